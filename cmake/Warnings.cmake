@@ -1,0 +1,14 @@
+add_library(warnings INTERFACE)
+# Designated initialisers leave fields at their defaults on purpose.
+target_compile_options(warnings INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(METRIC_BISECT_WERROR)
+  target_compile_options(warnings INTERFACE -Werror)
+endif()
+
+# The core is loaded into other people's programs, where no sanitizer runtime is.
+add_library(sanitizers INTERFACE)
+if(METRIC_BISECT_SANITIZE)
+  target_compile_options(sanitizers INTERFACE -fsanitize=${METRIC_BISECT_SANITIZE} -fno-sanitize-recover=all)
+  target_compile_definitions(sanitizers INTERFACE _GLIBCXX_ASSERTIONS)
+  target_link_options(sanitizers INTERFACE -fsanitize=${METRIC_BISECT_SANITIZE})
+endif()

@@ -1,0 +1,48 @@
+# One library for each folder. A folder's *_main.cpp files are programs, and are not part of it.
+function(add_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC .)
+  target_link_libraries(${name} PUBLIC ${ARGN} warnings sanitizers)
+endfunction()
+
+add_folder(base fmt::fmt Boost::headers Iconv::Iconv)
+add_folder(model base nlohmann_json::nlohmann_json)
+add_folder(process base Boost::filesystem Threads::Threads)
+add_folder(rules model tomlplusplus::tomlplusplus re2::re2)
+add_folder(search model)
+add_folder(tables model re2::re2)
+add_folder(store tables)
+add_folder(profilers process rules tables)
+add_folder(diagnosis profilers search store)
+add_folder(report model)
+add_folder(cli diagnosis report Boost::program_options)
+
+file(RELATIVE_PATH bin_to_helpers "/${CMAKE_INSTALL_BINDIR}" "/${HELPER_DIR}")
+file(RELATIVE_PATH bin_to_data "/${CMAKE_INSTALL_BINDIR}" "/${DATA_DIR}")
+set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
+  "METRIC_BISECT_VERSION=\"${PROJECT_VERSION}\";METRIC_BISECT_BIN_TO_HELPERS=\"${bin_to_helpers}\";METRIC_BISECT_BIN_TO_DATA=\"${bin_to_data}\"")
+set_source_files_properties(profilers/cupti_library.cpp PROPERTIES COMPILE_DEFINITIONS
+  "METRIC_BISECT_BUILD_CUPTI=\"${BUILD_CUPTI_ROOT}\"")
+
+# The HTML page's style and script are compiled in.
+foreach(asset css js)
+  file(READ report/page.${asset} PAGE_${asset})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${asset})
+endforeach()
+configure_file(report/page_assets.h.in generated/page_assets.h @ONLY)
+target_include_directories(report SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
+add_executable(metric-bisect-guard process/guard_main.cpp)
+target_include_directories(metric-bisect-guard PRIVATE .)
+target_link_libraries(metric-bisect-guard PRIVATE warnings)
+
+add_executable(metric-bisect cli/cli_main.cpp)
+target_link_libraries(metric-bisect PRIVATE cli)
+add_dependencies(metric-bisect metric-bisect-guard)
+
+if(HAVE_CORE)
+  add_subdirectory(core)
+  add_dependencies(metric-bisect metric-bisect-worker metric-bisect-inject)
+endif()

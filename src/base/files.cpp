@@ -1,0 +1,163 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text_decoder.h"
+
+namespace metric_bisect {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_write(std::string_view name) {
+  const char* next = "Choose a place that you can write to.";
+  if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) next = "Free some space, or write somewhere else.";
+  if (errno == EPIPE) next = "The reader closed the pipe; use --out FILE to keep the whole output.";
+  throw UserError(fmt::format("cannot write {}: {}. {}", name, errno_text(), next));
+}
+
+bool is_special(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+// Follows links, so that replacing a file keeps the links to it.
+fs::path real_place(const std::string& path) {
+  std::error_code error;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? fs::path(path) : resolved;
+}
+
+}  // namespace
+
+std::string errno_text() { return std::generic_category().message(errno); }
+
+void stream_file(const std::string& path, std::string_view what, std::size_t limit,
+                 const std::function<void(std::string_view)>& consume) {
+  const auto unreadable = [&] {
+    return UserError(fmt::format("cannot read the {} {}: {}. Check the path.", what, path, errno_text()));
+  };
+  const auto too_large = [&] {
+    return UserError(fmt::format("the {} {} is over the limit of {} MiB. Check that it is the right file, or split it.",
+                                 what, path, limit / limits::kMebibyte));
+  };
+  const Descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  if (!file || ::fstat(file.get(), &status) != 0) throw unreadable();
+  if (S_ISREG(status.st_mode) && static_cast<std::size_t>(status.st_size) > limit) throw too_large();
+
+  std::vector<char> buffer(limits::kMebibyte / 4);
+  for (std::size_t total = 0;;) {
+    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
+    if (count == 0) return;
+    if (count < 0) throw unreadable();
+    total += static_cast<std::size_t>(count);
+    if (total > limit) throw too_large();
+    consume({buffer.data(), static_cast<std::size_t>(count)});
+  }
+}
+
+std::string read_bytes(const std::string& path, std::string_view what, std::size_t limit) {
+  std::string bytes;
+  stream_file(path, what, limit, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+std::string read_text(const std::string& path, std::string_view what, std::size_t limit) {
+  TextDecoder decoder;
+  std::string text;
+  stream_file(path, what, limit, [&](std::string_view piece) { text += decoder.decode(piece, false); });
+  text += decoder.decode({}, true);
+  return text;
+}
+
+std::string read_if_present(const std::string& path) {
+  try {
+    return read_bytes(path, "file", limits::kMebibyte);
+  } catch (const UserError&) {
+    return {};
+  }
+}
+
+void write_all(int descriptor, std::string_view bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) cannot_write(name);
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
+void write_stdout(std::string_view bytes) { write_all(STDOUT_FILENO, bytes, "to standard output"); }
+
+void replace_file(const std::string& path, std::string_view bytes) {
+  if (path == "/dev/stdout") return write_stdout(bytes);
+  if (is_special(path)) {
+    const Descriptor device(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!device) cannot_write(path);
+    return write_all(device.get(), bytes, path);
+  }
+  const fs::path place = real_place(path);
+  const fs::path draft = place.parent_path() / fmt::format(".metric-bisect-{}.draft", ::getpid());
+  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) cannot_write(path);
+  try {
+    if (struct stat old{}; ::stat(place.c_str(), &old) == 0) ::fchmod(file.get(), old.st_mode & 0777);
+    write_all(file.get(), bytes, path);
+    if (::fsync(file.get()) != 0 || ::rename(draft.c_str(), place.c_str()) != 0) cannot_write(path);
+  } catch (const UserError&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+}
+
+void require_writable(const std::string& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) {
+    errno = EISDIR;
+    cannot_write(path);
+  }
+  if (!is_special(path) && ::access(real_place(path).parent_path().c_str(), W_OK) != 0) cannot_write(path);
+}
+
+std::string fresh_path(const std::string& stem, std::string_view extension) {
+  std::string path = stem + std::string(extension);
+  struct stat status {};
+  for (int number = 2; ::lstat(path.c_str(), &status) == 0; ++number) {
+    path = fmt::format("{}-{}{}", stem, number, extension);
+  }
+  return path;
+}
+
+std::string write_fresh_file(const std::string& stem, std::string_view extension, std::string_view bytes) {
+  for (;;) {
+    std::string path = fresh_path(stem, extension);
+    const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (!file && errno == EEXIST) continue;
+    if (!file) cannot_write(path);
+    try {
+      write_all(file.get(), bytes, path);
+    } catch (const UserError&) {
+      ::unlink(path.c_str());
+      throw;
+    }
+    return path;
+  }
+}
+
+bool same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return !a.empty() && !b.empty() && !is_special(a) && (real_place(a) == real_place(b) || fs::equivalent(a, b, ignored));
+}
+
+}  // namespace metric_bisect

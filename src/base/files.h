@@ -1,0 +1,34 @@
+// Every failure here is a UserError that names the file and the cause.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace metric_bisect {
+
+// Feeds the file, or standard input for "-", to `consume` in pieces. `what` is "log", "report" and so on.
+void stream_file(const std::string& path, std::string_view what, std::size_t limit,
+                 const std::function<void(std::string_view)>& consume);
+std::string read_bytes(const std::string& path, std::string_view what, std::size_t limit);
+// As UTF-8, whichever way it was saved.
+std::string read_text(const std::string& path, std::string_view what, std::size_t limit);
+// For optional system files: empty if it cannot be read.
+std::string read_if_present(const std::string& path);
+
+void write_all(int descriptor, std::string_view bytes, std::string_view name);
+void write_stdout(std::string_view bytes);
+// The file has either its old content or all of the new. Devices and pipes are written in place.
+void replace_file(const std::string& path, std::string_view bytes);
+// Fails now where replace_file would fail after a long run.
+void require_writable(const std::string& path);
+
+// `stem + extension`, or else `stem-2 + extension` and so on: the first that does not exist.
+std::string fresh_path(const std::string& stem, std::string_view extension);
+// Writes a new file named as by fresh_path, even when another run wants the same name. Returns the path.
+std::string write_fresh_file(const std::string& stem, std::string_view extension, std::string_view bytes);
+bool same_file(const std::string& a, const std::string& b);
+std::string errno_text();
+
+}  // namespace metric_bisect

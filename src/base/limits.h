@@ -1,0 +1,23 @@
+// The stated limits on input. docs/formats.md lists them.
+#pragma once
+
+#include <cstddef>
+
+namespace metric_bisect::limits {
+
+constexpr std::size_t kMebibyte = std::size_t{1} << 20;
+
+constexpr std::size_t kListBytes = 64 * kMebibyte;
+constexpr std::size_t kListNames = 500'000;
+constexpr std::size_t kNameBytes = 1024;
+constexpr std::size_t kLogBytes = kMebibyte * 1024 * 16;
+constexpr std::size_t kCsvBytes = 256 * kMebibyte;
+constexpr std::size_t kCsvColumns = 500'000;
+constexpr std::size_t kTableCells = 50'000'000;
+constexpr std::size_t kReportBytes = 256 * kMebibyte;
+constexpr std::size_t kJournalBytes = 1024 * kMebibyte;
+constexpr std::size_t kRuleFileBytes = kMebibyte;
+constexpr std::size_t kImageBytes = kMebibyte;
+constexpr int kNesting = 32;
+
+}  // namespace metric_bisect::limits

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cupti_profiler_host.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/worker_messages.h"
+
+namespace metric_bisect::core {
+
+using Bytes = std::vector<std::uint8_t>;
+
+// CUPTI's configuration stage for one request. It needs no GPU.
+class Host {
+ public:
+  explicit Host(const WorkerRequest& request);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host() = default;
+
+  static std::vector<std::string> supported_chips();
+  std::vector<CatalogEntry> base_metrics() const;
+  std::vector<std::string> suffixes(const CatalogEntry& entry) const;
+
+  // Schedules the request's metrics, and returns how many passes they need. The calls below come after it.
+  int configure();
+  const Bytes& config_image() const { return config_image_; }
+  std::vector<const char*>& metric_names() { return name_pointers_; }
+  std::vector<std::string> units() const;
+  std::vector<double> evaluate(const Bytes& counter_data, std::size_t range);
+
+ private:
+  struct Release {
+    void operator()(CUpti_Profiler_Host_Object* object) const;
+  };
+
+  bool is_device_level(const char* name) const;
+
+  std::vector<std::string> names_;
+  std::vector<const char*> name_pointers_;
+  Bytes availability_;
+  Bytes config_image_;
+  std::unique_ptr<CUpti_Profiler_Host_Object, Release> object_;
+};
+
+}  // namespace metric_bisect::core

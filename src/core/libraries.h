@@ -1,0 +1,46 @@
+// CUPTI and the CUDA driver are opened at run time, so that one build serves any CUPTI and starts on a
+// machine with no driver. Every call goes through a macro here, which names it if it fails.
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+
+#include <cstddef>
+#include <stdexcept>
+#include <string>
+
+#include "model/worker_messages.h"
+
+namespace metric_bisect::core {
+
+class CallFailed : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+void* cupti_symbol(const char* name);
+void* cuda_symbol(const char* name);
+void check(CUptiResult result, const char* function);
+void check(CUresult result, const char* function);
+
+// As CUPTI_API_VERSION, for the library that was loaded.
+std::uint32_t cupti_api_version();
+// Fills in the version and paths of the libraries that were loaded.
+void describe_libraries(WorkerReply& reply);
+
+}  // namespace metric_bisect::core
+
+// Two steps, so that a name which cuda.h maps to a versioned symbol is expanded first.
+#define SYMBOL_NAME_OF(function) #function
+#define SYMBOL_NAME(function) SYMBOL_NAME_OF(function)
+#define LOADED(find, function) reinterpret_cast<decltype(&(function))>(::metric_bisect::core::find(SYMBOL_NAME(function)))
+
+#define CUPTI_TRY(function, ...) LOADED(cupti_symbol, function)(__VA_ARGS__)
+#define CUDA_TRY(function, ...) LOADED(cuda_symbol, function)(__VA_ARGS__)
+#define CUPTI_CALL(function, ...) ::metric_bisect::core::check(CUPTI_TRY(function, __VA_ARGS__), #function)
+#define CUDA_CALL(function, ...) ::metric_bisect::core::check(CUDA_TRY(function, __VA_ARGS__), #function)
+
+// A zeroed parameter block that declares itself to end at `last`. Naming the field keeps the size the same
+// whichever headers this is built with, and so acceptable to an older CUPTI.
+#define PARAMETERS(type, last) \
+  type { .structSize = offsetof(type, last) + sizeof(type::last) }

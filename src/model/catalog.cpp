@@ -1,0 +1,95 @@
+#include "model/catalog.h"
+
+#include <algorithm>
+
+#include "model/metric_name.h"
+
+namespace metric_bisect {
+namespace {
+
+std::string with_default_suffix(const CatalogEntry& entry) {
+  constexpr std::array kDefaults = {".sum", ".ratio", ".avg.pct_of_peak_sustained_elapsed", ""};
+  return entry.base + kDefaults.at(static_cast<std::size_t>(entry.kind));
+}
+
+std::string_view suffix_of(std::string_view name) { return name.substr(base_of(name).size()); }
+
+}  // namespace
+
+Catalog::Catalog(std::vector<CatalogEntry> entries, Suffixes suffixes) : suffixes_(std::move(suffixes)) {
+  for (auto& entry : entries) {
+    if (by_lower_base_.emplace(lower(entry.base), entries_.size()).second) entries_.push_back(std::move(entry));
+  }
+}
+
+Strings Catalog::names() const {
+  Strings result;
+  for (const auto& entry : entries_) result.push_back(with_default_suffix(entry));
+  std::sort(result.begin(), result.end());
+  return result;
+}
+
+const CatalogEntry* Catalog::find(std::string_view name) const {
+  const auto found = by_lower_base_.find(lower(base_of(name)));
+  return found == by_lower_base_.end() ? nullptr : &entries_[found->second];
+}
+
+const Strings& Catalog::suffixes_of(const CatalogEntry& entry) const {
+  static const Strings none;
+  return entry.kind == MetricKind::plain ? none : suffixes_.at(static_cast<std::size_t>(entry.kind));
+}
+
+std::string Catalog::resolve(std::string_view name) const {
+  const CatalogEntry* entry = find(name);
+  if (entry == nullptr) return std::string(name);
+  return suffix_of(name).empty() ? with_default_suffix(*entry) : entry->base + lower(suffix_of(name));
+}
+
+bool Catalog::knows(std::string_view resolved) const {
+  const CatalogEntry* entry = find(resolved);
+  return entry != nullptr && (suffixes_of(*entry).empty() || contains(suffixes_of(*entry), suffix_of(resolved)));
+}
+
+bool Catalog::is_device_level(std::string_view name) const {
+  const CatalogEntry* entry = find(name);
+  return entry != nullptr && entry->device_level;
+}
+
+std::string Catalog::nearest_name(std::string_view name) const {
+  if (empty()) return {};
+  // With no "__" to go by, as in dram_bytes.sum, the suffix starts at the first dot.
+  const std::string_view base = family_of(name).empty() ? name.substr(0, name.find('.')) : base_of(name);
+  const std::string_view suffix = name.substr(base.size());
+  const CatalogEntry* entry = find(base);
+  if (entry == nullptr) {
+    Strings bases;
+    for (const auto& candidate : entries_) bases.push_back(candidate.base);
+    entry = &entries_[by_lower_base_.at(lower(nearest(base, bases)))];
+  }
+  if (suffix.empty() || entry->kind == MetricKind::plain) return with_default_suffix(*entry);
+  if (suffixes_of(*entry).empty()) return entry->base + std::string(suffix);
+  return entry->base + nearest(suffix, suffixes_of(*entry));
+}
+
+Strings Catalog::unrelated_names(std::size_t count) const { return pick_unrelated(names(), count); }
+
+Strings pick_unrelated(const Strings& names, std::size_t count) {
+  Strings picked;
+  for (const auto& unit : units_by_size(names)) {
+    if (picked.size() == count) break;
+    // The shortest name of a unit is its plainest counter.
+    const std::string* shortest = nullptr;
+    for (const auto& name : names) {
+      if (unit_of(name) == unit && (shortest == nullptr || name.size() < shortest->size())) shortest = &name;
+    }
+    if (shortest != nullptr) picked.push_back(*shortest);
+  }
+  const std::size_t spread = std::min(count, names.size());
+  for (std::size_t i = 0; i < spread && picked.size() < count; ++i) {
+    const auto& name = names[i * names.size() / spread];
+    if (!contains(picked, name)) picked.push_back(name);
+  }
+  return picked;
+}
+
+}  // namespace metric_bisect

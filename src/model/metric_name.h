@@ -1,0 +1,21 @@
+// The parts of a name such as PCI.TriageCompute.pcie__read_bytes.sum. A name with no "__" is opaque: it has
+// no unit or family, and is its own base.
+#pragma once
+
+#include <string_view>
+
+#include "base/strings.h"
+
+namespace metric_bisect {
+
+// "pcie"
+std::string_view unit_of(std::string_view name);
+// "PCI.TriageCompute.pcie"
+std::string_view family_of(std::string_view name);
+// "PCI.TriageCompute.pcie__read_bytes"
+std::string_view base_of(std::string_view name);
+
+// The units of these names, the most common first.
+Strings units_by_size(const Strings& names);
+
+}  // namespace metric_bisect
