@@ -1,0 +1,58 @@
+#include "search/faults.h"
+
+#include <algorithm>
+
+namespace metric_bisect {
+namespace {
+
+bool are_alike(const Fault& a, const Fault& b, const std::vector<MetricSet>& groups) {
+  if (a.outcome.signature != b.outcome.signature || a.set.size() != b.set.size()) return false;
+  const MetricSet swapped = unite(subtract(a.set, b.set), subtract(b.set, a.set));
+  const auto holds_both = [&](const MetricSet& group) { return is_subset(swapped, group); };
+  return swapped.size() == 2 && std::any_of(groups.begin(), groups.end(), holds_both);
+}
+
+}  // namespace
+
+void Faults::add(const Fault& fault) {
+  if (fault.set.size() == 1) {
+    alone.emplace(fault.set.front(), fault.outcome);
+  } else if (std::none_of(conflicts.begin(), conflicts.end(), [&](const Fault& known) { return known.set == fault.set; })) {
+    conflicts.push_back(fault);
+  }
+}
+
+MetricSet Faults::failing_alone() const {
+  MetricSet set;
+  for (const auto& entry : alone) set.push_back(entry.first);
+  return set;
+}
+
+bool Faults::alone_shows(const Signature& signature) const {
+  return std::any_of(alone.begin(), alone.end(), [&](const auto& entry) { return entry.second.shows(signature); });
+}
+
+bool Faults::a_conflict_shows(const Signature& signature) const {
+  return std::any_of(conflicts.begin(), conflicts.end(), [&](const Fault& fault) { return fault.outcome.shows(signature); });
+}
+
+std::size_t Faults::capacity() const {
+  std::size_t least = 0;
+  for (const auto& fault : conflicts) {
+    if (fault.capacity != 0 && (least == 0 || fault.capacity < least)) least = fault.capacity;
+  }
+  return least;
+}
+
+std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& conflicts, const std::vector<MetricSet>& groups) {
+  std::vector<std::vector<Fault>> classes;
+  for (const auto& fault : conflicts) {
+    const auto home = std::find_if(classes.begin(), classes.end(), [&](const auto& members) {
+      return std::any_of(members.begin(), members.end(), [&](const Fault& other) { return are_alike(fault, other, groups); });
+    });
+    (home == classes.end() ? classes.emplace_back() : *home).push_back(fault);
+  }
+  return classes;
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,46 @@
+// What the names suggest. Hints order probes and place metrics for a probe to check; they prove nothing.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/strings.h"
+#include "model/metric_set.h"
+#include "model/outcome.h"
+
+namespace metric_bisect {
+
+class Hints {
+ public:
+  using Feature = std::uint32_t;
+
+  // `names` is sorted, and outlives this. The `device_level` metrics are taken as one cluster.
+  Hints(const Strings& names, const MetricSet& device_level);
+
+  // Metrics that are likely to behave alike: those of one unit, or with the same first word.
+  std::uint32_t cluster_of(Metric metric) const { return cluster_[metric]; }
+  // The largest cluster first, and in each the plainest name first. Empty if the names fall into one
+  // cluster, or into so many that standing one for each saves little.
+  std::vector<MetricList> clusters(const MetricSet& metrics) const;
+  bool has_units() const { return has_units_; }
+
+  // A name's unit, family and words, and each word within its unit.
+  const std::vector<Feature>& features_of(Metric metric) const;
+  const MetricSet& metrics_with(Feature feature) const { return feature_members_[feature]; }
+
+  // Those of `among` that a failure points at.
+  MetricSet suspects(const Outcome& outcome, const MetricSet& among) const;
+
+ private:
+  void index_features() const;
+
+  const Strings& names_;
+  std::vector<std::uint32_t> cluster_;
+  bool has_units_ = false;
+  // Built on first use: most searches never meet two culprits.
+  mutable std::vector<std::vector<Feature>> features_;
+  mutable std::vector<MetricSet> feature_members_;
+};
+
+}  // namespace metric_bisect

@@ -1,0 +1,139 @@
+// Invariant: `members_` and `candidates_` together were run, and showed the signature.
+//
+// The shortest prefix of the candidates that still shows it ends in a metric that the failure needs. That
+// metric becomes a member, all after it are dropped, and so on until the members fail by themselves. An
+// outcome that is neither a pass nor the signature never breaks the invariant: at worst it adds a needless
+// member, which the proof removes.
+#include "search/narrow.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "search/capacity.h"
+
+namespace metric_bisect {
+namespace {
+
+// A larger set costs more to prove than it tells anyone.
+constexpr std::size_t kLargestProvedSet = 65;
+
+class Narrowing {
+ public:
+  Narrowing(Ledger& ledger, MetricList failing)
+      : ledger_(ledger), candidates_(std::move(failing)), outcome_(ledger.prove(to_set(candidates_))) {}
+
+  // Either a fault, or a smaller failing set to start again from.
+  struct Result {
+    Fault fault;
+    MetricSet start_again;
+  };
+
+  Result run(const Hints& hints, const MetricSet& pool, bool classes_likely) {
+    if (const auto named = hints.suspects(outcome_, to_set(candidates_)); !named.empty()) {
+      members_.push_back(named.front());
+      std::erase(candidates_, named.front());
+    }
+    bool adjacent = false;
+    bool sampled = false;
+    while (!candidates_.empty() && (members_.empty() || !shows(0))) {
+      if (members_.size() > kLargestProvedSet) return {.fault = fault(with_prefix(candidates_.size()))};
+      const bool at_head = classes_likely && !members_.empty() && shows(1);
+      const std::size_t length = at_head ? 1 : shortest_failing_prefix(adjacent);
+      adjacent = !members_.empty() && length == candidates_.size();
+      members_.push_back(candidates_[length - 1]);
+      candidates_.resize(length - 1);
+      // Neighbours are rarely both needed, unless any metric would do or the failure was a stray one.
+      if (!adjacent || std::exchange(sampled, true)) continue;
+      const MetricSet whole = with_prefix(candidates_.size());
+      ledger_.confirm(whole, 2);
+      CapacityTrial trial = try_capacity(ledger_, pool, whole.size(), outcome_.signature);
+      if (!trial.smaller_failure.empty()) return {.start_again = std::move(trial.smaller_failure)};
+      if (trial.holds) return at_capacity(whole);
+    }
+    return prove_minimal(to_set(members_));
+  }
+
+ private:
+  MetricSet with_prefix(std::size_t length) const { return unite(to_set(members_), to_set(slice(candidates_, 0, length))); }
+
+  bool shows(std::size_t length) { return ledger_.test(with_prefix(length)).shows(outcome_.signature); }
+
+  std::size_t shortest_failing_prefix(bool last_is_likely) {
+    std::size_t passing = 0;
+    std::size_t failing = candidates_.size();
+    if (last_is_likely && failing > 1 && !shows(failing - 1)) return failing;
+    while (failing - passing > 1) {
+      for (std::size_t cut : cuts_between(passing, failing)) {
+        cut = nearest_telling_cut(cut, passing, failing);
+        if (cut <= passing || cut >= failing) continue;
+        (shows(cut) ? failing : passing) = cut;
+      }
+    }
+    return failing;
+  }
+
+  std::vector<std::size_t> cuts_between(std::size_t passing, std::size_t failing) {
+    const std::size_t parts = std::min(ledger_.width() + 1, failing - passing);
+    std::vector<std::size_t> cuts;
+    std::vector<MetricSet> sets;
+    for (std::size_t i = 1; i < parts; ++i) {
+      cuts.push_back(passing + (failing - passing) * i / parts);
+      if (parts > 2) sets.push_back(with_prefix(cuts.back()));
+    }
+    ledger_.prefetch(sets);
+    return cuts;
+  }
+
+  std::size_t nearest_telling_cut(std::size_t cut, std::size_t passing, std::size_t failing) {
+    if (cut <= passing || cut >= failing) return cut;
+    for (const std::size_t other : {cut, cut + 1, cut - 1, (cut + failing) / 2, (passing + cut) / 2}) {
+      if (other <= passing || other >= failing) continue;
+      if (ledger_.test(with_prefix(other)).status != Status::cannot_tell) return other;
+    }
+    return cut;
+  }
+
+  Fault fault(const MetricSet& set) {
+    const auto pivot = std::find_if(members_.begin(), members_.end(), [&](Metric member) { return has(set, member); });
+    return {.set = set, .outcome = ledger_.prove(set), .pivot = pivot == members_.end() ? set.back() : *pivot};
+  }
+
+  Result at_capacity(const MetricSet& whole) {
+    Result result = whole.size() <= kLargestProvedSet ? prove_minimal(whole) : Result{.fault = fault(whole)};
+    if (result.fault.set == whole) result.fault.capacity = whole.size() - 1;
+    return result;
+  }
+
+  Result prove_minimal(const MetricSet& set) {
+    std::vector<MetricSet> remainders;
+    for (const Metric member : set) remainders.push_back(subtract(set, {member}));
+    ledger_.prefetch(remainders);
+
+    Result result{.fault = fault(set)};
+    result.fault.minimal = true;
+    for (const auto& remainder : remainders) {
+      const Outcome outcome = ledger_.prove(remainder);
+      if (outcome.shows(outcome_.signature)) return prove_minimal(remainder);
+      if (outcome.failed()) result.start_again = remainder;
+      if (!outcome.passed()) result.fault.minimal = false;
+    }
+    return result;
+  }
+
+  Ledger& ledger_;
+  MetricList members_;
+  MetricList candidates_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Fault narrow(Ledger& ledger, const Hints& hints, MetricList failing, const MetricSet& pool, bool classes_likely) {
+  for (;;) {
+    auto result = Narrowing(ledger, std::move(failing)).run(hints, pool, classes_likely);
+    if (result.start_again.empty()) return result.fault;
+    failing = std::move(result.start_again);
+  }
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,54 @@
+// Works towards one group's passing, a finding at a time. A group fails for one of three reasons: a metric
+// that fails alone, a metric that fails beside the guard and must move, or a conflict that is not yet known.
+#pragma once
+
+#include <set>
+
+#include "search/arrangement.h"
+#include "search/hints.h"
+#include "search/ledger.h"
+
+namespace metric_bisect {
+
+class Sweep {
+ public:
+  Sweep(Ledger& ledger, const Hints& hints, Arrangement& arrangement, Faults& faults)
+      : ledger_(ledger), hints_(hints), arrangement_(arrangement), faults_(faults) {}
+
+  struct Task {
+    std::size_t group = 0;
+    MetricList members;    // in the order to search them
+    const MetricSet& pool;  // all the metrics still in play
+    bool representatives = false;  // each member stands for its cluster
+  };
+
+  // Clears some members, or adds to the faults, or moves a member. False if no probe could tell.
+  bool step(const Task& task);
+
+ private:
+  struct Batch {
+    MetricList metrics;
+    bool unguarded = false;  // one metric that is expected to fail alone
+  };
+
+  const MetricSet& guard(const Task& task) const { return arrangement_.guards()[task.group]; }
+  Batch choose_batch(const Task& task, const MetricList& untried);
+  void investigate(const Task& task, MetricSet failing, MetricList suspects);
+  bool exclude_named_suspects(const Outcome& outcome, const MetricSet& among);
+  bool expects_lone_offender(const Task& task, const Signature& signature) const;
+  Metric halve(const Task& task, MetricList suspects, MetricSet& failing);
+  bool settle_offender(const Task& task, Metric offender, const Signature& signature);
+  bool exclude_if_it_fails_alone(Metric metric);
+  void move_lookalikes(const Task& task, Metric offender);
+  void narrow_and_record(const Task& task, const MetricSet& failing);
+
+  Ledger& ledger_;
+  const Hints& hints_;
+  Arrangement& arrangement_;
+  Faults& faults_;
+  std::set<Signature> class_signatures_;  // seen on more than one metric beside the same guard
+  int passes_in_a_row_ = 0;
+  bool last_offender_failed_alone_ = false;
+};
+
+}  // namespace metric_bisect
