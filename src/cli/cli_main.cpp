@@ -1,0 +1,99 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/installation.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "process/interrupt.h"
+#include "process/runner.h"
+
+namespace metric_bisect {
+namespace {
+
+struct Subcommand {
+  const char* name;
+  const char* purpose;
+  int (*run)(const Arguments&);
+};
+
+constexpr auto kCommands = std::to_array<Subcommand>({
+    {"diagnose", "why does profiling fail, and how do I get my data?", run_diagnose},
+    {"check", "one probe: a gate for scripts", run_check},
+    {"group", "split metrics into safe groups", run_group},
+    {"list", "a target's metrics, or the chips", run_list},
+    {"collect", "run a report's plan and write one table", run_collect},
+    {"merge", "join split ncu or nvprof CSV files", run_merge},
+    {"explain", "name the cause in profiler logs", run_explain},
+    {"doctor", "can this machine profile?", run_doctor},
+    {"report", "a saved report as text, Markdown, HTML or groups", run_report},
+    {"rules", "show and test the rule base", run_rules},
+});
+
+std::string usage() {
+  std::string text = "Finds why an NVIDIA profiler fails, and how to get the data anyway.\n\nUsage: metric-bisect COMMAND [OPTIONS]\n\n";
+  for (const Subcommand& command : kCommands) text += fmt::format("  {:10}{}\n", command.name, command.purpose);
+  return text + "\nExamples:\n  metric-bisect diagnose -- ncu --set full ./app\n  metric-bisect diagnose --chip GH100\n  metric-bisect diagnose --help\n";
+}
+
+int dispatch(const Strings& words) {
+  if (words.size() < 2) throw UserError("give a command.\n\n" + usage());
+  Arguments arguments{.invocation = words, .command = words[1]};
+  if (arguments.command == "--version") {
+    write_stdout(fmt::format("metric-bisect {}\n", product_version()));
+    return exit_code::kAnswered;
+  }
+  if (arguments.command == "help" && words.size() > 2) return dispatch({words[0], words[2], "--help"});
+  if (contains(Strings{"--help", "-h", "help"}, arguments.command)) {
+    write_stdout(usage());
+    return exit_code::kAnswered;
+  }
+  const auto dashes = std::find(words.begin() + 2, words.end(), "--");
+  arguments.options.assign(words.begin() + 2, dashes);
+  if (dashes != words.end()) arguments.program.assign(dashes + 1, words.end());
+  if (dashes != words.end() && arguments.program.empty()) throw UserError("there is no program after --. Give one, or leave -- out.");
+  Strings names;
+  for (const Subcommand& command : kCommands) {
+    if (arguments.command == command.name) return command.run(arguments);
+    names.emplace_back(command.name);
+  }
+  throw UserError(fmt::format("there is no command '{}'. Did you mean {}? --help lists them.", arguments.command, nearest(arguments.command, names)));
+}
+
+void prepare_process() {
+  // A closed pipe or a full quota is an error to report, and no reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  // Otherwise the next file opened would take a closed stream's number, and get its output.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+}  // namespace
+}  // namespace metric_bisect
+
+int main(int count, char** words) {
+  using namespace metric_bisect;
+  const auto end_with = [](const std::exception& error, int code) {
+    tell(std::string("metric-bisect: ") + error.what());
+    return code;
+  };
+  try {
+    prepare_process();
+    return dispatch(Strings(words, words + count));
+  } catch (const Interrupted& error) {
+    return end_with(error, exit_code::kInconclusive);
+  } catch (const LauncherFailed& error) {
+    return end_with(error, exit_code::kInconclusive);
+  } catch (const std::exception& error) {
+    return end_with(error, exit_code::kBadInput);
+  }
+}

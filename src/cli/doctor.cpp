@@ -1,0 +1,23 @@
+#include "diagnosis/doctor.h"
+
+#include "base/files.h"
+#include "cli/job_options.h"
+#include "cli/output.h"
+#include "report/text.h"
+#include "store/documents.h"
+
+namespace metric_bisect {
+
+int run_doctor(const Arguments& arguments) {
+  Options options("doctor", "Says whether this machine can profile, with a fix for each blocker. Exits 1 if there is one.", {"doctor", "doctor --device 1 --json"});
+  add_device_options(options);
+  options.add_value("out", "FILE", "save the JSON here");
+  if (!options.parse(arguments)) return exit_code::kAnswered;
+  check_out(options, {});
+  const Checkup checkup = check_machine(job_from(options, arguments), *load_rules(options.texts("rules")));
+  if (options.has("out")) replace_file(options.text("out"), checkup_to_json(checkup));
+  write_stdout(options.has("json") ? checkup_to_json(checkup) : to_text(checkup));
+  return checkup.verdict == kOk ? exit_code::kAnswered : exit_code::kFailed;
+}
+
+}  // namespace metric_bisect

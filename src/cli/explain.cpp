@@ -1,0 +1,45 @@
+#include "diagnosis/explain.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "cli/output.h"
+#include "cli/terminal.h"
+#include "report/text.h"
+#include "store/documents.h"
+
+namespace metric_bisect {
+
+int run_explain(const Arguments& arguments) {
+  Options options("explain LOG... | -", "Names the cause in each log, with its fix. Exits 1 if a log has an error that no rule knows.",
+                  {"explain ncu.log", "explain --json logs/*.log"});
+  options.allow_operands();
+  options.add_value("platform", "NAME", "show only the fixes for bare-metal, container, rented, jetson or wsl");
+  options.add_repeatable("rules", "PATH", "a rule file or folder, on top of the stock rules");
+  options.add_flag("json", "print one JSON document");
+  options.add_value("out", "FILE", "save the JSON here");
+  if (!options.parse(arguments)) return exit_code::kAnswered;
+  if (options.operands().empty()) throw UserError("explain needs a log: give its path, or - for standard input.");
+  const std::string platform = options.has("platform") ? options.choice("platform", platform_names()) : "";
+  check_out(options, options.operands());
+  const auto rules = load_rules(options.texts("rules"));
+
+  std::vector<LogExplanation> logs;
+  for (const auto& path : options.operands()) {
+    try {
+      logs.push_back(explain_log(path, *rules, platform));
+    } catch (const UserError& error) {
+      // One bad path among many does not cost the others' answers.
+      tell(std::string("metric-bisect: ") + error.what());
+    }
+  }
+  if (logs.empty()) return exit_code::kBadInput;
+  if (options.has("out")) replace_file(options.text("out"), explanation_to_json(logs));
+  write_stdout(options.has("json") ? explanation_to_json(logs) : to_text(logs));
+  if (logs.size() < options.operands().size()) return exit_code::kBadInput;
+  const bool unknown = std::any_of(logs.begin(), logs.end(), [](const auto& log) { return log.verdict == name_of(Category::unknown); });
+  return unknown ? exit_code::kFailed : exit_code::kAnswered;
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,25 @@
+// Where the commands' results go.
+#pragma once
+
+#include <string>
+
+#include "cli/options.h"
+#include "model/report.h"
+#include "tables/merge.h"
+
+namespace metric_bisect {
+
+// Refuses, before any work, an --out that cannot be written or that is one of the inputs.
+void check_out(const Options& options, Strings inputs);
+
+// The formats that need a plan.
+const Strings& group_formats();
+void add_group_format_options(Options& options);
+// For ncu-args this writes the files, and gives the commands that use them.
+std::string format_groups(const Report& report, const std::string& format, const Options& options);
+
+void add_table_options(Options& options);
+// To --out, or else to stdout, with what did not match on stderr.
+void write_table(const Merged& merged, const Options& options);
+
+}  // namespace metric_bisect

@@ -1,0 +1,15 @@
+// Standard error: messages, and progress where it is a terminal.
+#pragma once
+
+#include <string_view>
+
+#include "diagnosis/job.h"
+
+namespace metric_bisect {
+
+// A line of its own.
+void tell(std::string_view message);
+void show_progress(const Progress& progress);
+void clear_progress();
+
+}  // namespace metric_bisect

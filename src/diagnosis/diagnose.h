@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "diagnosis/job.h"
+
+namespace metric_bisect {
+
+struct Diagnosis {
+  Report report;
+  // If it stopped early with no --journal: the text of a journal that would resume it.
+  std::string unsaved_journal;
+};
+
+// For diagnose, group and check. Throws a UserError for bad input; any fault is an answer in the report.
+Diagnosis diagnose(const Job& job, const RuleBase& rules);
+
+// The job's metrics as the profiler names them, or the chips that it knows.
+Strings list_metrics(const Job& job, const RuleBase& rules);
+Strings list_known_chips(const Job& job, const RuleBase& rules);
+
+// Queries get a floor of their own, since a --timeout is chosen for probes.
+Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner);
+
+}  // namespace metric_bisect

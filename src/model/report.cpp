@@ -1,0 +1,11 @@
+#include "model/report.h"
+
+namespace metric_bisect {
+
+Strings metrics_of(const ProbeRecord& probe, const Report& report) {
+  Strings names = names_of(probe.set, report.metrics);
+  append(names, probe.others);
+  return names;
+}
+
+}  // namespace metric_bisect

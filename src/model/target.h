@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/strings.h"
+
+namespace metric_bisect {
+
+// What is probed: as the user asked for it, and then completed with what the profiler says of itself.
+struct Target {
+  std::string profiler = "cupti";  // or ncu, nvprof, command
+  std::string mode = "range";      // or pm-sampling
+  bool needs_gpu = true;           // false for --chip and --like
+  std::string chip;
+  std::string availability;  // the device's counter availability image
+  std::vector<int> devices;  // empty if the user chose none
+  std::string run;           // the text of --run
+  std::string launcher;
+
+  Strings program;
+  std::string kernel;
+  std::optional<std::int64_t> launch_count;
+  Strings typed_command;  // the ncu or nvprof command, if the user gave one
+
+  std::string profiler_path;  // of ncu or nvprof; for CUPTI, its folder and then its library
+  std::string profiler_version;
+  std::string nvperf_path;
+  std::string gpu;
+  int capability = 0;  // 90 for 9.0
+
+  bool samples() const { return mode == "pm-sampling"; }
+};
+
+// "GH100, CUPTI 13.0"
+std::string title_of(const Target& target);
+
+}  // namespace metric_bisect

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#include "process/child.h"
+#include "process/scratch.h"
+
+namespace metric_bisect {
+
+// The scheduler did not run a command to its end, time after time. That says nothing about the command.
+class LauncherFailed : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct Finished {
+  Ending ending;
+  double seconds = 0;  // without time in a queue
+  std::string tail;    // the last of its output
+};
+
+// Runs commands to their end, here or through a launcher such as srun. Threads may share it.
+class Runner {
+ public:
+  // The launcher is shell text that a command is appended to. Empty runs commands here.
+  explicit Runner(std::string launcher = {}) : launcher_(std::move(launcher)) {}
+
+  // Throws Interrupted or LauncherFailed.
+  Finished run(const Command& command, double timeout_seconds, const OutputSink& sink);
+  bool uses_launcher() const { return !launcher_.empty(); }
+  // With a launcher it is in the working folder, which a cluster's nodes share.
+  Scratch& scratch();
+
+ private:
+  Finished launch(const Command& command, double timeout_seconds, const OutputSink& sink);
+
+  std::string launcher_;
+  std::mutex making_scratch_;
+  std::unique_ptr<Scratch> scratch_;
+};
+
+// A shell reports a child's death by signal as an exit status above 128.
+Ending seen_through_shell(Ending ending);
+
+// Calls `attempt` again when it throws LauncherFailed, a few times. Each attempt must start afresh.
+void retry_launch(const std::function<void()>& attempt);
+
+}  // namespace metric_bisect

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "profilers/worker.h"
+
+namespace metric_bisect {
+
+// Makes the slot's device the only one that a child sees. It is empty if the user chose no device.
+Environment pin_device(const Target& target, std::size_t slot);
+
+// Fills in the chip of the target's devices, and returns why CUPTI will not profile them, if it will not.
+// Throws Blocked where there is no driver, and a UserError for a device that is not there or a mix of chips.
+std::string identify_devices(Target& target, Workers& workers);
+// The same for a profiler that needs no CUPTI of ours, and whose own messages say what blocks it.
+void identify_devices_if_possible(Target& target, const Tools& tools);
+
+}  // namespace metric_bisect

@@ -1,0 +1,115 @@
+#include "profilers/metric_spec.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/limits.h"
+#include "model/metric_list.h"
+#include "model/metric_name.h"
+
+namespace metric_bisect {
+namespace {
+
+using Kind = MetricSpec::Kind;
+constexpr std::string_view kPatternPrefix = "regex:";
+
+// At commas, except those in a pattern's brackets, as in x{1,2}.
+Strings split_items(const std::string& argument) {
+  Strings items(1);
+  int depth = 0;
+  for (const char character : argument) {
+    if (trim(items.back()).starts_with(kPatternPrefix)) {
+      if (character == '{' || character == '[' || character == '(') ++depth;
+      if (character == '}' || character == ']' || character == ')') --depth;
+    }
+    if (character == ',' && depth <= 0) {
+      items.emplace_back();
+    } else {
+      items.back() += character;
+    }
+  }
+  return items;
+}
+
+void add_word(const std::string& word, MetricSpec& spec) {
+  if (word.starts_with(kPatternPrefix)) {
+    spec.items.push_back({Kind::pattern, word.substr(kPatternPrefix.size())});
+    check_pattern(spec.items.back().text, "--metrics");
+  } else if (lower(word) == "all" || lower(word) == "all-suffixes") {
+    spec.items.push_back({lower(word) == "all" ? Kind::all : Kind::all_suffixed});
+  } else {
+    spec.items.push_back({Kind::name, word});
+  }
+}
+
+void add_file(const std::string& path, MetricSpec& spec) {
+  const Strings names = parse_list_file(read_text(path, "metric list", limits::kListBytes));
+  if (names.empty()) throw UserError(fmt::format("the metric list {} has no names. Put one on each line.", path));
+  for (const auto& name : names) add_word(name, spec);
+}
+
+}  // namespace
+
+MetricSpec parse_spec(const Strings& arguments) {
+  MetricSpec spec;
+  for (const auto& argument : arguments) {
+    for (const auto& piece : split_items(argument)) {
+      const std::string item(trim(piece));
+      if (item.starts_with('@')) {
+        add_file(item.substr(1), spec);
+      } else {
+        for (const auto& word : item.starts_with(kPatternPrefix) ? Strings{item} : parse_pasted_names(item)) add_word(word, spec);
+      }
+    }
+  }
+  if (!arguments.empty() && spec.items.empty()) throw UserError("--metrics has no names. Give all, a,b,c, regex:PATTERN or @file.");
+  if (spec.items.size() > limits::kListNames) {
+    throw UserError(fmt::format("--metrics has more than the limit of {} names. Split the list.", with_commas(limits::kListNames)));
+  }
+  return spec;
+}
+
+MetricSpec spec_of_names(const Strings& names) {
+  MetricSpec spec;
+  for (const auto& name : names) spec.items.push_back({Kind::name, name});
+  return spec;
+}
+
+Strings resolve_spec(const MetricSpec& spec, Profiler& profiler) {
+  Strings names;
+  for (const auto& item : spec.items) {
+    if (item.kind == Kind::name) {
+      names.push_back(profiler.catalog().resolve(item.text));
+    } else if (item.kind != Kind::pattern) {
+      append(names, profiler.all_names(item.kind == Kind::all_suffixed));
+    } else {
+      Strings matched = matching_names(profiler.all_names(false), item.text);
+      if (matched.empty()) matched = matching_names(profiler.all_names(true), item.text);
+      if (matched.empty()) throw UserError(fmt::format("no metric matches regex:{}. `metric-bisect list` shows the names.", printable(item.text)));
+      append(names, matched);
+    }
+  }
+  std::unordered_set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+  return names;
+}
+
+void check_pattern(const std::string& pattern, std::string_view option) {
+  const RE2 regex(pattern, RE2::Quiet);
+  if (!regex.ok()) throw UserError(fmt::format("the pattern of {} is not valid: {}. Use RE2 syntax.", option, printable(regex.error())));
+}
+
+Strings matching_names(const Strings& names, const std::string& pattern) {
+  const RE2 regex(pattern, RE2::Quiet);
+  Strings matched;
+  for (const auto& name : names) {
+    if (RE2::PartialMatch(name, regex) || RE2::PartialMatch(std::string(base_of(name)), regex)) matched.push_back(name);
+  }
+  return matched;
+}
+
+}  // namespace metric_bisect

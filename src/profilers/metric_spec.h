@@ -1,0 +1,30 @@
+// SPEC: `all`, names, `regex:...` and `@file`, in any mix.
+#pragma once
+
+#include <string>
+
+#include "profilers/profiler.h"
+
+namespace metric_bisect {
+
+// Files are read once, before any profiler starts, so that bad input is refused first.
+struct MetricSpec {
+  enum class Kind { name, all, all_suffixed, pattern };
+  struct Item {
+    Kind kind = Kind::name;
+    std::string text;
+  };
+  std::vector<Item> items;
+};
+
+MetricSpec parse_spec(const Strings& arguments);
+MetricSpec spec_of_names(const Strings& names);
+// The names with their suffixes, in the order given, each once.
+Strings resolve_spec(const MetricSpec& spec, Profiler& profiler);
+
+// Throws a UserError if the pattern is not valid.
+void check_pattern(const std::string& pattern, std::string_view option);
+// The names in which the pattern matches, with or without their suffix. None, if it is not valid.
+Strings matching_names(const Strings& names, const std::string& pattern);
+
+}  // namespace metric_bisect

@@ -1,0 +1,32 @@
+// Turns a child's run into an outcome.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profilers/profiler.h"
+#include "rules/classifier.h"
+
+namespace metric_bisect {
+
+struct Observation {
+  Finished finished;
+  std::vector<Match> matches;  // the root cause first
+  std::string output;          // its start, where that was asked for
+};
+
+// Keeps the first `kept_bytes` of the output.
+Observation observe(const Tools& tools, const Command& command, double timeout, std::size_t kept_bytes = 0);
+
+// The signature is the best rule and its code, or else how the child ended.
+Outcome failure_of(const Observation& observation);
+Outcome failure_of_text(const RuleBase& rules, const std::string& text);
+// A result with the observation's time and command, that passes if the child succeeded.
+TrialResult result_of(const Observation& observation, const Command& command);
+// A run that exits cleanly still fails if it has no launch, or no value for a metric.
+Outcome check_values(const Table& table, const Strings& metrics);
+
+// The output of a query such as --version. Throws Blocked if it fails.
+std::string query(const Tools& tools, const Command& command);
+
+}  // namespace metric_bisect

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "model/catalog.h"
+#include "model/target.h"
+#include "process/runner.h"
+#include "rules/rule_base.h"
+#include "tables/trial_result.h"
+
+namespace metric_bisect {
+
+enum class Stage {
+  typed,          // the user's own profiler command
+  alone,          // the program with no profiler
+  trace,          // the program traced, with no metrics
+  configuration,  // metrics configured, with no GPU
+  builtin,        // metrics collected on the built-in kernel
+  program,        // metrics collected on the program, or the text of --run
+};
+
+std::string_view name_of(Stage stage);
+
+// A part of the launches that the target's own filters let through.
+struct LaunchWindow {
+  std::int64_t skip = 0;
+  std::int64_t count = 0;
+};
+
+struct Trial {
+  Stage stage = Stage::configuration;
+  Strings metrics;  // sorted
+  std::optional<LaunchWindow> window;
+  std::string only_kernel;  // for a profiler that has no windows
+  bool application_replay = false;
+  bool keep_table = false;
+  std::string native_path;  // where to keep the profiler's own file
+  std::size_t slot = 0;     // chooses among the target's devices
+  double timeout = 0;
+};
+
+struct Abilities {
+  bool configures = false;
+  bool runs_builtin = false;
+  bool traces = false;
+  bool has_windows = false;
+  bool replays_application = false;
+  std::string native_extension;
+};
+
+// What the user's own command asks for.
+struct TypedMetrics {
+  Strings names;
+  bool exact = true;  // probing these names is the same as running the command
+};
+
+// The profiler cannot be used at all. That is an answer, not a mistake in the input.
+class Blocked : public std::runtime_error {
+ public:
+  explicit Blocked(Outcome why, Strings advice = {})
+      : std::runtime_error(why.message), outcome(std::move(why)), fixes(std::move(advice)) {}
+
+  Outcome outcome;
+  Strings fixes;
+};
+
+struct Tools {
+  const RuleBase& rules;
+  Runner& runner;
+  double query_timeout = 60;  // for versions and lists
+};
+
+class Profiler {
+ public:
+  virtual ~Profiler() = default;
+
+  virtual Abilities abilities() const = 0;
+  // Threads may call it at once, with different slots.
+  virtual TrialResult run(const Trial& trial) = 0;
+  // Empty where names are opaque, or could not be listed.
+  virtual const Catalog& catalog() const = 0;
+  // For `all` and patterns. Throws where there is no list.
+  virtual Strings all_names(bool every_suffix) = 0;
+  virtual TypedMetrics typed_metrics() { return {}; }
+  // Throws a UserError for a list that cannot be probed.
+  virtual void check_list(const Strings& /*metrics*/) const {}
+};
+
+// Completes the target as it learns more, also where it then throws Blocked. The target must outlive it.
+std::unique_ptr<Profiler> open_profiler(Target& target, const Tools& tools);
+
+std::unique_ptr<Profiler> open_cupti(Target& target, const Tools& tools);
+std::unique_ptr<Profiler> open_ncu(Target& target, const Tools& tools);
+std::unique_ptr<Profiler> open_nvprof(Target& target, const Tools& tools);
+std::unique_ptr<Profiler> open_command(const Target& target, const Tools& tools);
+
+// The chips that the target's CUPTI lists.
+Strings list_chips(const Target& target, const Tools& tools);
+
+}  // namespace metric_bisect

@@ -1,0 +1,78 @@
+#include "profilers/toolkit.h"
+
+#include <fmt/format.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/installation.h"
+#include "base/strings.h"
+
+namespace metric_bisect {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The last in order first, which is the newest version.
+Strings matching(const std::string& folder, const std::string& pattern) {
+  std::string literal;
+  for (const char character : folder) literal += contains("*?[\\", std::string(1, character)) ? std::string{'\\', character} : std::string{character};
+  glob_t found{};
+  Strings paths;
+  if (glob((literal + "/" + pattern).c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  std::reverse(paths.begin(), paths.end());
+  return paths;
+}
+
+Strings toolkit_roots() {
+  Strings roots{METRIC_BISECT_BUILD_CUPTI};
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) roots.push_back(environment_variable(variable));
+  roots.push_back(fs::path(find_program("nvcc")).parent_path().parent_path());
+  append(roots, {"/usr/local/cuda", "/opt/cuda"});
+  append(roots, matching("/usr/local", "cuda-*"));
+  append(roots, split(environment_variable("LD_LIBRARY_PATH"), ":"));
+  roots.emplace_back("/usr");
+  std::erase(roots, "");
+  return roots;
+}
+
+// By its major version where it can, since a program that has its own copy loads it under that name.
+std::string cupti_under(const std::string& root) {
+  for (const char* name : {"libcupti.so.[0-9][0-9]", "libcupti.so*"}) {
+    for (const char* folder : {".", "lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib", "lib/*-linux-gnu"}) {
+      const Strings found = matching(root, fmt::format("{}/{}", folder, name));
+      if (!found.empty()) return fs::absolute(found.front()).lexically_normal();
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string find_cupti(const std::string& chosen) {
+  std::error_code ignored;
+  if (fs::is_regular_file(chosen, ignored)) return fs::absolute(chosen);
+  for (const auto& root : chosen.empty() ? toolkit_roots() : Strings{chosen}) {
+    if (auto found = cupti_under(root); !found.empty()) return found;
+  }
+  if (chosen.empty()) return {};
+  throw UserError(fmt::format("there is no libcupti.so in {}. Give --cupti a CUDA Toolkit, or the folder that holds the library.", chosen));
+}
+
+std::string find_profiler_program(const std::string& name, const std::string& chosen) {
+  Strings candidates{chosen, chosen + "/" + name, chosen + "/bin/" + name};
+  if (chosen.empty()) {
+    candidates = {name};
+    for (const auto& root : toolkit_roots()) candidates.push_back(fmt::format("{}/bin/{}", root, name));
+    append(candidates, matching("/opt/nvidia/nsight-compute", "*/" + name));
+  }
+  for (const auto& candidate : candidates) {
+    if (const auto found = find_program(candidate); !found.empty()) return fs::absolute(found).lexically_normal();
+  }
+  return {};
+}
+
+}  // namespace metric_bisect

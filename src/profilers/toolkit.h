@@ -1,0 +1,14 @@
+// Finds CUPTI and the profilers on this machine.
+#pragma once
+
+#include <string>
+
+namespace metric_bisect {
+
+// The libcupti in a folder or toolkit that the user chose; a UserError if it has none. With no choice, that of
+// the toolkit that the core was built with, or else of one in a usual place; empty if there is none.
+std::string find_cupti(const std::string& chosen);
+// The path of ncu or nvprof, likewise.
+std::string find_profiler_program(const std::string& name, const std::string& chosen);
+
+}  // namespace metric_bisect

@@ -1,0 +1,48 @@
+// The driver's side of the profiler core's worker.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "model/worker_messages.h"
+#include "profilers/profiler.h"
+
+namespace metric_bisect {
+
+using Environment = std::map<std::string, std::string>;
+
+// Empty in a build with no core.
+std::string worker_program();
+
+struct WorkerAnswer {
+  WorkerReply reply;
+  TrialResult result;
+};
+
+// Threads may share it.
+class Workers {
+ public:
+  // Throws Blocked if there is no core or no library.
+  Workers(const Tools& tools, const std::string& chosen_cupti);
+
+  const std::string& library() const { return library_; }
+  // For requests that touch no GPU: a worker stays for the next one, which saves loading CUPTI again.
+  WorkerAnswer ask(const WorkerRequest& request, double timeout);
+  // In a process of its own, which lets go of the GPU when it ends.
+  WorkerAnswer ask_once(const WorkerRequest& request, double timeout, Environment environment = {});
+  // For setting up. Throws Blocked if it fails.
+  WorkerReply require(const WorkerRequest& request, const Environment& environment = {});
+
+ private:
+  WorkerAnswer exchange(Child& child, const WorkerRequest& request, double timeout, bool& alive) const;
+
+  Tools tools_;
+  std::string library_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Child>> idle_;
+};
+
+}  // namespace metric_bisect

@@ -1,0 +1,18 @@
+// The HTML page's two pictures. Each is empty where it would show nothing.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/report.h"
+
+namespace metric_bisect {
+
+std::string escape_html(std::string_view text);
+
+// A table of which units conflict.
+std::string conflict_map(const Report& report);
+// An SVG with a row for each probe and a mark for each metric in it.
+std::string probe_picture(const Report& report);
+
+}  // namespace metric_bisect

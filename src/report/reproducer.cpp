@@ -1,0 +1,83 @@
+#include "report/reproducer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "report/groups.h"
+
+namespace metric_bisect {
+namespace {
+
+constexpr const char* kProgram = R"(// g++ repro.cpp -I$CUDA_HOME/include -I$CUDA_HOME/extras/CUPTI/include -L$CUDA_HOME/lib64 -lcupti && ./a.out
+// It needs no GPU.
+#include <cupti_profiler_host.h>
+#include <cstdio>
+{image}
+int main() {{
+  CUpti_Profiler_Host_Initialize_Params host = {{CUpti_Profiler_Host_Initialize_Params_STRUCT_SIZE}};
+  host.profilerType = {type};
+  host.pChipName = {chip};{use_image}
+  if (cuptiProfilerHostInitialize(&host) != CUPTI_SUCCESS) return 2;
+
+  const char* names[] = {{{names}}};
+  CUpti_Profiler_Host_ConfigAddMetrics_Params add = {{CUpti_Profiler_Host_ConfigAddMetrics_Params_STRUCT_SIZE}};
+  add.pHostObject = host.pHostObject;
+  add.ppMetricNames = names;
+  add.numMetrics = sizeof names / sizeof *names;
+  const CUptiResult result = cuptiProfilerHostConfigAddMetrics(&add);
+  std::printf("cuptiProfilerHostConfigAddMetrics: %d\n", result);
+  return result != CUPTI_SUCCESS;
+}}
+)";
+
+constexpr const char* kReadImage = R"(
+// The device's counter availability image may matter. To use it, pass a file made with:
+//   jq -r .target.availability_image report.json | xxd -r -p > image.bin
+static unsigned char image[1 << 20];
+)";
+
+constexpr const char* kUseImage = R"(
+  std::FILE* file = argc > 1 ? std::fopen(argv[1], "rb") : nullptr;
+  if (file != nullptr && std::fread(image, 1, sizeof image, file) > 0) host.pCounterAvailabilityImage = image;)";
+
+std::string c_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    literal += std::isalnum(byte) != 0 || byte == '_' || byte == '.' ? std::string{character} : fmt::format("\\{:03o}", byte);
+  }
+  return literal + '"';
+}
+
+std::string configuration_program(const Target& target, const Strings& metrics) {
+  Strings names;
+  for (const auto& metric : metrics) names.push_back(c_literal(metric));
+  const bool image = !target.availability.empty();
+  const std::string program = fmt::format(fmt::runtime(kProgram), fmt::arg("image", image ? kReadImage : ""), fmt::arg("use_image", image ? kUseImage : ""),
+                                          fmt::arg("type", target.samples() ? "CUPTI_PROFILER_TYPE_PM_SAMPLING" : "CUPTI_PROFILER_TYPE_RANGE_PROFILER"),
+                                          fmt::arg("chip", c_literal(target.chip)), fmt::arg("names", join(names, ", ")));
+  return image ? replace_all(program, "int main()", "int main(int argc, char** argv)") : program;
+}
+
+}  // namespace
+
+std::optional<Reproducer> reproducer_of(const Report& report) {
+  const auto finding = std::find_if(report.findings.begin(), report.findings.end(), [](const Finding& each) { return !each.minimal_set.empty(); });
+  if (finding == report.findings.end()) return std::nullopt;
+  const Target& target = report.target;
+  const Strings& metrics = finding->minimal_set;
+  if (target.profiler == "cupti" && contains(finding->message, "ConfigAddMetrics")) return Reproducer{"cpp", configuration_program(target, metrics)};
+
+  const std::string program = target.program.empty() ? "./app" : shell_join(target.program);
+  if (target.profiler == "ncu" || target.profiler == "nvprof") return Reproducer{"sh", profiler_command(report, metrics) + " " + program + "\n"};
+  Strings words{"metric-bisect", "check", "--metrics", join(metrics, ",")};
+  if (!target.run.empty()) append(words, {"--run", target.run});
+  if (!target.needs_gpu) append(words, {"--like", "report.json"});
+  if (target.samples()) append(words, {"--mode", target.mode});
+  if (report.max_passes) append(words, {"--max-passes", std::to_string(*report.max_passes)});
+  return Reproducer{"sh", shell_join(words) + (target.program.empty() ? "" : " -- " + program) + "\n"};
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,33 @@
+// The sentences that text, Markdown and HTML share. They hold untrusted text: each format escapes them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/report.h"
+
+namespace metric_bisect {
+
+// A labelled part of the answer. The first line says most.
+struct Passage {
+  std::string label;
+  Strings lines;
+};
+
+std::string headline(const Report& report);
+// The findings, then the workaround, then the notes. `path` is where the report is saved, or empty.
+std::vector<Passage> passages(const Report& report, const std::string& path);
+std::string footer(const Report& report);
+// Name, result and time of each control. Empty where the one control says nothing new.
+std::vector<Strings> control_rows(const Report& report);
+// What maintainers ask for, as name and value.
+std::vector<Strings> fact_rows(const Report& report);
+
+// "cupti-result 27"
+std::string describe(const Signature& signature);
+// "pass", or "fail (cupti-result 27)"
+std::string describe(const Outcome& outcome);
+// "lts, smsp, l1tex, sm and 14 more units", or the names themselves where they are few or have no units.
+std::string describe_contents(const Strings& metrics);
+
+}  // namespace metric_bisect

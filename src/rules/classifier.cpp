@@ -1,0 +1,198 @@
+#include "rules/classifier.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace metric_bisect {
+namespace {
+
+constexpr std::size_t kChunkBytes = std::size_t{256} * 1024;
+// A message may run this far into the next chunk.
+constexpr std::size_t kOverlapBytes = 4096;
+// Undoing prefixes and wraps is slow, and only pasted logs need it: it is done at the start and the end.
+constexpr std::size_t kThoroughChunks = 4;
+// After this many, a pattern with codes gets one look for each chunk.
+constexpr std::size_t kHitsPerPattern = 5000;
+constexpr std::size_t kMostMatches = 1000;
+constexpr std::size_t kQuotedBytes = 400;
+constexpr char kHidden = '\x01';
+
+std::string_view view_of(const re2::StringPiece& piece) { return {piece.data(), piece.size()}; }
+
+std::size_t count_lines(std::string_view text) {
+  std::size_t lines = 0;
+  for (std::size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) ++lines;
+  return lines;
+}
+
+// The lines around a match, clipped.
+std::string quote(std::string_view text, std::size_t begin, std::size_t end) {
+  const std::size_t earliest = begin - std::min(begin, kQuotedBytes / 2);
+  const std::size_t newline = text.substr(earliest, begin - earliest).rfind('\n');
+  const std::size_t from = newline == std::string_view::npos ? earliest : earliest + newline + 1;
+  std::string_view lines = text.substr(from, kQuotedBytes + 1);
+  lines = lines.substr(0, lines.find('\n', end - from - 1));
+  return clip(join(split(printable(lines), " \n"), " "), kQuotedBytes);
+}
+
+std::string group_named(const RE2& regex, const std::vector<re2::StringPiece>& groups, const char* name) {
+  const auto found = regex.NamedCapturingGroups().find(name);
+  return found == regex.NamedCapturingGroups().end() ? "" : printable(view_of(groups[static_cast<std::size_t>(found->second)]));
+}
+
+Strings metric_names_in(std::string_view text) {
+  Strings names = split(text, ", \n");
+  for (auto& name : names) name.erase(name.find_last_not_of('.') + 1);
+  return names;
+}
+
+}  // namespace
+
+void Classifier::feed(std::string_view bytes) {
+  for (std::size_t at = 0; at < bytes.size(); at += kChunkBytes) {
+    filter_.append(decoder_.decode(bytes.substr(at, kChunkBytes), false), pending_);
+    scan_full_chunks();
+  }
+}
+
+void Classifier::scan_full_chunks() {
+  while (pending_.size() >= kChunkBytes + 2 * kOverlapBytes) {
+    // Whole lines where it can, so that no code or harmless phrase is cut short.
+    const auto line_end_after = [&](std::size_t from) {
+      const std::size_t newline = std::string_view(pending_).substr(from, kOverlapBytes / 2).find('\n');
+      return newline == std::string_view::npos ? from : from + newline + 1;
+    };
+    const std::size_t limit = line_end_after(kChunkBytes);
+    scan(std::string_view(pending_).substr(0, line_end_after(limit + kOverlapBytes)), limit, chunks_++ < kThoroughChunks);
+    lines_before_ += count_lines(std::string_view(pending_).substr(0, limit));
+    pending_.erase(0, limit);
+  }
+}
+
+// Only matches that begin before `limit` count. The next chunk has the others whole.
+void Classifier::scan(std::string_view chunk, std::size_t limit, bool thorough) {
+  if (!thorough) {
+    View view{.text = std::string(chunk)};
+    search(view, limit);
+    return;
+  }
+  View lines{.text = without_line_prefixes(chunk.substr(0, limit))};
+  const std::size_t clean_limit = lines.text.size();
+  lines.text += without_line_prefixes(chunk.substr(limit));
+
+  const std::vector<std::size_t> wraps = hard_wraps(lines.text);
+  if (!wraps.empty()) {
+    View joined;
+    std::size_t from = 0;
+    for (const std::size_t wrap : wraps) {
+      joined.text.append(lines.text, from, wrap - from);
+      joined.joins.push_back(joined.text.size());
+      from = wrap + 1;
+    }
+    joined.text.append(lines.text, from);
+    search(joined, clean_limit - static_cast<std::size_t>(std::lower_bound(wraps.begin(), wraps.end(), clean_limit) - wraps.begin()));
+    // What is harmless when joined is harmless when cut, too.
+    for (std::size_t at = 0, skipped = 0; at < joined.text.size(); ++at) {
+      while (skipped < wraps.size() && joined.joins[skipped] <= at) ++skipped;
+      lines.text[at + skipped] = joined.text[at];
+    }
+  }
+  search(lines, clean_limit);
+}
+
+bool Classifier::hide_harmless(std::string& text, const std::vector<int>& patterns) const {
+  bool hidden = false;
+  for (const int pattern : patterns) {
+    if (!rules_.patterns()[static_cast<std::size_t>(pattern)].rule->harmless) continue;
+    const RE2& regex = rules_.compiled(pattern);
+    re2::StringPiece found;
+    for (std::size_t at = 0; at < text.size() && regex.Match(text, at, text.size(), RE2::UNANCHORED, &found, 1);) {
+      const auto begin = text.begin() + (found.data() - text.data());
+      const auto end = begin + static_cast<std::ptrdiff_t>(found.size());
+      std::replace_if(begin, end, [](char byte) { return byte != '\n'; }, kHidden);
+      at = static_cast<std::size_t>(end - text.begin()) + (found.empty() ? 1 : 0);
+      hidden = true;
+    }
+  }
+  return hidden;
+}
+
+bool Classifier::is_exhausted(int pattern) const {
+  const Rule* rule = rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
+  if (rule->harmless || matches_.size() >= kMostMatches * (rule->codes.empty() ? 2 : 1)) return true;
+  return hits_[static_cast<std::size_t>(pattern)] > 0 && !rules_.compiled(pattern).NamedCapturingGroups().contains("code");
+}
+
+void Classifier::search(View& view, std::size_t limit) {
+  const std::vector<int> patterns = rules_.matching(view.text);
+  const bool has_news = std::any_of(patterns.begin(), patterns.end(), [&](int pattern) { return !is_exhausted(pattern); });
+  if (!has_news && view.joins.empty()) return;
+  hide_harmless(view.text, patterns);
+  for (const int pattern : patterns) {
+    if (!is_exhausted(pattern)) record_hits(pattern, view, limit);
+  }
+}
+
+void Classifier::record_hits(int pattern, const View& view, std::size_t limit) {
+  const std::string_view text = view.text;
+  const RE2& regex = rules_.compiled(pattern);
+  const Rule* rule = rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
+  std::vector<re2::StringPiece> groups(static_cast<std::size_t>(regex.NumberOfCapturingGroups()) + 1);
+  for (std::size_t at = 0; at < limit && regex.Match(view.text, at, text.size(), RE2::UNANCHORED, groups.data(), static_cast<int>(groups.size()));) {
+    const auto begin = static_cast<std::size_t>(groups[0].data() - text.data());
+    if (begin >= limit) return;
+    at = begin + std::max<std::size_t>(groups[0].size(), 1);
+    Match match{.rule = rule, .code = clip(group_named(regex, groups, "code"), 80), .category = rule->category, .rank = rule->rank};
+    const ResultCode* known = rules_.find_code(rule->codes, match.code);
+    if (known != nullptr) std::tie(match.code, match.category, match.rank) = std::tie(known->number, known->category, known->rank);
+    const auto earlier = matches_.find({rule, match.code});
+    // An earlier chunk's match stands. In this chunk, another pattern or view may have found a later one.
+    if ((known == nullptr || !known->harmless) && (earlier == matches_.end() || earlier->second.line > lines_before_ + 1)) {
+      const auto joins = std::upper_bound(view.joins.begin(), view.joins.end(), begin) - view.joins.begin();
+      match.line = lines_before_ + count_lines(text.substr(0, begin)) + static_cast<std::size_t>(joins) + 1;
+      if (earlier == matches_.end() || match.line < earlier->second.line || (match.line == earlier->second.line && view.joins.empty() && earlier->second.from_joined_lines)) {
+        match.text = quote(text, begin, at);
+        match.metrics = metric_names_in(group_named(regex, groups, "metrics"));
+        match.from_joined_lines = !view.joins.empty();
+        matches_[{rule, match.code}] = match;
+      }
+    }
+    if (++hits_[static_cast<std::size_t>(pattern)] >= kHitsPerPattern || is_exhausted(pattern)) return;
+  }
+}
+
+std::vector<Match> Classifier::finish() {
+  filter_.append(decoder_.decode({}, true), pending_);
+  scan_full_chunks();
+  scan(pending_, pending_.size(), true);
+
+  std::vector<Match> sorted;
+  for (const auto& entry : matches_) sorted.push_back(entry.second);
+  std::sort(sorted.begin(), sorted.end(), [](const Match& a, const Match& b) {
+    // On one line, a rule written for the message says more than a table of codes.
+    const auto order = [](const Match& match) { return std::tuple(match.rank, match.line, !match.rule->codes.empty(), match.rule, match.code); };
+    return order(a) < order(b);
+  });
+  // A line gets one finding, and vague ones are dropped beside any that names the failure.
+  std::vector<Match> kept;
+  for (Match& match : sorted) {
+    const bool explained = std::any_of(kept.begin(), kept.end(), [&](const Match& better) { return better.line == match.line; });
+    const bool vague = match.rank == Rank::unrecognised || match.rank == Rank::generic;
+    if (!explained && (!vague || kept.empty())) kept.push_back(std::move(match));
+  }
+  return kept;
+}
+
+std::vector<Match> classify(const RuleBase& rules, std::string_view text) {
+  Classifier classifier(rules);
+  classifier.feed(text);
+  return classifier.finish();
+}
+
+Outcome outcome_of(const Match& match) {
+  Outcome outcome = failure(match.category, {match.rule->id, match.code}, match.text);
+  outcome.suspects = match.metrics;
+  return outcome;
+}
+
+}  // namespace metric_bisect

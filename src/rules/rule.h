@@ -1,0 +1,67 @@
+// The nouns of the rule base. docs/rules.md describes the files.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/strings.h"
+#include "model/category.h"
+
+namespace metric_bisect {
+
+// How close a line is to the root cause. A log's findings are sorted by this, and then by line.
+enum class Rank {
+  cause,
+  symptom,       // names a cause, but often comes of another
+  internal,      // a code that names no cause
+  unrecognised,  // a profiler's error that no other rule knows
+  exit,          // the program's own failure
+  warning,
+  generic,  // anything that looks like an error
+  nothing_profiled,
+  follow_on,
+};
+
+// By platform: "any", or one of platform_names().
+using Fixes = std::map<std::string, Strings>;
+const Strings& platform_names();
+
+// One entry of a library's result codes.
+struct ResultCode {
+  std::string number;
+  std::string name;
+  Category category = Category::internal;
+  Rank rank = Rank::internal;
+  std::string cause;
+  bool harmless = false;
+};
+
+struct Rule {
+  std::string id;
+  Category category = Category::unknown;
+  Rank rank = Rank::cause;
+  Strings patterns;
+  std::string cause;
+  Fixes fixes;
+  std::string source;
+  Strings matches;
+  Strings non_matches;
+  bool harmless = false;  // hides its text from every other rule
+  std::string codes;      // the table that gives the category of each code
+  std::string guess;      // a table whose name for the code is only an inference
+  // By code: the likely cause when it shows for every program and metric.
+  std::map<std::string, Category> when_all_fail;
+  std::string origin;  // file:line
+};
+
+// The contents of one file, or of all of them.
+struct RuleSet {
+  std::vector<Rule> rules;
+  std::map<std::string, std::vector<ResultCode>> codes;
+  std::map<Category, Fixes> fixes;  // for rules that have none of their own
+  std::map<std::string, std::string> successors;
+};
+
+}  // namespace metric_bisect

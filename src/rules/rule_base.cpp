@@ -1,0 +1,128 @@
+#include "rules/rule_base.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/installation.h"
+#include "base/limits.h"
+#include "rules/pattern.h"
+#include "rules/rule_file.h"
+
+namespace metric_bisect {
+namespace {
+
+namespace fs = std::filesystem;
+
+void lay_over(RuleSet& all, const RuleSet& file) {
+  for (const Rule& rule : file.rules) std::erase_if(all.rules, [&](const Rule& old) { return old.id == rule.id; });
+  all.rules.insert(all.rules.begin(), file.rules.begin(), file.rules.end());
+  for (const auto& [name, codes] : file.codes) all.codes[name].insert(all.codes[name].begin(), codes.begin(), codes.end());
+  for (const auto& [category, fixes] : file.fixes) all.fixes[category] = fixes;
+  for (const auto& [name, successor] : file.successors) all.successors[name] = successor;
+}
+
+Strings files_in(const std::string& folder) {
+  Strings files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (lower(entry->path().extension().string()) == ".toml") files.push_back(entry->path());
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+std::string user_rules_folder() {
+  const std::string chosen = environment_variable("XDG_CONFIG_HOME");
+  return (chosen.empty() ? environment_variable("HOME") + "/.config" : chosen) + "/metric-bisect/rules";
+}
+
+}  // namespace
+
+RuleBase::RuleBase(const std::vector<RuleSet>& files) : any_(pattern_options(), RE2::UNANCHORED) {
+  for (const RuleSet& file : files) lay_over(all_, file);
+  for (const Rule& rule : all_.rules) {
+    for (const auto& table : {rule.codes, rule.guess}) {
+      if (!table.empty() && !all_.codes.contains(table)) {
+        throw UserError(fmt::format("{}: there is no table [codes.{}]. Add it, or mend the name.", rule.origin, printable(table)));
+      }
+    }
+    for (const auto& pattern : rule.patterns) {
+      patterns_.push_back({&rule, to_regex(pattern)});
+      any_.Add(patterns_.back().regex, nullptr);
+    }
+  }
+  if (!any_.Compile()) throw UserError("the rules' patterns are too large to compile together. Shorten or remove some.");
+  compiled_.resize(patterns_.size());
+}
+
+const Rule* RuleBase::find(std::string_view id) const {
+  const auto found = std::find_if(rules().begin(), rules().end(), [&](const Rule& rule) { return rule.id == id; });
+  return found == rules().end() ? nullptr : &*found;
+}
+
+const ResultCode* RuleBase::find_code(const std::string& table, std::string_view code) const {
+  const auto codes = all_.codes.find(table);
+  if (codes == all_.codes.end() || code.empty()) return nullptr;
+  for (const ResultCode& entry : codes->second) {
+    if (entry.number == code || entry.name == code) return &entry;
+  }
+  return nullptr;
+}
+
+std::string RuleBase::successor_of(const std::string& metric) const {
+  const auto found = all_.successors.find(metric);
+  return found == all_.successors.end() ? "" : found->second;
+}
+
+Strings RuleBase::fixes_for(const Rule* rule, Category category, const std::string& platform) const {
+  const bool has_own = rule != nullptr && !rule->fixes.empty() && rule->category == category;
+  if (!has_own && !all_.fixes.contains(category)) return {};
+  const Fixes& fixes = has_own ? rule->fixes : all_.fixes.at(category);
+  Strings chosen = fixes.contains("any") ? fixes.at("any") : Strings{};
+  for (const auto& name : platform_names()) {
+    if (!fixes.contains(name) || (!platform.empty() && platform != name)) continue;
+    for (const auto& fix : fixes.at(name)) chosen.push_back(platform.empty() ? fmt::format("[{}] {}", name, fix) : fix);
+  }
+  return chosen;
+}
+
+std::vector<int> RuleBase::matching(std::string_view text) const {
+  std::vector<int> found;
+  RE2::Set::ErrorInfo error{};
+  if (!any_.Match({text.data(), text.size()}, &found, &error) && error.kind != RE2::Set::kNoError) {
+    // The automaton ran out of room, so any pattern may match.
+    found.resize(patterns_.size());
+    std::iota(found.begin(), found.end(), 0);
+  }
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+const RE2& RuleBase::compiled(int pattern) const {
+  const std::scoped_lock lock(compiling_);
+  const auto index = static_cast<std::size_t>(pattern);
+  if (!compiled_[index]) compiled_[index] = std::make_unique<RE2>(patterns_[index].regex, pattern_options());
+  return *compiled_[index];
+}
+
+std::unique_ptr<RuleBase> load_rules(const Strings& paths) {
+  Strings files = files_in(stock_rules_folder());
+  if (files.empty()) throw UserError("the stock rules are missing. Install metric-bisect again.");
+  append(files, files_in(user_rules_folder()));
+  for (const auto& path : paths) {
+    std::error_code ignored;
+    const Strings found = fs::is_directory(path, ignored) ? files_in(path) : Strings{path};
+    if (found.empty()) throw UserError(fmt::format("the folder {} has no .toml file. Give a rule file, or a folder of them.", path));
+    append(files, found);
+  }
+  std::vector<RuleSet> sets;
+  for (const auto& file : files) sets.push_back(parse_rule_file(read_text(file, "rule file", limits::kRuleFileBytes), file));
+  return std::make_unique<RuleBase>(sets);
+}
+
+}  // namespace metric_bisect

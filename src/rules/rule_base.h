@@ -1,0 +1,50 @@
+#pragma once
+
+#include <re2/re2.h>
+#include <re2/set.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "rules/rule.h"
+
+namespace metric_bisect {
+
+// The rules of several files, compiled. Threads may share it.
+class RuleBase {
+ public:
+  // A later file's rule replaces an earlier one of the same id, and comes before those of earlier files.
+  explicit RuleBase(const std::vector<RuleSet>& files);
+
+  const std::vector<Rule>& rules() const { return all_.rules; }
+  const Rule* find(std::string_view id) const;
+  // By number or by name. Null if the table has no such code.
+  const ResultCode* find_code(const std::string& table, std::string_view code) const;
+  // ncu's name for one of nvprof's metrics, or empty.
+  std::string successor_of(const std::string& metric) const;
+  // The rule's own fixes, or else the category's. With no platform, those of every platform, labelled.
+  Strings fixes_for(const Rule* rule, Category category, const std::string& platform) const;
+
+  struct Pattern {
+    const Rule* rule;
+    std::string regex;
+  };
+  const std::vector<Pattern>& patterns() const { return patterns_; }
+  // Positions in patterns() of those that match somewhere in the text, ascending. One pass finds them all.
+  std::vector<int> matching(std::string_view text) const;
+  const RE2& compiled(int pattern) const;
+
+ private:
+  RuleSet all_;
+  std::vector<Pattern> patterns_;
+  RE2::Set any_;
+  mutable std::mutex compiling_;
+  mutable std::vector<std::unique_ptr<RE2>> compiled_;
+};
+
+// The stock rules, then those in the user's configuration folder, then each of `paths`: a file or a folder.
+std::unique_ptr<RuleBase> load_rules(const Strings& paths);
+
+}  // namespace metric_bisect

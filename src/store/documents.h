@@ -1,0 +1,24 @@
+// The JSON documents that the commands print and read. schemas/ has a schema for each.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/report.h"
+#include "model/triage.h"
+#include "tables/merge.h"
+
+namespace metric_bisect {
+
+std::string report_to_json(const Report& report);
+// Both throw a UserError for anything but a whole, consistent report.
+Report parse_report(std::string_view text, const std::string& path);
+Report load_report(const std::string& path);
+
+std::string explanation_to_json(const std::vector<LogExplanation>& logs);
+std::string checkup_to_json(const Checkup& checkup);
+std::string table_to_json(const Merged& merged);
+// `what` is "metrics" or "chips".
+std::string list_to_json(std::string_view what, const Strings& names);
+
+}  // namespace metric_bisect

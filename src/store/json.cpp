@@ -1,0 +1,186 @@
+#include "store/json.h"
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace metric_bisect {
+namespace {
+
+constexpr int kFormatVersion = 1;
+// An ordered object finds a key by looking at each, so one with very many would take hours to read.
+constexpr std::size_t kMostKeys = 20'000;
+
+// Checks the shape before any of it is built.
+class ShapeCheck : public nlohmann::json_sax<Json> {
+ public:
+  std::string problem;
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_object(std::size_t /*size*/) override { return enter(); }
+  bool start_array(std::size_t /*size*/) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool key(string_t& /*name*/) override {
+    if (++keys_.back() > kMostKeys) problem = fmt::format("has an object with more than the limit of {} keys", with_commas(kMostKeys));
+    return problem.empty();
+  }
+  bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
+    problem = fmt::format("is not whole JSON: it goes wrong at byte {}", position);
+    return false;
+  }
+
+ private:
+  bool enter() {
+    keys_.push_back(0);
+    if (keys_.size() > limits::kNesting) problem = fmt::format("nests deeper than the limit of {}", limits::kNesting);
+    return problem.empty();
+  }
+  bool leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  std::vector<std::size_t> keys_;
+};
+
+Json code_of(const Signature& signature) { return signature.code.empty() ? Json() : Json(signature.code); }
+
+// Fills the fields that an outcome and a finding share.
+template <class Failure>
+void take_failure(const Json& json, Failure& failure) {
+  std::string category;
+  take(json, "category", category);
+  failure.category = parse_category(category).value_or(Category::unknown);
+  take(json, "rule", failure.signature.rule);
+  take(json, "code", failure.signature.code);
+  take(json, "message", failure.message);
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, const std::string& what) {
+  ShapeCheck check;
+  if (!Json::sax_parse(text, &check)) {
+    throw UserError(fmt::format("{} {}. Use the file just as metric-bisect wrote it.", what, check.problem));
+  }
+  return Json::parse(text);
+}
+
+std::string to_document(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+std::string to_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+Json new_document(std::string_view kind) { return {{"format", fmt::format("metric-bisect/{}", kind)}, {"version", kFormatVersion}}; }
+
+void require_format(const Json& json, std::string_view kind, const std::string& what) {
+  if (!json.is_object() || json.value("format", Json()) != new_document(kind).at("format")) {
+    throw UserError(fmt::format("{} is not a metric-bisect {}. Give a file that metric-bisect wrote as one.", what, kind));
+  }
+  if (json.value("version", Json()) != kFormatVersion) {
+    throw UserError(fmt::format("{} is of format version {}, and this release reads version {}. Upgrade metric-bisect.", what,
+                                clip(trim(to_line(json.value("version", Json()))), 20), kFormatVersion));
+  }
+}
+
+const Json& items_of(const Json& json, const char* key) {
+  static const Json none = Json::array();
+  if (!json.contains(key) || json.at(key).is_null()) return none;
+  json.at(key).get_ref<const Json::array_t&>();
+  return json.at(key);
+}
+
+Json to_json(const Outcome& outcome) {
+  Json json{{"outcome", "cannot-tell"}};
+  if (outcome.status != Status::cannot_tell) json["outcome"] = outcome.passed() ? "pass" : "fail";
+  if (outcome.passes) json["passes"] = *outcome.passes;
+  if (outcome.failed()) json.update({{"category", name_of(outcome.category)}, {"rule", outcome.signature.rule}, {"code", code_of(outcome.signature)}});
+  put(json, "message", outcome.message);
+  return json;
+}
+
+Outcome outcome_from(const Json& json) {
+  const auto word = json.at("outcome").get<std::string>();
+  Outcome outcome{.status = Status::cannot_tell};
+  if (word != "cannot-tell") outcome.status = word == "pass" ? Status::pass : Status::fail;
+  take(json, "passes", outcome.passes);
+  take_failure(json, outcome);
+  return outcome;
+}
+
+Json to_json(const Finding& finding) {
+  Json json{{"category", name_of(finding.category)}, {"rule", finding.signature.rule}, {"code", code_of(finding.signature)}};
+  put(json, "line", finding.line);
+  put(json, "minimal_set", finding.minimal_set);
+  put(json, "also", finding.also);
+  put(json, "metrics", finding.metrics);
+  put(json, "nearest", finding.nearest);
+  put(json, "capacity", finding.capacity);
+  put(json, "kernel", finding.kernel);
+  put(json, "kernel_log", finding.kernel_log);
+  put(json, "message", finding.message);
+  put(json, "cause", finding.cause);
+  put(json, "fixes", finding.fixes);
+  put(json, "runs", finding.runs);
+  put(json, "failed_runs", finding.failed_runs);
+  if (finding.runs > 0) json["failure_rate"] = static_cast<double>(finding.failed_runs) / static_cast<double>(finding.runs);
+  put(json, "evidence", finding.evidence);
+  if (!finding.versions.empty()) json["versions"] = to_json(finding.versions);
+  return json;
+}
+
+Finding finding_from(const Json& json) {
+  Finding finding;
+  take_failure(json, finding);
+  take(json, "line", finding.line);
+  take(json, "minimal_set", finding.minimal_set);
+  take(json, "also", finding.also);
+  take(json, "metrics", finding.metrics);
+  take(json, "nearest", finding.nearest);
+  take(json, "capacity", finding.capacity);
+  take(json, "kernel", finding.kernel);
+  take(json, "kernel_log", finding.kernel_log);
+  take(json, "cause", finding.cause);
+  take(json, "fixes", finding.fixes);
+  take(json, "runs", finding.runs);
+  take(json, "failed_runs", finding.failed_runs);
+  take(json, "evidence", finding.evidence);
+  finding.versions = trials_from(items_of(json, "versions"));
+  return finding;
+}
+
+Json to_json(const std::vector<VersionTrial>& trials) {
+  Json array = Json::array();
+  for (const VersionTrial& trial : trials) {
+    array.push_back({{"path", trial.path}, {"version", trial.version}});
+    array.back().update(to_json(trial.outcome));
+  }
+  return array;
+}
+
+std::vector<VersionTrial> trials_from(const Json& array) {
+  std::vector<VersionTrial> trials;
+  for (const Json& json : array) trials.push_back({json.value("path", ""), json.value("version", ""), outcome_from(json)});
+  return trials;
+}
+
+Json to_json(const std::vector<KernelSummary>& kernels) {
+  Json array = Json::array();
+  for (const KernelSummary& kernel : kernels) array.push_back({{"name", kernel.name}, {"calls", kernel.calls}, {"seconds", kernel.seconds}});
+  return array;
+}
+
+std::vector<KernelSummary> kernels_from(const Json& array) {
+  std::vector<KernelSummary> kernels;
+  for (const Json& json : array) kernels.push_back({json.value("name", ""), json.value("calls", std::uint64_t{0}), json.value("seconds", 0.0)});
+  return kernels;
+}
+
+}  // namespace metric_bisect

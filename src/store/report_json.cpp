@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/limits.h"
+#include "store/documents.h"
+#include "store/json.h"
+
+namespace metric_bisect {
+namespace {
+
+double to_milliseconds_precision(double seconds) { return std::round(seconds * 1000) / 1000; }
+
+Json to_json(const Target& target) {
+  Json json{{"profiler", target.profiler}, {"mode", target.mode}, {"needs_gpu", target.needs_gpu}};
+  put(json, "profiler_version", target.profiler_version);
+  put(json, "profiler_path", target.profiler_path);
+  put(json, "nvperf_path", target.nvperf_path);
+  put(json, "chip", target.chip);
+  put(json, "gpu", target.gpu);
+  put(json, "compute_capability", target.capability);
+  put(json, "devices", target.devices);
+  put(json, "run", target.run);
+  put(json, "launcher", target.launcher);
+  put(json, "program", target.program);
+  put(json, "typed_command", target.typed_command);
+  put(json, "kernel", target.kernel);
+  if (target.launch_count) json["launch_count"] = *target.launch_count;
+  put(json, "availability_image", to_hex(target.availability));
+  return json;
+}
+
+Target target_from(const Json& json) {
+  Target target;
+  take(json, "profiler", target.profiler);
+  take(json, "mode", target.mode);
+  take(json, "needs_gpu", target.needs_gpu);
+  take(json, "profiler_version", target.profiler_version);
+  take(json, "profiler_path", target.profiler_path);
+  take(json, "nvperf_path", target.nvperf_path);
+  take(json, "chip", target.chip);
+  take(json, "gpu", target.gpu);
+  take(json, "compute_capability", target.capability);
+  take(json, "devices", target.devices);
+  take(json, "run", target.run);
+  take(json, "launcher", target.launcher);
+  take(json, "program", target.program);
+  take(json, "typed_command", target.typed_command);
+  take(json, "kernel", target.kernel);
+  take(json, "launch_count", target.launch_count);
+  const auto image = from_hex(json.value("availability_image", ""));
+  if (!image || image->size() > limits::kImageBytes) throw std::invalid_argument("its availability image is not whole");
+  target.availability = *image;
+  return target;
+}
+
+Json to_json(const Plan& plan) {
+  Json json{{"verified", plan.verified}, {"groups", Json::array()}, {"excluded", Json::array()}, {"lower_bound", plan.lower_bound}};
+  for (const PlanGroup& group : plan.groups) {
+    json["groups"].push_back({{"metrics", group.metrics}, {"passes", group.passes ? Json(*group.passes) : Json()}, {"evidence", group.evidence}});
+  }
+  for (const Exclusion& excluded : plan.excluded) json["excluded"].push_back({{"metric", excluded.metric}, {"reason", excluded.reason}});
+  return json;
+}
+
+Plan plan_from(const Json& json) {
+  Plan plan;
+  take(json, "verified", plan.verified);
+  take(json, "lower_bound", plan.lower_bound);
+  for (const Json& item : items_of(json, "groups")) {
+    PlanGroup& group = plan.groups.emplace_back();
+    item.at("metrics").get_to(group.metrics);
+    if (group.metrics.empty()) throw std::invalid_argument("a group has no metrics");
+    take(item, "passes", group.passes);
+    take(item, "evidence", group.evidence);
+  }
+  for (const Json& item : items_of(json, "excluded")) plan.excluded.push_back({item.at("metric").get<std::string>(), item.value("reason", "")});
+  return plan;
+}
+
+Json probes_to_json(const Report& report) {
+  Json log = Json::array();
+  for (const ProbeRecord& probe : report.probes) {
+    Json json{{"id", log.size()}, {"stage", probe.stage}};
+    put(json, "control", probe.control);
+    json["set"] = to_ranges(probe.set);
+    put(json, "other_metrics", probe.others);
+    json.update(metric_bisect::to_json(probe.outcome));
+    json["seconds"] = to_milliseconds_precision(probe.seconds);
+    put(json, "command", probe.command);
+    log.push_back(std::move(json));
+  }
+  return {{"run", report.probes.size()},
+          {"passed", std::count_if(report.probes.begin(), report.probes.end(), [](const auto& probe) { return probe.outcome.passed(); })},
+          {"resumed", report.resumed_probes},
+          {"seconds", to_milliseconds_precision(report.seconds)},
+          {"log", std::move(log)}};
+}
+
+void take_probes(const Json& json, Report& report) {
+  // Ranges are short to write and long to hold.
+  constexpr std::size_t kMostMembers = 200'000'000;
+  take(json, "resumed", report.resumed_probes);
+  take(json, "seconds", report.seconds);
+  std::size_t members = 0;
+  for (const Json& item : items_of(json, "log")) {
+    auto set = from_ranges(item.value("set", ""), report.metrics.size());
+    if (!set) throw std::invalid_argument("a probe's set is outside the list of metrics");
+    if ((members += set->size()) > kMostMembers) throw std::invalid_argument("its probes hold more than the limit of 200 million names");
+    ProbeRecord& probe = report.probes.emplace_back(ProbeRecord{.set = std::move(*set), .outcome = outcome_from(item)});
+    take(item, "stage", probe.stage);
+    take(item, "control", probe.control);
+    take(item, "other_metrics", probe.others);
+    take(item, "seconds", probe.seconds);
+    take(item, "command", probe.command);
+  }
+}
+
+Report report_from(const Json& json) {
+  Report report;
+  json.at("verdict").get_to(report.verdict);
+  take(json, "command", report.command);
+  take(json, "invocation", report.invocation);
+  take(json, "tool_version", report.tool_version);
+  take(json, "machine", report.machine);
+  take(json, "metrics", report.metrics);
+  take(json, "max_passes", report.max_passes);
+  take(json, "notes", report.notes);
+  take(json, "unfinished", report.unfinished);
+  take(json, "smallest_failure", report.smallest_failure);
+  take(json, "redacted", report.redacted);
+  if (json.contains("target")) report.target = target_from(json.at("target"));
+  for (const Json& item : items_of(json, "findings")) report.findings.push_back(finding_from(item));
+  if (json.contains("plan") && !json.at("plan").is_null()) report.plan = plan_from(json.at("plan"));
+  report.versions = trials_from(items_of(json, "versions"));
+  report.kernels = kernels_from(items_of(json, "kernels"));
+  if (json.contains("probes")) take_probes(json.at("probes"), report);
+  return report;
+}
+
+}  // namespace
+
+std::string report_to_json(const Report& report) {
+  Json json = new_document("report");
+  json["verdict"] = report.verdict;
+  put(json, "unfinished", report.unfinished);
+  json["findings"] = Json::array();
+  for (const Finding& finding : report.findings) json["findings"].push_back(to_json(finding));
+  put(json, "smallest_failure", report.smallest_failure);
+  if (!report.versions.empty()) json["versions"] = to_json(report.versions);
+  put(json, "notes", report.notes);
+  json["command"] = report.command;
+  json["invocation"] = report.invocation;
+  json["tool_version"] = report.tool_version;
+  put(json, "redacted", report.redacted);
+  json["machine"] = report.machine;
+  json["target"] = to_json(report.target);
+  if (report.max_passes) json["max_passes"] = *report.max_passes;
+  if (!report.kernels.empty()) json["kernels"] = to_json(report.kernels);
+  if (report.plan) json["plan"] = to_json(*report.plan);
+  json["metrics"] = report.metrics;
+  json["probes"] = probes_to_json(report);
+  return to_document(json);
+}
+
+Report parse_report(std::string_view text, const std::string& path) {
+  const std::string what = "the report " + path;
+  const Json json = parse_json(text, what);
+  require_format(json, "report", "the file " + path);
+  try {
+    return report_from(json);
+  } catch (const std::exception& error) {
+    throw UserError(fmt::format("{} is damaged: {}. Use the file just as metric-bisect wrote it.", what, printable(error.what())));
+  }
+}
+
+Report load_report(const std::string& path) { return parse_report(read_text(path, "report", limits::kReportBytes), path); }
+
+}  // namespace metric_bisect
