@@ -78,9 +78,9 @@ void blame_changed_machine(const MachineChanged& change, Prober& prober, const R
   }
 }
 
-void probe_target(const Job& job, const Tools& tools, Diagnosis& diagnosis) {
+void probe_target(const Job& job, const Tools& tools, const ProfilerOpener& open, Diagnosis& diagnosis) {
   Report& report = diagnosis.report;
-  const auto profiler = open_profiler(report.target, tools);
+  const auto profiler = open(report.target, tools);
   bool typed_is_exact = false;
   const MetricList order = take_names(requested_names(job, *profiler, typed_is_exact), report);
   Journal journal(job.journal, identity_of(report.target));
@@ -123,7 +123,7 @@ Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
   return {rules, runner, std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds)};
 }
 
-Diagnosis diagnose(const Job& job, const RuleBase& rules) {
+Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open) {
   const auto start = Clock::now();
   Diagnosis diagnosis{.report = {.command = job.command, .invocation = job.invocation, .tool_version = std::string(product_version()),
                                  .target = job.target, .machine = describe_machine(), .max_passes = job.max_passes}};
@@ -133,7 +133,7 @@ Diagnosis diagnose(const Job& job, const RuleBase& rules) {
   KernelLog kernel_log;
   try {
     try {
-      probe_target(job, tools, diagnosis);
+      probe_target(job, tools, open, diagnosis);
     } catch (const Blocked& blocked) {
       report.findings = {finding_for_block(blocked, rules, report)};
     }

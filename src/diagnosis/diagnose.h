@@ -12,8 +12,10 @@ struct Diagnosis {
   std::string unsaved_journal;
 };
 
+using ProfilerOpener = std::function<std::unique_ptr<Profiler>(Target&, const Tools&)>;
+
 // For diagnose, group and check. Throws a UserError for bad input; any fault is an answer in the report.
-Diagnosis diagnose(const Job& job, const RuleBase& rules);
+Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open = open_profiler);
 
 // The job's metrics as the profiler names them, or the chips that it knows.
 Strings list_metrics(const Job& job, const RuleBase& rules);

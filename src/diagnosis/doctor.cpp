@@ -22,8 +22,10 @@ namespace {
 using Level = MachineCheck::Level;
 constexpr double kProbeSeconds = 30;
 
-bool can_write_or_create(const std::filesystem::path& path) {
-  return access(path.c_str(), F_OK) == 0 ? access(path.c_str(), W_OK) == 0 : access(path.parent_path().c_str(), W_OK) == 0;
+// The path itself, or the folder in which it would be made.
+std::filesystem::path deepest_existing(std::filesystem::path path, const std::filesystem::path& base) {
+  while (path != base && access(path.c_str(), F_OK) != 0) path = path.parent_path();
+  return path;
 }
 
 class Doctor {
@@ -74,16 +76,14 @@ class Doctor {
   void check_ncu_folders() {
     const std::string chosen = environment_variable("TMPDIR");
     const std::filesystem::path temporary = chosen.empty() ? "/tmp" : chosen;
-    const std::filesystem::path newer = temporary / "nvidia" / "nsight_compute";
-    // The lock moved in 2025.3.
-    const std::filesystem::path lock = versions_["ncu"] < "2025.3" ? temporary / "nsight-compute-lock"
-                                                                   : (access(newer.parent_path().c_str(), F_OK) == 0 ? newer : newer.parent_path());
+    const char* lock_name = versions_["ncu"] < "2025.3" ? "nsight-compute-lock" : "nvidia/nsight_compute/lock";
+    const std::filesystem::path lock = deepest_existing(temporary / lock_name, (temporary / "any").parent_path());
     const std::string home = environment_variable("HOME");
     const auto judge = [&](const char* name, const std::string& path, bool usable, const char* fix) {
       if (usable) add(name, Level::ok, path + " is writable");
       if (!usable) add_failure(name, Level::blocker, failure(Category::setup, {}, fmt::format("'{}' is not writable", path)), {fix});
     };
-    judge("ncu lock", lock, can_write_or_create(lock), "Set TMPDIR to a folder of your own.");
+    judge("ncu lock", lock, access(lock.c_str(), W_OK) == 0, "Set TMPDIR to a folder of your own.");
     judge("ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0, "Set HOME to a folder that this user can write.");
   }
 

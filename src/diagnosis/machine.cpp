@@ -14,7 +14,7 @@
 namespace metric_bisect {
 namespace {
 
-constexpr std::size_t kMostKernelLines = 20;
+constexpr std::size_t kMostKernelLines = 10;
 
 std::string find_in(const std::string& path, const char* pattern) {
   std::string found;
@@ -68,7 +68,7 @@ Strings KernelLog::new_gpu_lines() {
     if (size < 0 && errno == EPIPE) continue;  // older records were overwritten
     if (size <= 0) break;
     std::string line;
-    if (RE2::PartialMatch({record.data(), static_cast<std::size_t>(size)}, ";((?:NVRM|nvgpu)[^\n]*)", &line)) lines.push_back(printable(line));
+    if (RE2::PartialMatch({record.data(), static_cast<std::size_t>(size)}, R"(;((?:NVRM: Xid|NVRM: .*fallen off|nvgpu: ).*))", &line)) lines.push_back(printable(line));
   }
   return lines;
 }

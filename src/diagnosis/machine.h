@@ -14,7 +14,7 @@ std::string detect_platform(const std::string& root = "/");
 // For reports: no names of users or hosts, and of the environment only CUDA_VISIBLE_DEVICES.
 std::map<std::string, std::string> describe_machine(const std::string& root = "/");
 
-// The GPU's lines in the kernel log from now on, where that is readable.
+// The GPU's faults in the kernel log from now on, where that is readable. Healthy runs log other NVRM lines.
 class KernelLog {
  public:
   KernelLog();

@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t kGroupsShown = 8;
 constexpr std::size_t kNamesShown = 4;
 constexpr std::size_t kLargestSetShown = 8;
+constexpr std::size_t kKernelLinesShown = 3;
 
 std::string these(const Report& report) {
   return report.metrics.size() == 1 ? "this metric" : "these " + count_of(report.metrics.size(), "metric");
@@ -51,7 +52,7 @@ Passage describe_finding(const Finding& finding, bool with_fixes) {
   if (finding.failed_runs < finding.runs) lines.push_back(fmt::format("It failed in {} of {} runs.", finding.failed_runs, finding.runs));
   for (const auto& [name, nearest_name] : finding.nearest) lines.push_back(fmt::format("There is no {}. Did you mean {}?", name, nearest_name));
   if (!finding.kernel.empty()) lines.push_back("Kernel: " + finding.kernel);
-  for (const auto& line : finding.kernel_log) lines.push_back("Kernel log: " + line);
+  for (std::size_t i = 0; i < std::min(finding.kernel_log.size(), kKernelLinesShown); ++i) lines.push_back("Kernel log: " + finding.kernel_log[i]);
   add_versions(finding.versions, lines);
   for (const auto& fix : with_fixes ? finding.fixes : Strings{}) lines.push_back("Next: " + fix);
   return passage;

@@ -81,27 +81,29 @@ void Classifier::scan(std::string_view chunk, std::size_t limit, bool thorough) 
   lines.text += without_line_prefixes(chunk.substr(limit));
 
   const std::vector<std::size_t> wraps = hard_wraps(lines.text);
-  if (!wraps.empty()) {
-    View joined;
-    std::size_t from = 0;
-    for (const std::size_t wrap : wraps) {
-      joined.text.append(lines.text, from, wrap - from);
-      joined.joins.push_back(joined.text.size());
-      from = wrap + 1;
-    }
-    joined.text.append(lines.text, from);
-    search(joined, clean_limit - static_cast<std::size_t>(std::lower_bound(wraps.begin(), wraps.end(), clean_limit) - wraps.begin()));
-    // What is harmless when joined is harmless when cut, too.
-    for (std::size_t at = 0, skipped = 0; at < joined.text.size(); ++at) {
-      while (skipped < wraps.size() && joined.joins[skipped] <= at) ++skipped;
-      lines.text[at + skipped] = joined.text[at];
-    }
+  if (wraps.empty()) {
+    search(lines, clean_limit);
+    return;
+  }
+  View joined;
+  std::size_t from = 0;
+  for (const std::size_t wrap : wraps) {
+    joined.text.append(lines.text, from, wrap - from);
+    joined.joins.push_back(joined.text.size());
+    from = wrap + 1;
+  }
+  joined.text.append(lines.text, from);
+  // What is harmless when joined is harmless when cut, too.
+  hide_harmless(joined.text, rules_.matching(joined.text));
+  for (std::size_t at = 0, skipped = 0; at < joined.text.size(); ++at) {
+    while (skipped < wraps.size() && joined.joins[skipped] <= at) ++skipped;
+    lines.text[at + skipped] = joined.text[at];
   }
   search(lines, clean_limit);
+  search(joined, clean_limit - static_cast<std::size_t>(std::lower_bound(wraps.begin(), wraps.end(), clean_limit) - wraps.begin()));
 }
 
-bool Classifier::hide_harmless(std::string& text, const std::vector<int>& patterns) const {
-  bool hidden = false;
+void Classifier::hide_harmless(std::string& text, const std::vector<int>& patterns) const {
   for (const int pattern : patterns) {
     if (!rules_.patterns()[static_cast<std::size_t>(pattern)].rule->harmless) continue;
     const RE2& regex = rules_.compiled(pattern);
@@ -111,22 +113,29 @@ bool Classifier::hide_harmless(std::string& text, const std::vector<int>& patter
       const auto end = begin + static_cast<std::ptrdiff_t>(found.size());
       std::replace_if(begin, end, [](char byte) { return byte != '\n'; }, kHidden);
       at = static_cast<std::size_t>(end - text.begin()) + (found.empty() ? 1 : 0);
-      hidden = true;
     }
   }
-  return hidden;
 }
 
 bool Classifier::is_exhausted(int pattern) const {
   const Rule* rule = rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
-  if (rule->harmless || matches_.size() >= kMostMatches * (rule->codes.empty() ? 2 : 1)) return true;
-  return hits_[static_cast<std::size_t>(pattern)] > 0 && !rules_.compiled(pattern).NamedCapturingGroups().contains("code");
+  if (rule->harmless) return true;
+  const bool may_show_other_codes = matches_.size() < kMostMatches && rules_.compiled(pattern).NamedCapturingGroups().contains("code");
+  return recorded_[static_cast<std::size_t>(pattern)] && !may_show_other_codes;
+}
+
+// Follow-on lines look like any error, and must not pass for an unknown one.
+bool Classifier::is_follow_on(const std::string& line) const {
+  const std::vector<int> patterns = rules_.matching(line);
+  return std::any_of(patterns.begin(), patterns.end(), [&](int pattern) {
+    return rules_.patterns()[static_cast<std::size_t>(pattern)].rule->rank == Rank::follow_on;
+  });
 }
 
 void Classifier::search(View& view, std::size_t limit) {
   const std::vector<int> patterns = rules_.matching(view.text);
   const bool has_news = std::any_of(patterns.begin(), patterns.end(), [&](int pattern) { return !is_exhausted(pattern); });
-  if (!has_news && view.joins.empty()) return;
+  if (!has_news) return;
   hide_harmless(view.text, patterns);
   for (const int pattern : patterns) {
     if (!is_exhausted(pattern)) record_hits(pattern, view, limit);
@@ -134,31 +143,36 @@ void Classifier::search(View& view, std::size_t limit) {
 }
 
 void Classifier::record_hits(int pattern, const View& view, std::size_t limit) {
-  const std::string_view text = view.text;
+  const auto index = static_cast<std::size_t>(pattern);
   const RE2& regex = rules_.compiled(pattern);
-  const Rule* rule = rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
-  std::vector<re2::StringPiece> groups(static_cast<std::size_t>(regex.NumberOfCapturingGroups()) + 1);
-  for (std::size_t at = 0; at < limit && regex.Match(view.text, at, text.size(), RE2::UNANCHORED, groups.data(), static_cast<int>(groups.size()));) {
-    const auto begin = static_cast<std::size_t>(groups[0].data() - text.data());
+  const Rule* rule = rules_.patterns()[index].rule;
+  const int group_count = regex.NumberOfCapturingGroups() + 1;
+  std::vector<re2::StringPiece> groups(static_cast<std::size_t>(group_count));
+  for (std::size_t at = 0; at < limit && regex.Match(view.text, at, view.text.size(), RE2::UNANCHORED, groups.data(), group_count);) {
+    const auto begin = static_cast<std::size_t>(groups[0].data() - view.text.data());
     if (begin >= limit) return;
     at = begin + std::max<std::size_t>(groups[0].size(), 1);
-    Match match{.rule = rule, .code = clip(group_named(regex, groups, "code"), 80), .category = rule->category, .rank = rule->rank};
+    Match match{.rule = rule, .code = clip(group_named(regex, groups, "code"), 80), .category = rule->category, .rank = rule->rank,
+                .text = quote(view.text, begin, at), .metrics = metric_names_in(group_named(regex, groups, "metrics"))};
     const ResultCode* known = rules_.find_code(rule->codes, match.code);
     if (known != nullptr) std::tie(match.code, match.category, match.rank) = std::tie(known->number, known->category, known->rank);
-    const auto earlier = matches_.find({rule, match.code});
-    // An earlier chunk's match stands. In this chunk, another pattern or view may have found a later one.
-    if ((known == nullptr || !known->harmless) && (earlier == matches_.end() || earlier->second.line > lines_before_ + 1)) {
-      const auto joins = std::upper_bound(view.joins.begin(), view.joins.end(), begin) - view.joins.begin();
-      match.line = lines_before_ + count_lines(text.substr(0, begin)) + static_cast<std::size_t>(joins) + 1;
-      if (earlier == matches_.end() || match.line < earlier->second.line || (match.line == earlier->second.line && view.joins.empty() && earlier->second.from_joined_lines)) {
-        match.text = quote(text, begin, at);
-        match.metrics = metric_names_in(group_named(regex, groups, "metrics"));
-        match.from_joined_lines = !view.joins.empty();
-        matches_[{rule, match.code}] = match;
-      }
+    // A code that the table lacks may be a name cut short by a wrap, so it comes after those that it has.
+    if (known == nullptr && !rule->codes.empty() && match.rank == Rank::internal) match.rank = Rank::unrecognised;
+    if ((known == nullptr || !known->harmless) && (match.rank != Rank::generic || !is_follow_on(match.text))) {
+      recorded_[index] = true;
+      keep_earliest(std::move(match), view, begin);
     }
-    if (++hits_[static_cast<std::size_t>(pattern)] >= kHitsPerPattern || is_exhausted(pattern)) return;
+    if (++hits_[index] >= kHitsPerPattern || is_exhausted(pattern)) return;
   }
+}
+
+// In one chunk, another pattern or view may have found the same rule and code on a later line.
+void Classifier::keep_earliest(Match match, const View& view, std::size_t begin) {
+  const auto earlier = matches_.find({match.rule, match.code});
+  if (earlier != matches_.end() && earlier->second.line <= lines_before_) return;
+  const auto joins = std::upper_bound(view.joins.begin(), view.joins.end(), begin) - view.joins.begin();
+  match.line = lines_before_ + count_lines(std::string_view(view.text).substr(0, begin)) + static_cast<std::size_t>(joins) + 1;
+  if (earlier == matches_.end() || match.line < earlier->second.line) matches_[{match.rule, match.code}] = std::move(match);
 }
 
 std::vector<Match> Classifier::finish() {

@@ -21,13 +21,12 @@ struct Match {
   std::size_t line = 0;
   std::string text;
   Strings metrics;  // that the message names
-  bool from_joined_lines = false;
 };
 
 // Classifies a stream of any length in bounded memory.
 class Classifier {
  public:
-  explicit Classifier(const RuleBase& rules) : rules_(rules), hits_(rules.patterns().size()) {}
+  explicit Classifier(const RuleBase& rules) : rules_(rules), hits_(rules.patterns().size()), recorded_(hits_.size()) {}
 
   void feed(std::string_view bytes);
   // The root cause first.
@@ -42,9 +41,11 @@ class Classifier {
 
   void scan_full_chunks();
   void scan(std::string_view chunk, std::size_t limit, bool thorough);
-  bool hide_harmless(std::string& text, const std::vector<int>& patterns) const;
+  void hide_harmless(std::string& text, const std::vector<int>& patterns) const;
   void search(View& view, std::size_t limit);
   void record_hits(int pattern, const View& view, std::size_t limit);
+  void keep_earliest(Match match, const View& view, std::size_t begin);
+  bool is_follow_on(const std::string& line) const;
   bool is_exhausted(int pattern) const;
 
   const RuleBase& rules_;
@@ -53,7 +54,9 @@ class Classifier {
   std::string pending_;
   std::size_t lines_before_ = 0;
   std::size_t chunks_ = 0;
-  std::vector<std::size_t> hits_;  // by pattern
+  // By pattern.
+  std::vector<std::size_t> hits_;
+  std::vector<bool> recorded_;
   std::map<std::pair<const Rule*, std::string>, Match> matches_;
 };
 

@@ -28,7 +28,7 @@ MetricList sample(const MetricSet& pool, std::size_t size, bool neighbours, std:
 }  // namespace
 
 CapacityTrial try_capacity(Ledger& ledger, const MetricSet& pool, std::size_t size, const Signature& signature) {
-  if (pool.size() <= size) return {};
+  if (pool.size() <= size || ledger.largest_pass() >= size) return {};
   std::mt19937 random(static_cast<std::uint32_t>(size));
   std::set<MetricSet> agreeing;
   const std::size_t wanted = samples_wanted(size);

@@ -162,6 +162,14 @@ bool Ledger::has_passed(const MetricSet& set) const {
   return found != records_.end() && status_of(found->second) == Status::pass;
 }
 
+std::size_t Ledger::largest_pass() const {
+  std::size_t largest = 0;
+  for (const auto& [flags, record] : records_) {
+    if (status_of(record) == Status::pass) largest = std::max(largest, flags.count());
+  }
+  return largest;
+}
+
 MetricFlags Ledger::passed_with(const MetricSet& company) const {
   MetricFlags result(metric_count_);
   for (const auto& entry : records_) {

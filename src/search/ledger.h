@@ -45,6 +45,8 @@ class Ledger {
   void prefetch(const std::vector<MetricSet>& sets);
 
   bool has_passed(const MetricSet& set) const;
+  std::size_t largest_pass() const;
+  std::size_t sets_run() const { return records_.size(); }
   // The metrics that were in a passing set together with all of `company`.
   MetricFlags passed_with(const MetricSet& company) const;
   // For each signature seen, the smallest set that showed it.

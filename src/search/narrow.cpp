@@ -16,6 +16,7 @@ namespace {
 
 // A larger set costs more to prove than it tells anyone.
 constexpr std::size_t kLargestProvedSet = 65;
+constexpr std::size_t kLargestSetToStepRound = 12;
 
 class Narrowing {
  public:
@@ -117,6 +118,14 @@ class Narrowing {
       if (outcome.failed()) result.start_again = remainder;
       if (!outcome.passed()) result.fault.minimal = false;
     }
+    // A remainder that cannot tell may still hold a smaller set that can.
+    for (std::size_t i = 0; i < remainders.size() && set.size() <= kLargestSetToStepRound; ++i) {
+      if (ledger_.prove(remainders[i]).status != Status::cannot_tell) continue;
+      for (const Metric member : remainders[i]) {
+        const MetricSet smaller = subtract(remainders[i], {member});
+        if (ledger_.test(smaller).shows(outcome_.signature)) return prove_minimal(smaller);
+      }
+    }
     return result;
   }
 
@@ -129,11 +138,17 @@ class Narrowing {
 }  // namespace
 
 Fault narrow(Ledger& ledger, const Hints& hints, MetricList failing, const MetricSet& pool, bool classes_likely) {
-  for (;;) {
-    auto result = Narrowing(ledger, std::move(failing)).run(hints, pool, classes_likely);
-    if (result.start_again.empty()) return result.fault;
-    failing = std::move(result.start_again);
-  }
+  const auto follow = [&](MetricList list, const MetricSet& samples) {
+    for (;;) {
+      auto result = Narrowing(ledger, std::move(list)).run(hints, samples, classes_likely);
+      if (result.start_again.empty()) return result.fault;
+      list = std::move(result.start_again);
+    }
+  };
+  const Fault fault = follow(failing, pool);
+  // A sample led to some other fault, which does not explain this list.
+  const bool strayed = fault.capacity == 0 && !is_subset(fault.set, to_set(failing));
+  return strayed ? follow(std::move(failing), {}) : fault;
 }
 
 }  // namespace metric_bisect

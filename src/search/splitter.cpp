@@ -6,6 +6,7 @@
 #include "search/splitter.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "search/capacity.h"
 #include "search/narrow.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::size_t kLargestConflict = 6;
 constexpr std::size_t kMostConflicts = 200;
+constexpr std::size_t kMostIdleSteps = 100;
 // Conflicts of three or more among metrics that had already moved: a sign of a limit within one family.
 constexpr std::size_t kMostRelapses = 3;
 // After this many of its members fail alone, a cluster is left to the sweep of whole groups.
@@ -68,6 +70,15 @@ class Splitter {
     return list;
   }
 
+  // Where a cluster's first choice fails alone its second often does, and alone that costs one probe.
+  void try_stand_ins() {
+    for (const auto& cluster : clusters_) {
+      const auto leader = representative_of(cluster);
+      if (!leader || leader == cluster.front() || ledger_.passed_with({})[*leader]) continue;
+      if (const Outcome outcome = ledger_.prove({*leader}); outcome.failed()) faults_.add({.set = {*leader}, .outcome = outcome});
+    }
+  }
+
   // A fault that is not monotonic can leave a member of a conflict failing alone.
   std::vector<Fault> live_conflicts() const {
     std::vector<Fault> live = faults_.conflicts;
@@ -112,9 +123,16 @@ class Splitter {
     return sweeping_;
   }
 
+  // Outcomes that fit no model could otherwise send it round the same known sets for ever.
+  bool is_learning() {
+    idle_steps_ = std::exchange(sets_run_, ledger_.sets_run()) == ledger_.sets_run() ? idle_steps_ + 1 : 0;
+    return idle_steps_ <= kMostIdleSteps + ledger_.sets_run();
+  }
+
   // True once every group passes.
   bool settle(bool only_representatives) {
-    while (!gave_up_ && rearrange()) {
+    while (!gave_up_ && rearrange() && is_learning()) {
+      if (only_representatives) try_stand_ins();
       const MetricSet pool = in_play();
       if (const auto metric = arrangement_.homeless(pool)) {
         const std::size_t known = faults_.alone.size() + faults_.conflicts.size();
@@ -161,6 +179,8 @@ class Splitter {
   std::size_t seen_ = 0;
   std::size_t anchored_ = 0;
   std::size_t relapses_ = 0;
+  std::size_t sets_run_ = 0;
+  std::size_t idle_steps_ = 0;
   std::size_t current_ = 0;
   bool sweeping_ = false;
   bool gave_up_ = false;

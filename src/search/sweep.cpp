@@ -55,7 +55,7 @@ Sweep::Batch Sweep::choose_batch(const Task& task, const MetricList& untried) {
   Suspects suspects = find_suspects(hints_, faults_.failing_alone(), passed, never_passed);
   const bool expect_alone = !suspects.metrics.empty();
   if (!expect_alone) {
-    const MetricSet refused = intersect(arrangement_.refused_by(task.group), task.pool);
+    const MetricSet refused = unexplained_refusals(task);
     suspects = find_suspects(hints_, refused, ledger_.passed_with(guard(task)), untried);
   }
   if (suspects.metrics.empty()) return {};
@@ -72,7 +72,7 @@ void Sweep::investigate(const Task& task, MetricSet failing, MetricList suspects
   if (failing.size() == 1 && exclude_if_it_fails_alone(failing.front())) return;
   if (exclude_named_suspects(outcome, failing)) return;
   if (!suspects.empty() && expects_lone_offender(task, outcome.signature)) {
-    const Metric offender = halve(task, std::move(suspects), failing);
+    const Metric offender = halve(task, std::move(suspects), failing, !faults_.a_conflict_shows(outcome.signature));
     if (settle_offender(task, offender, ledger_.prove(failing).signature)) return;
   }
   narrow_and_record(task, failing);
@@ -95,14 +95,16 @@ bool Sweep::expects_lone_offender(const Task& task, const Signature& signature) 
 
 // Unlike a search by prefixes, this never runs a passing metric twice. It is right only if one metric is to
 // blame, which the caller checks. `failing` becomes the smallest set seen to fail.
-Metric Sweep::halve(const Task& task, MetricList suspects, MetricSet& failing) {
+Metric Sweep::halve(const Task& task, MetricList suspects, MetricSet& failing, bool expect_alone) {
   while (suspects.size() > 1) {
     const std::size_t count = std::min(ledger_.width() + 1, suspects.size());
     std::vector<MetricList> parts;
     std::vector<MetricSet> sets;
     for (std::size_t i = 0; i < count; ++i) {
       parts.push_back(slice(suspects, i * suspects.size() / count, (i + 1) * suspects.size() / count));
-      if (i + 1 < count) sets.push_back(unite(guard(task), to_set(parts.back())));
+      // Without the guard, one metric's failure is already the proof.
+      const bool bare = expect_alone && parts.back().size() == 1;
+      if (i + 1 < count) sets.push_back(bare ? parts.back() : unite(guard(task), to_set(parts.back())));
     }
     ledger_.prefetch(sets);
     std::size_t guilty = 0;
@@ -135,13 +137,19 @@ bool Sweep::settle_offender(const Task& task, Metric offender, const Signature& 
   }
   last_offender_failed_alone_ = false;
   arrangement_.refuse(offender);
+  if (task.representatives) refused_for_a_cluster_ = unite(refused_for_a_cluster_, {offender});
   if (!task.representatives) move_lookalikes(task, offender);
   return true;
 }
 
+// A representative's refusal is explained by its cluster, and what else its name holds is no hint.
+MetricSet Sweep::unexplained_refusals(const Task& task) const {
+  return subtract(intersect(arrangement_.refused_by(task.group), task.pool), refused_for_a_cluster_);
+}
+
 // A guess that is wrong costs probes later, when the other group is swept.
 void Sweep::move_lookalikes(const Task& task, Metric offender) {
-  const MetricSet refused = intersect(arrangement_.refused_by(task.group), task.pool);
+  const MetricSet refused = unexplained_refusals(task);
   const MetricFlags cleared = ledger_.passed_with(guard(task));
   const MetricSet untried = filtered(task.members, [&](Metric metric) { return !cleared[metric] && metric != offender; });
   if (const Suspects alike = find_suspects(hints_, refused, cleared, untried); alike.unanimous) {

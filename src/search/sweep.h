@@ -36,9 +36,10 @@ class Sweep {
   void investigate(const Task& task, MetricSet failing, MetricList suspects);
   bool exclude_named_suspects(const Outcome& outcome, const MetricSet& among);
   bool expects_lone_offender(const Task& task, const Signature& signature) const;
-  Metric halve(const Task& task, MetricList suspects, MetricSet& failing);
+  Metric halve(const Task& task, MetricList suspects, MetricSet& failing, bool expect_alone);
   bool settle_offender(const Task& task, Metric offender, const Signature& signature);
   bool exclude_if_it_fails_alone(Metric metric);
+  MetricSet unexplained_refusals(const Task& task) const;
   void move_lookalikes(const Task& task, Metric offender);
   void narrow_and_record(const Task& task, const MetricSet& failing);
 
@@ -47,6 +48,7 @@ class Sweep {
   Arrangement& arrangement_;
   Faults& faults_;
   std::set<Signature> class_signatures_;  // seen on more than one metric beside the same guard
+  MetricSet refused_for_a_cluster_;
   int passes_in_a_row_ = 0;
   bool last_offender_failed_alone_ = false;
 };

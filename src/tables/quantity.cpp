@@ -48,7 +48,7 @@ std::string shift_point(std::string whole, const std::string& fraction, int plac
   if (point < 1) digits.insert(0, static_cast<std::size_t>(1 - point), '0');
   const auto length = static_cast<std::size_t>(std::max<std::ptrdiff_t>(point, 1));
   digits.resize(std::max(digits.size(), length), '0');
-  digits.insert(length, ".");
+  digits.insert(length, 1, '.');
   digits.erase(0, std::min(digits.find_first_not_of('0'), length - 1));
   digits.erase(digits.find_last_not_of('0') + 1);
   if (digits.back() == '.') digits.pop_back();

@@ -1,0 +1,40 @@
+// A profiler with planted faults that runs in this process, for tests and benchmarks of the whole diagnosis.
+#pragma once
+
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "diagnosis/diagnose.h"
+
+namespace metric_bisect::planted {
+
+// Takes sorted names.
+using Condition = std::function<bool(const Strings&)>;
+using Behaviour = std::function<Outcome(const Strings&)>;
+
+struct Fault {
+  Condition shows;
+  std::string code;
+};
+
+Condition all_of(Strings names);
+// Holds when the set has a name that starts with each prefix.
+Condition one_of_each(Strings prefixes);
+Condition more_than(std::size_t count);
+// The first fault that shows gives the signature.
+Behaviour first_of(std::vector<Fault> faults);
+
+// Sorted, with nothing in them to go by.
+Strings opaque_names(std::size_t count, std::mt19937& random);
+// "a__m0", "a__m1", ... for each unit, sorted.
+Strings unit_names(const Strings& units, std::size_t each);
+Strings draw(Strings names, std::size_t count, std::mt19937& random);
+
+// As for --run, with these names in this order.
+Job job_for(const Strings& names);
+Report diagnose(const Job& job, const Behaviour& behaviour);
+const RuleBase& stock_rules();
+
+}  // namespace metric_bisect::planted
