@@ -81,9 +81,9 @@ std::string read_text(const std::string& path, std::string_view what, std::size_
   return text;
 }
 
-std::string read_if_present(const std::string& path) {
+std::string read_if_present(const std::string& path, std::size_t limit) {
   try {
-    return read_bytes(path, "file", limits::kMebibyte);
+    return read_bytes(path, "file", limit);
   } catch (const UserError&) {
     return {};
   }

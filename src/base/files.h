@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/limits.h"
+
 namespace metric_bisect {
 
 // Feeds the file, or standard input for "-", to `consume` in pieces. `what` is "log", "report" and so on.
@@ -15,7 +17,7 @@ std::string read_bytes(const std::string& path, std::string_view what, std::size
 // As UTF-8, whichever way it was saved.
 std::string read_text(const std::string& path, std::string_view what, std::size_t limit);
 // For optional system files: empty if it cannot be read.
-std::string read_if_present(const std::string& path);
+std::string read_if_present(const std::string& path, std::size_t limit = limits::kMebibyte);
 
 void write_all(int descriptor, std::string_view bytes, std::string_view name);
 void write_stdout(std::string_view bytes);

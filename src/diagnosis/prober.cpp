@@ -21,6 +21,7 @@ constexpr double kMargin = 3;
 constexpr double kSecondsPerConfiguredName = 0.02;
 // For a set whose pass count is not known. No chip has needed more, and no section more than a tenth.
 constexpr std::size_t kMostPasses = 500;
+constexpr std::size_t kLargestHashedProgram = 64 * limits::kMebibyte;
 
 // A rebuilt program is another program.
 std::string describe_program(const Strings& words) {
@@ -31,7 +32,7 @@ std::string describe_program(const Strings& words) {
     std::error_code error;
     const auto size = std::filesystem::file_size(path, error);
     if (error || (&word != words.data() && !is_code)) continue;
-    description += fmt::format(" [{}]", size > limits::kListBytes ? std::to_string(size) : fingerprint(read_if_present(path)));
+    description += fmt::format(" [{}]", size > kLargestHashedProgram ? std::to_string(size) : fingerprint(read_if_present(path, kLargestHashedProgram)));
   }
   return description;
 }
