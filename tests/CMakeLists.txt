@@ -1,5 +1,16 @@
 find_package(doctest REQUIRED)
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+# The python3 that comes first on PATH may not be the one that the system's packages serve.
+find_program(python_on_path python3)
+foreach(python "${python_on_path}" /usr/bin/python3)
+  execute_process(COMMAND "${python}" -c "import jsonschema" RESULT_VARIABLE missing ERROR_QUIET)
+  if(NOT missing AND NOT TEST_PYTHON)
+    set(TEST_PYTHON "${python}")
+  endif()
+endforeach()
+if(NOT TEST_PYTHON)
+  message(FATAL_ERROR "The tests need Python 3 with jsonschema. Install it, or pass -DMETRIC_BISECT_TESTS=OFF.")
+endif()
 
 add_library(planted STATIC support/planted.cpp)
 target_include_directories(planted PUBLIC .)
@@ -10,3 +21,40 @@ add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE planted report doctest::doctest)
 add_dependencies(unit-tests metric-bisect-guard)
 add_test(NAME unit COMMAND unit-tests)
+
+# Every compiler checks the fuzz target. Only a build that is instrumented for it runs it.
+add_library(fuzz-target OBJECT fuzz/parsers.cpp)
+target_link_libraries(fuzz-target PUBLIC planted report)
+if(METRIC_BISECT_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz-parsers)
+  target_link_libraries(fuzz-parsers PRIVATE fuzz-target)
+  target_link_options(fuzz-parsers PRIVATE -fsanitize=fuzzer)
+  set(fixtures "${PROJECT_SOURCE_DIR}/fixtures")
+  foreach(parser list log rules csv report journal command)
+    set(corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus-${parser}")
+    file(MAKE_DIRECTORY "${corpus}")
+    add_test(NAME fuzz_${parser} COMMAND fuzz-parsers -seed=1 -runs=20000 -max_len=6000 -verbosity=0 "${corpus}"
+                                         "${fixtures}/captures" "${fixtures}/format-1")
+    set_tests_properties(fuzz_${parser} PROPERTIES ENVIRONMENT FUZZ_PARSER=${parser})
+  endforeach()
+endif()
+
+set(environment "METRIC_BISECT_BUILD=${PROJECT_BINARY_DIR}" "METRIC_BISECT_CMAKE=${CMAKE_COMMAND}"
+                "CXX=${CMAKE_CXX_COMPILER}" PYTHONDONTWRITEBYTECODE=1)
+if(HAVE_CORE)
+  find_library(REAL_CUPTI cupti HINTS "${BUILD_CUPTI_ROOT}" PATH_SUFFIXES lib64 lib REQUIRED)
+  add_library(faulty-gpu MODULE ../fixtures/stand-ins/faulty_gpu.cpp)
+  set_target_properties(faulty-gpu PROPERTIES OUTPUT_NAME cupti SUFFIX .so.99
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/faulty-gpu")
+  target_include_directories(faulty-gpu SYSTEM PRIVATE "${CUPTI_INCLUDE_DIR}" "${CUDA_INCLUDE_DIR}")
+  target_compile_definitions(faulty-gpu PRIVATE "REAL_CUPTI=\"${REAL_CUPTI}\"")
+  target_link_libraries(faulty-gpu PRIVATE warnings ${CMAKE_DL_LIBS} -Wl,--no-as-needed "${REAL_CUPTI}")
+  list(APPEND environment "CUPTI_LIBRARY=${REAL_CUPTI}" "CUPTI_INCLUDE=${CUPTI_INCLUDE_DIR}:${CUDA_INCLUDE_DIR}")
+endif()
+
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/cli" cli/test_*.py)
+foreach(suite ${suites})
+  string(REGEX REPLACE "^test_|\\.py$" "" name ${suite})
+  add_test(NAME ${name} COMMAND "${TEST_PYTHON}" run.py test_${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/cli")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 1800)
+endforeach()

@@ -23,6 +23,8 @@ void check_count(std::size_t count) {
 
 void add_name(std::string_view word, Strings& names) {
   while (word.size() >= 2 && kQuotes.find(word.front()) != std::string_view::npos && word.back() == word.front()) {
+    // Backticks are quotes only round a name pasted from Markdown.
+    if (word.front() == '`' && !contains(word, "_")) break;
     word = word.substr(1, word.size() - 2);
   }
   // The quotes around a whole list end up on its first and last names.
@@ -51,8 +53,12 @@ void for_each_piece(std::string_view text, std::string_view separators, Visit vi
   }
 }
 
+// Names for --run may be any text, so spaces and semicolons part only words that look like names.
 void add_names(std::string_view text, Strings& names) {
-  for_each_piece(text, kSeparators, [&](std::string_view word) { add_name(word, names); });
+  for_each_piece(text, ",\r\n", [&](std::string_view piece) {
+    const bool is_odd = piece.find_first_of("$&|<>(){}*?!") != std::string_view::npos && !contains(piece, "regex:");
+    for_each_piece(piece, is_odd ? "" : kSeparators, [&](std::string_view word) { add_name(word, names); });
+  });
 }
 
 std::string_view first_word(std::string_view line) { return line.substr(0, line.find_first_of(kSeparators)); }

@@ -16,10 +16,12 @@ class Cupti : public Profiler {
  public:
   Cupti(Target& target, const Tools& tools) : target_(target), tools_(tools), workers_(tools, target.profiler_path) {
     target_.profiler_path = workers_.library();
-    if (target_.needs_gpu) open_device();
+    const std::string refusal = target_.needs_gpu ? find_device() : "";
     const WorkerReply library = workers_.require({.operation = Operation::list_chips});
     target_.profiler_version = library.cupti_version;
     target_.nvperf_path = library.nvperf_path;
+    if (!refusal.empty()) explain_refusal(refusal);
+    if (target_.needs_gpu) read_availability();
     if (!target_.needs_gpu) choose_chip(library.names);
     if (!target_.availability.empty()) image_path_ = image_folder_.emplace(tools.runner.scratch()).write("image", target_.availability);
     try {
@@ -63,16 +65,24 @@ class Cupti : public Profiler {
     return {.operation = operation, .chip = target_.chip, .image_path = image_path_, .sampling = target_.samples(), .metrics = metrics};
   }
 
-  void open_device() {
-    std::string refusal;
+  // Returns why CUPTI refuses it, if it does.
+  std::string find_device() {
     try {
-      refusal = identify_devices(target_, workers_);
+      return identify_devices(target_, workers_);
     } catch (Blocked& blocked) {
       blocked.fixes.emplace_back("With no GPU, check a chip's configuration stage: metric-bisect diagnose --chip GH100");
       throw;
     }
-    if (!refusal.empty()) explain_closed_chip(Blocked(failure_of_text(tools_.rules, refusal)));
-    // Where the counters are closed or busy this fails, and the controls then say why.
+  }
+
+  // On a GPU that is too old for it, CUPTI may fail with any code.
+  [[noreturn]] void explain_refusal(const std::string& refusal) {
+    if (supports("cupti", target_.profiler_version, target_.capability)) throw Blocked(failure_of_text(tools_.rules, refusal));
+    throw Blocked(failure(Category::unsupported_gpu, {"cupti-device-refused"}, refusal), {who_supports(target_.capability)});
+  }
+
+  // Where the counters are closed or busy this fails, and the controls then say why.
+  void read_availability() {
     WorkerAnswer answer;
     retry_launch([&] { answer = workers_.ask_once(request_for(Operation::read_availability), tools_.query_timeout, pin_device(target_, 0)); });
     target_.availability = from_hex(answer.reply.image).value_or("");

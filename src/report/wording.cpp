@@ -138,6 +138,8 @@ std::string headline(const Report& report) {
 std::vector<Passage> passages(const Report& report, const std::string& path) {
   std::vector<Passage> all;
   for (const Finding& finding : report.findings) {
+    // These are told below, with what else the plan leaves out.
+    if (report.plan && !finding.metrics.empty() && finding.signature.rule == "too-many-passes") continue;
     // The plan is the fix for what is wrong with metrics.
     all.push_back(describe_finding(finding, !report.plan || !concerns_metrics(finding.category)));
   }

@@ -100,7 +100,7 @@ class Reader {
       add_row(cells);
     } else if (has_id && has_kernel && reading_.problems.size() < kMostProblems) {
       reading_.problems.push_back(fmt::format("{}:{}: this row is cut short, and was not read", run_, number));
-    } else if (!has_kernel && layout_.units.empty() && given >= needed && cells[0].empty() && !join(cells, "").empty()) {
+    } else if (!has_kernel && layout_.units.empty() && given >= needed && (cells[0].empty() || layout_.has("start")) && !join(cells, "").empty()) {
       layout_.units = cells;
     }
   }

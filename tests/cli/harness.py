@@ -1,0 +1,134 @@
+"""Runs the real program as a user would, each test in a folder of its own."""
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("METRIC_BISECT_BUILD", ROOT / "build"))
+PROGRAM = str(BUILD / "metric-bisect")
+FIXTURES = ROOT / "fixtures"
+CAPTURES = FIXTURES / "captures"
+H200_IMAGE = FIXTURES / "h200-counter-availability.bin"
+HAS_CORE = (BUILD / "metric-bisect-worker").exists()
+HAS_GPU = bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi"], capture_output=True).returncode == 0
+needs_core = unittest.skipUnless(HAS_CORE, "built without CUPTI")
+
+# Fails when it is given both b and e, and logs each call.
+PAIR = "echo {metrics} >>calls; case ,{metrics}, in *,b,*e,*) exit 1;; esac"
+LETTERS = "a,b,c,d,e,f,g,h"
+
+
+def closed(schema):
+    """The schemas allow more fields, for later releases. This release must describe all of its own."""
+    if isinstance(schema, dict):
+        schema = {key: closed(value) for key, value in schema.items()}
+        if "properties" in schema:
+            schema["additionalProperties"] = False
+    return schema
+
+
+def validated(text):
+    document = json.loads(text)
+    try:
+        import jsonschema
+    except ImportError:
+        # The GPU tests may run on a machine that has only the built program.
+        if not HAS_GPU:
+            raise
+        return document
+    schema = ROOT / "schemas" / (document["format"].split("/")[1] + ".schema.json")
+    jsonschema.validate(document, closed(json.loads(schema.read_text())))
+    return document
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def group_sizes(report):
+    return [len(group["metrics"]) for group in report["plan"]["groups"]]
+
+
+def excluded(report):
+    return sorted(each["metric"] for each in report["plan"]["excluded"])
+
+
+def is_running(process_id):
+    try:
+        return Path(f"/proc/{process_id}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="metric-bisect-test-"))
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.temporary = self.folder / "tmp"
+        self.temporary.mkdir()
+        self.environment = dict(os.environ, TMPDIR=str(self.temporary), XDG_CONFIG_HOME=str(self.folder / "config"))
+
+    def start(self, *arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        return subprocess.Popen([PROGRAM, *map(str, arguments)], cwd=self.folder, env=self.environment, **options)
+
+    def run_tool(self, *arguments, status=0, stdin="", **options):
+        process = self.start(*arguments, stdin=subprocess.PIPE, **options)
+        output, self.errors = process.communicate(stdin)
+        self.assertEqual(process.returncode, status, f"{(output or '')[:3000]}\n{self.errors}")
+        return output
+
+    def json_of(self, command, *arguments, **options):
+        return validated(self.run_tool(command, "--json", *arguments, **options))
+
+    def refused(self, *arguments, saying, **options):
+        self.run_tool(*arguments, status=2, **options)
+        self.assertIn(saying, self.errors)
+
+    def shell(self, command):
+        result = subprocess.run(["bash", "-ec", command], cwd=self.folder, env=self.environment, text=True,
+                                capture_output=True)
+        self.assertEqual(result.returncode, 0, f"{command}\n{result.stdout[-2000:]}{result.stderr[-2000:]}")
+        return result.stdout
+
+    def write(self, name, content, executable=False):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if executable:
+            path.chmod(0o755)
+        return path
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "it never happened")
+            time.sleep(0.02)
+
+    def use_stand_ins(self, **scenario):
+        self.environment["PATH"] = f"{FIXTURES / 'stand-ins'}:{os.environ['PATH']}"
+        self.environment["STAND_IN"] = json.dumps(scenario)
+        self.environment["STAND_IN_CALLS"] = str(self.folder / "stand-in-calls")
+
+    def profiling_calls(self):
+        calls = [json.loads(line) for line in self.read("stand-in-calls").splitlines()]
+        return [call for call in calls if "--log-file" in call["words"]]
+
+    def use_faulty_gpu(self, **settings):
+        """Returns the options that choose it."""
+        (self.folder / "driver").mkdir(exist_ok=True)
+        if not (self.folder / "driver/libcuda.so.1").exists():
+            (self.folder / "driver/libcuda.so.1").symlink_to(BUILD / "faulty-gpu/libcupti.so.99")
+        self.environment["LD_LIBRARY_PATH"] = str(self.folder / "driver")
+        self.environment.update({f"FAULTY_{name.upper()}": value for name, value in settings.items()})
+        return ["--cupti", BUILD / "faulty-gpu"]

@@ -1,0 +1,101 @@
+import os
+import shlex
+import shutil
+import signal
+
+from harness import FIXTURES, LETTERS, PAIR, Case, is_running, validated
+
+# Waits at the probe whose number is in the file `stop`.
+PAUSING = 'if [ "$(wc -l <calls)" = "$(cat stop)" ]; then cat {metrics_file}; echo $$ >waiting; sleep 600; fi; ' + PAIR
+COMMAND = ("diagnose", "--metrics", LETTERS, "--run", PAUSING, "--out", "report.json")
+
+
+def answer(report):
+    return report["verdict"], report["findings"], report["plan"], report["probes"]["run"]
+
+
+class Resuming(Case):
+    def setUp(self):
+        super().setUp()
+        self.write("calls", "")
+        self.write("stop", "never")
+        self.run_tool(*COMMAND)
+        self.whole, self.all_calls = answer(validated(self.read("report.json"))), self.read("calls")
+
+    def interrupt(self, probe, how, *more):
+        for name, content in (("calls", ""), ("waiting", ""), ("stop", str(probe))):
+            self.write(name, content)
+        process = self.start(*COMMAND, *more, start_new_session=True)
+        self.wait_until(lambda: self.read("waiting"))
+        os.killpg(process.pid, how)
+        errors = process.communicate()[1]
+        self.assertEqual(process.returncode, -how if how == signal.SIGKILL else 3)
+        self.wait_until(lambda: not is_running(self.read("waiting").strip()) and not os.listdir(self.temporary))
+        self.write("stop", "never")
+        return errors
+
+    def assert_same_answer_with_no_probe_repeated(self):
+        self.assertEqual(answer(validated(self.read("report.json"))), self.whole)
+        self.assertEqual(self.read("calls"), self.all_calls)
+
+    def test_after_a_signal_at_any_probe(self):
+        for probe in range(self.whole[3]):
+            with self.subTest(probe):
+                journal = ("--journal", f"journal{probe}")
+                self.interrupt(probe, (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)[probe % 3], *journal)
+                self.run_tool(*COMMAND, *journal)
+                self.assert_same_answer_with_no_probe_repeated()
+
+    def test_with_no_journal_it_says_how_to_resume(self):
+        errors = self.interrupt(5, signal.SIGINT)
+        self.assertEqual(validated(self.read("report.json"))["verdict"], "inconclusive")
+        self.run_tool(*shlex.split(errors.splitlines()[-1])[1:])
+        self.assert_same_answer_with_no_probe_repeated()
+
+    def test_a_journal_that_an_editor_saved(self):
+        self.interrupt(5, signal.SIGINT, "--journal", "journal")
+        self.write("journal", self.read("journal").replace("\n", "\r\n").encode("utf-16"))
+        self.run_tool(*COMMAND, "--journal", "journal")
+        self.assert_same_answer_with_no_probe_repeated()
+
+
+class Identity(Case):
+    def test_another_target_or_program_is_refused_by_name(self):
+        self.run_tool("check", "--metrics", "a", "--run", "true", "--journal", "run")
+        self.refused("check", "--metrics", "a", "--run", "false", "--journal", "run", saying="another target")
+        self.use_stand_ins()
+        command = ("check", "--metrics", "ipc", "--profiler", "nvprof", "--journal", "app", "--", "./app.sh")
+        self.write("app.sh", "#!/bin/sh\n", executable=True)
+        self.run_tool(*command)
+        self.write("app.sh", "#!/bin/sh\necho rebuilt\n", executable=True)
+        self.refused(*command, saying="another program")
+
+    def test_a_mended_machine_is_probed_again(self):
+        command = ("--metrics", LETTERS, "--journal", "journal", "--run",
+                   "touch calls; if [ $(wc -l <calls) -gt 3 -a ! -e free ]; then echo CUPTI error 26; exit 1; fi; " + PAIR)
+        self.assertEqual(self.json_of("diagnose", *command)["verdict"], "busy")
+        self.write("free", "")
+        self.assertEqual(self.json_of("diagnose", *command)["findings"][0]["minimal_set"], ["b", "e"])
+
+
+class StoredFormats(Case):
+    """Every later release must open these. They are never regenerated."""
+    FOLDER = FIXTURES / "format-1"
+
+    def test_the_report_opens_whole(self):
+        for name in ("report.json", "chip-report.json"):
+            stored = validated((self.FOLDER / name).read_text())
+            self.assertEqual(self.json_of("report", self.FOLDER / name), stored)
+
+    def test_the_journal_resumes(self):
+        shutil.copy(self.FOLDER / "run.journal", self.folder)
+        report = self.json_of("check", "--metrics", LETTERS, "--run", PAIR, "--journal", "run.journal", status=1)
+        self.assertEqual(report["probes"]["resumed"], 1)
+        report = self.json_of("diagnose", "--metrics", LETTERS, "--run", PAIR, "--journal", "run.journal")
+        self.assertEqual(report["findings"][0]["minimal_set"], ["b", "e"])
+        self.assertGreater(report["probes"]["resumed"], 5)
+
+    def test_the_rules_load(self):
+        self.run_tool("rules", "check", self.FOLDER / "rules.toml")
+        logs = self.json_of("explain", "--rules", self.FOLDER / "rules.toml", "-", stdin="sitemon: status 7")["logs"]
+        self.assertEqual(logs[0]["verdict"], "busy")

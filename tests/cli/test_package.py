@@ -1,0 +1,46 @@
+"""The installed tree and the packages, used away from the checkout."""
+import os
+import shutil
+import unittest
+
+from harness import BUILD, HAS_CORE, LETTERS, PAIR, Case, validated
+
+CMAKE = os.environ.get("METRIC_BISECT_CMAKE", "cmake")
+CPACK = os.path.join(os.path.dirname(CMAKE), "cpack")
+COMMANDS = "diagnose check group list collect merge explain doctor report rules".split()
+
+
+class Package(Case):
+    def check_tree(self, prefix):
+        job = "--chip GH100 --metrics dram__bytes,dram__nonsense" if HAS_CORE else f"--metrics {LETTERS} --run '{PAIR}'"
+        self.assertIn("plan", validated(self.shell(f"'{prefix}/bin/metric-bisect' diagnose --json {job}")))
+        rules = validated(self.shell(f"'{prefix}/bin/metric-bisect' rules list --json"))["rules"]
+        self.assertIn(prefix, rules[0]["origin"])
+        for name in ("man/man1/metric-bisect.1*", "bash-completion/completions/metric-bisect",
+                     "metric-bisect/schemas/report.schema.json", "doc/metric-bisect/LICENSE"):
+            self.assertTrue(list((self.folder / prefix / "share").glob(name)), name)
+
+    def test_install_with_its_manual_and_completion(self):
+        self.shell(f"{CMAKE} --install {BUILD} --prefix installed")
+        self.check_tree("installed")
+        manual = self.read("installed/share/man/man1/metric-bisect.1")
+        complete = ("PATH=installed/bin:$PATH; . installed/share/bash-completion/completions/metric-bisect; "
+                    "COMP_WORDS=(metric-bisect {}); COMP_CWORD={}; _metric_bisect; echo ${{COMPREPLY[@]}}")
+        self.assertEqual(self.shell(complete.format("''", 1)).split(), COMMANDS)
+        self.assertEqual(self.shell(complete.format("diagnose --jour", 2)).split(), ["--journal"])
+        for command in COMMANDS:
+            self.assertRegex(manual, rf"\n\.B[IR]? {command}\b")
+            self.assertIn(f"Examples:\n  metric-bisect {command}", self.run_tool(command, "--help"))
+
+    def test_the_tarball_runs_wherever_it_is_unpacked(self):
+        self.shell(f"{CPACK} --config {BUILD}/CPackConfig.cmake -G TGZ -B . && mkdir 'any where' && "
+                   "tar -xf metric-bisect-*.tar.gz -C 'any where' --strip-components 1")
+        self.check_tree("any where")
+        self.assertRegex(self.shell("ldd 'any where/bin/metric-bisect'"), "libre2.* => .*any where")
+
+    @unittest.skipUnless(shutil.which("dpkg-shlibdeps") and shutil.which("file") and not (BUILD / "toolchain").exists(),
+                         "it needs dpkg-dev, file, and a build from Debian's libraries")
+    def test_the_deb_names_what_it_needs(self):
+        self.shell(f"{CPACK} --config {BUILD}/CPackConfig.cmake -G DEB -B . && dpkg-deb --extract *.deb unpacked")
+        self.check_tree("unpacked/usr")
+        self.assertIn("libre2", self.shell("dpkg-deb --field *.deb Depends"))

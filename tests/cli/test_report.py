@@ -1,0 +1,92 @@
+"""Markdown, redaction, and the HTML page in a real browser."""
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import unittest
+
+from harness import FIXTURES, Case, needs_core
+
+BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
+HOSTILE = ["</script><script>document.title='pwned'</script>__a", "<img/src=x/onerror=document.title='pwned'>__b",
+           "```__c", "&amp;__d"]
+# Uses the page as a reader would, and leaves what it saw in the DOM.
+READER = """<script>
+const search = document.getElementById("search");
+search.value = "%s";
+search.dispatchEvent(new Event("input"));
+const shown = [...document.querySelectorAll("details[open] li")].filter((item) => !item.hidden);
+document.querySelector("details button").click();
+document.body.dataset.seen = JSON.stringify({
+  shown: shown.map((item) => item.textContent), title: document.title, images: document.images.length,
+  background: getComputedStyle(document.body).backgroundColor, selected: String(getSelection()),
+  proved: document.querySelectorAll("td.proved").length, probes: document.querySelectorAll(".probes path").length,
+  requests: performance.getEntriesByType("resource").length});
+</script>"""
+
+
+class Reports(Case):
+    def hostile_report(self):
+        self.write("list", "\n".join(HOSTILE))
+        self.run_tool("diagnose", "--metrics", "@list", "--out", "r.json", "--run",
+                      "case {metrics} in *script*img*) printf '\\033[2J```\\n'; exit 1;; esac")
+
+    def read_page(self, report, search, dark):
+        self.write("page.html", self.run_tool("report", report, "--format", "html") + READER % search)
+        options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom",
+                   "--disable-background-networking", "--disable-component-update",
+                   f"--user-data-dir={self.folder / 'browser'}", f"--blink-settings=preferredColorScheme={int(not dark)}"]
+        if os.geteuid() == 0:
+            options.append("--no-sandbox")
+        page = subprocess.run([BROWSER, *options, (self.folder / "page.html").as_uri()], capture_output=True, text=True)
+        return json.loads(html.unescape(re.search('data-seen="([^"]*)"', page.stdout).group(1)))
+
+    @unittest.skipUnless(BROWSER, "no Chromium")
+    def test_the_page_works_light_and_dark(self):
+        report = FIXTURES / "format-1/chip-report.json"
+        light, dark = (self.read_page(report, "PCIE__read", dark) for dark in (False, True))
+        self.assertIn("pcie__read_bytes.sum", light["shown"])
+        self.assertTrue(all("pcie__read" in name for name in light["shown"]))
+        self.assertEqual((light["requests"], light["proved"]), (0, 2))
+        self.assertEqual(light["probes"], json.loads(report.read_text())["probes"]["run"])
+        self.assertEqual((light["background"], dark["background"]), ("rgb(255, 255, 255)", "rgb(18, 22, 28)"))
+
+    @unittest.skipUnless(BROWSER, "no Chromium")
+    def test_hostile_names_stay_text_in_the_page(self):
+        self.hostile_report()
+        seen = self.read_page("r.json", "__", dark=False)
+        self.assertEqual((sorted(seen["shown"]), seen["images"]), (sorted(HOSTILE), 0))
+        self.assertEqual(seen["title"], "metric-bisect: metric-conflict")
+        self.assertIn("```__c", seen["selected"])
+
+    def test_hostile_names_stay_inside_markdown_fences(self):
+        self.hostile_report()
+        markdown = self.run_tool("report", "r.json", "--format", "markdown")
+        outside = re.sub(r"(?ms)^(`{3,})\w+\n.*?^\1$", "", markdown)
+        self.assertEqual(outside.split(), "## metric-bisect: metric-conflict ### To reproduce ### Versions".split())
+        self.assertNotIn("\x1b", markdown)
+
+    @needs_core
+    def test_redact_removes_every_private_name(self):
+        self.environment["SECRET_TOKEN"] = "secret"
+        program = self.write("secret/secret_app", "#!/bin/sh\necho secret $0; exit $2\n", executable=True)
+        for scenario, status in (({"breaks": "secret"}, 0), ({"always": "Error: Internal profiling error 1:999. secret"}, 0),
+                                 ({"fail_together": [["ipc"]]}, 0), ({}, 1)):
+            self.use_stand_ins(kernels=["secret_kernel"], **scenario)
+            command = ("--kernel", "secret", "--", "nvprof", "-m", "all", "-o", "secret", program, "secret", status)
+            outputs = [self.run_tool("diagnose", "--redact", "--json", *command)]
+            self.run_tool("diagnose", "--out", "secret.json", *command)
+            self.assertNotIn("SECRET_TOKEN", self.read("secret.json"))
+            outputs += [self.run_tool("report", "secret.json", "--redact", "--format", each)
+                        for each in ("text", "json", "markdown", "html")]
+            for output in outputs:
+                self.assertNotRegex(output, "secret|metric-bisect-test|stand-ins")
+
+    def test_damaged_and_later_reports_are_refused(self):
+        text = (FIXTURES / "format-1/report.json").read_text()
+        for content, saying in ((text[:500], "not whole JSON"), (text.replace('"version": 1', '"version": 2'), "Upgrade"),
+                                (text.replace('"set": "', '"set": "9999,'), "damaged"), ("{}", "not a metric-bisect")):
+            self.write("r.json", content)
+            self.refused("report", "r.json", saying=saying)

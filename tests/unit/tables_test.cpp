@@ -1,0 +1,74 @@
+#include <doctest/doctest.h>
+
+#include "tables/csv.h"
+#include "tables/merge.h"
+#include "tables/profiler_csv.h"
+#include "tables/quantity.h"
+
+namespace metric_bisect {
+namespace {
+
+std::string base(const char* value, const char* unit, char decimal_mark = '.') {
+  const Quantity quantity = to_base_units(value, unit, decimal_mark);
+  return quantity.value + " " + quantity.unit;
+}
+
+RunTable run(const char* name, const std::string& text) { return {name, read_profiler_csv(text, name).value_or(CsvReading{}).table}; }
+
+TEST_CASE("values come out in base units, with every digit") {
+  CHECK(base("4,197,376", "byte") == "4197376 byte");
+  CHECK(base("4.20", "Mbyte") == "4200000 byte");
+  CHECK(base("1.234,5", "Kbyte", ',') == "1234500 byte");
+  CHECK(base("5.12", "usecond") == "5120 ns");
+  CHECK(base("5.12", "us") == "5120 ns");
+  CHECK(base("1.98", "cycle/nsecond") == "1980000000 cycle/second");
+  CHECK(base("2.5", "Gbyte/s") == "2500000000 byte/second");
+  CHECK(base("1.5GB/s", "") == "1610612736 byte/second");
+  CHECK(base("99.5%", "") == "99.5 %");
+  CHECK(base("4.19738E+06", "") == "4197380 ");
+  CHECK(base("0.05", "") == "0.05 ");
+  CHECK(base("18,446,744,073,709,551,615", "") == "18446744073709551615 ");
+  CHECK(base("n/a", "Mbyte") == " byte");
+  CHECK(base("Low (1)", "") == "Low (1) ");
+}
+
+TEST_CASE("a cell never becomes a formula, and a number stays a number") {
+  CHECK(format_record({"=cmd()", "@a", "-1.5", "-a", "a,\"b\""}) == "'=cmd(),'@a,-1.5,'-a,\"a,\"\"b\"\"\"\n");
+}
+
+TEST_CASE("launches match by occurrence, and nothing is dropped") {
+  const std::string head = "ID,Kernel Name,Grid Size,Block Size,Device,";
+  const Merged merged = merge({run("a", head + "x,both\n0,k,1,32,0,10,7\n1,j,1,32,0,11,7\n2,k,1,32,0,12,7\n"),
+                               run("b", head + "y,both\n0,j,1,32,0,21,7\n1,k,1,32,0,20,8\n2,k,2,32,0,23,7\n")});
+  REQUIRE(merged.table.rows.size() == 4);
+  CHECK(merged.table.rows[0].values == Strings{"10", "7", "20", "8"});
+  CHECK(merged.table.rows[1].values == Strings{"11", "7", "21"});
+  CHECK(merged.missing_from == std::vector<Strings>{{}, {}, {"b"}, {"a"}});
+  CHECK(merged.clashes.size() == 1);
+  CHECK(merged.table.columns[3].name == "both [b]");
+}
+
+TEST_CASE("a spreadsheet's decimal commas are read from the whole file") {
+  const Table table = run("a", "ID;Kernel Name;x;y\n;;Kbyte;\n0;k;1,250;3.072\n1;k;4,5;1.234.567\n").table;
+  CHECK(table.rows.at(0).values == Strings{"1250", "3072"});
+  CHECK(table.rows.at(1).values == Strings{"4500", "1234567"});
+}
+
+TEST_CASE("the program's own output among the rows is passed over, and a cut row is reported") {
+  const auto reading = read_profiler_csv("he said \"hi\n\"ID\",\"Kernel Name\",\"x\"\n\"0\",\"k\",\"1\"\nloss, 3, \"\n\"1\",\"k\",\"2", "a");
+  CHECK(reading.value_or(CsvReading{}).table.rows.size() == 1);
+  CHECK(reading.value_or(CsvReading{}).problems == Strings{"a:5: this row is cut short, and was not read"});
+}
+
+TEST_CASE("nvprof's summary gives a row for each kernel") {
+  const Table table = run("a", R"csv("Device","Kernel","Invocations","Metric Name","Metric Description","Min","Max","Avg"
+"P100 (0)","k",2,"ipc","Executed IPC",0.5,1.5,1.0
+"P100 (0)","k",2,"gld_throughput","Load Throughput",1KB/s,3KB/s,2KB/s
+)csv"
+  ).table;
+  REQUIRE(table.rows.size() == 1);
+  CHECK(table.rows[0].values == Strings{"1", "0.5", "1.5", "2", "2048", "1024", "3072"});
+}
+
+}  // namespace
+}  // namespace metric_bisect
