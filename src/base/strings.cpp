@@ -78,7 +78,10 @@ Strings split(std::string_view text, std::string_view separators) {
 }
 
 std::string join(const Strings& items, std::string_view separator) {
+  std::size_t size = 0;
+  for (const auto& item : items) size += item.size() + separator.size();
   std::string result;
+  result.reserve(size);
   for (const auto& item : items) {
     if (&item != items.data()) result += separator;
     result += item;

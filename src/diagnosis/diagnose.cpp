@@ -22,14 +22,13 @@ constexpr double kLeastQuerySeconds = 10;
 constexpr double kUsualQuerySeconds = 120;
 
 Strings requested_names(const Job& job, Profiler& profiler, bool& typed_is_exact) {
-  MetricSpec spec = job.metrics;
-  if (spec.items.empty() && !job.target.typed_command.empty()) {
+  MetricSpec usual{{{MetricSpec::Kind::all}}};
+  if (job.metrics.items.empty() && !job.target.typed_command.empty()) {
     const TypedMetrics typed = profiler.typed_metrics();
-    spec = spec_of_names(typed.names);
+    usual = spec_of_names(typed.names);
     typed_is_exact = typed.exact;
   }
-  if (spec.items.empty()) spec.items.push_back({MetricSpec::Kind::all});
-  Strings names = resolve_spec(spec, profiler);
+  Strings names = resolve_spec(job.metrics.items.empty() ? usual : job.metrics, profiler);
   for (const MetricSpec& together : job.keep_together) {
     for (const auto& name : resolve_spec(together, profiler)) {
       if (!contains(names, name)) throw UserError(fmt::format("--keep-together names {}, which is not in --metrics. Add it there.", printable(name)));

@@ -16,12 +16,11 @@ constexpr int kDoubtsPerSignature = 2;
 
 std::vector<Outcome> StageOracle::run(const std::vector<MetricSet>& sets) {
   const Catalog& catalog = prober_.profiler().catalog();
-  std::vector<Trial> trials;
-  for (const MetricSet& set : sets) trials.push_back({.stage = stage_, .metrics = names_of(set, prober_.report().metrics)});
+  const Strings& all_names = prober_.report().metrics;
   std::vector<Outcome> outcomes;
   bool doubt = false;
-  for (TrialResult& result : prober_.run(trials)) {
-    const Strings& names = trials[outcomes.size()].metrics;
+  for (TrialResult& result : prober_.run(trials_of(sets))) {
+    const Strings names = names_of(sets[outcomes.size()], all_names);
     Outcome& outcome = outcomes.emplace_back(std::move(result.outcome));
     const bool worked = outcome.passed() || outcome.shows({kTooManyPasses});
     failures_in_a_row_ = worked ? 0 : failures_in_a_row_ + 1;
@@ -35,9 +34,15 @@ std::vector<Outcome> StageOracle::run(const std::vector<MetricSet>& sets) {
   if (doubt || failures_in_a_row_ >= kSuspiciousStreak) repeat_control();
   // The counters are free again, so a probe that found them busy gets another turn.
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    if (doubt && outcomes[i].failed() && outcomes[i].category == Category::busy) outcomes[i] = prober_.run({trials[i]}).front().outcome;
+    if (doubt && outcomes[i].failed() && outcomes[i].category == Category::busy) outcomes[i] = prober_.run(trials_of({sets[i]})).front().outcome;
   }
   return outcomes;
+}
+
+std::vector<Trial> StageOracle::trials_of(const std::vector<MetricSet>& sets) const {
+  std::vector<Trial> trials;
+  for (const MetricSet& set : sets) trials.push_back({.stage = stage_, .metrics = names_of(set, prober_.report().metrics)});
+  return trials;
 }
 
 bool StageOracle::casts_doubt(const Outcome& outcome) {

@@ -28,6 +28,7 @@ class StageOracle : public Oracle {
   void checkpoint() override;
 
  private:
+  std::vector<Trial> trials_of(const std::vector<MetricSet>& sets) const;
   bool casts_doubt(const Outcome& outcome);
   void repeat_control();
 

@@ -6,7 +6,7 @@ namespace metric_bisect {
 
 using nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, chip, image_path, sampling, metrics, kernel_pattern,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, chip, image_path, sampling, kernel_pattern,
                                    launch_skip, launch_count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CatalogEntry, base, kind, device_level)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, chip, capability, refusal)
@@ -36,7 +36,7 @@ namespace {
 
 constexpr std::string_view kReplyMark = "@metric-bisect-reply ";
 
-std::string as_line(const json& message) { return message.dump(-1, ' ', false, json::error_handler_t::replace) + '\n'; }
+std::string as_text(const json& message) { return message.dump(-1, ' ', false, json::error_handler_t::replace); }
 
 template <class Message>
 std::optional<Message> parse(std::string_view text) {
@@ -49,11 +49,26 @@ std::optional<Message> parse(std::string_view text) {
 
 }  // namespace
 
-std::string encode(const WorkerRequest& request) { return as_line(request); }
+// The names follow one by one, each after a tab, since a JSON tree of 150,000 would triple their memory.
+std::string encode(const WorkerRequest& request) {
+  std::string line = as_text(request);
+  for (const auto& name : request.metrics) line.append(1, '\t').append(as_text(name));
+  line += '\n';
+  return line;
+}
 
-std::string encode(const WorkerReply& reply) { return std::string(kReplyMark) + as_line(reply); }
+std::string encode(const WorkerReply& reply) { return std::string(kReplyMark) + as_text(reply) + '\n'; }
 
-std::optional<WorkerRequest> decode_request(std::string_view line) { return parse<WorkerRequest>(line); }
+std::optional<WorkerRequest> decode_request(std::string_view line) {
+  std::size_t tab = line.find('\t');
+  auto request = parse<WorkerRequest>(line.substr(0, tab));
+  while (request && tab != std::string_view::npos) {
+    line.remove_prefix(tab + 1);
+    tab = line.find('\t');
+    request->metrics.push_back(parse<std::string>(line.substr(0, tab)).value_or(""));
+  }
+  return request;
+}
 
 std::optional<WorkerReply> decode_reply(std::string_view line) {
   const auto mark = line.find(kReplyMark);

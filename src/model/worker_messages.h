@@ -1,4 +1,4 @@
-// What the driver and the profiler core say to each other, as one line of JSON a message. Both sides come
+// What the driver and the profiler core say to each other, as one line a message. Both sides come
 // from one build, so this is no public format.
 #pragma once
 

@@ -61,6 +61,7 @@ std::optional<Ending> Child::advance(Clock::time_point deadline, const OutputSin
   if (watched[3].revents != 0) {
     const ssize_t sent = ::send(input_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent >= 0 || errno != EAGAIN) unsent_.erase(0, sent < 0 ? std::string::npos : static_cast<std::size_t>(sent));
+    if (unsent_.empty()) unsent_.shrink_to_fit();
   }
   return std::nullopt;
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "process/guard.h"
 
@@ -36,8 +37,8 @@ class Child {
   // Without `takes_input`, its stdin is empty.
   explicit Child(const Command& command, bool takes_input = false);
 
-  // Queues bytes for its stdin.
-  void send(std::string_view bytes) { unsent_ += bytes; }
+  // Gives it bytes for its stdin, once it has read any earlier ones.
+  void send(std::string bytes) { unsent_ = std::move(bytes); }
   // Waits for something to happen, and passes any stdout and stderr to `sink`. Gives the ending once the
   // program has ended or the deadline has passed. Throws Interrupted.
   std::optional<Ending> advance(Clock::time_point deadline, const OutputSink& sink);

@@ -41,7 +41,7 @@ std::string answer(const Report& report, const std::string& path) {
   std::string html;
   for (const Passage& passage : passages(report, path)) {
     html += fmt::format("<dt>{}</dt><dd>", escape_html(passage.label));
-    for (const auto& line : passage.lines) html += line.starts_with("metric-bisect ") ? to_copy(line) : fmt::format("<p>{}</p>", escape_html(line));
+    for (const auto& line : passage.lines) html += line.starts_with("metric-bisect ") ? to_copy(line) : fmt::format("<p{}>{}</p>", line.starts_with(" ") ? R"( class="aligned")" : "", escape_html(line));
     html += "</dd>";
   }
   return "<dl>" + html + "</dl>\n";

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
 #include "model/metric_name.h"
 
@@ -61,24 +60,25 @@ std::vector<MetricList> Hints::clusters(const MetricSet& metrics) const {
 }
 
 void Hints::index_features() const {
-  std::unordered_map<std::string, Feature> numbers;
-  features_.resize(names_.size());
   for (Metric metric = 0; metric < names_.size(); ++metric) {
     for (auto& name : feature_names(names_[metric])) {
-      const Feature feature = numbers.try_emplace(std::move(name), numbers.size()).first->second;
+      const Feature feature = feature_numbers_.try_emplace(std::move(name), feature_numbers_.size()).first->second;
       if (feature == feature_members_.size()) feature_members_.emplace_back();
       MetricSet& members = feature_members_[feature];
-      if (!members.empty() && members.back() == metric) continue;
-      members.push_back(metric);
-      features_[metric].push_back(feature);
+      if (members.empty() || members.back() != metric) members.push_back(metric);
     }
-    features_[metric].shrink_to_fit();
   }
+  for (MetricSet& members : feature_members_) members.shrink_to_fit();
 }
 
 const std::vector<Hints::Feature>& Hints::features_of(Metric metric) const {
-  if (features_.empty()) index_features();
-  return features_[metric];
+  if (feature_numbers_.empty()) index_features();
+  const auto [entry, is_new] = features_.try_emplace(metric);
+  if (is_new) {
+    for (const auto& name : feature_names(names_[metric])) entry->second.push_back(feature_numbers_.at(name));
+    entry->second = to_set(entry->second);
+  }
+  return entry->second;
 }
 
 MetricSet Hints::suspects(const Outcome& outcome, const MetricSet& among) const {

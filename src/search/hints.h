@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "base/strings.h"
@@ -39,7 +40,8 @@ class Hints {
   std::vector<std::uint32_t> cluster_;
   bool has_units_ = false;
   // Built on first use: most searches never meet two culprits.
-  mutable std::vector<std::vector<Feature>> features_;
+  mutable std::unordered_map<std::string, Feature> feature_numbers_;
+  mutable std::unordered_map<Metric, std::vector<Feature>> features_;
   mutable std::vector<MetricSet> feature_members_;
 };
 

@@ -1,5 +1,6 @@
 #include "tables/csv.h"
 
+#include "model/metric_list.h"
 #include "tables/quantity.h"
 #include "tables/table.h"
 
@@ -20,7 +21,7 @@ Strings split_record(std::string_view line, char separator) {
       cells.back() += line[i];
     }
   }
-  for (auto& cell : cells) cell = std::string(trim(cell));
+  for (auto& cell : cells) cell = std::string(trim(without_invisibles(cell)));
   return cells;
 }
 

@@ -58,6 +58,9 @@ std::optional<Layout> as_header(std::string_view line) {
   return std::nullopt;
 }
 
+// A spreadsheet may write 1000 as 1,000 or 1000.0. Other text stays as it is.
+std::string as_whole_number(const std::string& text) { return to_base_units(text, "", decimal_mark_of(text) == ',' ? ',' : '.').value; }
+
 std::string shape_from(const std::string& text) {
   Strings sizes = split(text, "(), ;x");
   if (sizes.empty()) return {};
@@ -91,7 +94,7 @@ class Reader {
     Strings cells = split_record(line, layout_.separator);
     const std::size_t given = cells.size();
     cells.resize(std::max(given, layout_.names.size()));
-    const bool has_id = !layout_.has("id") || parse_integer(layout_.cell(cells, {"id"})).has_value();
+    const bool has_id = !layout_.has("id") || parse_integer(as_whole_number(layout_.cell(cells, {"id"}))).has_value();
     const bool has_kernel = !layout_.cell(cells, {"kernel name", "function name", "kernel", "name"}).empty();
     // ncu ends a details row before the columns of its rules.
     const std::size_t needed = layout_.has("metric value") ? layout_.by_lower_name.at("metric value") + 1 : layout_.names.size();
@@ -132,7 +135,7 @@ class Reader {
   std::size_t row_for(const Strings& cells) {
     static const RE2 correlation(R"( \[\d+\]$)", RE2::Latin1);
     const auto cell = [&](const char* heading) { return layout_.cell(cells, {heading}); };
-    Row row{.device = layout_.cell(cells, {"device", "device id"}),
+    Row row{.device = as_whole_number(layout_.cell(cells, {"device", "device id"})),
             .kernel = layout_.cell(cells, {"kernel name", "function name", "kernel", "name"}),
             .grid = shape_from(join({cell("grid size"), cell("grid x"), cell("grid y"), cell("grid z")}, " ")),
             .block = shape_from(join({cell("block size"), cell("block x"), cell("block y"), cell("block z")}, " "))};

@@ -9,7 +9,6 @@
 #include <map>
 
 #include "base/strings.h"
-#include "model/metric_list.h"
 
 namespace metric_bisect {
 namespace {
@@ -71,7 +70,7 @@ Quantity to_base_units(std::string_view value, std::string_view unit, char decim
   std::string fraction;
   std::string exponent;
   std::string attached_unit;
-  if (!RE2::FullMatch(without_invisibles(value), decimal_mark == ',' ? with_comma : with_point, &sign, &whole, &fraction, &exponent, &attached_unit)) {
+  if (!RE2::FullMatch({value.data(), value.size()}, decimal_mark == ',' ? with_comma : with_point, &sign, &whole, &fraction, &exponent, &attached_unit)) {
     return {std::string(value), std::string(unit)};
   }
   const Scale scale = scale_of(attached_unit.empty() ? unit : attached_unit);

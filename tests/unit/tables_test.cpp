@@ -54,6 +54,11 @@ TEST_CASE("a spreadsheet's decimal commas are read from the whole file") {
   CHECK(table.rows.at(1).values == Strings{"4500", "1234567"});
 }
 
+TEST_CASE("a spreadsheet's 0.0 and no-break spaces do not part launches") {
+  const std::string head = "ID,Kernel Name,Device,x\n";
+  CHECK(merge({run("a", head + "0,void k,0,1\n"), run("b", head + "0.0,void\u00a0k,0.0,1.0\n")}).table.rows.size() == 1);
+}
+
 TEST_CASE("the program's own output among the rows is passed over, and a cut row is reported") {
   const auto reading = read_profiler_csv("he said \"hi\n\"ID\",\"Kernel Name\",\"x\"\n\"0\",\"k\",\"1\"\nloss, 3, \"\n\"1\",\"k\",\"2", "a");
   CHECK(reading.value_or(CsvReading{}).table.rows.size() == 1);
