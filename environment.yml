@@ -16,6 +16,7 @@ dependencies:
   - doctest
   - python
   - jsonschema
+  - jq
   - cuda-version=13.0
   - cuda-cupti
   - cuda-cupti-dev

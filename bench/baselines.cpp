@@ -5,7 +5,8 @@
 namespace metric_bisect::baselines {
 namespace {
 
-MetricSet explain(const MetricSet& background, bool background_grew, const MetricSet& candidates, const Fails& fails) {
+MetricSet explain(const MetricSet& background, bool background_grew, const MetricSet& candidates,
+                  const Fails& fails) {
   if (background_grew && fails(background)) return {};
   if (candidates.size() == 1) return candidates;
   const MetricSet first = slice(candidates, 0, candidates.size() / 2);
@@ -18,9 +19,11 @@ MetricSet explain(const MetricSet& background, bool background_grew, const Metri
 MetricSet ddmin(MetricSet failing, const Fails& fails) {
   for (std::size_t count = 2; failing.size() > 1;) {
     std::vector<MetricSet> trials;
-    for (std::size_t i = 0; i < count; ++i) trials.push_back(slice(failing, i * failing.size() / count, (i + 1) * failing.size() / count));
+    for (std::size_t i = 0; i < count; ++i)
+      trials.push_back(slice(failing, i * failing.size() / count, (i + 1) * failing.size() / count));
     for (std::size_t i = 0; i < count; ++i) trials.push_back(subtract(failing, trials[i]));
-    const auto found = static_cast<std::size_t>(std::find_if(trials.begin(), trials.end(), fails) - trials.begin());
+    const auto found =
+        static_cast<std::size_t>(std::find_if(trials.begin(), trials.end(), fails) - trials.begin());
     if (found < trials.size()) {
       failing = trials[found];
       count = found < count ? 2 : std::max<std::size_t>(count - 1, 2);
@@ -33,7 +36,9 @@ MetricSet ddmin(MetricSet failing, const Fails& fails) {
   return failing;
 }
 
-MetricSet quickxplain(const MetricSet& failing, const Fails& fails) { return explain({}, false, failing, fails); }
+MetricSet quickxplain(const MetricSet& failing, const Fails& fails) {
+  return explain({}, false, failing, fails);
+}
 
 MetricSet shortest_prefix(MetricSet failing, const Fails& fails) {
   MetricSet members;

@@ -72,11 +72,14 @@ void print_flaky(int repeat) {
     const Condition present = all_of(culprits);
     Job job = job_for(names);
     job.repeat = repeat;
-    const Report report = diagnose(job, first_of({{[&](const Strings& set) { return present(set) && random() % 100 < 70; }, "1"}}));
+    const Report report = diagnose(
+        job, first_of({{[&](const Strings& set) { return present(set) && random() % 100 < 70; }, "1"}}));
     const bool right = report.findings.size() == 1 && report.findings[0].minimal_set == culprits;
-    ++tally[report.verdict == kInconclusive || report.verdict == kOk ? report.verdict : (right ? "right" : "wrong")];
+    ++tally[report.verdict == kInconclusive || report.verdict == kOk ? report.verdict
+                                                                     : (right ? "right" : "wrong")];
   }
-  fmt::print("| {} | {} | {} | {} | {} |\n", repeat, tally["right"], tally[kInconclusive], tally[kOk], tally["wrong"]);
+  fmt::print("| {} | {} | {} | {} | {} |\n", repeat, tally["right"], tally[kInconclusive], tally[kOk],
+             tally["wrong"]);
 }
 
 }  // namespace
@@ -90,6 +93,8 @@ int main() {
   print_medians("QuickXplain", counting(baselines::quickxplain));
   print_medians("shortest failing prefix", counting(baselines::shortest_prefix));
   print_medians("`diagnose --first`, with controls and proof", count_ours);
-  fmt::print("\n| `--repeat` | right | inconclusive | fault never seen (`ok`) | wrong set |\n|---|---|---|---|---|\n");
+  fmt::print(
+      "\n| `--repeat` | right | inconclusive | fault never seen (`ok`) | wrong set "
+      "|\n|---|---|---|---|---|\n");
   for (const int repeat : {1, 5}) print_flaky(repeat);
 }

@@ -21,7 +21,8 @@ namespace fs = std::filesystem;
 
 [[noreturn]] void cannot_write(std::string_view name) {
   const char* next = "Choose a place that you can write to.";
-  if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) next = "Free some space, or write somewhere else.";
+  if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
+    next = "Free some space, or write somewhere else.";
   if (errno == EPIPE) next = "The reader closed the pipe; use --out FILE to keep the whole output.";
   throw UserError(fmt::format("cannot write {}: {}. {}", name, errno_text(), next));
 }
@@ -48,10 +49,12 @@ void stream_file(const std::string& path, std::string_view what, std::size_t lim
     return UserError(fmt::format("cannot read the {} {}: {}. Check the path.", what, path, errno_text()));
   };
   const auto too_large = [&] {
-    return UserError(fmt::format("the {} {} is over the limit of {} MiB. Check that it is the right file, or split it.",
-                                 what, path, limit / limits::kMebibyte));
+    return UserError(
+        fmt::format("the {} {} is over the limit of {} MiB. Check that it is the right file, or split it.",
+                    what, path, limit / limits::kMebibyte));
   };
-  const Descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) throw unreadable();
   if (S_ISREG(status.st_mode) && static_cast<std::size_t>(status.st_size) > limit) throw too_large();
@@ -157,7 +160,8 @@ std::string write_fresh_file(const std::string& stem, std::string_view extension
 
 bool same_file(const std::string& a, const std::string& b) {
   std::error_code ignored;
-  return !a.empty() && !b.empty() && !is_special(a) && (real_place(a) == real_place(b) || fs::equivalent(a, b, ignored));
+  return !a.empty() && !b.empty() && !is_special(a) &&
+         (real_place(a) == real_place(b) || fs::equivalent(a, b, ignored));
 }
 
 }  // namespace metric_bisect

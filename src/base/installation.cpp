@@ -33,7 +33,8 @@ std::string helper_path(std::string_view name) { return beside_program(METRIC_BI
 
 std::string stock_rules_folder() {
   std::string folder = beside_program(METRIC_BISECT_BIN_TO_DATA, "stock-rules");
-  if (folder.empty()) throw UserError("the stock rules are missing from this installation. Install metric-bisect again.");
+  if (folder.empty())
+    throw UserError("the stock rules are missing from this installation. Install metric-bisect again.");
   return folder;
 }
 

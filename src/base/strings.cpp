@@ -49,7 +49,9 @@ std::string upper(std::string_view text) {
   return result;
 }
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 
 bool contains(const Strings& items, std::string_view item) {
   return std::find(items.begin(), items.end(), item) != items.end();
@@ -117,7 +119,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 
 std::string shell_quote(std::string_view word) {
   const bool plain = !word.empty() && std::all_of(word.begin(), word.end(), [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+./:,@%=").find(static_cast<char>(c)) != std::string_view::npos;
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+./:,@%=").find(static_cast<char>(c)) != std::string_view::npos;
   });
   if (plain) return std::string(word);
   return fmt::format("'{}'", replace_all(std::string(word), "'", "'\\''"));
@@ -156,7 +159,8 @@ std::string nearest(std::string_view word, const Strings& candidates) {
   std::string best;
   std::size_t best_distance = std::numeric_limits<std::size_t>::max();
   for (const auto& candidate : candidates) {
-    const auto length_gap = std::max(wanted.size(), candidate.size()) - std::min(wanted.size(), candidate.size());
+    const auto length_gap =
+        std::max(wanted.size(), candidate.size()) - std::min(wanted.size(), candidate.size());
     if (length_gap >= best_distance) continue;
     if (const auto distance = edit_distance(wanted, lower(candidate)); distance < best_distance) {
       best_distance = distance;

@@ -75,7 +75,8 @@ void TextDecoder::convert() {
   char* out = output_.data();
   std::size_t in_left = pending_.size();
   std::size_t out_left = output_.size();
-  while (iconv(converter_, &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1) && errno == EILSEQ) {
+  while (iconv(converter_, &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1) &&
+         errno == EILSEQ) {
     const auto damaged = std::min<std::size_t>(2, in_left);
     in += damaged;
     in_left -= damaged;

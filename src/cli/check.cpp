@@ -4,11 +4,13 @@
 namespace metric_bisect {
 
 int run_check(const Arguments& arguments) {
-  Options options("check [TARGET] --metrics SPEC [-- APP ARGS...]", "Runs one probe. Exits 0 if it passes and 1 if it fails.",
+  Options options("check [TARGET] --metrics SPEC [-- APP ARGS...]",
+                  "Runs one probe. Exits 0 if it passes and 1 if it fails.",
                   {"check --chip GH100 --metrics dram__bytes,sm__cycles_elapsed"});
   add_search_options(options);
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  if (!options.has("metrics") && !options.has("like") && job_from(options, arguments).target.typed_command.empty()) {
+  if (!options.has("metrics") && !options.has("like") &&
+      job_from(options, arguments).target.typed_command.empty()) {
     throw UserError("check needs --metrics: give the names as a,b,c or @file.");
   }
   const std::string verdict = probe_and_print(options, arguments, "text").verdict;

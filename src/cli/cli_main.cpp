@@ -37,9 +37,14 @@ constexpr auto kCommands = std::to_array<Subcommand>({
 });
 
 std::string usage() {
-  std::string text = "Finds why an NVIDIA profiler fails, and how to get the data anyway.\n\nUsage: metric-bisect COMMAND [OPTIONS]\n\n";
-  for (const Subcommand& command : kCommands) text += fmt::format("  {:10}{}\n", command.name, command.purpose);
-  return text + "\nExamples:\n  metric-bisect diagnose -- ncu --set full ./app\n  metric-bisect diagnose --chip GH100\n  metric-bisect diagnose --help\n";
+  std::string text =
+      "Finds why an NVIDIA profiler fails, and how to get the data anyway.\n\nUsage: metric-bisect COMMAND "
+      "[OPTIONS]\n\n";
+  for (const Subcommand& command : kCommands)
+    text += fmt::format("  {:10}{}\n", command.name, command.purpose);
+  return text +
+         "\nExamples:\n  metric-bisect diagnose -- ncu --set full ./app\n  metric-bisect diagnose --chip "
+         "GH100\n  metric-bisect diagnose --help\n";
 }
 
 int dispatch(const Strings& words) {
@@ -57,13 +62,15 @@ int dispatch(const Strings& words) {
   const auto dashes = std::find(words.begin() + 2, words.end(), "--");
   arguments.options.assign(words.begin() + 2, dashes);
   if (dashes != words.end()) arguments.program.assign(dashes + 1, words.end());
-  if (dashes != words.end() && arguments.program.empty()) throw UserError("there is no program after --. Give one, or leave -- out.");
+  if (dashes != words.end() && arguments.program.empty())
+    throw UserError("there is no program after --. Give one, or leave -- out.");
   Strings names;
   for (const Subcommand& command : kCommands) {
     if (arguments.command == command.name) return command.run(arguments);
     names.emplace_back(command.name);
   }
-  throw UserError(fmt::format("there is no command '{}'. Did you mean {}? --help lists them.", arguments.command, nearest(arguments.command, names)));
+  throw UserError(fmt::format("there is no command '{}'. Did you mean {}? --help lists them.",
+                              arguments.command, nearest(arguments.command, names)));
 }
 
 void prepare_process() {

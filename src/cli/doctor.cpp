@@ -9,7 +9,10 @@
 namespace metric_bisect {
 
 int run_doctor(const Arguments& arguments) {
-  Options options("doctor", "Says whether this machine can profile, with a fix for each blocker. Exits 1 if there is one.", {"doctor", "doctor --device 1 --json"});
+  Options options(
+      "doctor",
+      "Says whether this machine can profile, with a fix for each blocker. Exits 1 if there is one.",
+      {"doctor", "doctor --device 1 --json"});
   add_device_options(options);
   options.add_value("out", "FILE", "save the JSON here");
   if (!options.parse(arguments)) return exit_code::kAnswered;

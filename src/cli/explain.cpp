@@ -12,15 +12,19 @@
 namespace metric_bisect {
 
 int run_explain(const Arguments& arguments) {
-  Options options("explain LOG... | -", "Names the cause in each log, with its fix. Exits 1 if a log has an error that no rule knows.",
-                  {"explain ncu.log", "explain --json logs/*.log"});
+  Options options(
+      "explain LOG... | -",
+      "Names the cause in each log, with its fix. Exits 1 if a log has an error that no rule knows.",
+      {"explain ncu.log", "explain --json logs/*.log"});
   options.allow_operands();
-  options.add_value("platform", "NAME", "show only the fixes for bare-metal, container, rented, jetson or wsl");
+  options.add_value("platform", "NAME",
+                    "show only the fixes for bare-metal, container, rented, jetson or wsl");
   options.add_repeatable("rules", "PATH", "a rule file or folder, on top of the stock rules");
   options.add_flag("json", "print one JSON document");
   options.add_value("out", "FILE", "save the JSON here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  if (options.operands().empty()) throw UserError("explain needs a log: give its path, or - for standard input.");
+  if (options.operands().empty())
+    throw UserError("explain needs a log: give its path, or - for standard input.");
   const std::string platform = options.has("platform") ? options.choice("platform", platform_names()) : "";
   check_out(options, options.operands());
   const auto rules = load_rules(options.texts("rules"));
@@ -38,7 +42,8 @@ int run_explain(const Arguments& arguments) {
   if (options.has("out")) replace_file(options.text("out"), explanation_to_json(logs));
   write_stdout(options.has("json") ? explanation_to_json(logs) : to_text(logs));
   if (logs.size() < options.operands().size()) return exit_code::kBadInput;
-  const bool unknown = std::any_of(logs.begin(), logs.end(), [](const auto& log) { return log.verdict == name_of(Category::unknown); });
+  const bool unknown = std::any_of(logs.begin(), logs.end(),
+                                   [](const auto& log) { return log.verdict == name_of(Category::unknown); });
   return unknown ? exit_code::kFailed : exit_code::kAnswered;
 }
 

@@ -4,7 +4,8 @@
 namespace metric_bisect {
 
 int run_group(const Arguments& arguments) {
-  Options options("group [TARGET] --metrics SPEC [--max-passes N]", "Splits metrics into as few verified groups as it can.",
+  Options options("group [TARGET] --metrics SPEC [--max-passes N]",
+                  "Splits metrics into as few verified groups as it can.",
                   {"group --chip GH100 --metrics regex:^dram__ --max-passes 1 --format ncu"});
   add_search_options(options);
   options.add_value("format", "FORMAT", "text (default), list, ncu, ncu-args or shell");
@@ -17,7 +18,8 @@ int run_group(const Arguments& arguments) {
   const std::string format = options.choice("format", formats);
   const Report report = probe_and_print(options, arguments, format);
   // A script that reads the groups must not take none for an answer.
-  return report.verdict == kInconclusive || (format != "text" && !report.plan) ? exit_code::kInconclusive : exit_code::kAnswered;
+  return report.verdict == kInconclusive || (format != "text" && !report.plan) ? exit_code::kInconclusive
+                                                                               : exit_code::kAnswered;
 }
 
 }  // namespace metric_bisect

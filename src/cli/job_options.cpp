@@ -24,7 +24,8 @@ std::vector<int> devices_from(const Options& options) {
   for (const auto& word : split(options.text("device"), ", ")) {
     const std::int64_t number = parse_integer(word).value_or(-1);
     if (number < 0 || number >= kMostJobs || std::count(devices.begin(), devices.end(), number) > 0) {
-      throw UserError(fmt::format("--device takes different device numbers, such as 0 or 0,1,2,3, not '{}'.", options.text("device")));
+      throw UserError(fmt::format("--device takes different device numbers, such as 0 or 0,1,2,3, not '{}'.",
+                                  options.text("device")));
     }
     devices.push_back(static_cast<int>(number));
   }
@@ -32,14 +33,25 @@ std::vector<int> devices_from(const Options& options) {
 }
 
 void refuse_mixed_targets(const Options& options, const Arguments& arguments) {
-  for (const auto& [first, second] : {std::pair{"chip", "like"}, {"chip", "run"}, {"like", "run"}, {"chip", "device"}, {"like", "device"}, {"like", "availability"},
-                                      {"run", "profiler"}, {"run", "cupti"}, {"run", "profiler-path"}, {"cupti", "profiler-path"}, {"launcher", "device"}}) {
+  for (const auto& [first, second] : {std::pair{"chip", "like"},
+                                      {"chip", "run"},
+                                      {"like", "run"},
+                                      {"chip", "device"},
+                                      {"like", "device"},
+                                      {"like", "availability"},
+                                      {"run", "profiler"},
+                                      {"run", "cupti"},
+                                      {"run", "profiler-path"},
+                                      {"cupti", "profiler-path"},
+                                      {"launcher", "device"}}) {
     options.refuse_together(first, second);
   }
   for (const char* name : {"chip", "like", "run"}) {
-    if (options.has(name) && !arguments.program.empty()) throw UserError(fmt::format("--{} runs no program of yours after --. Leave one of them out.", name));
+    if (options.has(name) && !arguments.program.empty())
+      throw UserError(fmt::format("--{} runs no program of yours after --. Leave one of them out.", name));
   }
-  if (options.has("availability") && !options.has("chip")) throw UserError("--availability needs --chip. A device's own image is read from it.");
+  if (options.has("availability") && !options.has("chip"))
+    throw UserError("--availability needs --chip. A device's own image is read from it.");
 }
 
 void take_chip(const Options& options, Job& job) {
@@ -47,16 +59,22 @@ void take_chip(const Options& options, Job& job) {
   target.chip = options.text("chip");
   if (options.has("availability")) {
     target.availability = read_bytes(options.text("availability"), "availability image", limits::kImageBytes);
-    if (target.availability.empty()) throw UserError("the availability image is empty. Use one that was saved from a device.");
+    if (target.availability.empty())
+      throw UserError("the availability image is empty. Use one that was saved from a device.");
   }
   if (options.has("like")) {
     const Report other = load_report(options.text("like"));
-    if (other.target.chip.empty()) throw UserError(fmt::format("the report {} names no chip, so there is nothing to reproduce. Use --chip.", options.text("like")));
+    if (other.target.chip.empty())
+      throw UserError(
+          fmt::format("the report {} names no chip, so there is nothing to reproduce. Use --chip.",
+                      options.text("like")));
     target.chip = other.target.chip;
     target.availability = other.target.availability;
     target.mode = other.target.mode;
     job.max_passes = other.max_passes;
-    if (other.target.profiler == "cupti" || std::none_of(other.metrics.begin(), other.metrics.end(), [](const auto& name) { return !contains(name, "__"); })) {
+    if (other.target.profiler == "cupti" ||
+        std::none_of(other.metrics.begin(), other.metrics.end(),
+                     [](const auto& name) { return !contains(name, "__"); })) {
       job.metrics = spec_of_names(other.metrics);
     }
   }
@@ -69,14 +87,16 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   const std::string chosen = target.profiler;
   take_program(arguments.program, arguments.invocation, target);
   if (options.has("profiler") && chosen != target.profiler) {
-    throw UserError(fmt::format("--profiler is {}, but the command after -- runs {}. Leave --profiler out.", chosen, target.profiler));
+    throw UserError(fmt::format("--profiler is {}, but the command after -- runs {}. Leave --profiler out.",
+                                chosen, target.profiler));
   }
   target.run = options.text("run");
   if (!target.run.empty()) target.profiler = "command";
 
   const bool is_cupti = target.profiler == "cupti";
   if (options.has(is_cupti ? "profiler-path" : "cupti")) {
-    throw UserError(is_cupti ? "--profiler-path is for --profiler ncu or nvprof. For CUPTI, use --cupti." : "--cupti is for --profiler cupti. For ncu or nvprof, use --profiler-path.");
+    throw UserError(is_cupti ? "--profiler-path is for --profiler ncu or nvprof. For CUPTI, use --cupti."
+                             : "--cupti is for --profiler cupti. For ncu or nvprof, use --profiler-path.");
   }
   Strings paths = options.texts(is_cupti ? "cupti" : "profiler-path");
   for (const auto& path : paths) {
@@ -89,14 +109,16 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   if (!paths.empty()) target.profiler_path = paths.front();
   if (!paths.empty()) job.other_versions.assign(paths.begin() + 1, paths.end());
   if (!target.needs_gpu && !is_cupti && (arguments.command != "list" || target.profiler != "ncu")) {
-    throw UserError("--chip and --like use CUPTI's configuration stage. Leave --profiler out, or use --device.");
+    throw UserError(
+        "--chip and --like use CUPTI's configuration stage. Leave --profiler out, or use --device.");
   }
 }
 
 void refuse_sudo(const std::string& command, const char* option) {
   const Strings words = split(command, " \t\n");
   if (!words.empty() && std::filesystem::path(words[0]).filename() == "sudo") {
-    throw UserError(fmt::format("metric-bisect never runs sudo. Take it out of {}, and run `sudo metric-bisect` instead.", option));
+    throw UserError(fmt::format(
+        "metric-bisect never runs sudo. Take it out of {}, and run `sudo metric-bisect` instead.", option));
   }
 }
 
@@ -115,7 +137,8 @@ void add_profiler_options(Options& options) {
   add_device_options(options);
   options.allow_program();
   options.add_value("profiler", "NAME", "cupti (default), ncu or nvprof");
-  options.add_repeatable("profiler-path", "PATH", "that ncu or nvprof; give more to try the findings on each");
+  options.add_repeatable("profiler-path", "PATH",
+                         "that ncu or nvprof; give more to try the findings on each");
   options.add_value("run", "CMD", "probe with a shell command that has {metrics} or {metrics_file}");
   options.add_value("mode", "MODE", "range (default), or pm-sampling, which implies --max-passes 1");
   options.add_value("kernel", "REGEX", "profile only the program's kernels whose names match");
@@ -146,7 +169,10 @@ void add_search_options(Options& options) {
 
 Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   refuse_mixed_targets(options, arguments);
-  Job job{.command = arguments.command, .invocation = arguments.invocation, .target = std::move(usual), .on_progress = show_progress};
+  Job job{.command = arguments.command,
+          .invocation = arguments.invocation,
+          .target = std::move(usual),
+          .on_progress = show_progress};
   Target& target = job.target;
   take_chip(options, job);
   take_profiler(options, arguments, job);
@@ -155,19 +181,25 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   refuse_sudo(target.launcher, "--launcher");
   refuse_sudo(target.run, "--run");
   if (options.has("mode")) target.mode = options.choice("mode", {"range", "pm-sampling"});
-  if (target.samples() && target.profiler != "cupti") throw UserError("--mode pm-sampling is CUPTI's. Use --profiler cupti, or --max-passes 1.");
+  if (target.samples() && target.profiler != "cupti")
+    throw UserError("--mode pm-sampling is CUPTI's. Use --profiler cupti, or --max-passes 1.");
   if (options.has("kernel")) target.kernel = options.text("kernel");
   check_pattern(target.kernel, "--kernel");
   if (options.has("launch-count")) target.launch_count = options.count("launch-count", kMostOfAnything);
   if ((options.has("kernel") || options.has("launch-count")) && target.program.empty()) {
-    throw UserError("--kernel and --launch-count choose among a program's launches. Give the program after --.");
+    throw UserError(
+        "--kernel and --launch-count choose among a program's launches. Give the program after --.");
   }
 
   if (options.has("metrics")) job.metrics = parse_spec(options.texts("metrics"));
-  if (!target.run.empty() && job.metrics.items.empty() && job.command != "collect") throw UserError("--run needs --metrics: give the names as a,b,c or @file.");
-  for (const auto& together : options.texts("keep-together")) job.keep_together.push_back(parse_spec({together}));
-  if (const auto passes = options.count("max-passes", kMostOfAnything)) job.max_passes = static_cast<int>(*passes);
-  if (target.samples() && job.max_passes.value_or(1) != 1) throw UserError("PM sampling allows one pass only. Leave --max-passes out.");
+  if (!target.run.empty() && job.metrics.items.empty() && job.command != "collect")
+    throw UserError("--run needs --metrics: give the names as a,b,c or @file.");
+  for (const auto& together : options.texts("keep-together"))
+    job.keep_together.push_back(parse_spec({together}));
+  if (const auto passes = options.count("max-passes", kMostOfAnything))
+    job.max_passes = static_cast<int>(*passes);
+  if (target.samples() && job.max_passes.value_or(1) != 1)
+    throw UserError("PM sampling allows one pass only. Leave --max-passes out.");
   if (target.samples()) job.max_passes = 1;
   job.first_only = options.has("first");
   job.repeat = static_cast<int>(options.count("repeat", 1000).value_or(1));

@@ -9,7 +9,8 @@
 namespace metric_bisect {
 
 int run_list(const Arguments& arguments) {
-  Options options("list [TARGET] [--metrics SPEC] | --chips", "Prints a target's metrics with their suffixes, one name a line.",
+  Options options("list [TARGET] [--metrics SPEC] | --chips",
+                  "Prints a target's metrics with their suffixes, one name a line.",
                   {"list --chip H100 --metrics regex:^pcie", "list --chips"});
   add_target_options(options);
   options.add_flag("chips", "list the chips that CUPTI knows");
@@ -20,7 +21,8 @@ int run_list(const Arguments& arguments) {
   const auto rules = load_rules(options.texts("rules"));
   const bool chips = options.has("chips");
   const Strings names = chips ? list_known_chips(job, *rules) : list_metrics(job, *rules);
-  write_stdout(options.has("json") ? list_to_json(chips ? "chips" : "metrics", names) : printable(join(names, "\n")) + "\n");
+  write_stdout(options.has("json") ? list_to_json(chips ? "chips" : "metrics", names)
+                                   : printable(join(names, "\n")) + "\n");
   if (isatty(STDOUT_FILENO) != 0) tell(count_of(names.size(), chips ? "chip" : "metric"));
   return exit_code::kAnswered;
 }

@@ -11,14 +11,16 @@
 namespace metric_bisect {
 
 int run_merge(const Arguments& arguments) {
-  Options options("merge FILE... [--out FILE]", "Joins CSV files from separate ncu or nvprof runs of one program into one table.",
+  Options options("merge FILE... [--out FILE]",
+                  "Joins CSV files from separate ncu or nvprof runs of one program into one table.",
                   {"merge run1.csv run2.csv --out data.csv"});
   options.allow_operands();
   add_table_options(options);
   options.add_flag("json", "print one JSON document");
   options.add_flag("all-columns", "keep the device's attributes from ncu's raw page");
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  if (options.operands().empty()) throw UserError("merge needs CSV files from ncu or nvprof. See metric-bisect merge --help.");
+  if (options.operands().empty())
+    throw UserError("merge needs CSV files from ncu or nvprof. See metric-bisect merge --help.");
   check_out(options, options.operands());
 
   std::vector<RunTable> runs;
@@ -26,9 +28,13 @@ int run_merge(const Arguments& arguments) {
   for (const auto& path : options.operands()) {
     auto reading = read_profiler_csv(read_text(path, "CSV file", limits::kCsvBytes), path);
     if (!reading || reading->table.rows.empty()) {
-      throw UserError(fmt::format("{0} has no launches. Make it with ncu --csv, or nvprof --csv --print-gpu-trace. If that run failed, `metric-bisect explain {0}` says why.", path));
+      throw UserError(
+          fmt::format("{0} has no launches. Make it with ncu --csv, or nvprof --csv --print-gpu-trace. If "
+                      "that run failed, `metric-bisect explain {0}` says why.",
+                      path));
     }
-    if (!options.has("all-columns")) keep_columns(reading->table, [](const Column& column) { return !describes_the_device(column.name); });
+    if (!options.has("all-columns"))
+      keep_columns(reading->table, [](const Column& column) { return !describes_the_device(column.name); });
     append(problems, reading->problems);
     runs.push_back({path, std::move(reading->table)});
   }

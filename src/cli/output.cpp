@@ -20,7 +20,9 @@ std::string write_argument_files(const Report& report, const std::string& chosen
   const std::string folder = chosen_folder.empty() ? fresh_path("metric-bisect-groups", "") : chosen_folder;
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (error) throw UserError(fmt::format("cannot make the folder {}: {}. Choose another with --dir.", folder, error.message()));
+  if (error)
+    throw UserError(
+        fmt::format("cannot make the folder {}: {}. Choose another with --dir.", folder, error.message()));
   std::string commands;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string path = write_fresh_file(fmt::format("{}/group{}", folder, i + 1), ".args", files[i]);
@@ -30,19 +32,28 @@ std::string write_argument_files(const Report& report, const std::string& chosen
 }
 
 void tell_mismatches(const Merged& merged) {
-  const auto name_row = [&](std::size_t row) { return fmt::format("{} (occurrence {})", clip(merged.table.rows[row].kernel, 80), merged.occurrences[row]); };
+  const auto name_row = [&](std::size_t row) {
+    return fmt::format("{} (occurrence {})", clip(merged.table.rows[row].kernel, 80),
+                       merged.occurrences[row]);
+  };
   Strings unmatched;
   for (std::size_t row = 0; row < merged.table.rows.size(); ++row) {
-    if (!merged.missing_from[row].empty()) unmatched.push_back(fmt::format("{} is not in {}", name_row(row), join(merged.missing_from[row], ", ")));
+    if (!merged.missing_from[row].empty())
+      unmatched.push_back(
+          fmt::format("{} is not in {}", name_row(row), join(merged.missing_from[row], ", ")));
   }
-  if (!unmatched.empty()) tell(fmt::format("{} kept, with empty cells: {}.", count_of(unmatched.size(), "unmatched launch"), abbreviate(unmatched, kExamplesShown)));
+  if (!unmatched.empty())
+    tell(fmt::format("{} kept, with empty cells: {}.", count_of(unmatched.size(), "unmatched launch"),
+                     abbreviate(unmatched, kExamplesShown)));
   Strings clashing;
   for (const Clash& clash : merged.clashes) {
     const std::string& name = merged.table.columns[clash.first_column].name;
     if (clashing.empty() || clashing.back() != name) clashing.push_back(name);
   }
   if (!clashing.empty()) {
-    tell(fmt::format("{} between runs, each kept in a column `NAME [RUN]`: {}.", count_of(merged.clashes.size(), "clashing value"), abbreviate(clashing, kExamplesShown)));
+    tell(fmt::format("{} between runs, each kept in a column `NAME [RUN]`: {}.",
+                     count_of(merged.clashes.size(), "clashing value"),
+                     abbreviate(clashing, kExamplesShown)));
   }
   for (const auto& problem : merged.problems) tell("Missed: " + problem);
 }
@@ -58,7 +69,8 @@ void check_out(const Options& options, Strings inputs) {
     if (item.starts_with('@')) inputs.push_back(item.substr(1));
   }
   for (const auto& input : inputs) {
-    if (input == out || same_file(input, out)) throw UserError(fmt::format("--out {} is also an input, and would be lost. Choose another name.", out));
+    if (input == out || same_file(input, out))
+      throw UserError(fmt::format("--out {} is also an input, and would be lost. Choose another name.", out));
   }
   require_writable(out);
 }
@@ -68,7 +80,9 @@ const Strings& group_formats() {
   return formats;
 }
 
-void add_group_format_options(Options& options) { options.add_value("dir", "DIR", "where --format ncu-args writes its files (default: a new folder)"); }
+void add_group_format_options(Options& options) {
+  options.add_value("dir", "DIR", "where --format ncu-args writes its files (default: a new folder)");
+}
 
 std::string format_groups(const Report& report, const std::string& format, const Options& options) {
   if (format == "ncu-args") return write_argument_files(report, options.text("dir"));
@@ -83,8 +97,10 @@ void add_table_options(Options& options) {
 
 void write_table(const Merged& merged, const Options& options) {
   const std::string out = options.text("out");
-  const bool named_json = lower(out).ends_with(".json") || (options.has("json") && !lower(out).ends_with(".csv"));
-  const bool as_json = options.has("format") ? options.choice("format", {"csv", "json"}) == "json" : named_json;
+  const bool named_json =
+      lower(out).ends_with(".json") || (options.has("json") && !lower(out).ends_with(".csv"));
+  const bool as_json =
+      options.has("format") ? options.choice("format", {"csv", "json"}) == "json" : named_json;
   clear_progress();
   if (!out.empty()) replace_file(out, as_json ? table_to_json(merged) : to_csv(merged));
   if (options.has("json") || (out.empty() && as_json)) {
@@ -92,8 +108,9 @@ void write_table(const Merged& merged, const Options& options) {
   } else if (out.empty()) {
     write_stdout(to_csv(merged));
   } else {
-    write_stdout(printable(fmt::format("{}: {} and {} from {}.\n", out, count_of(merged.table.rows.size(), "launch"),
-                                       count_of(merged.table.columns.size(), "column"), count_of(merged.runs.size(), "run"))));
+    write_stdout(printable(
+        fmt::format("{}: {} and {} from {}.\n", out, count_of(merged.table.rows.size(), "launch"),
+                    count_of(merged.table.columns.size(), "column"), count_of(merged.runs.size(), "run"))));
   }
   tell_mismatches(merged);
 }

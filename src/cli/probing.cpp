@@ -1,6 +1,7 @@
 #include "cli/probing.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -18,7 +19,9 @@ namespace {
 void tell_how_to_resume(const Job& job, const std::string& unsaved_journal) {
   Strings command = job.invocation;
   if (job.journal.empty()) {
-    const std::string path = unsaved_journal.empty() ? fresh_path("metric-bisect-run", ".journal") : write_fresh_file("metric-bisect-run", ".journal", unsaved_journal);
+    const std::string path = unsaved_journal.empty()
+                                 ? fresh_path("metric-bisect-run", ".journal")
+                                 : write_fresh_file("metric-bisect-run", ".journal", unsaved_journal);
     command.insert(command.begin() + 2, {"--journal", path});
   }
   tell("Interrupted. To resume, with no finished probe repeated, run:\n  " + shell_join(command));
@@ -28,7 +31,8 @@ void tell_how_to_resume(const Job& job, const std::string& unsaved_journal) {
 std::string save(const Report& report, const Options& options) {
   std::string out = options.text("out");
   if (!out.empty()) replace_file(out, report_to_json(report));
-  const bool wanted = report.command == "diagnose" || (report.command == "group" && report.verdict == kInconclusive);
+  const bool wanted =
+      report.command == "diagnose" || (report.command == "group" && report.verdict == kInconclusive);
   if (!out.empty() || options.has("json") || !wanted) return out;
   return write_fresh_file("metric-bisect-report", ".json", report_to_json(report));
 }
@@ -48,12 +52,15 @@ void print(const Report& report, const std::string& path, const Options& options
 }  // namespace
 
 Report probe_and_print(const Options& options, const Arguments& arguments, const std::string& format) {
-  const Job job = job_from(options, arguments);
+  Job job = job_from(options, arguments);
   check_out(options, arguments.program);
   const auto rules = load_rules(options.texts("rules"));
   catch_interrupts();
   Diagnosis diagnosis = diagnose(job, *rules);
   clear_progress();
+  // With 150,000 names, writing the report needs the room that the list and the search took.
+  job.metrics = {};
+  malloc_trim(0);
   Report report = options.has("redact") ? redacted(std::move(diagnosis.report)) : std::move(diagnosis.report);
   if (report.unfinished == Interrupted().what()) tell_how_to_resume(job, diagnosis.unsaved_journal);
   std::string path;

@@ -20,7 +20,8 @@ std::string format_from(const Options& options) {
   return out.ends_with(".md") ? "markdown" : "text";
 }
 
-std::string render(const Report& report, const std::string& path, const std::string& format, const Options& options) {
+std::string render(const Report& report, const std::string& path, const std::string& format,
+                   const Options& options) {
   if (format == "text") return to_text(report, path);
   if (format == "markdown") return to_markdown(report);
   if (format == "html") return to_html(report, path);
@@ -31,7 +32,8 @@ std::string render(const Report& report, const std::string& path, const std::str
 
 int run_report(const Arguments& arguments) {
   Options options("report FILE [--format FORMAT]", "Shows a saved report in another form. It runs nothing.",
-                  {"report report.json --format html --out report.html", "report report.json --format markdown --redact"});
+                  {"report report.json --format html --out report.html",
+                   "report report.json --format markdown --redact"});
   options.allow_operands();
   options.add_value("format", "FORMAT", "text (default), markdown, html, json, list, ncu, ncu-args or shell");
   options.add_flag("json", "the same as --format json");
@@ -39,13 +41,15 @@ int run_report(const Arguments& arguments) {
   options.add_value("out", "FILE", "write it here, and not to stdout");
   add_group_format_options(options);
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  if (options.operands().size() != 1) throw UserError("report takes one JSON report. See metric-bisect report --help.");
+  if (options.operands().size() != 1)
+    throw UserError("report takes one JSON report. See metric-bisect report --help.");
   options.refuse_together("format", "json");
   const std::string format = format_from(options);
   check_out(options, options.operands());
   Report report = load_report(options.operands()[0]);
   if (options.has("redact")) report = redacted(std::move(report));
-  const std::string text = render(report, report.redacted ? "report.json" : options.operands()[0], format, options);
+  const std::string text =
+      render(report, report.redacted ? "report.json" : options.operands()[0], format, options);
   if (options.has("out")) replace_file(options.text("out"), text);
   if (!options.has("out") || options.has("json")) write_stdout(text);
   return exit_code::kAnswered;

@@ -10,11 +10,14 @@
 namespace metric_bisect {
 namespace {
 
-std::string category_of(const Rule& rule) { return rule.harmless ? "harmless" : std::string(name_of(rule.category)); }
+std::string category_of(const Rule& rule) {
+  return rule.harmless ? "harmless" : std::string(name_of(rule.category));
+}
 
 std::string list_as_text(const RuleBase& rules) {
   std::vector<Strings> rows;
-  for (const Rule& rule : rules.rules()) rows.push_back({rule.id, rule.codes.empty() ? category_of(rule) : "by code", rule.cause});
+  for (const Rule& rule : rules.rules())
+    rows.push_back({rule.id, rule.codes.empty() ? category_of(rule) : "by code", rule.cause});
   return format_rows(rows, "");
 }
 
@@ -22,8 +25,13 @@ std::string list_as_json(const RuleBase& rules, const Strings& problems) {
   Json json = new_document("rules");
   json["problems"] = problems;
   for (const Rule& rule : rules.rules()) {
-    json["rules"].push_back({{"id", rule.id}, {"category", category_of(rule)}, {"patterns", rule.patterns}, {"cause", rule.cause},
-                             {"fixes", rules.fixes_for(&rule, rule.category, "")}, {"source", rule.source}, {"origin", rule.origin}});
+    json["rules"].push_back({{"id", rule.id},
+                             {"category", category_of(rule)},
+                             {"patterns", rule.patterns},
+                             {"cause", rule.cause},
+                             {"fixes", rules.fixes_for(&rule, rule.category, "")},
+                             {"source", rule.source},
+                             {"origin", rule.origin}});
   }
   return to_document(json);
 }
@@ -31,14 +39,17 @@ std::string list_as_json(const RuleBase& rules, const Strings& problems) {
 }  // namespace
 
 int run_rules(const Arguments& arguments) {
-  Options options("rules list|check [PATH...]", "Shows the rules, or tests each against its own examples. check exits 1 if an example does not hold.",
-                  {"rules list", "rules check my-rules.toml"});
+  Options options(
+      "rules list|check [PATH...]",
+      "Shows the rules, or tests each against its own examples. check exits 1 if an example does not hold.",
+      {"rules list", "rules check my-rules.toml"});
   options.allow_operands();
   options.add_repeatable("rules", "PATH", "a rule file or folder, on top of the stock rules");
   options.add_flag("json", "print one JSON document");
   if (!options.parse(arguments)) return exit_code::kAnswered;
   const Strings& words = options.operands();
-  if (words.empty() || (words[0] != "list" && words[0] != "check")) throw UserError("say `rules list` or `rules check`.");
+  if (words.empty() || (words[0] != "list" && words[0] != "check"))
+    throw UserError("say `rules list` or `rules check`.");
   Strings paths = options.texts("rules");
   paths.insert(paths.end(), words.begin() + 1, words.end());
   const auto rules = load_rules(paths);
@@ -50,7 +61,8 @@ int run_rules(const Arguments& arguments) {
     write_stdout(list_as_text(*rules));
   } else {
     for (const auto& problem : problems) write_stdout(problem + "\n");
-    write_stdout(fmt::format("{}, {}.\n", count_of(rules->rules().size(), "rule"), count_of(problems.size(), "problem")));
+    write_stdout(fmt::format("{}, {}.\n", count_of(rules->rules().size(), "rule"),
+                             count_of(problems.size(), "problem")));
   }
   return problems.empty() ? exit_code::kAnswered : exit_code::kFailed;
 }

@@ -23,7 +23,8 @@ void show_progress(const Progress& progress) {
   if (isatty(STDERR_FILENO) == 0) return;
   showing_progress = true;
   const std::string size = progress.metrics == 0 ? "" : ", " + count_of(progress.metrics, "metric");
-  std::fputs(fmt::format("{}probe {}: {}{}", kClearLine, progress.finished + 1, progress.stage, size).c_str(), stderr);
+  std::fputs(fmt::format("{}probe {}: {}{}", kClearLine, progress.finished + 1, progress.stage, size).c_str(),
+             stderr);
 }
 
 void clear_progress() {

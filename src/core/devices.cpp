@@ -35,8 +35,10 @@ void require_support(CUdevice device, bool sampling) {
   }};
   std::string reasons;
   for (const auto& [level, aspect] : aspects) {
-    if (level == CUPTI_PROFILER_CONFIGURATION_UNSUPPORTED) reasons.append(" ").append(aspect).append(" unsupported;");
-    if (level == CUPTI_PROFILER_CONFIGURATION_DISABLED) reasons.append(" ").append(aspect).append(" profiling disabled;");
+    if (level == CUPTI_PROFILER_CONFIGURATION_UNSUPPORTED)
+      reasons.append(" ").append(aspect).append(" unsupported;");
+    if (level == CUPTI_PROFILER_CONFIGURATION_DISABLED)
+      reasons.append(" ").append(aspect).append(" profiling disabled;");
   }
   throw CallFailed("cuptiProfilerDeviceSupported refuses this GPU:" + reasons);
 }

@@ -22,7 +22,8 @@ Bytes read_image(const std::string& path) {
 
 }  // namespace
 
-Host::Host(const WorkerRequest& request) : names_(request.metrics), availability_(read_image(request.image_path)) {
+Host::Host(const WorkerRequest& request)
+    : names_(request.metrics), availability_(read_image(request.image_path)) {
   for (const auto& name : names_) name_pointers_.push_back(name.c_str());
   auto call = PARAMETERS(CUpti_Profiler_Host_Initialize_Params, pHostObject);
   call.profilerType = request.sampling ? CUPTI_PROFILER_TYPE_PM_SAMPLING : CUPTI_PROFILER_TYPE_RANGE_PROFILER;
@@ -53,7 +54,8 @@ std::vector<CatalogEntry> Host::base_metrics() const {
     call.metricType = static_cast<CUpti_MetricType>(kind);
     CUPTI_CALL(cuptiProfilerHostGetBaseMetrics, &call);
     const std::vector<std::string> names(call.ppMetricNames, call.ppMetricNames + call.numMetrics);
-    for (const auto& name : names) entries.push_back({name, kind, has_scopes && is_device_level(name.c_str())});
+    for (const auto& name : names)
+      entries.push_back({name, kind, has_scopes && is_device_level(name.c_str())});
   }
   return entries;
 }
@@ -76,7 +78,8 @@ bool Host::is_device_level(const char* name) const {
   call.pHostObject = object_.get();
   call.pMetricName = name;
   auto* parameters = reinterpret_cast<CUpti_Profiler_Host_GetMetricProperties_Params*>(&call);
-  return CUPTI_TRY(cuptiProfilerHostGetMetricProperties, parameters) == CUPTI_SUCCESS && call.scope == kDeviceScope;
+  return CUPTI_TRY(cuptiProfilerHostGetMetricProperties, parameters) == CUPTI_SUCCESS &&
+         call.scope == kDeviceScope;
 }
 
 std::vector<std::string> Host::suffixes(const CatalogEntry& entry) const {

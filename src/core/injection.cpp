@@ -19,9 +19,9 @@ std::string replies_folder() {
 
 void send(const WorkerReply& reply) {
   // The name starts with the time, so that sorting the files puts processes in the order they began.
-  static const auto* const path =
-      new std::string(replies_folder() + '/' + std::to_string(std::chrono::system_clock::now().time_since_epoch().count()) +
-                      '-' + std::to_string(::getpid()) + ".replies");
+  static const auto* const path = new std::string(
+      replies_folder() + '/' + std::to_string(std::chrono::system_clock::now().time_since_epoch().count()) +
+      '-' + std::to_string(::getpid()) + ".replies");
   static auto* const mutex = new std::mutex;
   const std::lock_guard lock(*mutex);
   std::ofstream file(*path, std::ios::app);

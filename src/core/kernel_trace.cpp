@@ -16,16 +16,18 @@ void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t*
   *max_records = 0;
 }
 
-void CUPTIAPI read_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer, std::size_t /*size*/,
-                          std::size_t filled) {
+void CUPTIAPI read_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
+                          std::size_t /*size*/, std::size_t filled) {
   std::map<std::string, KernelSummary> by_symbol;
-  for (CUpti_Activity* record = nullptr; CUPTI_TRY(cuptiActivityGetNextRecord, buffer, filled, &record) == CUPTI_SUCCESS;) {
+  for (CUpti_Activity* record = nullptr;
+       CUPTI_TRY(cuptiActivityGetNextRecord, buffer, filled, &record) == CUPTI_SUCCESS;) {
     if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) continue;
     // Later versions of the record only add fields.
     const auto* kernel = reinterpret_cast<const CUpti_ActivityKernel9*>(record);
     auto& summary = by_symbol[kernel->name == nullptr ? "" : kernel->name];
     if (summary.calls++ == 0) summary.name = demangle(kernel->name);
-    if (kernel->end > kernel->start) summary.seconds += static_cast<double>(kernel->end - kernel->start) * 1e-9;
+    if (kernel->end > kernel->start)
+      summary.seconds += static_cast<double>(kernel->end - kernel->start) * 1e-9;
   }
   delete[] buffer;
   WorkerReply reply;

@@ -19,7 +19,8 @@ namespace {
 // One process at a time may hold a GPU's counters, so the program's processes queue on a file.
 class TurnAtTheCounters {
  public:
-  TurnAtTheCounters() : file_(::open((replies_folder() + "/turn").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
+  TurnAtTheCounters()
+      : file_(::open((replies_folder() + "/turn").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
     while (::flock(file_, LOCK_EX) != 0 && errno == EINTR) {
     }
   }
@@ -45,12 +46,14 @@ struct LaunchInFlight {
 // A launch into a capturing stream only adds a node to a graph.
 bool is_captured(CUstream stream) {
   auto status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return CUDA_TRY(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_TRY(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 class LaunchProfiler {
  public:
-  explicit LaunchProfiler(WorkerRequest request) : request_(std::move(request)), wanted_(request_.kernel_pattern) {}
+  explicit LaunchProfiler(WorkerRequest request)
+      : request_(std::move(request)), wanted_(request_.kernel_pattern) {}
 
   std::unique_ptr<LaunchInFlight> enter(CUpti_CallbackId call, const CUpti_CallbackData& data) {
     std::unique_lock lock(mutex_);
@@ -58,10 +61,12 @@ class LaunchProfiler {
       send({.graph_launches = 1});
       return nullptr;
     }
-    if (request_.launch_count >= 0 && matched_ >= request_.launch_skip + request_.launch_count) return nullptr;
+    if (request_.launch_count >= 0 && matched_ >= request_.launch_skip + request_.launch_count)
+      return nullptr;
     const LaunchShape shape = shape_of(call, data.functionParams);
     const std::string kernel = demangle(data.symbolName);
-    if (data.context == nullptr || is_captured(shape.stream) || !RE2::PartialMatch(kernel, wanted_)) return nullptr;
+    if (data.context == nullptr || is_captured(shape.stream) || !RE2::PartialMatch(kernel, wanted_))
+      return nullptr;
     if (matched_++ < request_.launch_skip) return nullptr;
 
     if (!host_) configure();
@@ -72,14 +77,16 @@ class LaunchProfiler {
     launch->record = {.kernel = kernel, .device = device, .grid = shape.grid, .block = shape.block};
     CUDA_CALL(cuCtxSynchronize);
     send({.entering_kernel = kernel});
-    launch->measurement = request_.sampling ? start_pm_sampler(*host_, device) : start_range_profiler(*host_, data.context);
+    launch->measurement =
+        request_.sampling ? start_pm_sampler(*host_, device) : start_range_profiler(*host_, data.context);
     return launch;
   }
 
   static void exit(LaunchInFlight& launch, const CUpti_CallbackData& data) {
     launch.record.values = launch.measurement->finish();
     // A launch that the driver turned down ran no kernel, and is the program's to handle.
-    if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS) send({.launches = {launch.record}});
+    if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS)
+      send({.launches = {launch.record}});
   }
 
  private:
@@ -98,7 +105,8 @@ class LaunchProfiler {
   std::unique_ptr<Host> host_;
 };
 
-void CUPTIAPI on_launch_call(void* profiler, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId call, const void* details) {
+void CUPTIAPI on_launch_call(void* profiler, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId call,
+                             const void* details) {
   // CUPTI and the driver may launch from inside a launch. Only the outermost call is the program's.
   thread_local int depth = 0;
   thread_local LaunchInFlight* in_flight = nullptr;

@@ -59,7 +59,8 @@ std::string toolkit_version(std::uint32_t api) {
 }
 
 [[noreturn]] void fail(const char* function, const char* name, int code) {
-  throw CallFailed(std::string(function) + " failed: " + (name == nullptr ? "error" : name) + " (" + std::to_string(code) + ')');
+  throw CallFailed(std::string(function) + " failed: " + (name == nullptr ? "error" : name) + " (" +
+                   std::to_string(code) + ')');
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ void describe_libraries(WorkerReply& reply);
 // Two steps, so that a name which cuda.h maps to a versioned symbol is expanded first.
 #define SYMBOL_NAME_OF(function) #function
 #define SYMBOL_NAME(function) SYMBOL_NAME_OF(function)
-#define LOADED(find, function) reinterpret_cast<decltype(&(function))>(::metric_bisect::core::find(SYMBOL_NAME(function)))
+#define LOADED(find, function) \
+  reinterpret_cast<decltype(&(function))>(::metric_bisect::core::find(SYMBOL_NAME(function)))
 
 #define CUPTI_TRY(function, ...) LOADED(cupti_symbol, function)(__VA_ARGS__)
 #define CUDA_TRY(function, ...) LOADED(cuda_symbol, function)(__VA_ARGS__)

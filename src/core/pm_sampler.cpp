@@ -97,7 +97,8 @@ class SampledMeasurement final : public Measurement {
     decode.pCounterDataImage = counter_data_.data();
     decode.counterDataImageSize = counter_data_.size();
     CUPTI_CALL(cuptiPmSamplingDecodeData, &decode);
-    if (decode.overflow != 0) throw CallFailed("the launch outlasted the sampling buffer: CUPTI_ERROR_OUT_OF_MEMORY");
+    if (decode.overflow != 0)
+      throw CallFailed("the launch outlasted the sampling buffer: CUPTI_ERROR_OUT_OF_MEMORY");
     return decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
   }
 

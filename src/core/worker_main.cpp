@@ -36,7 +36,8 @@ void collect(const WorkerRequest& request, WorkerReply& reply) {
   const PrimaryContext context;
   initialize_profiler();
   BuiltinKernel kernel;
-  const auto measurement = request.sampling ? start_pm_sampler(host, 0) : start_range_profiler(host, context.get());
+  const auto measurement =
+      request.sampling ? start_pm_sampler(host, 0) : start_range_profiler(host, context.get());
   LaunchRecord launch = kernel.launch();
   launch.values = measurement->finish();
   reply.launches.push_back(std::move(launch));

@@ -15,7 +15,8 @@ void check(Prober& prober, const RuleBase& rules) {
   }
 
   // With no machine involved, an error code for one metric is that metric's.
-  const bool is_the_metrics = concerns_metrics(outcome.category) || (stage == Stage::configuration && outcome.category == Category::internal);
+  const bool is_the_metrics = concerns_metrics(outcome.category) ||
+                              (stage == Stage::configuration && outcome.category == Category::internal);
   Solution solution;
   if (outcome.passed()) {
     solution.groups = {{first_metrics(report.metrics.size()), outcome.passes}};
@@ -27,8 +28,10 @@ void check(Prober& prober, const RuleBase& rules) {
     report.findings = findings_of(solution, rules, catalog, report);
   } else {
     report.findings = {finding_for(rules, report, outcome)};
-    if (outcome.category == Category::bad_metric) suggest_names(rules, catalog, report.metrics, report.findings[0]);
-    report.findings[0].fixes.emplace_back("Run the same with `diagnose` in place of `check` to find the cause.");
+    if (outcome.category == Category::bad_metric)
+      suggest_names(rules, catalog, report.metrics, report.findings[0]);
+    report.findings[0].fixes.emplace_back(
+        "Run the same with `diagnose` in place of `check` to find the cause.");
   }
 }
 

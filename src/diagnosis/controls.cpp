@@ -15,16 +15,21 @@ constexpr std::size_t kFromCatalog = 3;
 constexpr std::size_t kFromList = 8;
 
 bool blames_the_machine(const Outcome& outcome) {
-  constexpr std::array kCauses = {Category::permission, Category::unsupported_gpu, Category::version_mismatch, Category::setup, Category::busy};
+  constexpr std::array kCauses = {Category::permission, Category::unsupported_gpu, Category::version_mismatch,
+                                  Category::setup, Category::busy};
   return outcome.failed() && std::find(kCauses.begin(), kCauses.end(), outcome.category) != kCauses.end();
 }
 
 class ControlRun {
  public:
-  ControlRun(Prober& prober, const RuleBase& rules) : prober_(prober), rules_(rules), report_(prober.report()) {
+  ControlRun(Prober& prober, const RuleBase& rules)
+      : prober_(prober), rules_(rules), report_(prober.report()) {
     const Catalog& catalog = prober.profiler().catalog();
-    from_catalog_ = !catalog.empty() && names_of_kind(report_.metrics, "trace:").size() < report_.metrics.size();
-    candidates_ = from_catalog_ ? catalog.unrelated_names(kFromCatalog) : pick_unrelated(report_.metrics, report_.target.program.empty() ? kFromList : kFromCatalog);
+    from_catalog_ =
+        !catalog.empty() && names_of_kind(report_.metrics, "trace:").size() < report_.metrics.size();
+    candidates_ = from_catalog_ ? catalog.unrelated_names(kFromCatalog)
+                                : pick_unrelated(report_.metrics,
+                                                 report_.target.program.empty() ? kFromList : kFromCatalog);
   }
 
   Controls without_program(Stage stage) {
@@ -37,15 +42,22 @@ class ControlRun {
   Controls with_program() {
     const Abilities abilities = prober_.profiler().abilities();
     if (!report_.target.typed_command.empty()) {
-      controls_.typed = prober_.control("your command", {.stage = Stage::typed, .metrics = prober_.job().metrics.items.empty() ? report_.metrics : Strings{}}).outcome;
+      controls_.typed =
+          prober_
+              .control("your command",
+                       {.stage = Stage::typed,
+                        .metrics = prober_.job().metrics.items.empty() ? report_.metrics : Strings{}})
+              .outcome;
     }
     const Outcome alone = prober_.control("program alone", {.stage = Stage::alone}).outcome;
     if (!alone.passed()) {
       blame_program(alone, abilities.runs_builtin);
       return controls_;
     }
-    if (abilities.traces) report_.kernels = prober_.control("program traced, no metrics", {.stage = Stage::trace}).kernels;
-    std::stable_sort(report_.kernels.begin(), report_.kernels.end(), [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
+    if (abilities.traces)
+      report_.kernels = prober_.control("program traced, no metrics", {.stage = Stage::trace}).kernels;
+    std::stable_sort(report_.kernels.begin(), report_.kernels.end(),
+                     [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
     const bool machine_works = abilities.runs_builtin && one_passes(Stage::builtin, kBuiltinControl);
     if (one_passes(Stage::program, kProgramControl)) {
       check_other_devices(Stage::program, kProgramControl);
@@ -73,29 +85,37 @@ class ControlRun {
       if (outcome.passed()) {
         controls_.passing[stage] = {metric};
         // What passes on the built-in kernel is the fairest control for the program.
-        std::rotate(candidates_.begin(), candidates_.begin() + static_cast<std::ptrdiff_t>(tried.size()) - 1, candidates_.end());
+        std::rotate(candidates_.begin(), candidates_.begin() + static_cast<std::ptrdiff_t>(tried.size()) - 1,
+                    candidates_.end());
         return true;
       }
       // Two that name one cause are enough.
       const bool agree = tried.size() == 2 && outcome.shows(tried[0].second.signature);
-      if (agree && from_catalog_ && names_a_cause(outcome.category) && !concerns_metrics(outcome.category)) break;
+      if (agree && from_catalog_ && names_a_cause(outcome.category) && !concerns_metrics(outcome.category))
+        break;
     }
     return false;
   }
 
   void check_other_devices(Stage stage, const char* name) {
     const std::vector<int>& devices = report_.target.devices;
-    for (std::size_t slot = 1; slot < devices.size() && controls_.passing.contains(stage) && controls_.findings.empty(); ++slot) {
+    for (std::size_t slot = 1;
+         slot < devices.size() && controls_.passing.contains(stage) && controls_.findings.empty(); ++slot) {
       const std::string label = fmt::format("{}, device {}", name, devices[slot]);
-      const Outcome outcome = prober_.control(label, {.stage = stage, .metrics = controls_.passing[stage], .slot = slot}).outcome;
+      const Outcome outcome =
+          prober_.control(label, {.stage = stage, .metrics = controls_.passing[stage], .slot = slot}).outcome;
       if (!outcome.failed()) continue;
       add_finding(outcome);
       Strings& fixes = controls_.findings.back().fixes;
-      fixes.insert(fixes.begin(), fmt::format("Device {} fails where device {} passes. Leave it out of --device.", devices[slot], devices[0]));
+      fixes.insert(fixes.begin(),
+                   fmt::format("Device {} fails where device {} passes. Leave it out of --device.",
+                               devices[slot], devices[0]));
     }
   }
 
-  void add_finding(const Outcome& outcome) { controls_.findings.push_back(finding_for(rules_, report_, outcome)); }
+  void add_finding(const Outcome& outcome) {
+    controls_.findings.push_back(finding_for(rules_, report_, outcome));
+  }
 
   void blame_program(const Outcome& alone, bool try_builtin) {
     // A program that cannot start, or finds no driver or device, is not at fault itself.
@@ -108,47 +128,63 @@ class ControlRun {
     add_finding(own);
     controls_.findings.back().cause = "The program fails with no profiler at all.";
     if (!try_builtin || !from_catalog_) return;
-    const Outcome builtin = prober_.control(kBuiltinControl, {.stage = Stage::builtin, .metrics = {candidates_.front()}}).outcome;
+    const Outcome builtin =
+        prober_.control(kBuiltinControl, {.stage = Stage::builtin, .metrics = {candidates_.front()}}).outcome;
     if (blames_the_machine(builtin)) add_finding(builtin);
   }
 
   void blame_what_all_show(Stage stage) {
     const auto& tried = controls_.tried[stage];
-    const auto all = [&](const auto& holds) { return std::all_of(tried.begin(), tried.end(), [&](const auto& trial) { return holds(trial.second); }); };
+    const auto all = [&](const auto& holds) {
+      return std::all_of(tried.begin(), tried.end(), [&](const auto& trial) { return holds(trial.second); });
+    };
     const auto named = std::find_if(tried.begin(), tried.end(), [](const auto& trial) {
-      return trial.second.failed() && names_a_cause(trial.second.category) && !concerns_metrics(trial.second.category);
+      return trial.second.failed() && names_a_cause(trial.second.category) &&
+             !concerns_metrics(trial.second.category);
     });
     // The messages themselves blame the names, and the list may hold better ones.
-    if (!from_catalog_ && all([](const Outcome& outcome) { return outcome.failed() && concerns_metrics(outcome.category); })) return;
+    if (!from_catalog_ &&
+        all([](const Outcome& outcome) { return outcome.failed() && concerns_metrics(outcome.category); }))
+      return;
     // A command that cannot tell about one metric may still tell about more.
     if (!from_catalog_ && all([](const Outcome& outcome) { return !outcome.failed(); })) return;
     if (named != tried.end()) {
       add_finding(named->second);
       return;
     }
-    Outcome first = std::find_if(tried.begin(), tried.end(), [](const auto& trial) { return trial.second.failed(); })->second;
+    Outcome first = std::find_if(tried.begin(), tried.end(), [](const auto& trial) {
+                      return trial.second.failed();
+                    })->second;
     const bool alike = all([&](const Outcome& outcome) { return outcome.shows(first.signature); });
     if (concerns_metrics(first.category)) first.category = Category::internal;
     add_finding(first);
     if (alike && from_catalog_ && stage != Stage::configuration) guess_from_rule(first);
     if (!alike || !from_catalog_) {
-      controls_.unfinished = fmt::format("every control failed ({} tried alone) and no rule names a cause, so the metrics cannot be told from the command or the machine",
-                                         count_of(tried.size(), "metric"));
+      controls_.unfinished = fmt::format(
+          "every control failed ({} tried alone) and no rule names a cause, so the metrics cannot be told "
+          "from the command or the machine",
+          count_of(tried.size(), "metric"));
     }
   }
 
   // Some codes mean little alone, and much when every program and metric gives them.
   void guess_from_rule(const Outcome& outcome) {
     Finding& finding = controls_.findings.back();
-    finding.cause = "Unrelated single metrics all fail this way, so the cause is the machine and not the metrics. " + finding.cause;
+    finding.cause =
+        "Unrelated single metrics all fail this way, so the cause is the machine and not the metrics. " +
+        finding.cause;
     const Rule* rule = rules_.find(outcome.signature.rule);
     const std::string code = outcome.signature.code.substr(outcome.signature.code.rfind(':') + 1);
     if (rule == nullptr || !rule->when_all_fail.contains(code)) return;
     finding.category = rule->when_all_fail.at(code);
-    finding.cause = fmt::format("Unrelated single metrics all fail this way, so the cause is the machine. Most likely {}; no probe here can prove that.", meaning_of(finding.category));
+    finding.cause = fmt::format(
+        "Unrelated single metrics all fail this way, so the cause is the machine. Most likely {}; no probe "
+        "here can prove that.",
+        meaning_of(finding.category));
     finding.fixes = rules_.fixes_for(nullptr, finding.category, report_.machine["platform"]);
     if (finding.category != Category::permission) return;
-    finding.fixes.insert(finding.fixes.begin(), "To confirm it, run the same as root: sudo " + shell_join(report_.invocation));
+    finding.fixes.insert(finding.fixes.begin(),
+                         "To confirm it, run the same as root: sudo " + shell_join(report_.invocation));
   }
 
   Prober& prober_;

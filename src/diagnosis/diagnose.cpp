@@ -31,7 +31,9 @@ Strings requested_names(const Job& job, Profiler& profiler, bool& typed_is_exact
   Strings names = resolve_spec(job.metrics.items.empty() ? usual : job.metrics, profiler);
   for (const MetricSpec& together : job.keep_together) {
     for (const auto& name : resolve_spec(together, profiler)) {
-      if (!contains(names, name)) throw UserError(fmt::format("--keep-together names {}, which is not in --metrics. Add it there.", printable(name)));
+      if (!contains(names, name))
+        throw UserError(fmt::format("--keep-together names {}, which is not in --metrics. Add it there.",
+                                    printable(name)));
     }
   }
   profiler.check_list(names);
@@ -44,7 +46,8 @@ MetricList take_names(const Strings& names, Report& report) {
   std::sort(report.metrics.begin(), report.metrics.end());
   MetricList order;
   for (const auto& name : names) {
-    order.push_back(static_cast<Metric>(std::lower_bound(report.metrics.begin(), report.metrics.end(), name) - report.metrics.begin()));
+    order.push_back(static_cast<Metric>(std::lower_bound(report.metrics.begin(), report.metrics.end(), name) -
+                                        report.metrics.begin()));
   }
   return order;
 }
@@ -62,7 +65,9 @@ void find_cause(Prober& prober, const RuleBase& rules, const MetricList& order, 
   search_stages(prober, rules, controls, order, typed_is_exact);
   if (report.findings.empty() && report.unfinished.empty() && controls.typed && controls.typed->failed()) {
     report.findings.push_back(finding_for(rules, report, *controls.typed));
-    report.notes.emplace_back("Your command fails, but the metrics listed here pass together. The plan avoids whatever else it asks for.");
+    report.notes.emplace_back(
+        "Your command fails, but the metrics listed here pass together. The plan avoids whatever else it "
+        "asks for.");
   }
 }
 
@@ -70,9 +75,11 @@ void blame_changed_machine(const MachineChanged& change, Prober& prober, const R
   Report& report = prober.report();
   prober.distrust_recent_failures();
   report.findings = {finding_for(rules, report, change.outcome)};
-  report.notes.emplace_back("A control that passed at the start failed when it was repeated, so no metric is blamed.");
+  report.notes.emplace_back(
+      "A control that passed at the start failed when it was repeated, so no metric is blamed.");
   if (!names_a_cause(change.outcome.category) || concerns_metrics(change.outcome.category)) {
-    report.findings[0].category = names_a_cause(change.outcome.category) ? Category::unknown : change.outcome.category;
+    report.findings[0].category =
+        names_a_cause(change.outcome.category) ? Category::unknown : change.outcome.category;
     report.unfinished = "the machine or the command changed during the search";
   }
 }
@@ -101,7 +108,9 @@ void probe_target(const Job& job, const Tools& tools, const ProfilerOpener& open
 Finding finding_for_block(const Blocked& blocked, const RuleBase& rules, const Report& report) {
   Finding finding = finding_for(rules, report, blocked.outcome);
   // Advice for this very chip or build replaces the rule's general advice.
-  if (!blocked.fixes.empty() && (rules.find(finding.signature.rule) == nullptr || finding.category == Category::unsupported_gpu)) finding.fixes.clear();
+  if (!blocked.fixes.empty() &&
+      (rules.find(finding.signature.rule) == nullptr || finding.category == Category::unsupported_gpu))
+    finding.fixes.clear();
   append(finding.fixes, blocked.fixes);
   return finding;
 }
@@ -112,7 +121,8 @@ Strings list_or_refuse(const RuleBase& rules, List list) {
     return list();
   } catch (const Blocked& blocked) {
     const Finding finding = finding_for_block(blocked, rules, {.machine = describe_machine()});
-    throw UserError(fmt::format("cannot list ({}): {}\n{}\n{}", name_of(finding.category), finding.message, finding.cause, join(finding.fixes, "\n")));
+    throw UserError(fmt::format("cannot list ({}): {}\n{}\n{}", name_of(finding.category), finding.message,
+                                finding.cause, join(finding.fixes, "\n")));
   }
 }
 
@@ -124,8 +134,12 @@ Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
 
 Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open) {
   const auto start = Clock::now();
-  Diagnosis diagnosis{.report = {.command = job.command, .invocation = job.invocation, .tool_version = std::string(product_version()),
-                                 .target = job.target, .machine = describe_machine(), .max_passes = job.max_passes}};
+  Diagnosis diagnosis{.report = {.command = job.command,
+                                 .invocation = job.invocation,
+                                 .tool_version = std::string(product_version()),
+                                 .target = job.target,
+                                 .machine = describe_machine(),
+                                 .max_passes = job.max_passes}};
   Report& report = diagnosis.report;
   Runner runner(job.target.launcher);
   const Tools tools = tools_for(job, rules, runner);
@@ -161,9 +175,13 @@ Strings list_metrics(const Job& job, const RuleBase& rules) {
     const Catalog& catalog = profiler->catalog();
     for (const auto& item : job.metrics.items) {
       const std::string name = catalog.resolve(item.text);
-      if (item.kind != MetricSpec::Kind::name || catalog.empty() || catalog.knows(name) || contains(name, ":")) continue;
+      if (item.kind != MetricSpec::Kind::name || catalog.empty() || catalog.knows(name) ||
+          contains(name, ":"))
+        continue;
       const std::string successor = rules.successor_of(name);
-      throw UserError(fmt::format("{} has no metric '{}'. Did you mean {}?", title_of(target), printable(name), successor.empty() ? catalog.nearest_name(name) : successor));
+      throw UserError(fmt::format("{} has no metric '{}'. Did you mean {}?", title_of(target),
+                                  printable(name),
+                                  successor.empty() ? catalog.nearest_name(name) : successor));
     }
     return names;
   });

@@ -30,7 +30,10 @@ std::filesystem::path deepest_existing(std::filesystem::path path, const std::fi
 
 class Doctor {
  public:
-  Doctor(const Job& job, const RuleBase& rules) : job_(job), runner_(job.target.launcher), tools_{rules, runner_, job.timeout.value_or(kProbeSeconds)} {}
+  Doctor(const Job& job, const RuleBase& rules)
+      : job_(job),
+        runner_(job.target.launcher),
+        tools_{rules, runner_, job.timeout.value_or(kProbeSeconds)} {}
 
   Checkup run() {
     checkup_.machine = describe_machine();
@@ -42,19 +45,26 @@ class Doctor {
     if (versions_.contains("ncu")) check_ncu_folders();
     check_driver_and_devices();
     const auto& checks = checkup_.checks;
-    const auto blocker = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) { return check.level == Level::blocker; });
+    const auto blocker = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) {
+      return check.level == Level::blocker;
+    });
     checkup_.verdict = blocker == checks.end() ? kOk : name_of(blocker->category.value_or(Category::unknown));
     return checkup_;
   }
 
  private:
-  void add(std::string name, Level level, std::string detail) { checkup_.checks.push_back({std::move(name), level, std::move(detail)}); }
+  void add(std::string name, Level level, std::string detail) {
+    checkup_.checks.push_back({std::move(name), level, std::move(detail)});
+  }
 
   void add_failure(std::string name, Level level, const Outcome& outcome, const Strings& fixes = {}) {
     const Finding finding = explain_outcome(tools_.rules, outcome, checkup_.machine["platform"]);
     const bool has_rule = tools_.rules.find(outcome.signature.rule) != nullptr;
-    MachineCheck check{std::move(name), level, has_rule ? fmt::format("{} ({})", finding.cause, outcome.message) : outcome.message, outcome.category, fixes};
-    if (has_rule || fixes.empty()) check.fixes.insert(check.fixes.begin(), finding.fixes.begin(), finding.fixes.end());
+    MachineCheck check{std::move(name), level,
+                       has_rule ? fmt::format("{} ({})", finding.cause, outcome.message) : outcome.message,
+                       outcome.category, fixes};
+    if (has_rule || fixes.empty())
+      check.fixes.insert(check.fixes.begin(), finding.fixes.begin(), finding.fixes.end());
     checkup_.checks.push_back(std::move(check));
   }
 
@@ -76,15 +86,20 @@ class Doctor {
   void check_ncu_folders() {
     const std::string chosen = environment_variable("TMPDIR");
     const std::filesystem::path temporary = chosen.empty() ? "/tmp" : chosen;
-    const char* lock_name = versions_["ncu"] < "2025.3" ? "nsight-compute-lock" : "nvidia/nsight_compute/lock";
-    const std::filesystem::path lock = deepest_existing(temporary / lock_name, (temporary / "any").parent_path());
+    const char* lock_name =
+        versions_["ncu"] < "2025.3" ? "nsight-compute-lock" : "nvidia/nsight_compute/lock";
+    const std::filesystem::path lock =
+        deepest_existing(temporary / lock_name, (temporary / "any").parent_path());
     const std::string home = environment_variable("HOME");
     const auto judge = [&](const char* name, const std::string& path, bool usable, const char* fix) {
       if (usable) add(name, Level::ok, path + " is writable");
-      if (!usable) add_failure(name, Level::blocker, failure(Category::setup, {}, fmt::format("'{}' is not writable", path)), {fix});
+      if (!usable)
+        add_failure(name, Level::blocker,
+                    failure(Category::setup, {}, fmt::format("'{}' is not writable", path)), {fix});
     };
     judge("ncu lock", lock, access(lock.c_str(), W_OK) == 0, "Set TMPDIR to a folder of your own.");
-    judge("ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0, "Set HOME to a folder that this user can write.");
+    judge("ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0,
+          "Set HOME to a folder that this user can write.");
   }
 
   void check_driver_and_devices() {
@@ -97,19 +112,22 @@ class Doctor {
       add("CUPTI", Level::ok, fmt::format("{} at {}", library.cupti_version, library.cupti_path));
       survey = workers->require({.operation = Operation::survey_devices});
     } catch (const Blocked& blocked) {
-      add_failure(versions_.contains("cupti") ? "driver" : "CUPTI", Level::blocker, blocked.outcome, blocked.fixes);
+      add_failure(versions_.contains("cupti") ? "driver" : "CUPTI", Level::blocker, blocked.outcome,
+                  blocked.fixes);
       return;
     }
     check_driver(survey.driver_cuda_version);
     for (const int chosen : job_.target.devices) {
       if (static_cast<std::size_t>(chosen) >= survey.devices.size()) {
-        throw UserError(fmt::format("there is no device {}: this machine shows {}, numbered from 0.", chosen, count_of(survey.devices.size(), "GPU")));
+        throw UserError(fmt::format("there is no device {}: this machine shows {}, numbered from 0.", chosen,
+                                    count_of(survey.devices.size(), "GPU")));
       }
     }
     const std::vector<int>& chosen = job_.target.devices;
     for (std::size_t i = 0; i < survey.devices.size(); ++i) {
       const int number = static_cast<int>(i);
-      if (chosen.empty() || std::find(chosen.begin(), chosen.end(), number) != chosen.end()) check_device(number, survey.devices[i]);
+      if (chosen.empty() || std::find(chosen.begin(), chosen.end(), number) != chosen.end())
+        check_device(number, survey.devices[i]);
     }
   }
 
@@ -117,43 +135,61 @@ class Doctor {
   void check_driver(int cuda_version) {
     const int major = cuda_version / 1000;
     const auto driver = checkup_.machine.find("driver");
-    add("driver", Level::ok, fmt::format("{}for CUDA {}.{}", driver == checkup_.machine.end() ? "" : driver->second + ", ", major, cuda_version % 1000 / 10));
+    add("driver", Level::ok,
+        fmt::format("{}for CUDA {}.{}", driver == checkup_.machine.end() ? "" : driver->second + ", ", major,
+                    cuda_version % 1000 / 10));
     for (const char* name : {"cupti", "nvcc"}) {
       const Strings parts = split(versions_.contains(name) ? versions_[name] : "", ".");
       if (parts.empty() || parse_integer(parts[0]).value_or(0) <= major) continue;
-      add_failure(fmt::format("{} and driver", name), Level::warning,
-                  failure(Category::version_mismatch, {}, fmt::format("{} {} is newer than the driver's CUDA {}", name, versions_[name], major)));
+      add_failure(
+          fmt::format("{} and driver", name), Level::warning,
+          failure(Category::version_mismatch, {},
+                  fmt::format("{} {} is newer than the driver's CUDA {}", name, versions_[name], major)));
     }
   }
 
   void check_device(int number, const DeviceFacts& device) {
     const std::string name = fmt::format("device {}", number);
-    add(name, Level::note, fmt::format("{}, {}, compute capability {}.{}", device.name, device.chip, device.capability / 10, device.capability % 10));
-    if (contains(device.name, "MIG")) add(name + " MIG", Level::warning, "a MIG instance refuses the metrics of shared units, and ncu needs --clock-control none");
-    if (RE2::PartialMatch(device.name, R"(^GRID|-\d+[QCBA]$)")) add(name + " vGPU", Level::warning, "a virtual GPU needs profiling enabled by the hypervisor");
+    add(name, Level::note,
+        fmt::format("{}, {}, compute capability {}.{}", device.name, device.chip, device.capability / 10,
+                    device.capability % 10));
+    if (contains(device.name, "MIG"))
+      add(name + " MIG", Level::warning,
+          "a MIG instance refuses the metrics of shared units, and ncu needs --clock-control none");
+    if (RE2::PartialMatch(device.name, R"(^GRID|-\d+[QCBA]$)"))
+      add(name + " vGPU", Level::warning, "a virtual GPU needs profiling enabled by the hypervisor");
     Strings able;
     for (const char* profiler : {"cupti", "ncu", "nvprof"}) {
       if (!versions_.contains(profiler)) continue;
       if (supports(profiler, versions_[profiler], device.capability)) {
         able.emplace_back(profiler);
       } else {
-        add(fmt::format("{} with {}", name, profiler), Level::note, "this version has no metrics for this GPU");
+        add(fmt::format("{} with {}", name, profiler), Level::note,
+            "this version has no metrics for this GPU");
       }
     }
-    if (able.empty()) add_failure(name + " profilers", Level::blocker, failure(Category::unsupported_gpu, {}, "no installed profiler supports this GPU"), {who_supports(device.capability)});
+    if (able.empty())
+      add_failure(name + " profilers", Level::blocker,
+                  failure(Category::unsupported_gpu, {}, "no installed profiler supports this GPU"),
+                  {who_supports(device.capability)});
     for (const auto& profiler : able) probe(number, profiler);
   }
 
   // Only a probe proves that the counters are open and free.
   void probe(int number, const std::string& profiler) {
     const std::string name = fmt::format("device {} with {}", number, profiler);
-    Target target{.profiler = profiler, .devices = {number}, .launcher = job_.target.launcher, .profiler_path = profiler == "cupti" ? job_.target.profiler_path : ""};
+    Target target{.profiler = profiler,
+                  .devices = {number},
+                  .launcher = job_.target.launcher,
+                  .profiler_path = profiler == "cupti" ? job_.target.profiler_path : ""};
     try {
       const auto opened = open_profiler(target, tools_);
       const Strings metrics = pick_unrelated(opened->all_names(false), 1);
-      const Outcome outcome = opened->run({.stage = Stage::builtin, .metrics = metrics, .timeout = tools_.query_timeout}).outcome;
+      const Outcome outcome =
+          opened->run({.stage = Stage::builtin, .metrics = metrics, .timeout = tools_.query_timeout}).outcome;
       if (!outcome.passed()) throw Blocked(outcome);
-      add(name, Level::ok, fmt::format("collected {}: the counters are open to this user, and free", join(metrics, "")));
+      add(name, Level::ok,
+          fmt::format("collected {}: the counters are open to this user, and free", join(metrics, "")));
     } catch (const Blocked& blocked) {
       add_failure(name, Level::blocker, blocked.outcome, blocked.fixes);
     }

@@ -26,10 +26,13 @@ std::string next_command(const Finding& root, const std::string& head) {
       break;
   }
   std::string command;
-  const bool has_command = RE2::PartialMatch(head, R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))", &command);
+  const bool has_command =
+      RE2::PartialMatch(head, R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))", &command);
   const std::string program = has_command ? shell_join(split(printable(command), " ")) : "./app";
-  if (has_command || root.signature.rule.starts_with("nvprof")) return "metric-bisect diagnose -- nvprof YOUR_OPTIONS " + program;
-  if (contains(head, "==PROF==") || root.signature.rule.starts_with("ncu")) return "metric-bisect diagnose -- ncu YOUR_OPTIONS " + program;
+  if (has_command || root.signature.rule.starts_with("nvprof"))
+    return "metric-bisect diagnose -- nvprof YOUR_OPTIONS " + program;
+  if (contains(head, "==PROF==") || root.signature.rule.starts_with("ncu"))
+    return "metric-bisect diagnose -- ncu YOUR_OPTIONS " + program;
   return "metric-bisect diagnose --metrics YOUR_METRICS -- " + program;
 }
 

@@ -15,7 +15,8 @@ Finding finding_for(const RuleBase& rules, const Report& report, const Outcome& 
 void suggest_names(const RuleBase& rules, const Catalog& catalog, const Strings& names, Finding& finding);
 
 // Conflicts first, then one finding for each signature of the metrics that fail alone.
-std::vector<Finding> findings_of(const Solution& solution, const RuleBase& rules, const Catalog& catalog, const Report& report);
+std::vector<Finding> findings_of(const Solution& solution, const RuleBase& rules, const Catalog& catalog,
+                                 const Report& report);
 // `stage` is where the groups passed. The solution must have groups.
 Plan plan_of(const Solution& solution, std::string_view stage, const Report& report);
 Strings notes_on(const Behaviour& behaviour);

@@ -31,11 +31,14 @@ std::string detect_platform(const std::string& root) {
   };
   if (!find_in(root + "proc/version", "(?i)(microsoft)").empty()) return "wsl";
   if (exists("etc/nv_tegra_release")) return "jetson";
-  if (exists(".dockerenv") || exists("run/.containerenv") || exists(".singularity.d") || exists("run/secrets/kubernetes.io") ||
+  if (exists(".dockerenv") || exists("run/.containerenv") || exists(".singularity.d") ||
+      exists("run/secrets/kubernetes.io") ||
       !find_in(root + "proc/1/cgroup", "(docker|kubepods|containerd|lxc)").empty()) {
     return "container";
   }
-  const bool cloud = !find_in(root + "sys/class/dmi/id/sys_vendor", "(Amazon|Google|Microsoft|Oracle|Alibaba|QEMU|OpenStack|Xen)").empty();
+  const bool cloud = !find_in(root + "sys/class/dmi/id/sys_vendor",
+                              "(Amazon|Google|Microsoft|Oracle|Alibaba|QEMU|OpenStack|Xen)")
+                          .empty();
   return cloud ? "rented" : "bare-metal";
 }
 
@@ -68,7 +71,9 @@ Strings KernelLog::new_gpu_lines() {
     if (size < 0 && errno == EPIPE) continue;  // older records were overwritten
     if (size <= 0) break;
     std::string line;
-    if (RE2::PartialMatch({record.data(), static_cast<std::size_t>(size)}, R"(;((?:NVRM: Xid|NVRM: .*fallen off|nvgpu: ).*))", &line)) lines.push_back(printable(line));
+    if (RE2::PartialMatch({record.data(), static_cast<std::size_t>(size)},
+                          R"(;((?:NVRM: Xid|NVRM: .*fallen off|nvgpu: ).*))", &line))
+      lines.push_back(printable(line));
   }
   return lines;
 }

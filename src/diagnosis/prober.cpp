@@ -32,7 +32,9 @@ std::string describe_program(const Strings& words) {
     std::error_code error;
     const auto size = std::filesystem::file_size(path, error);
     if (error || (&word != words.data() && !is_code)) continue;
-    description += fmt::format(" [{}]", size > kLargestHashedProgram ? std::to_string(size) : fingerprint(read_if_present(path, kLargestHashedProgram)));
+    description += fmt::format(" [{}]", size > kLargestHashedProgram
+                                            ? std::to_string(size)
+                                            : fingerprint(read_if_present(path, kLargestHashedProgram)));
   }
   return description;
 }
@@ -47,13 +49,17 @@ std::string key_of(const Trial& trial) {
 }  // namespace
 
 Journal::Identity identity_of(const Target& target) {
-  return {{"target", target.profiler == "command" ? "--run " + target.run
-                                                  : fmt::format("{} {} {} {}", target.profiler, target.mode, target.chip, target.gpu)},
-          {"availability image", target.needs_gpu || target.availability.empty() ? "" : fingerprint(target.availability)},
+  return {{"target", target.profiler == "command"
+                         ? "--run " + target.run
+                         : fmt::format("{} {} {} {}", target.profiler, target.mode, target.chip, target.gpu)},
+          {"availability image",
+           target.needs_gpu || target.availability.empty() ? "" : fingerprint(target.availability)},
           {"program", describe_program(target.program)},
           {"profiler command", shell_join(target.typed_command)},
           {"kernel filter", fmt::format("{} {}", target.kernel, target.launch_count.value_or(-1))},
-          {"version of CUPTI or the profiler", fmt::format("{} {}", target.profiler_version, std::filesystem::path(target.profiler_path).filename().string())}};
+          {"version of CUPTI or the profiler",
+           fmt::format("{} {}", target.profiler_version,
+                       std::filesystem::path(target.profiler_path).filename().string())}};
 }
 
 std::size_t width_of(const Job& job, Stage stage) {
@@ -66,7 +72,9 @@ std::size_t width_of(const Job& job, Stage stage) {
 Outcome within_pass_limit(Outcome outcome, std::optional<int> max_passes) {
   if (!outcome.passed() || outcome.passed_within(max_passes)) return outcome;
   Outcome over = failure(Category::metric_conflict, {kTooManyPasses},
-                         fmt::format("needs {}, and the limit is {}", count_of(static_cast<std::size_t>(outcome.passes.value_or(0)), "pass"), max_passes.value_or(0)));
+                         fmt::format("needs {}, and the limit is {}",
+                                     count_of(static_cast<std::size_t>(outcome.passes.value_or(0)), "pass"),
+                                     max_passes.value_or(0)));
   over.passes = outcome.passes;
   return over;
 }
@@ -87,7 +95,8 @@ void Prober::distrust_recent_failures() { journal_.forget(std::exchange(recent_f
 
 std::vector<TrialResult> Prober::run_all(std::vector<Trial> trials, const std::string& control) {
   const std::size_t width = width_of(job_, trials.front().stage);
-  const std::size_t allowed = std::min(trials.size(), job_.max_probes.value_or(SIZE_MAX) - report_.probes.size());
+  const std::size_t allowed =
+      std::min(trials.size(), job_.max_probes.value_or(SIZE_MAX) - report_.probes.size());
   std::vector<Pending> batch;
   for (std::size_t i = 0; i < allowed; ++i) {
     std::string key = key_of(trials[i]);
@@ -98,9 +107,12 @@ std::vector<TrialResult> Prober::run_all(std::vector<Trial> trials, const std::s
   std::string stop = allowed < trials.size() ? "--max-probes was reached" : "";
   try {
     if (job_.on_progress && !batch.empty()) {
-      job_.on_progress({report_.probes.size(), control.empty() ? std::string(name_of(batch[0].trial.stage)) : control, batch[0].trial.metrics.size()});
+      job_.on_progress({report_.probes.size(),
+                        control.empty() ? std::string(name_of(batch[0].trial.stage)) : control,
+                        batch[0].trial.metrics.size()});
     }
-    run_side_by_side(batch.size(), width, [&](std::size_t index, std::size_t slot) { execute(batch[index], slot); });
+    run_side_by_side(batch.size(), width,
+                     [&](std::size_t index, std::size_t slot) { execute(batch[index], slot); });
   } catch (const Interrupted& error) {
     stop = error.what();
   } catch (const LauncherFailed& error) {
@@ -127,7 +139,8 @@ void Prober::execute(Pending& pending, std::size_t slot) {
   TrialResult result;
   if (left > 0) retry_launch([&] { result = profiler_.run(pending.trial); });
   // A probe that the budget cut short did not hang.
-  if (left <= 0 || (left < timeout && result.outcome.shows({"timeout"}))) throw SearchStopped("--max-time was reached");
+  if (left <= 0 || (left < timeout && result.outcome.shows({"timeout"})))
+    throw SearchStopped("--max-time was reached");
   result.table = {};
   if (pending.trial.metrics.size() > 1 && pending.trial.stage != Stage::typed) result.command.clear();
   journal_.add(pending.key, result);
@@ -140,17 +153,23 @@ void Prober::log(Pending& pending, const std::string& control) {
   if (result.outcome.passed()) {
     if (!trial.metrics.empty()) recent_failures_.clear();
     slowest_pass_[trial.stage] = std::max(slowest_pass_[trial.stage], result.seconds);
-    if (result.outcome.passes && job_.target.needs_gpu) known_passes_[fingerprint(join(trial.metrics, "\n"))] = *result.outcome.passes;
+    if (result.outcome.passes && job_.target.needs_gpu)
+      known_passes_[fingerprint(join(trial.metrics, "\n"))] = *result.outcome.passes;
   } else {
     recent_failures_.push_back(pending.key);
   }
   if (control.empty()) result.outcome = within_pass_limit(result.outcome, job_.max_passes);
 
-  ProbeRecord record{.stage = std::string(name_of(trial.stage)), .control = control, .set = positions_of(trial.metrics, report_.metrics),
-                     .outcome = result.outcome, .seconds = result.seconds, .command = control.empty() ? Strings{} : result.command};
+  ProbeRecord record{.stage = std::string(name_of(trial.stage)),
+                     .control = control,
+                     .set = positions_of(trial.metrics, report_.metrics),
+                     .outcome = result.outcome,
+                     .seconds = result.seconds,
+                     .command = control.empty() ? Strings{} : result.command};
   record.outcome.suspects = {};
   if (record.set.size() < trial.metrics.size()) {
-    std::set_difference(trial.metrics.begin(), trial.metrics.end(), report_.metrics.begin(), report_.metrics.end(), std::back_inserter(record.others));
+    std::set_difference(trial.metrics.begin(), trial.metrics.end(), report_.metrics.begin(),
+                        report_.metrics.end(), std::back_inserter(record.others));
   }
   report_.probes.push_back(std::move(record));
   for (const auto& note : result.notes) {
@@ -161,15 +180,19 @@ void Prober::log(Pending& pending, const std::string& control) {
 // A control is one pass, and a probe takes at most that for each of its own passes.
 double Prober::timeout_for(const Trial& trial) const {
   if (job_.timeout) return *job_.timeout;
-  const double configuring = kSlackSeconds + kSecondsPerConfiguredName * static_cast<double>(trial.metrics.size());
+  const double configuring =
+      kSlackSeconds + kSecondsPerConfiguredName * static_cast<double>(trial.metrics.size());
   if (trial.stage == Stage::configuration) return kSlackSeconds + configuring;
   const auto control = control_seconds_.find(trial.stage);
-  if (control == control_seconds_.end()) return trial.stage == Stage::builtin ? 10 * kSlackSeconds : kUntimedSeconds;
+  if (control == control_seconds_.end())
+    return trial.stage == Stage::builtin ? 10 * kSlackSeconds : kUntimedSeconds;
   std::size_t passes = 0;
   for (const auto& name : trial.metrics) passes += contains(name, ":") ? kMostPasses / 10 : 2;
   const auto known = known_passes_.find(fingerprint(join(trial.metrics, "\n")));
-  passes = known == known_passes_.end() ? std::min(passes, kMostPasses) : static_cast<std::size_t>(known->second);
-  return configuring + kMargin * std::max(control->second * static_cast<double>(passes), slowest_pass_.at(trial.stage));
+  passes =
+      known == known_passes_.end() ? std::min(passes, kMostPasses) : static_cast<std::size_t>(known->second);
+  return configuring +
+         kMargin * std::max(control->second * static_cast<double>(passes), slowest_pass_.at(trial.stage));
 }
 
 }  // namespace metric_bisect

@@ -13,6 +13,7 @@ bool suggests_replay(const Outcome& outcome);
 // of several passes all fail as `outcome` did.
 std::optional<Strings> fails_whenever_replayed(Prober& prober, const Outcome& outcome);
 // Names the kernel, and tries what may get round the failure that `metrics` gave.
-Finding investigate_replay(Prober& prober, const RuleBase& rules, const Strings& metrics, const Outcome& outcome);
+Finding investigate_replay(Prober& prober, const RuleBase& rules, const Strings& metrics,
+                           const Outcome& outcome);
 
 }  // namespace metric_bisect

@@ -24,24 +24,28 @@ std::vector<Outcome> StageOracle::run(const std::vector<MetricSet>& sets) {
     Outcome& outcome = outcomes.emplace_back(std::move(result.outcome));
     const bool worked = outcome.passed() || outcome.shows({kTooManyPasses});
     failures_in_a_row_ = worked ? 0 : failures_in_a_row_ + 1;
-    if (worked && names != control_ && (other_control_.empty() || names.size() < other_control_.size())) other_control_ = names;
+    if (worked && names != control_ && (other_control_.empty() || names.size() < other_control_.size()))
+      other_control_ = names;
     if (worked || !outcome.failed()) continue;
     doubt = casts_doubt(outcome) || doubt;
     if (outcome.category == Category::bad_metric && outcome.suspects.empty() && !catalog.empty()) {
-      std::copy_if(names.begin(), names.end(), std::back_inserter(outcome.suspects), [&](const auto& name) { return !catalog.knows(name); });
+      std::copy_if(names.begin(), names.end(), std::back_inserter(outcome.suspects),
+                   [&](const auto& name) { return !catalog.knows(name); });
     }
   }
   if (doubt || failures_in_a_row_ >= kSuspiciousStreak) repeat_control();
   // The counters are free again, so a probe that found them busy gets another turn.
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    if (doubt && outcomes[i].failed() && outcomes[i].category == Category::busy) outcomes[i] = prober_.run(trials_of({sets[i]})).front().outcome;
+    if (doubt && outcomes[i].failed() && outcomes[i].category == Category::busy)
+      outcomes[i] = prober_.run(trials_of({sets[i]})).front().outcome;
   }
   return outcomes;
 }
 
 std::vector<Trial> StageOracle::trials_of(const std::vector<MetricSet>& sets) const {
   std::vector<Trial> trials;
-  for (const MetricSet& set : sets) trials.push_back({.stage = stage_, .metrics = names_of(set, prober_.report().metrics)});
+  for (const MetricSet& set : sets)
+    trials.push_back({.stage = stage_, .metrics = names_of(set, prober_.report().metrics)});
   return trials;
 }
 
@@ -63,7 +67,8 @@ void StageOracle::repeat_control() {
       return prober_.control("repeated control", {.stage = stage_, .metrics = metrics, .slot = slot}).outcome;
     };
     const Outcome outcome = attempt(control_);
-    if (outcome.failed() && attempt(other_control_.empty() ? control_ : other_control_).failed()) throw MachineChanged(outcome);
+    if (outcome.failed() && attempt(other_control_.empty() ? control_ : other_control_).failed())
+      throw MachineChanged(outcome);
   }
 }
 

@@ -21,7 +21,8 @@ class MachineChanged : public std::runtime_error {
 class StageOracle : public Oracle {
  public:
   // `control` is metrics that passed in this stage, or empty if none did.
-  StageOracle(Prober& prober, Stage stage, Strings control) : prober_(prober), stage_(stage), control_(std::move(control)) {}
+  StageOracle(Prober& prober, Stage stage, Strings control)
+      : prober_(prober), stage_(stage), control_(std::move(control)) {}
 
   std::vector<Outcome> run(const std::vector<MetricSet>& sets) override;
   std::size_t width() const override { return width_of(prober_.job(), stage_); }

@@ -29,21 +29,33 @@ Solution combine(const Solution& earlier, Solution later) {
     if (stands) later.faults.add(conflict);
     bound_holds = bound_holds && stands;
   }
-  if (bound_holds && later.groups) later.lower_bound = std::min(std::max(later.lower_bound, earlier.lower_bound), later.groups->size());
+  if (bound_holds && later.groups)
+    later.lower_bound = std::min(std::max(later.lower_bound, earlier.lower_bound), later.groups->size());
   return later;
 }
 
 class StagedSearch {
  public:
   StagedSearch(Prober& prober, const RuleBase& rules, const Controls& controls, const MetricList& order)
-      : prober_(prober), rules_(rules), controls_(controls), job_(prober.job()), report_(prober.report()),
-        problem_{.names = report_.metrics, .order = order, .first_only = job_.first_only, .limits_passes = job_.max_passes.has_value(),
-                 .explain_pass_limit = job_.command != "group", .repeat = job_.repeat} {
+      : prober_(prober),
+        rules_(rules),
+        controls_(controls),
+        job_(prober.job()),
+        report_(prober.report()),
+        problem_{.names = report_.metrics,
+                 .order = order,
+                 .first_only = job_.first_only,
+                 .limits_passes = job_.max_passes.has_value(),
+                 .explain_pass_limit = job_.command != "group",
+                 .repeat = job_.repeat} {
     for (const Metric metric : to_set(order)) {
-      if (prober.profiler().catalog().is_device_level(report_.metrics[metric])) problem_.device_level.push_back(metric);
+      if (prober.profiler().catalog().is_device_level(report_.metrics[metric]))
+        problem_.device_level.push_back(metric);
     }
-    for (const MetricSpec& spec : job_.keep_together) problem_.keep_together.push_back(positions_of(resolve_spec(spec, prober.profiler()), report_.metrics));
-    for (const Strings& group : job_.proposed_groups) problem_.proposed_groups.push_back(positions_of(group, report_.metrics));
+    for (const MetricSpec& spec : job_.keep_together)
+      problem_.keep_together.push_back(positions_of(resolve_spec(spec, prober.profiler()), report_.metrics));
+    for (const Strings& group : job_.proposed_groups)
+      problem_.proposed_groups.push_back(positions_of(group, report_.metrics));
   }
 
   void run(bool typed_is_exact) {
@@ -56,7 +68,9 @@ class StagedSearch {
         return;
       }
     }
-    if (controls_.typed && typed_is_exact) problem_.already_run.emplace_back(to_set(problem_.order), within_pass_limit(*controls_.typed, job_.max_passes));
+    if (controls_.typed && typed_is_exact)
+      problem_.already_run.emplace_back(to_set(problem_.order),
+                                        within_pass_limit(*controls_.typed, job_.max_passes));
     if (!report_.target.program.empty() && breaks_on_replay()) return;
     describe(combine(solution, search_stage(last)), last);
   }
@@ -86,16 +100,19 @@ class StagedSearch {
     if (!solution.groups) return solution.faults.alone.empty() && solution.faults.conflicts.empty();
     const MetricSet excluded = unite(solution.faults.failing_alone(), solution.held_back);
     std::erase_if(problem_.order, [&](Metric metric) { return has(excluded, metric); });
-    std::erase_if(problem_.keep_together, [&](const MetricSet& set) { return !intersect(set, excluded).empty(); });
+    std::erase_if(problem_.keep_together,
+                  [&](const MetricSet& set) { return !intersect(set, excluded).empty(); });
     problem_.proposed_groups = sets_of(*solution.groups);
     return !problem_.order.empty();
   }
 
   // Runs the search's own first probe early. If the program dies in it, the metrics may not be the cause.
   bool breaks_on_replay() {
-    const MetricSet first = problem_.proposed_groups.empty() ? to_set(problem_.order) : problem_.proposed_groups.front();
+    const MetricSet first =
+        problem_.proposed_groups.empty() ? to_set(problem_.order) : problem_.proposed_groups.front();
     if (first.size() == 1 || job_.max_passes == 1) return false;
-    if (problem_.already_run.empty()) problem_.already_run.emplace_back(first, oracle_for(Stage::program).run({first}).front());
+    if (problem_.already_run.empty())
+      problem_.already_run.emplace_back(first, oracle_for(Stage::program).run({first}).front());
     const Outcome outcome = problem_.already_run.front().second;
     const auto metrics = suggests_replay(outcome) ? fails_whenever_replayed(prober_, outcome) : std::nullopt;
     if (metrics) report_.findings.push_back(investigate_replay(prober_, rules_, *metrics, outcome));
@@ -105,15 +122,19 @@ class StagedSearch {
   void describe(const Solution& solution, Stage stage) {
     report_.findings = findings_of(solution, rules_, prober_.profiler().catalog(), report_);
     // For `group` the pass limit is the task, and no fault.
-    if (!problem_.explain_pass_limit) std::erase_if(report_.findings, [](const Finding& finding) { return finding.signature.rule == kTooManyPasses; });
+    if (!problem_.explain_pass_limit)
+      std::erase_if(report_.findings,
+                    [](const Finding& finding) { return finding.signature.rule == kTooManyPasses; });
     append(report_.notes, notes_on(solution.behaviour));
     report_.unfinished = solution.unfinished;
     report_.smallest_failure = names_of(solution.smallest_failure, report_.metrics);
     if (!solution.groups || !solution.unfinished.empty()) return;
     report_.plan = plan_of(solution, name_of(stage), report_);
     const auto& groups = report_.plan->groups;
-    if (job_.max_passes && std::any_of(groups.begin(), groups.end(), [](const PlanGroup& group) { return !group.passes; })) {
-      report_.notes.emplace_back("--max-passes could not be checked, because the profiler did not say how many passes it made.");
+    if (job_.max_passes &&
+        std::any_of(groups.begin(), groups.end(), [](const PlanGroup& group) { return !group.passes; })) {
+      report_.notes.emplace_back(
+          "--max-passes could not be checked, because the profiler did not say how many passes it made.");
     }
   }
 
@@ -131,10 +152,12 @@ Stage last_stage(const Target& target, const Profiler& profiler) {
   if (!target.program.empty() || target.profiler == "command") return Stage::program;
   if (profiler.abilities().runs_builtin) return Stage::builtin;
   if (profiler.abilities().configures) return Stage::configuration;
-  throw UserError("this metric-bisect was built without CUPTI, so it has no built-in kernel. Give a program after --.");
+  throw UserError(
+      "this metric-bisect was built without CUPTI, so it has no built-in kernel. Give a program after --.");
 }
 
-void search_stages(Prober& prober, const RuleBase& rules, const Controls& controls, const MetricList& order, bool typed_is_exact) {
+void search_stages(Prober& prober, const RuleBase& rules, const Controls& controls, const MetricList& order,
+                   bool typed_is_exact) {
   StagedSearch(prober, rules, controls, order).run(typed_is_exact);
 }
 

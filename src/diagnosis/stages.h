@@ -9,6 +9,7 @@ Stage last_stage(const Target& target, const Profiler& profiler);
 
 // Searches configuration first where the profiler has it, since that needs no GPU, and then collection. Puts
 // the findings and the plan in the report. `order` is the metrics as the user listed them.
-void search_stages(Prober& prober, const RuleBase& rules, const Controls& controls, const MetricList& order, bool typed_is_exact);
+void search_stages(Prober& prober, const RuleBase& rules, const Controls& controls, const MetricList& order,
+                   bool typed_is_exact);
 
 }  // namespace metric_bisect

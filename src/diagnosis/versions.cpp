@@ -17,13 +17,20 @@ struct Question {
 
 Outcome ask(Profiler& profiler, const Job& job, const Target& target, Strings metrics, Report& report) {
   // The first version could not even list its metrics.
-  if (metrics.empty()) metrics = job.metrics.items.empty() ? profiler.catalog().unrelated_names(1) : resolve_spec(job.metrics, profiler);
+  if (metrics.empty())
+    metrics = job.metrics.items.empty() ? profiler.catalog().unrelated_names(1)
+                                        : resolve_spec(job.metrics, profiler);
   std::sort(metrics.begin(), metrics.end());
-  const Trial trial{.stage = last_stage(target, profiler), .metrics = metrics, .timeout = job.timeout.value_or(kUsualTimeoutSeconds)};
+  const Trial trial{.stage = last_stage(target, profiler),
+                    .metrics = metrics,
+                    .timeout = job.timeout.value_or(kUsualTimeoutSeconds)};
   TrialResult result;
   retry_launch([&] { result = profiler.run(trial); });
   result.outcome = within_pass_limit(result.outcome, job.max_passes);
-  ProbeRecord record{.stage = "version", .set = positions_of(metrics, report.metrics), .outcome = result.outcome, .seconds = result.seconds};
+  ProbeRecord record{.stage = "version",
+                     .set = positions_of(metrics, report.metrics),
+                     .outcome = result.outcome,
+                     .seconds = result.seconds};
   if (record.set.empty()) record.others = metrics;
   report.probes.push_back(std::move(record));
   return result.outcome;
@@ -35,8 +42,10 @@ void try_other_versions(const Job& job, const Tools& tools, Report& report) {
   if (job.other_versions.empty()) return;
   std::vector<Question> questions;
   for (Finding& finding : report.findings) {
-    questions.push_back({finding.minimal_set.empty() ? report.metrics : finding.minimal_set, &finding.versions});
-    finding.versions.push_back({report.target.profiler_path, report.target.profiler_version, failure(finding.category, finding.signature, finding.message)});
+    questions.push_back(
+        {finding.minimal_set.empty() ? report.metrics : finding.minimal_set, &finding.versions});
+    finding.versions.push_back({report.target.profiler_path, report.target.profiler_version,
+                                failure(finding.category, finding.signature, finding.message)});
   }
   if (questions.empty()) {
     questions.push_back({report.metrics, &report.versions});
@@ -54,7 +63,8 @@ void try_other_versions(const Job& job, const Tools& tools, Report& report) {
       }
     } catch (const Blocked& blocked) {
       for (; answered < questions.size(); ++answered) {
-        questions[answered].answers->push_back({target.profiler_path.empty() ? path : target.profiler_path, target.profiler_version, blocked.outcome});
+        questions[answered].answers->push_back({target.profiler_path.empty() ? path : target.profiler_path,
+                                                target.profiler_version, blocked.outcome});
       }
     }
   }

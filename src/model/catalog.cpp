@@ -18,7 +18,8 @@ std::string_view suffix_of(std::string_view name) { return name.substr(base_of(n
 
 Catalog::Catalog(std::vector<CatalogEntry> entries, Suffixes suffixes) : suffixes_(std::move(suffixes)) {
   for (auto& entry : entries) {
-    if (by_lower_base_.emplace(lower(entry.base), entries_.size()).second) entries_.push_back(std::move(entry));
+    if (by_lower_base_.emplace(lower(entry.base), entries_.size()).second)
+      entries_.push_back(std::move(entry));
   }
 }
 
@@ -47,7 +48,8 @@ std::string Catalog::resolve(std::string_view name) const {
 
 bool Catalog::knows(std::string_view resolved) const {
   const CatalogEntry* entry = find(resolved);
-  return entry != nullptr && (suffixes_of(*entry).empty() || contains(suffixes_of(*entry), suffix_of(resolved)));
+  return entry != nullptr &&
+         (suffixes_of(*entry).empty() || contains(suffixes_of(*entry), suffix_of(resolved)));
 }
 
 bool Catalog::is_device_level(std::string_view name) const {

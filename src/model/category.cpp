@@ -34,7 +34,9 @@ constexpr std::array<Wording, 16> kWordings = {{
 
 std::string_view name_of(Category category) { return kWordings.at(static_cast<std::size_t>(category)).name; }
 
-std::string_view meaning_of(Category category) { return kWordings.at(static_cast<std::size_t>(category)).meaning; }
+std::string_view meaning_of(Category category) {
+  return kWordings.at(static_cast<std::size_t>(category)).meaning;
+}
 
 std::optional<Category> parse_category(std::string_view name) {
   for (std::size_t i = 0; i < kWordings.size(); ++i) {

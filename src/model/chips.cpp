@@ -87,7 +87,8 @@ std::string chip_named(std::string_view name) {
 }
 
 int capability_of(std::string_view chip) {
-  const auto* found = std::find_if(kChips.begin(), kChips.end(), [&](const Chip& known) { return known.name == chip; });
+  const auto* found =
+      std::find_if(kChips.begin(), kChips.end(), [&](const Chip& known) { return known.name == chip; });
   return found == kChips.end() ? 0 : found->capability;
 }
 
@@ -102,7 +103,8 @@ std::string nearest_chip(std::string_view name, const Strings& listed_chips) {
 
 std::string who_supports(int capability) {
   if (capability == 0) return "Use ncu or a CUPTI from a CUDA Toolkit that is newer than this GPU.";
-  if (capability < 70) return "Use nvprof, from CUDA 12 or earlier: it collects metrics below compute capability 7.5.";
+  if (capability < 70)
+    return "Use nvprof, from CUDA 12 or earlier: it collects metrics below compute capability 7.5.";
   if (capability == 72) return "Use nvprof or ncu from the board's JetPack, as root.";
   if (capability < 75) return "Use nvprof or CUPTI from CUDA 12, or ncu 2025.2 or earlier.";
   return "Use ncu, or a CUPTI from a CUDA Toolkit that is newer than this GPU. nvprof has no metrics for it.";

@@ -17,12 +17,14 @@ constexpr std::string_view kQuotes = "\"'`";
 
 void check_count(std::size_t count) {
   if (count > limits::kListNames) {
-    throw UserError(fmt::format("the list has more than the limit of {} names. Split it.", with_commas(limits::kListNames)));
+    throw UserError(fmt::format("the list has more than the limit of {} names. Split it.",
+                                with_commas(limits::kListNames)));
   }
 }
 
 void add_name(std::string_view word, Strings& names) {
-  while (word.size() >= 2 && kQuotes.find(word.front()) != std::string_view::npos && word.back() == word.front()) {
+  while (word.size() >= 2 && kQuotes.find(word.front()) != std::string_view::npos &&
+         word.back() == word.front()) {
     // Backticks are quotes only round a name pasted from Markdown.
     if (word.front() == '`' && !contains(word, "_")) break;
     word = word.substr(1, word.size() - 2);
@@ -33,11 +35,13 @@ void add_name(std::string_view word, Strings& names) {
   }
   if (word.empty() || word == "\\" || word == "--metrics") return;
   if (word.size() > limits::kNameBytes) {
-    throw UserError(fmt::format("the name '{}' is longer than the limit of {} bytes. Is this a list of metrics?",
-                                printable(clip(word, 40)), with_commas(limits::kNameBytes)));
+    throw UserError(
+        fmt::format("the name '{}' is longer than the limit of {} bytes. Is this a list of metrics?",
+                    printable(clip(word, 40)), with_commas(limits::kNameBytes)));
   }
   if (printable(word) != word) {
-    throw UserError(fmt::format("the name '{}' is not text. Save the list as UTF-8 or UTF-16.", printable(clip(word, 40))));
+    throw UserError(fmt::format("the name '{}' is not text. Save the list as UTF-8 or UTF-16.",
+                                printable(clip(word, 40))));
   }
   names.emplace_back(word);
   check_count(names.size());
@@ -56,7 +60,8 @@ void for_each_piece(std::string_view text, std::string_view separators, Visit vi
 // Names for --run may be any text, so spaces and semicolons part only words that look like names.
 void add_names(std::string_view text, Strings& names) {
   for_each_piece(text, ",\r\n", [&](std::string_view piece) {
-    const bool is_odd = piece.find_first_of("$&|<>(){}*?!") != std::string_view::npos && !contains(piece, "regex:");
+    const bool is_odd =
+        piece.find_first_of("$&|<>(){}*?!") != std::string_view::npos && !contains(piece, "regex:");
     for_each_piece(piece, is_odd ? "" : kSeparators, [&](std::string_view word) { add_name(word, names); });
   });
 }
@@ -67,12 +72,14 @@ bool is_table_heading(std::string_view line) {
   const Strings words = split(lower(line.substr(0, 200)), std::string(kSeparators) + "\"|");
   if (words.size() < 2) return false;
   if (words[0] == "metric" && words[1] == "name") return true;
-  return (words[0] == "name" || words[0] == "metric") && (contains(words, "description") || contains(words, "type"));
+  return (words[0] == "name" || words[0] == "metric") &&
+         (contains(words, "description") || contains(words, "type"));
 }
 
 bool is_noise(std::string_view line) {
-  return line.starts_with('#') || line.starts_with("//") || line.starts_with("==") || line.starts_with("sep=") ||
-         line.starts_with("```") || line.find_first_not_of("-=|+ \t,;\"") == std::string_view::npos;
+  return line.starts_with('#') || line.starts_with("//") || line.starts_with("==") ||
+         line.starts_with("sep=") || line.starts_with("```") ||
+         line.find_first_not_of("-=|+ \t,;\"") == std::string_view::npos;
 }
 
 // ncu's names hold "__" and nvprof's end in a colon. Other lines are wrapped descriptions and device titles.
@@ -97,14 +104,17 @@ bool is_title(std::string_view line, bool names_have_underscores) {
 }  // namespace
 
 std::string without_invisibles(std::string_view text) {
-  constexpr std::array kSpaces = {"\u00a0", "\u2002", "\u2003", "\u2007", "\u2009", "\u202f", "\u3000", "\u2028", "\u2029", "\uff0c"};
-  constexpr std::array kNothing = {"\u00ad", "\u200b", "\u200c", "\u200d", "\u200e", "\u200f", "\u2060", "\ufeff",
-                                   "\xe2\x80\xaa", "\xe2\x80\xac"};  // NOLINT(misc-misleading-bidirectional)
+  constexpr std::array kSpaces = {"\u00a0", "\u2002", "\u2003", "\u2007", "\u2009",
+                                  "\u202f", "\u3000", "\u2028", "\u2029", "\uff0c"};
+  constexpr std::array kNothing = {
+      "\u00ad", "\u200b", "\u200c", "\u200d",       "\u200e",
+      "\u200f", "\u2060", "\ufeff", "\xe2\x80\xaa", "\xe2\x80\xac"};  // NOLINT(misc-misleading-bidirectional)
   std::string clean(text);
   if (std::none_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) != 0; })) return clean;
   for (const char* space : kSpaces) clean = replace_all(std::move(clean), space, " ");
   for (const char* nothing : kNothing) clean = replace_all(std::move(clean), nothing, "");
-  for (const char* quote : {"\u201c", "\u201d", "\u2018", "\u2019"}) clean = replace_all(std::move(clean), quote, "\"");
+  for (const char* quote : {"\u201c", "\u201d", "\u2018", "\u2019"})
+    clean = replace_all(std::move(clean), quote, "\"");
   return clean;
 }
 

@@ -28,7 +28,8 @@ Strings units_by_size(const Strings& names) {
   }
   Strings units;
   for (const auto& entry : sizes) units.push_back(entry.first);
-  std::stable_sort(units.begin(), units.end(), [&](const auto& a, const auto& b) { return sizes[a] > sizes[b]; });
+  std::stable_sort(units.begin(), units.end(),
+                   [&](const auto& a, const auto& b) { return sizes[a] > sizes[b]; });
   return units;
 }
 

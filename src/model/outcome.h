@@ -39,7 +39,10 @@ struct Outcome {
 };
 
 inline Outcome failure(Category category, Signature signature, std::string message) {
-  return {.status = Status::fail, .signature = std::move(signature), .category = category, .message = std::move(message)};
+  return {.status = Status::fail,
+          .signature = std::move(signature),
+          .category = category,
+          .message = std::move(message)};
 }
 
 }  // namespace metric_bisect

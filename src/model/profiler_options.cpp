@@ -7,7 +7,9 @@ Strings ncu_options(const Strings& metrics) {
   for (const auto& set : names_of_kind(metrics, "set:")) append(options, {"--set", set});
   for (const auto& section : names_of_kind(metrics, "section:")) append(options, {"--section", section});
   Strings names = metrics;
-  std::erase_if(names, [](const std::string& name) { return name.starts_with("section:") || name.starts_with("set:"); });
+  std::erase_if(names, [](const std::string& name) {
+    return name.starts_with("section:") || name.starts_with("set:");
+  });
   if (!names.empty()) append(options, {"--metrics", join(names, ",")});
   return options;
 }
@@ -23,7 +25,8 @@ Strings nvprof_options(const Strings& metrics) {
   // Kernels are always traced. The rest is on unless it is turned off.
   const Strings traces = names_of_kind(metrics, "trace:");
   if (!traces.empty() && !contains(traces, "api")) append(options, {"--profile-api-trace", "none"});
-  if (!traces.empty() && !contains(traces, "unified-memory")) append(options, {"--unified-memory-profiling", "off"});
+  if (!traces.empty() && !contains(traces, "unified-memory"))
+    append(options, {"--unified-memory-profiling", "off"});
   return options;
 }
 

@@ -32,10 +32,10 @@ struct Finding {
   std::size_t line = 0;  // in a log
 
   Strings minimal_set;
-  std::vector<Strings> also;                    // more minimal sets of the same class
-  Strings metrics;                              // for bad-metric: every culprit
+  std::vector<Strings> also;                   // more minimal sets of the same class
+  Strings metrics;                             // for bad-metric: every culprit
   std::map<std::string, std::string> nearest;  // for culprits that the profiler does not list
-  std::size_t capacity = 0;                     // the most metrics that passed together, where size alone decides
+  std::size_t capacity = 0;  // the most metrics that passed together, where size alone decides
   std::string kernel;
   Strings kernel_log;
 

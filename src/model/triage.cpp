@@ -9,7 +9,8 @@ std::vector<std::pair<std::string, std::size_t>> count_verdicts(const std::vecto
   std::map<std::string, std::size_t> counts;
   for (const auto& log : logs) ++counts[log.verdict];
   std::vector<std::pair<std::string, std::size_t>> sorted(counts.begin(), counts.end());
-  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::stable_sort(sorted.begin(), sorted.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
   return sorted;
 }
 

@@ -28,15 +28,17 @@ void from_json(const json& in, LaunchRecord& launch) {
   }
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path, driver_cuda_version,
-                                   passes, names, catalog, suffixes, devices, image, units, launches, kernels,
-                                   entering_kernel, graph_launches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
+                                   driver_cuda_version, passes, names, catalog, suffixes, devices, image,
+                                   units, launches, kernels, entering_kernel, graph_launches)
 
 namespace {
 
 constexpr std::string_view kReplyMark = "@metric-bisect-reply ";
 
-std::string as_text(const json& message) { return message.dump(-1, ' ', false, json::error_handler_t::replace); }
+std::string as_text(const json& message) {
+  return message.dump(-1, ' ', false, json::error_handler_t::replace);
+}
 
 template <class Message>
 std::optional<Message> parse(std::string_view text) {
@@ -52,6 +54,9 @@ std::optional<Message> parse(std::string_view text) {
 // The names follow one by one, each after a tab, since a JSON tree of 150,000 would triple their memory.
 std::string encode(const WorkerRequest& request) {
   std::string line = as_text(request);
+  std::size_t size = line.size() + 1;
+  for (const auto& name : request.metrics) size += name.size() + 3;
+  line.reserve(size);
   for (const auto& name : request.metrics) line.append(1, '\t').append(as_text(name));
   line += '\n';
   return line;

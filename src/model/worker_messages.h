@@ -44,7 +44,7 @@ struct WorkerRequest {
 struct DeviceFacts {
   std::string name;
   std::string chip;
-  int capability = 0;  // 90 for 9.0
+  int capability = 0;   // 90 for 9.0
   std::string refusal;  // why CUPTI will not profile it; empty if it will
 };
 

@@ -28,12 +28,15 @@ Clock::time_point deadline_after(double seconds) {
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
 }
 
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 Child::Child(const Command& command, bool takes_input) {
   // A pipe and not a socket, because programs open /dev/stdout.
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw UserError("cannot start a child: " + errno_text() + ". Try a lower --jobs.");
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw UserError("cannot start a child: " + errno_text() + ". Try a lower --jobs.");
   output_ = Descriptor(ends[0]);
   const Descriptor far_output(ends[1]);
   fcntl(output_.get(), F_SETFL, O_NONBLOCK);
@@ -41,7 +44,8 @@ Child::Child(const Command& command, bool takes_input) {
   if (takes_input) std::tie(input_, far_input) = socket_pair();
 
   Strings arguments;
-  for (const auto& [name, value] : command.environment) arguments.push_back(std::string(name).append("=").append(value));
+  for (const auto& [name, value] : command.environment)
+    arguments.push_back(std::string(name).append("=").append(value));
   arguments.emplace_back("--");
   append(arguments, command.words);
   guard_.emplace(arguments, far_input.get(), far_output.get());
@@ -60,7 +64,8 @@ std::optional<Ending> Child::advance(Clock::time_point deadline, const OutputSin
   if (watched[2].revents != 0) read_output(sink);
   if (watched[3].revents != 0) {
     const ssize_t sent = ::send(input_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent >= 0 || errno != EAGAIN) unsent_.erase(0, sent < 0 ? std::string::npos : static_cast<std::size_t>(sent));
+    if (sent >= 0 || errno != EAGAIN)
+      unsent_.erase(0, sent < 0 ? std::string::npos : static_cast<std::size_t>(sent));
     if (unsent_.empty()) unsent_.shrink_to_fit();
   }
   return std::nullopt;

@@ -42,7 +42,8 @@ std::pair<Descriptor, Descriptor> socket_pair() {
 
 Guard::Guard(const Strings& arguments, int input, int output) {
   const std::string program = helper_path(kGuardProgram);
-  if (program.empty()) throw UserError(std::string(kGuardProgram) + " is missing. Install metric-bisect again.");
+  if (program.empty())
+    throw UserError(std::string(kGuardProgram) + " is missing. Install metric-bisect again.");
   auto ends = socket_pair();
   lifeline_ = std::move(ends.first);
   const int far_end = ends.second.get();
@@ -67,7 +68,8 @@ Guard::Guard(const Strings& arguments, int input, int output) {
     process_ = child.id();
     child.detach();
   } catch (const std::system_error& error) {
-    throw UserError("cannot start a child: " + error.code().message() + ". Try a lower --jobs, or a shorter command.");
+    throw UserError("cannot start a child: " + error.code().message() +
+                    ". Try a lower --jobs, or a shorter command.");
   }
 }
 

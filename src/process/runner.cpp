@@ -27,9 +27,12 @@ void keep_tail(std::string& tail, std::string_view bytes) {
 // reach the command before this shell, so the shell waits for its own turn.
 std::string marked_script(const Command& command) {
   std::string script;
-  for (const auto& [name, value] : command.environment) script += fmt::format("export {}={}\n", name, shell_quote(value));
-  return script + fmt::format("echo {}\n{} </dev/null 2>&1\nstatus=$?\ncase $status in 137 | 143) sleep 2 ;; esac\necho\necho {}$status\n",
-                              kStartMark, shell_join(command.words), kEndMark);
+  for (const auto& [name, value] : command.environment)
+    script += fmt::format("export {}={}\n", name, shell_quote(value));
+  return script + fmt::format(
+                      "echo {}\n{} </dev/null 2>&1\nstatus=$?\ncase $status in 137 | 143) sleep 2 ;; "
+                      "esac\necho\necho {}$status\n",
+                      kStartMark, shell_join(command.words), kEndMark);
 }
 
 Finished run_here(const Command& command, double timeout_seconds, const OutputSink& sink) {
@@ -121,12 +124,16 @@ Finished Runner::launch(const Command& command, double timeout_seconds, const Ou
   const double seconds = start ? seconds_since(*start) : 0;
   if (ending->kind == Ending::Kind::timed_out) return {*ending, seconds, tail};
   const std::size_t mark = tail.rfind(kEndMark);
-  const Strings after = mark == std::string::npos ? Strings{} : split(tail.substr(mark + kEndMark.size()), "\r\n");
+  const Strings after =
+      mark == std::string::npos ? Strings{} : split(tail.substr(mark + kEndMark.size()), "\r\n");
   const auto status = after.empty() ? std::nullopt : parse_integer(after.front());
   if (!status) {
     const Strings lines = split(tail, "\r\n");
-    throw LauncherFailed(fmt::format("the launcher did not run a probe to its end ({}). Check that `{} true` works and that its nodes see this folder",
-                                     lines.empty() ? fmt::format("status {}", ending->code) : clip(printable(lines.back()), 300), launcher_));
+    throw LauncherFailed(fmt::format(
+        "the launcher did not run a probe to its end ({}). Check that `{} true` works and that its nodes see "
+        "this folder",
+        lines.empty() ? fmt::format("status {}", ending->code) : clip(printable(lines.back()), 300),
+        launcher_));
   }
   return {seen_through_shell({.code = static_cast<int>(*status)}), seconds, tail.substr(0, mark)};
 }

@@ -16,7 +16,9 @@ namespace {
 
 void make_folder(const std::string& path) {
   if (mkdir(path.c_str(), S_IRWXU) != 0) {
-    throw UserError(fmt::format("cannot make the temporary folder {}: {}. Free some space there, or set TMPDIR.", path, errno_text()));
+    throw UserError(
+        fmt::format("cannot make the temporary folder {}: {}. Free some space there, or set TMPDIR.", path,
+                    errno_text()));
   }
 }
 
@@ -24,7 +26,8 @@ void make_folder(const std::string& path) {
 
 Scratch::Scratch(const std::string& parent) {
   std::random_device random;
-  path_ = std::filesystem::absolute(parent) / fmt::format("metric-bisect-{:08x}{:08x}.tmp", random(), random());
+  path_ =
+      std::filesystem::absolute(parent) / fmt::format("metric-bisect-{:08x}{:08x}.tmp", random(), random());
   // The janitor comes first, so that there is no moment at which a kill leaves the folder behind.
   janitor_.emplace(Strings{kJanitorFlag, path_}, -1, -1);
   make_folder(path_);
@@ -44,7 +47,9 @@ std::string ScratchFolder::path(std::string_view name) const { return fmt::forma
 std::string ScratchFolder::write(std::string_view name, std::string_view bytes) const {
   std::string file_path = path(name);
   const Descriptor file(open(file_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!file) throw UserError(fmt::format("cannot write {}: {}. Free some space there, or set TMPDIR.", file_path, errno_text()));
+  if (!file)
+    throw UserError(
+        fmt::format("cannot write {}: {}. Free some space there, or set TMPDIR.", file_path, errno_text()));
   write_all(file.get(), bytes, file_path);
   return file_path;
 }

@@ -51,29 +51,36 @@ class UserCommand : public Profiler {
   const Catalog& catalog() const override { return catalog_; }
 
   Strings all_names(bool /*every_suffix*/) override {
-    throw UserError("--run has no list of metrics for `all` or `regex:` to choose from. Name them: --metrics a,b,c or --metrics @file");
+    throw UserError(
+        "--run has no list of metrics for `all` or `regex:` to choose from. Name them: --metrics a,b,c or "
+        "--metrics @file");
   }
 
   void check_list(const Strings& metrics) const override {
     if (fill_in(target_.run, join(metrics, ","), std::string(256, 'x')).size() > kArgumentBytes) {
-      throw UserError(fmt::format("{} do not fit into one argument (128 KiB). Use {} in --run in place of {}.",
-                                  count_of(metrics.size(), "metric"), kFile, kNames));
+      throw UserError(
+          fmt::format("{} do not fit into one argument (128 KiB). Use {} in --run in place of {}.",
+                      count_of(metrics.size(), "metric"), kFile, kNames));
     }
   }
 
   TrialResult run(const Trial& trial) override {
     std::optional<ScratchFolder> folder;
     std::string file;
-    if (contains(target_.run, kFile)) file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(trial.metrics, "\n") + "\n");
-    const Command command{{"/bin/sh", "-c", fill_in(target_.run, join(trial.metrics, ","), file)}, pin_device(target_, trial.slot)};
-    Observation observation = observe(tools_, command, trial.timeout, trial.keep_table ? limits::kCsvBytes : 0);
+    if (contains(target_.run, kFile))
+      file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(trial.metrics, "\n") + "\n");
+    const Command command{{"/bin/sh", "-c", fill_in(target_.run, join(trial.metrics, ","), file)},
+                          pin_device(target_, trial.slot)};
+    Observation observation =
+        observe(tools_, command, trial.timeout, trial.keep_table ? limits::kCsvBytes : 0);
     Ending& ending = observation.finished.ending;
     ending = seen_through_shell(ending);
     TrialResult result = result_of(observation, command);
     const int status = ending.kind == Ending::Kind::exited ? ending.code : -1;
     if (status == kCannotTell) result.outcome = {.status = Status::cannot_tell};
     if (status == kCannotExecute || status == kNotFound) {
-      result.outcome = failure(Category::setup, {"cannot-start", std::to_string(status)}, result.outcome.message);
+      result.outcome =
+          failure(Category::setup, {"cannot-start", std::to_string(status)}, result.outcome.message);
     }
     if (result.outcome.passed() && trial.keep_table) {
       result.table = read_profiler_csv(observation.output, "").value_or(CsvReading{}).table;
@@ -89,7 +96,8 @@ class UserCommand : public Profiler {
     static const RE2 count(R"(\b(\d{1,6}) pass(?:es)?\b)", RE2::Latin1);
     re2::StringPiece rest(output);
     std::optional<int> most;
-    for (int passes = 0; RE2::FindAndConsume(&rest, count, &passes);) most = std::max(passes, most.value_or(0));
+    for (int passes = 0; RE2::FindAndConsume(&rest, count, &passes);)
+      most = std::max(passes, most.value_or(0));
     return most;
   }
 
@@ -100,6 +108,8 @@ class UserCommand : public Profiler {
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_command(const Target& target, const Tools& tools) { return std::make_unique<UserCommand>(target, tools); }
+std::unique_ptr<Profiler> open_command(const Target& target, const Tools& tools) {
+  return std::make_unique<UserCommand>(target, tools);
+}
 
 }  // namespace metric_bisect

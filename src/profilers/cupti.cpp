@@ -14,7 +14,8 @@ namespace {
 
 class Cupti : public Profiler {
  public:
-  Cupti(Target& target, const Tools& tools) : target_(target), tools_(tools), workers_(tools, target.profiler_path) {
+  Cupti(Target& target, const Tools& tools)
+      : target_(target), tools_(tools), workers_(tools, target.profiler_path) {
     target_.profiler_path = workers_.library();
     const std::string refusal = target_.needs_gpu ? find_device() : "";
     const WorkerReply library = workers_.require({.operation = Operation::list_chips});
@@ -23,7 +24,8 @@ class Cupti : public Profiler {
     if (!refusal.empty()) explain_refusal(refusal);
     if (target_.needs_gpu) read_availability();
     if (!target_.needs_gpu) choose_chip(library.names);
-    if (!target_.availability.empty()) image_path_ = image_folder_.emplace(tools.runner.scratch()).write("image", target_.availability);
+    if (!target_.availability.empty())
+      image_path_ = image_folder_.emplace(tools.runner.scratch()).write("image", target_.availability);
     try {
       WorkerReply listing = workers_.require(request_for(Operation::list_metrics));
       target_.profiler_path = listing.cupti_path;
@@ -40,12 +42,14 @@ class Cupti : public Profiler {
   const Catalog& catalog() const override { return catalog_; }
 
   Strings all_names(bool every_suffix) override {
-    return every_suffix ? workers_.require(request_for(Operation::list_suffixed_metrics)).names : catalog_.names();
+    return every_suffix ? workers_.require(request_for(Operation::list_suffixed_metrics)).names
+                        : catalog_.names();
   }
 
   TrialResult run(const Trial& trial) override {
     if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace) return run_injected(target_, tools_, trial, workers_.library(), {.operation = Operation::trace});
+    if (trial.stage == Stage::trace)
+      return run_injected(target_, tools_, trial, workers_.library(), {.operation = Operation::trace});
     if (trial.stage == Stage::builtin) return collect_builtin(trial);
     WorkerRequest request = request_for(Operation::configure, trial.metrics);
     WorkerAnswer answer = workers_.ask(request, trial.timeout);
@@ -62,7 +66,11 @@ class Cupti : public Profiler {
 
  private:
   WorkerRequest request_for(Operation operation, const Strings& metrics = {}) const {
-    return {.operation = operation, .chip = target_.chip, .image_path = image_path_, .sampling = target_.samples(), .metrics = metrics};
+    return {.operation = operation,
+            .chip = target_.chip,
+            .image_path = image_path_,
+            .sampling = target_.samples(),
+            .metrics = metrics};
   }
 
   // Returns why CUPTI refuses it, if it does.
@@ -70,21 +78,27 @@ class Cupti : public Profiler {
     try {
       return identify_devices(target_, workers_);
     } catch (Blocked& blocked) {
-      blocked.fixes.emplace_back("With no GPU, check a chip's configuration stage: metric-bisect diagnose --chip GH100");
+      blocked.fixes.emplace_back(
+          "With no GPU, check a chip's configuration stage: metric-bisect diagnose --chip GH100");
       throw;
     }
   }
 
   // On a GPU that is too old for it, CUPTI may fail with any code.
   [[noreturn]] void explain_refusal(const std::string& refusal) {
-    if (supports("cupti", target_.profiler_version, target_.capability)) throw Blocked(failure_of_text(tools_.rules, refusal));
-    throw Blocked(failure(Category::unsupported_gpu, {"cupti-device-refused"}, refusal), {who_supports(target_.capability)});
+    if (supports("cupti", target_.profiler_version, target_.capability))
+      throw Blocked(failure_of_text(tools_.rules, refusal));
+    throw Blocked(failure(Category::unsupported_gpu, {"cupti-device-refused"}, refusal),
+                  {who_supports(target_.capability)});
   }
 
   // Where the counters are closed or busy this fails, and the controls then say why.
   void read_availability() {
     WorkerAnswer answer;
-    retry_launch([&] { answer = workers_.ask_once(request_for(Operation::read_availability), tools_.query_timeout, pin_device(target_, 0)); });
+    retry_launch([&] {
+      answer = workers_.ask_once(request_for(Operation::read_availability), tools_.query_timeout,
+                                 pin_device(target_, 0));
+    });
     target_.availability = from_hex(answer.reply.image).value_or("");
   }
 
@@ -93,25 +107,30 @@ class Cupti : public Profiler {
     target_.chip = chip_named(asked);
     target_.capability = capability_of(target_.chip);
     if (!contains(listed, target_.chip) && target_.capability == 0) {
-      throw UserError(fmt::format("there is no chip '{}'. Did you mean {}? `metric-bisect list --chips` shows them all.",
-                                  printable(clip(asked, 60)), nearest_chip(clip(asked, 60), listed)));
+      throw UserError(
+          fmt::format("there is no chip '{}'. Did you mean {}? `metric-bisect list --chips` shows them all.",
+                      printable(clip(asked, 60)), nearest_chip(clip(asked, 60), listed)));
     }
   }
 
   [[noreturn]] void explain_closed_chip(const Blocked& blocked) {
-    if (blocked.outcome.category == Category::unsupported_gpu) throw Blocked(blocked.outcome, {who_supports(target_.capability)});
+    if (blocked.outcome.category == Category::unsupported_gpu)
+      throw Blocked(blocked.outcome, {who_supports(target_.capability)});
     if (!image_path_.empty() && !target_.needs_gpu) {
       image_path_.clear();
       if (workers_.ask(request_for(Operation::list_metrics), tools_.query_timeout).result.outcome.passed()) {
-        throw UserError(fmt::format("CUPTI opens {} but not with this availability image ({}). Use an image from a device with that chip.",
-                                    target_.chip, blocked.outcome.message));
+        throw UserError(
+            fmt::format("CUPTI opens {} but not with this availability image ({}). Use an image from a "
+                        "device with that chip.",
+                        target_.chip, blocked.outcome.message));
       }
     }
     throw Blocked(blocked.outcome);
   }
 
   TrialResult collect_builtin(const Trial& trial) {
-    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, trial.metrics), trial.timeout, pin_device(target_, trial.slot));
+    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, trial.metrics), trial.timeout,
+                                            pin_device(target_, trial.slot));
     if (!answer.result.outcome.passed()) return answer.result;
     add_launches(answer.reply, trial.metrics, answer.result.table);
     answer.result.outcome = check_values(answer.result.table, trial.metrics);
@@ -129,7 +148,9 @@ class Cupti : public Profiler {
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_cupti(Target& target, const Tools& tools) { return std::make_unique<Cupti>(target, tools); }
+std::unique_ptr<Profiler> open_cupti(Target& target, const Tools& tools) {
+  return std::make_unique<Cupti>(target, tools);
+}
 
 Strings list_chips(const Target& target, const Tools& tools) {
   Strings chips = Workers(tools, target.profiler_path).require({.operation = Operation::list_chips}).names;

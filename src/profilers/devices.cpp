@@ -13,24 +13,28 @@ Environment pin_device(const Target& target, std::size_t slot) {
   // Device numbers count among those that are visible already.
   const Strings visible = split(environment_variable("CUDA_VISIBLE_DEVICES"), ",");
   if (!visible.empty() && device >= visible.size()) {
-    throw UserError(fmt::format("there is no device {}: CUDA_VISIBLE_DEVICES shows {}, numbered from 0.", device, count_of(visible.size(), "GPU")));
+    throw UserError(fmt::format("there is no device {}: CUDA_VISIBLE_DEVICES shows {}, numbered from 0.",
+                                device, count_of(visible.size(), "GPU")));
   }
   return {{"CUDA_VISIBLE_DEVICES", visible.empty() ? std::to_string(device) : visible[device]}};
 }
 
 std::string identify_devices(Target& target, Workers& workers) {
-  const auto devices = workers.require({.operation = Operation::survey_devices, .sampling = target.samples()}).devices;
+  const auto devices =
+      workers.require({.operation = Operation::survey_devices, .sampling = target.samples()}).devices;
   std::string refusal;
   const DeviceFacts* first = nullptr;
   for (const int number : target.devices.empty() ? std::vector{0} : target.devices) {
     if (static_cast<std::size_t>(number) >= devices.size()) {
-      throw UserError(fmt::format("there is no device {}: this machine shows {}, numbered from 0.", number, count_of(devices.size(), "GPU")));
+      throw UserError(fmt::format("there is no device {}: this machine shows {}, numbered from 0.", number,
+                                  count_of(devices.size(), "GPU")));
     }
     const DeviceFacts& device = devices[static_cast<std::size_t>(number)];
     if (first == nullptr) first = &device;
     if (device.chip != first->chip || device.name != first->name) {
-      throw UserError(fmt::format("--device mixes {} ({}) and {} ({}), and a result holds for one chip only. Choose identical GPUs.",
-                                  first->name, first->chip, device.name, device.chip));
+      throw UserError(fmt::format(
+          "--device mixes {} ({}) and {} ({}), and a result holds for one chip only. Choose identical GPUs.",
+          first->name, first->chip, device.name, device.chip));
     }
     target.gpu = device.name;
     target.chip = device.chip;

@@ -22,7 +22,8 @@ Strings logs_in(const std::string& folder) {
     if (entry.path().extension() == ".log") paths.push_back(entry.path());
   }
   // By process id, which is the order in which they began.
-  std::sort(paths.begin(), paths.end(), [](const auto& a, const auto& b) { return std::pair(a.size(), a) < std::pair(b.size(), b); });
+  std::sort(paths.begin(), paths.end(),
+            [](const auto& a, const auto& b) { return std::pair(a.size(), a) < std::pair(b.size(), b); });
   return paths;
 }
 
@@ -36,12 +37,14 @@ std::string messages_in(const std::string& log) {
 
 }  // namespace
 
-ExternalProfiler::ExternalProfiler(Target& target, const Tools& tools, const char* version_pattern) : target_(target), tools_(tools) {
+ExternalProfiler::ExternalProfiler(Target& target, const Tools& tools, const char* version_pattern)
+    : target_(target), tools_(tools) {
   if (!target.typed_command.empty()) typed_ = TypedCommand(target.profiler, target.typed_command);
   const std::string chosen = target.profiler_path;
   target.profiler_path = find_profiler_program(target.profiler, chosen);
   if (target.profiler_path.empty()) {
-    throw Blocked(failure(Category::setup, {"no-profiler"}, fmt::format("cannot find {}", chosen.empty() ? target.profiler : chosen)),
+    throw Blocked(failure(Category::setup, {"no-profiler"},
+                          fmt::format("cannot find {}", chosen.empty() ? target.profiler : chosen)),
                   {fmt::format("Put {} on PATH, or give it with --profiler-path.", target.profiler)});
   }
   try {
@@ -60,7 +63,8 @@ std::string ExternalProfiler::ask(const Strings& options) const {
   return query(tools_, command);
 }
 
-void ExternalProfiler::load_catalog(const Strings& options, const std::function<std::vector<CatalogEntry>(const std::string&)>& parse) {
+void ExternalProfiler::load_catalog(
+    const Strings& options, const std::function<std::vector<CatalogEntry>(const std::string&)>& parse) {
   try {
     const std::string listing = ask(options);
     catalog_ = Catalog(parse(listing));
@@ -75,30 +79,39 @@ Strings ExternalProfiler::all_names(bool /*every_suffix*/) {
   return catalog_.names();
 }
 
-TrialResult ExternalProfiler::profile(const Trial& trial, const Strings& options, const ScratchFolder& folder, const Strings& expected) const {
+TrialResult ExternalProfiler::profile(const Trial& trial, const Strings& options, const ScratchFolder& folder,
+                                      const Strings& expected) const {
   Command command{{target_.profiler_path}, pin_device(target_, trial.slot)};
   append(command.words, options);
-  append(command.words, trial.stage == Stage::builtin ? Strings{worker_program(), "--builtin-kernel"} : target_.program);
+  append(command.words,
+         trial.stage == Stage::builtin ? Strings{worker_program(), "--builtin-kernel"} : target_.program);
   Observation observation = observe(tools_, command, trial.timeout, 16 * limits::kMebibyte);
 
   std::string log;
-  for (const auto& path : logs_in(folder.path())) log += read_bytes(path, "profiler's log", limits::kCsvBytes) + "\n";
+  for (const auto& path : logs_in(folder.path()))
+    log += read_bytes(path, "profiler's log", limits::kCsvBytes) + "\n";
   // The program's own words matter only if something failed.
   const std::string messages = messages_in(trim(log).empty() ? observation.output : log);
   const std::vector<Match> logged = classify(tools_.rules, messages);
   observation.matches.insert(observation.matches.begin(), logged.begin(), logged.end());
-  std::stable_sort(observation.matches.begin(), observation.matches.end(), [](const Match& a, const Match& b) { return a.rank < b.rank; });
+  std::stable_sort(observation.matches.begin(), observation.matches.end(),
+                   [](const Match& a, const Match& b) { return a.rank < b.rank; });
 
   TrialResult result = result_of(observation, command);
-  result.table = read_profiler_csv(trim(log).empty() ? observation.output : log, "").value_or(CsvReading{}).table;
-  if (!RE2::PartialMatch(messages, R"re(Failed to profile (?:kernel )?"([^"\n]+)")re", &result.last_kernel) && !result.table.rows.empty()) {
+  result.table =
+      read_profiler_csv(trim(log).empty() ? observation.output : log, "").value_or(CsvReading{}).table;
+  if (!RE2::PartialMatch(messages, R"re(Failed to profile (?:kernel )?"([^"\n]+)")re", &result.last_kernel) &&
+      !result.table.rows.empty()) {
     result.last_kernel = result.table.rows.back().kernel;
   }
   if (!result.outcome.passed()) return result;
 
-  static const RE2 complaint(R"(==ERROR==|== Error:|Unable to access the following|No (?:kernels|ranges|events/metrics) were profiled|No CUDA application)", RE2::Latin1);
+  static const RE2 complaint(
+      R"(==ERROR==|== Error:|Unable to access the following|No (?:kernels|ranges|events/metrics) were profiled|No CUDA application)",
+      RE2::Latin1);
   const Outcome values = expected.empty() ? Outcome{} : check_values(result.table, expected);
-  const bool explained = !logged.empty() && (RE2::PartialMatch(messages, complaint) || (result.table.rows.empty() && logged[0].rank == Rank::cause));
+  const bool explained = !logged.empty() && (RE2::PartialMatch(messages, complaint) ||
+                                             (result.table.rows.empty() && logged[0].rank == Rank::cause));
   result.outcome = explained ? outcome_of(logged[0]) : values;
   if (explained) append(result.outcome.suspects, values.suspects);
   return result;

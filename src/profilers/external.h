@@ -19,10 +19,12 @@ class ExternalProfiler : public Profiler {
 
   std::string ask(const Strings& options) const;
   // Without a list the profiler still works on names that the user gives.
-  void load_catalog(const Strings& options, const std::function<std::vector<CatalogEntry>(const std::string&)>& parse);
+  void load_catalog(const Strings& options,
+                    const std::function<std::vector<CatalogEntry>(const std::string&)>& parse);
   // Runs the trial's program with these options, which send the log to files named *.log in the folder.
   // `expected` must each come back with a value. The table is whole, and the caller trims it.
-  TrialResult profile(const Trial& trial, const Strings& options, const ScratchFolder& folder, const Strings& expected) const;
+  TrialResult profile(const Trial& trial, const Strings& options, const ScratchFolder& folder,
+                      const Strings& expected) const;
 
   Target& target_;
   Tools tools_;

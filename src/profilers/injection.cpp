@@ -24,7 +24,8 @@ struct Replies {
 
 void add_kernels(const std::vector<KernelSummary>& more, std::vector<KernelSummary>& kernels) {
   for (const KernelSummary& kernel : more) {
-    auto known = std::find_if(kernels.begin(), kernels.end(), [&](const auto& other) { return other.name == kernel.name; });
+    auto known = std::find_if(kernels.begin(), kernels.end(),
+                              [&](const auto& other) { return other.name == kernel.name; });
     if (known == kernels.end()) known = kernels.insert(known, {.name = kernel.name});
     known->calls += kernel.calls;
     known->seconds += kernel.seconds;
@@ -71,7 +72,8 @@ void add_launches(const WorkerReply& reply, const Strings& metrics, Table& table
   if (table.columns.empty()) {
     for (const auto& metric : metrics) table.columns.push_back({.name = metric});
   }
-  for (std::size_t i = 0; i < std::min(reply.units.size(), metrics.size()); ++i) table.columns[i].unit = reply.units[i];
+  for (std::size_t i = 0; i < std::min(reply.units.size(), metrics.size()); ++i)
+    table.columns[i].unit = reply.units[i];
   for (const LaunchRecord& launch : reply.launches) {
     Row row{std::to_string(launch.device), launch.kernel, launch.grid, launch.block};
     for (const auto& value : launch.values) row.values.push_back(value ? format_number(*value) : "");
@@ -85,7 +87,8 @@ TrialResult run_alone(const Target& target, const Tools& tools, const Trial& tri
   return result_of(observe(tools, command, trial.timeout), command);
 }
 
-TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial, const std::string& cupti, const WorkerRequest& request) {
+TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial,
+                         const std::string& cupti, const WorkerRequest& request) {
   const ScratchFolder folder(tools.runner.scratch());
   Command command{target.program, pin_device(target, trial.slot)};
   command.environment.insert({{"CUDA_INJECTION64_PATH", helper_path("libmetric-bisect-inject.so")},
@@ -101,11 +104,14 @@ TrialResult run_injected(const Target& target, const Tools& tools, const Trial& 
   }
   if (result.outcome.passed()) result.outcome.passes = replies.passes;
   if (replies.graph_launches > 0) {
-    result.notes.emplace_back("The program launches CUDA graphs. They run as usual, but their kernels are not profiled. --profiler ncu does profile them.");
+    result.notes.emplace_back(
+        "The program launches CUDA graphs. They run as usual, but their kernels are not profiled. --profiler "
+        "ncu does profile them.");
   }
   std::error_code ignored;
   if (!replies.cupti_path.empty() && !std::filesystem::equivalent(replies.cupti_path, cupti, ignored)) {
-    result.notes.push_back(fmt::format("The program brings its own CUPTI, which was used for its runs: {}", replies.cupti_path));
+    result.notes.push_back(
+        fmt::format("The program brings its own CUPTI, which was used for its runs: {}", replies.cupti_path));
   }
   return result;
 }

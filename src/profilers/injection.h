@@ -7,7 +7,8 @@ namespace metric_bisect {
 
 TrialResult run_alone(const Target& target, const Tools& tools, const Trial& trial);
 // For the operations `collect` and `trace`.
-TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial, const std::string& cupti, const WorkerRequest& request);
+TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial,
+                         const std::string& cupti, const WorkerRequest& request);
 // Adds the reply's launches to the table, whose columns are the metrics.
 void add_launches(const WorkerReply& reply, const Strings& metrics, Table& table);
 

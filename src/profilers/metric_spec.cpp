@@ -48,7 +48,8 @@ void add_word(const std::string& word, MetricSpec& spec) {
 
 void add_file(const std::string& path, MetricSpec& spec) {
   const Strings names = parse_list_file(read_text(path, "metric list", limits::kListBytes));
-  if (names.empty()) throw UserError(fmt::format("the metric list {} has no names. Put one on each line.", path));
+  if (names.empty())
+    throw UserError(fmt::format("the metric list {} has no names. Put one on each line.", path));
   for (const auto& name : names) add_word(name, spec);
 }
 
@@ -62,13 +63,16 @@ MetricSpec parse_spec(const Strings& arguments) {
       if (item.starts_with('@')) {
         add_file(item.substr(1), spec);
       } else {
-        for (const auto& word : item.starts_with(kPatternPrefix) ? Strings{item} : parse_pasted_names(item)) add_word(word, spec);
+        for (const auto& word : item.starts_with(kPatternPrefix) ? Strings{item} : parse_pasted_names(item))
+          add_word(word, spec);
       }
     }
   }
-  if (!arguments.empty() && spec.items.empty()) throw UserError("--metrics has no names. Give all, a,b,c, regex:PATTERN or @file.");
+  if (!arguments.empty() && spec.items.empty())
+    throw UserError("--metrics has no names. Give all, a,b,c, regex:PATTERN or @file.");
   if (spec.items.size() > limits::kListNames) {
-    throw UserError(fmt::format("--metrics has more than the limit of {} names. Split the list.", with_commas(limits::kListNames)));
+    throw UserError(fmt::format("--metrics has more than the limit of {} names. Split the list.",
+                                with_commas(limits::kListNames)));
   }
   return spec;
 }
@@ -89,7 +93,9 @@ Strings resolve_spec(const MetricSpec& spec, Profiler& profiler) {
     } else {
       Strings matched = matching_names(profiler.all_names(false), item.text);
       if (matched.empty()) matched = matching_names(profiler.all_names(true), item.text);
-      if (matched.empty()) throw UserError(fmt::format("no metric matches regex:{}. `metric-bisect list` shows the names.", printable(item.text)));
+      if (matched.empty())
+        throw UserError(fmt::format("no metric matches regex:{}. `metric-bisect list` shows the names.",
+                                    printable(item.text)));
       append(names, matched);
     }
   }
@@ -100,14 +106,17 @@ Strings resolve_spec(const MetricSpec& spec, Profiler& profiler) {
 
 void check_pattern(const std::string& pattern, std::string_view option) {
   const RE2 regex(pattern, RE2::Quiet);
-  if (!regex.ok()) throw UserError(fmt::format("the pattern of {} is not valid: {}. Use RE2 syntax.", option, printable(regex.error())));
+  if (!regex.ok())
+    throw UserError(
+        fmt::format("the pattern of {} is not valid: {}. Use RE2 syntax.", option, printable(regex.error())));
 }
 
 Strings matching_names(const Strings& names, const std::string& pattern) {
   const RE2 regex(pattern, RE2::Quiet);
   Strings matched;
   for (const auto& name : names) {
-    if (RE2::PartialMatch(name, regex) || RE2::PartialMatch(std::string(base_of(name)), regex)) matched.push_back(name);
+    if (RE2::PartialMatch(name, regex) || RE2::PartialMatch(std::string(base_of(name)), regex))
+      matched.push_back(name);
   }
   return matched;
 }

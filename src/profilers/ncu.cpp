@@ -39,8 +39,11 @@ class Ncu : public ExternalProfiler {
 
   Abilities abilities() const override {
     const bool has_core = !worker_program().empty();
-    return {.runs_builtin = has_core, .traces = has_core && !find_cupti("").empty(), .has_windows = true,
-            .replays_application = true, .native_extension = ".ncu-rep"};
+    return {.runs_builtin = has_core,
+            .traces = has_core && !find_cupti("").empty(),
+            .has_windows = true,
+            .replays_application = true,
+            .native_extension = ".ncu-rep"};
   }
 
   TypedMetrics typed_metrics() override {
@@ -53,7 +56,8 @@ class Ncu : public ExternalProfiler {
       for (const auto& name : split(list, ",")) {
         // ncu's patterns choose among suffixes too, so a list of base metrics is not quite the same.
         const bool expands = name.starts_with("regex:") && !catalog_.empty();
-        const Strings matched = expands ? matching_names(catalog_.names(), name.substr(name.find(':') + 1)) : Strings{};
+        const Strings matched =
+            expands ? matching_names(catalog_.names(), name.substr(name.find(':') + 1)) : Strings{};
         append(typed.names, matched.empty() ? Strings{name} : matched);
         typed.exact = typed.exact && matched.empty() && catalog_.resolve(name) == name;
       }
@@ -63,13 +67,16 @@ class Ncu : public ExternalProfiler {
 
   TrialResult run(const Trial& trial) override {
     if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace) return run_injected(target_, tools_, trial, find_cupti(""), {.operation = Operation::trace});
+    if (trial.stage == Stage::trace)
+      return run_injected(target_, tools_, trial, find_cupti(""), {.operation = Operation::trace});
     const ScratchFolder folder(tools_.runner.scratch());
     Strings options = trial.stage == Stage::builtin ? Strings{} : program_options(trial);
     if (!contains(options, "--config-file-path")) append(options, {"--config-file", "off"});
-    append(options, {"--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base", "--log-file", folder.path("ncu.log")});
+    append(options, {"--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base",
+                     "--log-file", folder.path("ncu.log")});
     if (!trial.native_path.empty() || (typed_.has("export") && trial.stage != Stage::builtin)) {
-      append(options, {"--export", trial.native_path.empty() ? folder.path("report") : replace_all(trial.native_path, "%", "%%")});
+      append(options, {"--export", trial.native_path.empty() ? folder.path("report")
+                                                             : replace_all(trial.native_path, "%", "%%")});
     }
     Strings expected = plain_names(trial.metrics);
     if (trial.stage == Stage::typed) {
@@ -77,7 +84,8 @@ class Ncu : public ExternalProfiler {
     } else {
       append(options, ncu_options(trial.metrics));
     }
-    if (std::any_of(options.begin(), options.end(), [](const auto& word) { return word.size() > kLongestArgument; })) {
+    if (std::any_of(options.begin(), options.end(),
+                    [](const auto& word) { return word.size() > kLongestArgument; })) {
       options = {"@" + folder.write("arguments", join(options, "\n") + "\n")};
     }
     TrialResult result = profile(trial, options, folder, expected);
@@ -94,7 +102,8 @@ class Ncu : public ExternalProfiler {
     try {
       Strings options{"--list-sets", "--csv"};
       for (const char* option : {"section-folder", "section-folder-recursive"}) {
-        for (const auto& folder : typed_.values_of(option)) append(options, {std::string("--") + option, folder});
+        for (const auto& folder : typed_.values_of(option))
+          append(options, {std::string("--") + option, folder});
       }
       listing = ask(options);
     } catch (const Blocked&) {
@@ -110,7 +119,10 @@ class Ncu : public ExternalProfiler {
   }
 
   Strings program_options(const Trial& trial) const {
-    Strings dropped = split("export force-overwrite log-file csv page print- details-all quiet open-in-ui clock-control config-file", " ");
+    Strings dropped = split(
+        "export force-overwrite log-file csv page print- details-all quiet open-in-ui clock-control "
+        "config-file",
+        " ");
     Strings added;
     const auto replace = [&](const std::string& name, const std::string& value) {
       dropped.push_back(name);
@@ -126,7 +138,8 @@ class Ncu : public ExternalProfiler {
     if (trial.window) {
       const Strings skips = typed_.values_of("launch-skip");
       const std::int64_t typed_skip = skips.empty() ? 0 : parse_integer(skips.back()).value_or(0);
-      replace("launch-skip", std::to_string(trial.window->count == 0 ? kPastEveryLaunch : typed_skip + trial.window->skip));
+      replace("launch-skip",
+              std::to_string(trial.window->count == 0 ? kPastEveryLaunch : typed_skip + trial.window->skip));
       replace("launch-count", std::to_string(std::max<std::int64_t>(trial.window->count, 1)));
     } else if (target_.launch_count) {
       replace("launch-count", std::to_string(*target_.launch_count));
@@ -141,7 +154,8 @@ class Ncu : public ExternalProfiler {
     for (std::size_t column = 0; column < table.columns.size(); ++column) {
       if (table.columns[column].name != "profiler__replayer_passes") continue;
       for (const Row& row : table.rows) {
-        if (const auto passes = parse_integer(row.value(column))) most = std::max(static_cast<int>(*passes), most.value_or(0));
+        if (const auto passes = parse_integer(row.value(column)))
+          most = std::max(static_cast<int>(*passes), most.value_or(0));
       }
     }
     return most;
@@ -152,13 +166,16 @@ class Ncu : public ExternalProfiler {
     const bool only_metrics = plain_names(metrics).size() == metrics.size();
     const std::set<std::string, std::less<>> asked(metrics.begin(), metrics.end());
     keep_columns(table, [&](const Column& column) {
-      return asked.contains(column.name) || asked.contains(base_of(column.name)) || (!only_metrics && !describes_the_device(column.name));
+      return asked.contains(column.name) || asked.contains(base_of(column.name)) ||
+             (!only_metrics && !describes_the_device(column.name));
     });
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_ncu(Target& target, const Tools& tools) { return std::make_unique<Ncu>(target, tools); }
+std::unique_ptr<Profiler> open_ncu(Target& target, const Tools& tools) {
+  return std::make_unique<Ncu>(target, tools);
+}
 
 }  // namespace metric_bisect

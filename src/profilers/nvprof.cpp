@@ -19,28 +19,35 @@ Strings parse_listing(const std::string& listing) {
 }
 
 std::vector<KernelSummary> summarise(const Table& trace) {
-  const auto duration = std::find_if(trace.columns.begin(), trace.columns.end(), [](const Column& column) { return column.name == "Duration"; });
+  const auto duration = std::find_if(trace.columns.begin(), trace.columns.end(),
+                                     [](const Column& column) { return column.name == "Duration"; });
   std::vector<KernelSummary> kernels;
   for (const Row& row : trace.rows) {
     if (row.kernel.starts_with('[')) continue;  // [CUDA memcpy HtoD]
-    auto known = std::find_if(kernels.begin(), kernels.end(), [&](const auto& kernel) { return kernel.name == row.kernel; });
+    auto known = std::find_if(kernels.begin(), kernels.end(),
+                              [&](const auto& kernel) { return kernel.name == row.kernel; });
     if (known == kernels.end()) known = kernels.insert(known, {.name = row.kernel});
     ++known->calls;
-    known->seconds += to_number(row.value(static_cast<std::size_t>(duration - trace.columns.begin()))).value_or(0) * 1e-9;
+    known->seconds +=
+        to_number(row.value(static_cast<std::size_t>(duration - trace.columns.begin()))).value_or(0) * 1e-9;
   }
   return kernels;
 }
 
 // "scale" for "void ns::scale<float>(float*)": what --kernels matches.
 std::string function_name(const std::string& kernel) {
-  const Strings words = split(replace_all(kernel, "(anonymous namespace)", "").substr(0, kernel.find_first_of("<(", 1)), " :");
+  const Strings words =
+      split(replace_all(kernel, "(anonymous namespace)", "").substr(0, kernel.find_first_of("<(", 1)), " :");
   return words.empty() ? kernel : words.back().substr(0, words.back().find_first_of("<("));
 }
 
 class Nvprof : public ExternalProfiler {
  public:
-  Nvprof(Target& target, const Tools& tools) : ExternalProfiler(target, tools, R"(Release version (\d[\d.]*))") {
-    if (target.launch_count) throw UserError("nvprof cannot stop after a number of launches. Use --kernel in place of --launch-count.");
+  Nvprof(Target& target, const Tools& tools)
+      : ExternalProfiler(target, tools, R"(Release version (\d[\d.]*))") {
+    if (target.launch_count)
+      throw UserError(
+          "nvprof cannot stop after a number of launches. Use --kernel in place of --launch-count.");
     load_catalog({"--query-metrics"}, [](const std::string& listing) {
       std::vector<CatalogEntry> entries;
       for (auto& name : parse_listing(listing)) entries.push_back({std::move(name)});
@@ -49,7 +56,10 @@ class Nvprof : public ExternalProfiler {
   }
 
   Abilities abilities() const override {
-    return {.runs_builtin = !worker_program().empty(), .traces = true, .replays_application = true, .native_extension = ".nvprof"};
+    return {.runs_builtin = !worker_program().empty(),
+            .traces = true,
+            .replays_application = true,
+            .native_extension = ".nvprof"};
   }
 
   TypedMetrics typed_metrics() override {
@@ -66,7 +76,8 @@ class Nvprof : public ExternalProfiler {
     // nvprof does not say which metrics this option takes, so all are suspects.
     if (typed_.has("analysis-metrics")) {
       append(typed.names, catalog_.names());
-      append(typed.names, {"analysis:global_access", "analysis:shared_access", "analysis:branch", "analysis:instruction_execution", "analysis:pc_sampling"});
+      append(typed.names, {"analysis:global_access", "analysis:shared_access", "analysis:branch",
+                           "analysis:instruction_execution", "analysis:pc_sampling"});
     }
     if (typed.names.empty()) typed.names = {"trace:kernels", "trace:api", "trace:unified-memory"};
     return typed;
@@ -76,10 +87,12 @@ class Nvprof : public ExternalProfiler {
     if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
     const ScratchFolder folder(tools_.runner.scratch());
     Strings options = trial.stage == Stage::builtin ? Strings{} : program_options(trial);
-    const bool many_processes = contains(options, "--profile-child-processes") || contains(options, "--profile-all-processes");
+    const bool many_processes =
+        contains(options, "--profile-child-processes") || contains(options, "--profile-all-processes");
     const std::string process = many_processes ? "-%p" : "";
     append(options, {"--csv", "--print-gpu-trace", "--log-file", folder.path("nvprof" + process + ".log")});
-    const bool exported = trial.stage == Stage::typed && (typed_.has("export-profile") || typed_.has("output-profile"));
+    const bool exported =
+        trial.stage == Stage::typed && (typed_.has("export-profile") || typed_.has("output-profile"));
     if (!trial.native_path.empty()) {
       const std::string stem = trial.native_path.substr(0, trial.native_path.rfind('.'));
       append(options, {"--export-profile", replace_all(stem, "%", "%%") + process + ".nvprof"});
@@ -108,7 +121,8 @@ class Nvprof : public ExternalProfiler {
 
   Strings program_options(const Trial& trial) const {
     Strings dropped = split("export-profile output-profile force-overwrite log-file csv print- quiet", " ");
-    if (trial.stage != Stage::typed) append(dropped, {"metrics", "events", "source-level-analysis", "analysis-metrics"});
+    if (trial.stage != Stage::typed)
+      append(dropped, {"metrics", "events", "source-level-analysis", "analysis-metrics"});
     if (trial.application_replay) dropped.emplace_back("replay-mode");
     const Strings asked = trial.stage == Stage::typed ? Strings{} : nvprof_options(trial.metrics);
     for (const auto& word : asked) {
@@ -118,7 +132,8 @@ class Nvprof : public ExternalProfiler {
     Strings options;
     if (!trial.only_kernel.empty() || (!target_.kernel.empty() && trial.stage != Stage::trace)) {
       dropped.emplace_back("kernels");
-      options = {"--kernels", trial.only_kernel.empty() ? "::" + target_.kernel + ":" : function_name(trial.only_kernel)};
+      options = {"--kernels",
+                 trial.only_kernel.empty() ? "::" + target_.kernel + ":" : function_name(trial.only_kernel)};
     }
     append(options, typed_.options_without(dropped));
     if (target_.typed_command.empty()) options.emplace_back("--profile-child-processes");
@@ -129,6 +144,8 @@ class Nvprof : public ExternalProfiler {
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_nvprof(Target& target, const Tools& tools) { return std::make_unique<Nvprof>(target, tools); }
+std::unique_ptr<Profiler> open_nvprof(Target& target, const Tools& tools) {
+  return std::make_unique<Nvprof>(target, tools);
+}
 
 }  // namespace metric_bisect

@@ -32,22 +32,27 @@ Observation observe(const Tools& tools, const Command& command, double timeout, 
 Outcome failure_of(const Observation& observation) {
   const Ending ending = observation.finished.ending;
   if (ending.kind == Ending::Kind::timed_out) {
-    return failure(Category::timeout, {"timeout"}, fmt::format("no end after {:.3g} s", observation.finished.seconds));
+    return failure(Category::timeout, {"timeout"},
+                   fmt::format("no end after {:.3g} s", observation.finished.seconds));
   }
   const Match* best = observation.matches.empty() ? nullptr : observation.matches.data();
   const bool signalled = ending.kind == Ending::Kind::signalled;
   // A line that only looks like an error, or only warns, says less than a status or a signal does.
-  const bool vague = best == nullptr || (best->rank == Rank::generic && best->code.empty()) || (signalled && best->rank >= Rank::warning);
+  const bool vague = best == nullptr || (best->rank == Rank::generic && best->code.empty()) ||
+                     (signalled && best->rank >= Rank::warning);
   if (!vague) return outcome_of(*best);
   const std::string code = std::to_string(ending.code);
-  if (signalled) return failure(Category::crash, {"signal", code}, fmt::format("killed by signal {} ({})", code, strsignal(ending.code)));
+  if (signalled)
+    return failure(Category::crash, {"signal", code},
+                   fmt::format("killed by signal {} ({})", code, strsignal(ending.code)));
   const std::string line = best == nullptr ? last_line(observation.finished.tail) : best->text;
   return failure(Category::unknown, {"exit-status", code}, line.empty() ? "exit status " + code : line);
 }
 
 Outcome failure_of_text(const RuleBase& rules, const std::string& text) {
   const auto matches = classify(rules, text);
-  return matches.empty() ? failure(Category::unknown, {"unrecognised"}, last_line(text)) : outcome_of(matches.front());
+  return matches.empty() ? failure(Category::unknown, {"unrecognised"}, last_line(text))
+                         : outcome_of(matches.front());
 }
 
 TrialResult result_of(const Observation& observation, const Command& command) {
@@ -57,7 +62,8 @@ TrialResult result_of(const Observation& observation, const Command& command) {
 }
 
 Outcome check_values(const Table& table, const Strings& metrics) {
-  if (table.rows.empty()) return failure(Category::no_kernels, {"nothing-profiled"}, "no kernel was profiled");
+  if (table.rows.empty())
+    return failure(Category::no_kernels, {"nothing-profiled"}, "no kernel was profiled");
   std::set<std::string> filled;
   for (const Column& column : table.columns) filled.insert(column.name);
   for (const auto& name : table.empty_columns()) filled.erase(name);
@@ -65,11 +71,13 @@ Outcome check_values(const Table& table, const Strings& metrics) {
   for (const auto& metric : metrics) {
     // ncu answers a name that has no suffix with several that have.
     const auto longer = filled.lower_bound(metric + ".");
-    const bool expanded = longer != filled.end() && longer->starts_with(metric + ".") && !contains(metric, ".");
+    const bool expanded =
+        longer != filled.end() && longer->starts_with(metric + ".") && !contains(metric, ".");
     if (!filled.contains(metric) && !expanded) missing.push_back(metric);
   }
   if (missing.empty()) return {};
-  Outcome outcome = failure(Category::bad_metric, {"no-value"}, "the run ended cleanly, with no value for " + abbreviate(missing, 2));
+  Outcome outcome = failure(Category::bad_metric, {"no-value"},
+                            "the run ended cleanly, with no value for " + abbreviate(missing, 2));
   outcome.suspects = missing;
   return outcome;
 }

@@ -18,10 +18,13 @@ namespace fs = std::filesystem;
 // The last in order first, which is the newest version.
 Strings matching(const std::string& folder, const std::string& pattern) {
   std::string literal;
-  for (const char character : folder) literal += contains("*?[\\", std::string(1, character)) ? std::string{'\\', character} : std::string{character};
+  for (const char character : folder)
+    literal +=
+        contains("*?[\\", std::string(1, character)) ? std::string{'\\', character} : std::string{character};
   glob_t found{};
   Strings paths;
-  if (glob((literal + "/" + pattern).c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  if (glob((literal + "/" + pattern).c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   std::reverse(paths.begin(), paths.end());
   return paths;
@@ -29,7 +32,8 @@ Strings matching(const std::string& folder, const std::string& pattern) {
 
 Strings toolkit_roots() {
   Strings roots{METRIC_BISECT_BUILD_CUPTI};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) roots.push_back(environment_variable(variable));
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"})
+    roots.push_back(environment_variable(variable));
   roots.push_back(fs::path(find_program("nvcc")).parent_path().parent_path());
   append(roots, {"/usr/local/cuda", "/opt/cuda"});
   append(roots, matching("/usr/local", "cuda-*"));
@@ -42,7 +46,8 @@ Strings toolkit_roots() {
 // By its major version where it can, since a program that has its own copy loads it under that name.
 std::string cupti_under(const std::string& root) {
   for (const char* name : {"libcupti.so.[0-9][0-9]", "libcupti.so*"}) {
-    for (const char* folder : {".", "lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib", "lib/*-linux-gnu"}) {
+    for (const char* folder :
+         {".", "lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib", "lib/*-linux-gnu"}) {
       const Strings found = matching(root, fmt::format("{}/{}", folder, name));
       if (!found.empty()) return fs::absolute(found.front()).lexically_normal();
     }
@@ -59,7 +64,9 @@ std::string find_cupti(const std::string& chosen) {
     if (auto found = cupti_under(root); !found.empty()) return found;
   }
   if (chosen.empty()) return {};
-  throw UserError(fmt::format("there is no libcupti.so in {}. Give --cupti a CUDA Toolkit, or the folder that holds the library.", chosen));
+  throw UserError(fmt::format(
+      "there is no libcupti.so in {}. Give --cupti a CUDA Toolkit, or the folder that holds the library.",
+      chosen));
 }
 
 std::string find_profiler_program(const std::string& name, const std::string& chosen) {
@@ -70,7 +77,8 @@ std::string find_profiler_program(const std::string& name, const std::string& ch
     append(candidates, matching("/opt/nvidia/nsight-compute", "*/" + name));
   }
   for (const auto& candidate : candidates) {
-    if (const auto found = find_program(candidate); !found.empty()) return fs::absolute(found).lexically_normal();
+    if (const auto found = find_program(candidate); !found.empty())
+      return fs::absolute(found).lexically_normal();
   }
   return {};
 }

@@ -5,8 +5,8 @@
 
 namespace metric_bisect {
 
-// The libcupti in a folder or toolkit that the user chose; a UserError if it has none. With no choice, that of
-// the toolkit that the core was built with, or else of one in a usual place; empty if there is none.
+// The libcupti in a folder or toolkit that the user chose; a UserError if it has none. With no choice, that
+// of the toolkit that the core was built with, or else of one in a usual place; empty if there is none.
 std::string find_cupti(const std::string& chosen);
 // The path of ncu or nvprof, likewise.
 std::string find_profiler_program(const std::string& name, const std::string& chosen);

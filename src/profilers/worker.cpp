@@ -14,7 +14,8 @@ class ReplyReader {
   explicit ReplyReader(const RuleBase& rules) : rules_(rules), classifier_(rules) {}
 
   void feed(std::string_view bytes) {
-    for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
+    for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
+         bytes.remove_prefix(end + 1)) {
       line_ += bytes.substr(0, end);
       end_line();
     }
@@ -56,21 +57,26 @@ class ReplyReader {
 
 std::string worker_program() { return helper_path("metric-bisect-worker"); }
 
-Workers::Workers(const Tools& tools, const std::string& chosen_cupti) : tools_(tools), library_(find_cupti(chosen_cupti)) {
+Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
+    : tools_(tools), library_(find_cupti(chosen_cupti)) {
   if (worker_program().empty()) {
     throw Blocked(failure(Category::setup, {"no-core"}, "this metric-bisect was built without CUPTI"),
-                  {"Install the CUDA Toolkit, 12.6 Update 2 or later, or conda, mamba or micromamba, and build again. explain, merge, report, --run and --profiler ncu work without it."});
+                  {"Install the CUDA Toolkit, 12.6 Update 2 or later, or conda, mamba or micromamba, and "
+                   "build again. explain, merge, report, --run and --profiler ncu work without it."});
   }
-  if (library_.empty()) throw Blocked(failure_of_text(tools.rules, "cannot load libcupti: no CUDA Toolkit was found"));
+  if (library_.empty())
+    throw Blocked(failure_of_text(tools.rules, "cannot load libcupti: no CUDA Toolkit was found"));
 }
 
-WorkerAnswer Workers::exchange(Child& child, const WorkerRequest& request, double timeout, bool& alive) const {
+WorkerAnswer Workers::exchange(Child& child, const WorkerRequest& request, double timeout,
+                               bool& alive) const {
   const auto start = Clock::now();
   const auto deadline = deadline_after(timeout);
   ReplyReader reader(tools_.rules);
   std::optional<Ending> ending;
   child.send(encode(request));
-  while (!ending && !reader.has_reply()) ending = child.advance(deadline, [&](std::string_view bytes) { reader.feed(bytes); });
+  while (!ending && !reader.has_reply())
+    ending = child.advance(deadline, [&](std::string_view bytes) { reader.feed(bytes); });
   alive = !ending;
   return reader.finish({.ending = ending.value_or(Ending{}), .seconds = seconds_since(start)});
 }
@@ -99,13 +105,18 @@ WorkerAnswer Workers::ask_once(const WorkerRequest& request, double timeout, Env
   environment[kCuptiVariable] = library_;
   ReplyReader reader(tools_.rules);
   const Command command{{worker_program(), folder.write("request", encode(request))}, std::move(environment)};
-  return reader.finish(tools_.runner.run(command, timeout, [&](std::string_view bytes) { reader.feed(bytes); }));
+  return reader.finish(
+      tools_.runner.run(command, timeout, [&](std::string_view bytes) { reader.feed(bytes); }));
 }
 
 WorkerReply Workers::require(const WorkerRequest& request, const Environment& environment) {
-  const bool touches_gpu = request.operation == Operation::survey_devices || request.operation == Operation::read_availability;
+  const bool touches_gpu =
+      request.operation == Operation::survey_devices || request.operation == Operation::read_availability;
   WorkerAnswer answer;
-  retry_launch([&] { answer = touches_gpu ? ask_once(request, tools_.query_timeout, environment) : ask(request, tools_.query_timeout); });
+  retry_launch([&] {
+    answer = touches_gpu ? ask_once(request, tools_.query_timeout, environment)
+                         : ask(request, tools_.query_timeout);
+  });
   if (!answer.result.outcome.passed()) throw Blocked(answer.result.outcome);
   return std::move(answer.reply);
 }

@@ -14,7 +14,10 @@ namespace {
 constexpr std::size_t kLongestArgument = 100'000;
 
 const std::vector<PlanGroup>& groups_of(const Report& report) {
-  if (!report.plan) throw UserError(fmt::format("there are no groups to write: the verdict is {}. Use --format text to see why.", printable(report.verdict)));
+  if (!report.plan)
+    throw UserError(
+        fmt::format("there are no groups to write: the verdict is {}. Use --format text to see why.",
+                    printable(report.verdict)));
   return report.plan->groups;
 }
 
@@ -45,7 +48,8 @@ Strings ncu_words(const Strings& metrics) {
 }  // namespace
 
 std::string profiler_command(const Report& report, const Strings& metrics) {
-  if (report.target.profiler == "nvprof") return "nvprof " + shell_join(nvprof_options(one_line_names(metrics)));
+  if (report.target.profiler == "nvprof")
+    return "nvprof " + shell_join(nvprof_options(one_line_names(metrics)));
   return "ncu " + shell_join(ncu_words(metrics));
 }
 
@@ -57,7 +61,8 @@ std::string groups_as_lists(const Report& report) {
 
 std::string groups_as_ncu_lines(const Report& report) {
   std::string text;
-  for (const PlanGroup& group : groups_of(report)) text += profiler_command(report, group.metrics) + " \"$@\"\n";
+  for (const PlanGroup& group : groups_of(report))
+    text += profiler_command(report, group.metrics) + " \"$@\"\n";
   return text;
 }
 
@@ -71,14 +76,16 @@ status=0
 )";
   std::size_t number = 0;
   for (const PlanGroup& group : groups_of(report)) {
-    script += fmt::format("{} --csv {} --log-file \"$out/group-{}.csv\" \"$@\" || status=1\n", profiler_command(report, group.metrics), page, ++number);
+    script += fmt::format("{} --csv {} --log-file \"$out/group-{}.csv\" \"$@\" || status=1\n",
+                          profiler_command(report, group.metrics), page, ++number);
   }
   return script + "echo \"Join the runs with: metric-bisect merge $out/*.csv\"\nexit \"$status\"\n";
 }
 
 Strings groups_as_argument_files(const Report& report) {
   Strings files;
-  for (const PlanGroup& group : groups_of(report)) files.push_back(join(ncu_words(group.metrics), "\n") + "\n");
+  for (const PlanGroup& group : groups_of(report))
+    files.push_back(join(ncu_words(group.metrics), "\n") + "\n");
   return files;
 }
 

@@ -34,41 +34,59 @@ std::string table(const std::vector<Strings>& rows) {
 }
 
 std::string to_copy(const std::string& text) {
-  return fmt::format(R"(<div class="copy"><pre>{}</pre><button type="button">Copy</button></div>)", escape_html(text));
+  return fmt::format(R"(<div class="copy"><pre>{}</pre><button type="button">Copy</button></div>)",
+                     escape_html(text));
 }
 
 std::string answer(const Report& report, const std::string& path) {
   std::string html;
   for (const Passage& passage : passages(report, path)) {
     html += fmt::format("<dt>{}</dt><dd>", escape_html(passage.label));
-    for (const auto& line : passage.lines) html += line.starts_with("metric-bisect ") ? to_copy(line) : fmt::format("<p{}>{}</p>", line.starts_with(" ") ? R"( class="aligned")" : "", escape_html(line));
+    for (const auto& line : passage.lines)
+      html += line.starts_with("metric-bisect ")
+                  ? to_copy(line)
+                  : fmt::format("<p{}>{}</p>", line.starts_with(" ") ? R"( class="aligned")" : "",
+                                escape_html(line));
     html += "</dd>";
   }
   return "<dl>" + html + "</dl>\n";
 }
 
 std::string searchable(const std::string& title, const std::string& command, const Strings& items) {
-  std::string html = fmt::format(R"(<details><summary>{} <span class="found"></span></summary>{}<ul>)", escape_html(title), command.empty() ? "" : to_copy(command));
+  std::string html = fmt::format(R"(<details><summary>{} <span class="found"></span></summary>{}<ul>)",
+                                 escape_html(title), command.empty() ? "" : to_copy(command));
   for (const auto& item : items) html += fmt::format("<li>{}</li>", escape_html(item));
   return html + "</ul></details>\n";
 }
 
 std::string groups(const Report& report) {
   if (!report.plan) return {};
-  std::string html = R"(<input id="search" type="search" placeholder="Find a metric" aria-label="Find a metric">)";
+  std::string html =
+      R"(<input id="search" type="search" placeholder="Find a metric" aria-label="Find a metric">)";
   std::size_t number = 0;
   for (const PlanGroup& group : report.plan->groups) {
-    const std::string title = fmt::format("Run {}: {}, {}", ++number, count_of(group.metrics.size(), "metric"), describe_contents(group.metrics));
-    html += searchable(title, report.target.profiler == "command" ? shell_quote(join(group.metrics, ",")) : profiler_command(report, group.metrics) + " ./app", group.metrics);
+    const std::string title =
+        fmt::format("Run {}: {}, {}", ++number, count_of(group.metrics.size(), "metric"),
+                    describe_contents(group.metrics));
+    html +=
+        searchable(title,
+                   report.target.profiler == "command" ? shell_quote(join(group.metrics, ","))
+                                                       : profiler_command(report, group.metrics) + " ./app",
+                   group.metrics);
   }
   Strings excluded;
-  for (const Exclusion& each : report.plan->excluded) excluded.push_back(fmt::format("{} ({})", each.metric, each.reason));
-  return excluded.empty() ? html : html + searchable("Left out: " + count_of(excluded.size(), "metric"), "", excluded);
+  for (const Exclusion& each : report.plan->excluded)
+    excluded.push_back(fmt::format("{} ({})", each.metric, each.reason));
+  return excluded.empty()
+             ? html
+             : html + searchable("Left out: " + count_of(excluded.size(), "metric"), "", excluded);
 }
 
 std::vector<Strings> kernel_rows(const Report& report) {
   std::vector<Strings> rows;
-  for (const KernelSummary& kernel : report.kernels) rows.push_back({kernel.name, count_of(kernel.calls, "call"), fmt::format("{:.3f} ms", kernel.seconds * 1000)});
+  for (const KernelSummary& kernel : report.kernels)
+    rows.push_back(
+        {kernel.name, count_of(kernel.calls, "call"), fmt::format("{:.3f} ms", kernel.seconds * 1000)});
   return rows;
 }
 
@@ -76,13 +94,17 @@ std::vector<Strings> kernel_rows(const Report& report) {
 
 std::string to_html(const Report& report, const std::string& path) {
   const auto reproducer = reproducer_of(report);
-  const std::string body = answer(report, path) + section("Controls", table(control_rows(report))) + section("Which units conflict", conflict_map(report)) +
-                           section("How the search narrowed", probe_picture(report)) + section("Groups", groups(report)) +
-                           section("To reproduce", reproducer ? to_copy(reproducer->text) : "") + section("Kernels", table(kernel_rows(report))) +
-                           section("Versions", table(fact_rows(report)));
-  return fmt::format(fmt::runtime(kPage), fmt::arg("verdict", escape_html(report.verdict)), fmt::arg("good", report.verdict == kOk ? " good" : ""),
-                     fmt::arg("headline", escape_html(headline(report))), fmt::arg("body", body), fmt::arg("footer", escape_html(footer(report))),
-                     fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript));
+  const std::string body =
+      answer(report, path) + section("Controls", table(control_rows(report))) +
+      section("Which units conflict", conflict_map(report)) +
+      section("How the search narrowed", probe_picture(report)) + section("Groups", groups(report)) +
+      section("To reproduce", reproducer ? to_copy(reproducer->text) : "") +
+      section("Kernels", table(kernel_rows(report))) + section("Versions", table(fact_rows(report)));
+  return fmt::format(fmt::runtime(kPage), fmt::arg("verdict", escape_html(report.verdict)),
+                     fmt::arg("good", report.verdict == kOk ? " good" : ""),
+                     fmt::arg("headline", escape_html(headline(report))), fmt::arg("body", body),
+                     fmt::arg("footer", escape_html(footer(report))), fmt::arg("style", kPageStyle),
+                     fmt::arg("script", kPageScript));
 }
 
 }  // namespace metric_bisect

@@ -16,13 +16,15 @@ void blank(std::string& text) {
 // Only the core's "FUNCTION failed: CUPTI_ERROR_NAME (N)" is known to hold nothing of the user's.
 void redact_message(std::string& message) {
   const Strings words = split(message, " ");
-  const bool from_core = words.size() == 4 && words[0].starts_with("cupti") && words[1] == "failed:" && words[2].starts_with("CUPTI_ERROR_") && !contains(message, "/");
+  const bool from_core = words.size() == 4 && words[0].starts_with("cupti") && words[1] == "failed:" &&
+                         words[2].starts_with("CUPTI_ERROR_") && !contains(message, "/");
   if (!from_core) message.clear();
 }
 
 // Sentences of the product's own end with the path or command that they quote.
 void cut_at(std::string& sentence, std::string_view start) {
-  if (const std::size_t at = sentence.find(start); at != std::string::npos) sentence = fmt::format("{} {}", sentence.substr(0, at), kRemoved);
+  if (const std::size_t at = sentence.find(start); at != std::string::npos)
+    sentence = fmt::format("{} {}", sentence.substr(0, at), kRemoved);
 }
 
 void redact_versions(std::vector<VersionTrial>& trials) {
@@ -33,7 +35,8 @@ void redact_versions(std::vector<VersionTrial>& trials) {
 }
 
 void redact_target(Target& target) {
-  for (std::string* text : {&target.run, &target.launcher, &target.profiler_path, &target.nvperf_path}) blank(*text);
+  for (std::string* text : {&target.run, &target.launcher, &target.profiler_path, &target.nvperf_path})
+    blank(*text);
   target.kernel.clear();
   if (!target.program.empty()) target.program = {kRemoved};
   if (!target.typed_command.empty()) target.typed_command = {target.profiler, kRemoved};
@@ -56,10 +59,13 @@ Report redacted(Report report) {
     if (finding.signature.rule == "python-exception") finding.signature.code.clear();
     finding.kernel_log.clear();
     for (auto& fix : finding.fixes) cut_at(fix, " sudo ");
-    const auto traced = std::find_if(report.kernels.begin(), report.kernels.end(), [&](const auto& kernel) { return kernel.name == finding.kernel; });
-    if (!finding.kernel.empty()) finding.kernel = fmt::format("kernel_{}", traced - report.kernels.begin() + 1);
+    const auto traced = std::find_if(report.kernels.begin(), report.kernels.end(),
+                                     [&](const auto& kernel) { return kernel.name == finding.kernel; });
+    if (!finding.kernel.empty())
+      finding.kernel = fmt::format("kernel_{}", traced - report.kernels.begin() + 1);
   }
-  for (std::size_t i = 0; i < report.kernels.size(); ++i) report.kernels[i].name = fmt::format("kernel_{}", i + 1);
+  for (std::size_t i = 0; i < report.kernels.size(); ++i)
+    report.kernels[i].name = fmt::format("kernel_{}", i + 1);
   for (ProbeRecord& probe : report.probes) {
     probe.command.clear();
     redact_message(probe.outcome.message);

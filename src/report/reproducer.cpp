@@ -10,7 +10,8 @@
 namespace metric_bisect {
 namespace {
 
-constexpr const char* kProgram = R"(// g++ repro.cpp -I$CUDA_HOME/include -I$CUDA_HOME/extras/CUPTI/include -L$CUDA_HOME/lib64 -lcupti && ./a.out
+constexpr const char* kProgram =
+    R"(// g++ repro.cpp -I$CUDA_HOME/include -I$CUDA_HOME/extras/CUPTI/include -L$CUDA_HOME/lib64 -lcupti && ./a.out
 // It needs no GPU.
 #include <cupti_profiler_host.h>
 #include <cstdio>
@@ -46,7 +47,8 @@ std::string c_literal(std::string_view text) {
   std::string literal = "\"";
   for (const char character : text) {
     const auto byte = static_cast<unsigned char>(character);
-    literal += std::isalnum(byte) != 0 || byte == '_' || byte == '.' ? std::string{character} : fmt::format("\\{:03o}", byte);
+    literal += std::isalnum(byte) != 0 || byte == '_' || byte == '.' ? std::string{character}
+                                                                     : fmt::format("\\{:03o}", byte);
   }
   return literal + '"';
 }
@@ -55,23 +57,29 @@ std::string configuration_program(const Target& target, const Strings& metrics) 
   Strings names;
   for (const auto& metric : metrics) names.push_back(c_literal(metric));
   const bool image = !target.availability.empty();
-  const std::string program = fmt::format(fmt::runtime(kProgram), fmt::arg("image", image ? kReadImage : ""), fmt::arg("use_image", image ? kUseImage : ""),
-                                          fmt::arg("type", target.samples() ? "CUPTI_PROFILER_TYPE_PM_SAMPLING" : "CUPTI_PROFILER_TYPE_RANGE_PROFILER"),
-                                          fmt::arg("chip", c_literal(target.chip)), fmt::arg("names", join(names, ", ")));
+  const std::string program =
+      fmt::format(fmt::runtime(kProgram), fmt::arg("image", image ? kReadImage : ""),
+                  fmt::arg("use_image", image ? kUseImage : ""),
+                  fmt::arg("type", target.samples() ? "CUPTI_PROFILER_TYPE_PM_SAMPLING"
+                                                    : "CUPTI_PROFILER_TYPE_RANGE_PROFILER"),
+                  fmt::arg("chip", c_literal(target.chip)), fmt::arg("names", join(names, ", ")));
   return image ? replace_all(program, "int main()", "int main(int argc, char** argv)") : program;
 }
 
 }  // namespace
 
 std::optional<Reproducer> reproducer_of(const Report& report) {
-  const auto finding = std::find_if(report.findings.begin(), report.findings.end(), [](const Finding& each) { return !each.minimal_set.empty(); });
+  const auto finding = std::find_if(report.findings.begin(), report.findings.end(),
+                                    [](const Finding& each) { return !each.minimal_set.empty(); });
   if (finding == report.findings.end()) return std::nullopt;
   const Target& target = report.target;
   const Strings& metrics = finding->minimal_set;
-  if (target.profiler == "cupti" && contains(finding->message, "ConfigAddMetrics")) return Reproducer{"cpp", configuration_program(target, metrics)};
+  if (target.profiler == "cupti" && contains(finding->message, "ConfigAddMetrics"))
+    return Reproducer{"cpp", configuration_program(target, metrics)};
 
   const std::string program = target.program.empty() ? "./app" : shell_join(target.program);
-  if (target.profiler == "ncu" || target.profiler == "nvprof") return Reproducer{"sh", profiler_command(report, metrics) + " " + program + "\n"};
+  if (target.profiler == "ncu" || target.profiler == "nvprof")
+    return Reproducer{"sh", profiler_command(report, metrics) + " " + program + "\n"};
   Strings words{"metric-bisect", "check", "--metrics", join(metrics, ",")};
   if (!target.run.empty()) append(words, {"--run", target.run});
   if (!target.needs_gpu) append(words, {"--like", "report.json"});

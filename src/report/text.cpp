@@ -31,7 +31,8 @@ std::string format_passages(const std::vector<Passage>& all) {
   std::string text;
   for (const Passage& passage : all) {
     for (const auto& line : passage.lines) {
-      text += fmt::format("{:{}} {}\n", &line == passage.lines.data() ? passage.label : "", width, wrapped(line, width + 1));
+      text += fmt::format("{:{}} {}\n", &line == passage.lines.data() ? passage.label : "", width,
+                          wrapped(line, width + 1));
     }
   }
   return text;
@@ -42,11 +43,13 @@ std::string describe_log(const LogExplanation& log) {
   std::vector<Passage> all;
   for (const Finding& finding : log.findings) {
     const bool is_root = &finding == log.findings.data();
-    all.push_back({is_root ? "Cause" : "Also", {finding.cause, fmt::format("line {}: {}", finding.line, finding.message)}});
+    all.push_back({is_root ? "Cause" : "Also",
+                   {finding.cause, fmt::format("line {}: {}", finding.line, finding.message)}});
     if (is_root && !finding.fixes.empty()) all.push_back({"Fix", finding.fixes});
   }
   all.push_back({"Run next", {log.next_command}});
-  return fmt::format("{}: {} ({})\n{}", log.path, log.verdict, describe(log.findings[0].signature), format_passages(all));
+  return fmt::format("{}: {} ({})\n{}", log.path, log.verdict, describe(log.findings[0].signature),
+                     format_passages(all));
 }
 
 }  // namespace
@@ -60,7 +63,8 @@ std::string format_rows(const std::vector<Strings>& rows, std::string_view inden
   std::string text;
   for (const Strings& row : rows) {
     text += indent;
-    for (std::size_t i = 0; i < row.size(); ++i) text += i + 1 < row.size() ? fmt::format("{:{}}", row[i], widths[i] + 2) : row[i];
+    for (std::size_t i = 0; i < row.size(); ++i)
+      text += i + 1 < row.size() ? fmt::format("{:{}}", row[i], widths[i] + 2) : row[i];
     text += '\n';
   }
   return printable(text);
@@ -68,7 +72,8 @@ std::string format_rows(const std::vector<Strings>& rows, std::string_view inden
 
 std::string to_text(const Report& report, const std::string& path) {
   Strings parts{wrapped(headline(report), 0) + "\n", format_passages(passages(report, path))};
-  if (const auto controls = control_rows(report); !controls.empty()) parts.push_back("Controls\n" + format_rows(controls, "  "));
+  if (const auto controls = control_rows(report); !controls.empty())
+    parts.push_back("Controls\n" + format_rows(controls, "  "));
   parts.push_back(footer(report) + (path.empty() ? "\n" : fmt::format("\nReport: {}\n", path)));
   std::erase(parts, "");
   return printable(join(parts, "\n"));
@@ -91,7 +96,9 @@ std::string to_text(const Checkup& checkup) {
     all.push_back({std::string(name_of(check.level)), {fmt::format("{}: {}", check.name, check.detail)}});
     for (const auto& fix : check.fixes) all.back().lines.push_back("Fix: " + fix);
   }
-  const std::string answer = checkup.verdict == kOk ? "This machine can profile." : fmt::format("Something blocks profiling here ({}).", checkup.verdict);
+  const std::string answer = checkup.verdict == kOk
+                                 ? "This machine can profile."
+                                 : fmt::format("Something blocks profiling here ({}).", checkup.verdict);
   return printable(fmt::format("{}\n\n{}", answer, format_passages(all)));
 }
 

@@ -21,13 +21,16 @@ std::string as_sentence(std::string_view clause) {
 std::string guess_about(const RuleBase& rules, const Rule& rule, const std::string& code) {
   const std::string last = code.substr(code.rfind(':') + 1);
   const ResultCode* guess = rules.find_code(rule.guess, last);
-  return guess == nullptr ? "" : fmt::format(" By inference, which NVIDIA has not confirmed, {} is {}.", last, guess->name);
+  return guess == nullptr
+             ? ""
+             : fmt::format(" By inference, which NVIDIA has not confirmed, {} is {}.", last, guess->name);
 }
 
 bool shows(const RuleBase& rules, const Rule& rule, const std::string& example) {
   if (rule.harmless) {
-    return std::any_of(rule.patterns.begin(), rule.patterns.end(),
-                       [&](const auto& pattern) { return RE2::PartialMatch(example, RE2(to_regex(pattern), pattern_options())); });
+    return std::any_of(rule.patterns.begin(), rule.patterns.end(), [&](const auto& pattern) {
+      return RE2::PartialMatch(example, RE2(to_regex(pattern), pattern_options()));
+    });
   }
   const auto matches = classify(rules, example);
   return std::any_of(matches.begin(), matches.end(), [&](const Match& match) { return match.rule == &rule; });
@@ -41,13 +44,16 @@ Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const std
   if (rule != nullptr) {
     const ResultCode* code = rules.find_code(rule->codes, outcome.signature.code);
     finding.cause = code != nullptr && !code->cause.empty() ? code->cause : rule->cause;
-    if (code != nullptr && !code->name.empty()) finding.cause = fmt::format("{}: {}", code->name, finding.cause);
+    if (code != nullptr && !code->name.empty())
+      finding.cause = fmt::format("{}: {}", code->name, finding.cause);
     finding.cause += guess_about(rules, *rule, outcome.signature.code);
   }
   if (finding.cause.empty()) finding.cause = as_sentence(meaning_of(outcome.category));
   for (const auto& metric : outcome.suspects) {
     const std::string successor = rules.successor_of(metric);
-    if (!successor.empty()) finding.fixes.push_back(fmt::format("{} is nvprof's name. ncu and CUPTI call it {}", metric, successor));
+    if (!successor.empty())
+      finding.fixes.push_back(
+          fmt::format("{} is nvprof's name. ncu and CUPTI call it {}", metric, successor));
   }
   append(finding.fixes, rules.fixes_for(rule, outcome.category, platform));
   return finding;
@@ -57,12 +63,15 @@ Strings check_examples(const RuleBase& rules) {
   Strings problems;
   for (const Rule& rule : rules.rules()) {
     const auto complain = [&](std::string_view problem, const std::string& example) {
-      problems.push_back(printable(fmt::format("{}: rule {} {}: {}", rule.origin, rule.id, problem, example)));
+      problems.push_back(
+          printable(fmt::format("{}: rule {} {}: {}", rule.origin, rule.id, problem, example)));
     };
     for (const auto& example : rule.matches) {
       if (shows(rules, rule, example)) continue;
       const auto others = classify(rules, example);
-      complain(others.empty() ? "does not match" : fmt::format("does not match, or loses to {}, on", others[0].rule->id), example);
+      complain(others.empty() ? "does not match"
+                              : fmt::format("does not match, or loses to {}, on", others[0].rule->id),
+               example);
     }
     for (const auto& example : rule.non_matches) {
       if (shows(rules, rule, example)) complain("matches what it should not", example);

@@ -37,7 +37,9 @@ std::string quote(std::string_view text, std::size_t begin, std::size_t end) {
 
 std::string group_named(const RE2& regex, const std::vector<re2::StringPiece>& groups, const char* name) {
   const auto found = regex.NamedCapturingGroups().find(name);
-  return found == regex.NamedCapturingGroups().end() ? "" : printable(view_of(groups[static_cast<std::size_t>(found->second)]));
+  return found == regex.NamedCapturingGroups().end()
+             ? ""
+             : printable(view_of(groups[static_cast<std::size_t>(found->second)]));
 }
 
 Strings metric_names_in(std::string_view text) {
@@ -63,7 +65,8 @@ void Classifier::scan_full_chunks() {
       return newline == std::string_view::npos ? from : from + newline + 1;
     };
     const std::size_t limit = line_end_after(kChunkBytes);
-    scan(std::string_view(pending_).substr(0, line_end_after(limit + kOverlapBytes)), limit, chunks_++ < kThoroughChunks);
+    scan(std::string_view(pending_).substr(0, line_end_after(limit + kOverlapBytes)), limit,
+         chunks_++ < kThoroughChunks);
     lines_before_ += count_lines(std::string_view(pending_).substr(0, limit));
     pending_.erase(0, limit);
   }
@@ -100,7 +103,9 @@ void Classifier::scan(std::string_view chunk, std::size_t limit, bool thorough) 
     lines.text[at + skipped] = joined.text[at];
   }
   search(lines, clean_limit);
-  search(joined, clean_limit - static_cast<std::size_t>(std::lower_bound(wraps.begin(), wraps.end(), clean_limit) - wraps.begin()));
+  search(joined,
+         clean_limit - static_cast<std::size_t>(std::lower_bound(wraps.begin(), wraps.end(), clean_limit) -
+                                                wraps.begin()));
 }
 
 void Classifier::hide_harmless(std::string& text, const std::vector<int>& patterns) const {
@@ -108,10 +113,12 @@ void Classifier::hide_harmless(std::string& text, const std::vector<int>& patter
     if (!rules_.patterns()[static_cast<std::size_t>(pattern)].rule->harmless) continue;
     const RE2& regex = rules_.compiled(pattern);
     re2::StringPiece found;
-    for (std::size_t at = 0; at < text.size() && regex.Match(text, at, text.size(), RE2::UNANCHORED, &found, 1);) {
+    for (std::size_t at = 0;
+         at < text.size() && regex.Match(text, at, text.size(), RE2::UNANCHORED, &found, 1);) {
       const auto begin = text.begin() + (found.data() - text.data());
       const auto end = begin + static_cast<std::ptrdiff_t>(found.size());
-      std::replace_if(begin, end, [](char byte) { return byte != '\n'; }, kHidden);
+      std::replace_if(
+          begin, end, [](char byte) { return byte != '\n'; }, kHidden);
       at = static_cast<std::size_t>(end - text.begin()) + (found.empty() ? 1 : 0);
     }
   }
@@ -120,7 +127,8 @@ void Classifier::hide_harmless(std::string& text, const std::vector<int>& patter
 bool Classifier::is_exhausted(int pattern) const {
   const Rule* rule = rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
   if (rule->harmless) return true;
-  const bool may_show_other_codes = matches_.size() < kMostMatches && rules_.compiled(pattern).NamedCapturingGroups().contains("code");
+  const bool may_show_other_codes =
+      matches_.size() < kMostMatches && rules_.compiled(pattern).NamedCapturingGroups().contains("code");
   return recorded_[static_cast<std::size_t>(pattern)] && !may_show_other_codes;
 }
 
@@ -134,7 +142,8 @@ bool Classifier::is_follow_on(const std::string& line) const {
 
 void Classifier::search(View& view, std::size_t limit) {
   const std::vector<int> patterns = rules_.matching(view.text);
-  const bool has_news = std::any_of(patterns.begin(), patterns.end(), [&](int pattern) { return !is_exhausted(pattern); });
+  const bool has_news =
+      std::any_of(patterns.begin(), patterns.end(), [&](int pattern) { return !is_exhausted(pattern); });
   if (!has_news) return;
   hide_harmless(view.text, patterns);
   for (const int pattern : patterns) {
@@ -148,17 +157,26 @@ void Classifier::record_hits(int pattern, const View& view, std::size_t limit) {
   const Rule* rule = rules_.patterns()[index].rule;
   const int group_count = regex.NumberOfCapturingGroups() + 1;
   std::vector<re2::StringPiece> groups(static_cast<std::size_t>(group_count));
-  for (std::size_t at = 0; at < limit && regex.Match(view.text, at, view.text.size(), RE2::UNANCHORED, groups.data(), group_count);) {
+  for (std::size_t at = 0; at < limit && regex.Match(view.text, at, view.text.size(), RE2::UNANCHORED,
+                                                     groups.data(), group_count);) {
     const auto begin = static_cast<std::size_t>(groups[0].data() - view.text.data());
     if (begin >= limit) return;
     at = begin + std::max<std::size_t>(groups[0].size(), 1);
-    Match match{.rule = rule, .code = clip(group_named(regex, groups, "code"), 80), .category = rule->category, .rank = rule->rank,
-                .text = quote(view.text, begin, at), .metrics = metric_names_in(group_named(regex, groups, "metrics"))};
+    Match match{.rule = rule,
+                .code = clip(group_named(regex, groups, "code"), 80),
+                .category = rule->category,
+                .rank = rule->rank,
+                .text = quote(view.text, begin, at),
+                .metrics = metric_names_in(group_named(regex, groups, "metrics"))};
     const ResultCode* known = rules_.find_code(rule->codes, match.code);
-    if (known != nullptr) std::tie(match.code, match.category, match.rank) = std::tie(known->number, known->category, known->rank);
+    if (known != nullptr)
+      std::tie(match.code, match.category, match.rank) =
+          std::tie(known->number, known->category, known->rank);
     // A code that the table lacks may be a name cut short by a wrap, so it comes after those that it has.
-    if (known == nullptr && !rule->codes.empty() && match.rank == Rank::internal) match.rank = Rank::unrecognised;
-    if ((known == nullptr || !known->harmless) && (match.rank != Rank::generic || !is_follow_on(match.text))) {
+    if (known == nullptr && !rule->codes.empty() && match.rank == Rank::internal)
+      match.rank = Rank::unrecognised;
+    if ((known == nullptr || !known->harmless) &&
+        (match.rank != Rank::generic || !is_follow_on(match.text))) {
       recorded_[index] = true;
       keep_earliest(std::move(match), view, begin);
     }
@@ -171,8 +189,10 @@ void Classifier::keep_earliest(Match match, const View& view, std::size_t begin)
   const auto earlier = matches_.find({match.rule, match.code});
   if (earlier != matches_.end() && earlier->second.line <= lines_before_) return;
   const auto joins = std::upper_bound(view.joins.begin(), view.joins.end(), begin) - view.joins.begin();
-  match.line = lines_before_ + count_lines(std::string_view(view.text).substr(0, begin)) + static_cast<std::size_t>(joins) + 1;
-  if (earlier == matches_.end() || match.line < earlier->second.line) matches_[{match.rule, match.code}] = std::move(match);
+  match.line = lines_before_ + count_lines(std::string_view(view.text).substr(0, begin)) +
+               static_cast<std::size_t>(joins) + 1;
+  if (earlier == matches_.end() || match.line < earlier->second.line)
+    matches_[{match.rule, match.code}] = std::move(match);
 }
 
 std::vector<Match> Classifier::finish() {
@@ -184,13 +204,16 @@ std::vector<Match> Classifier::finish() {
   for (const auto& entry : matches_) sorted.push_back(entry.second);
   std::sort(sorted.begin(), sorted.end(), [](const Match& a, const Match& b) {
     // On one line, a rule written for the message says more than a table of codes.
-    const auto order = [](const Match& match) { return std::tuple(match.rank, match.line, !match.rule->codes.empty(), match.rule, match.code); };
+    const auto order = [](const Match& match) {
+      return std::tuple(match.rank, match.line, !match.rule->codes.empty(), match.rule, match.code);
+    };
     return order(a) < order(b);
   });
   // A line gets one finding, and vague ones are dropped beside any that names the failure.
   std::vector<Match> kept;
   for (Match& match : sorted) {
-    const bool explained = std::any_of(kept.begin(), kept.end(), [&](const Match& better) { return better.line == match.line; });
+    const bool explained =
+        std::any_of(kept.begin(), kept.end(), [&](const Match& better) { return better.line == match.line; });
     const bool vague = match.rank == Rank::unrecognised || match.rank == Rank::generic;
     if (!explained && (!vague || kept.empty())) kept.push_back(std::move(match));
   }

@@ -26,7 +26,8 @@ struct Match {
 // Classifies a stream of any length in bounded memory.
 class Classifier {
  public:
-  explicit Classifier(const RuleBase& rules) : rules_(rules), hits_(rules.patterns().size()), recorded_(hits_.size()) {}
+  explicit Classifier(const RuleBase& rules)
+      : rules_(rules), hits_(rules.patterns().size()), recorded_(hits_.size()) {}
 
   void feed(std::string_view bytes);
   // The root cause first.

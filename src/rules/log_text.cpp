@@ -17,7 +17,9 @@ constexpr std::size_t kNarrowestTerminal = 30;
 }  // namespace
 
 void TerminalFilter::append(std::string_view bytes, std::string& clean) {
-  const auto next = [&](char wanted, std::size_t from) { return std::min(bytes.find(wanted, from), bytes.size()); };
+  const auto next = [&](char wanted, std::size_t from) {
+    return std::min(bytes.find(wanted, from), bytes.size());
+  };
   std::size_t escape = next(kEscape, 0);
   std::size_t carriage_return = next('\r', 0);
   for (std::size_t at = 0; at < bytes.size();) {
@@ -49,7 +51,8 @@ std::string without_line_prefixes(std::string_view text) {
       R"(|\d{4}-\d\d-\d\d[T ]|\d\d:\d\d:\d\d[\d.,+:Z-]*[ \t]))+[ \t]?)",
       RE2::Latin1);
   // Colour codes that lost their escape on the way through a browser.
-  static const RE2 pasted_colours(R"((?:\^\[|\\033|\\x1b|\\u001b|\xe2\x90\x9b|\xef\xbf\xbd)\[[\d;]*m)", RE2::Latin1);
+  static const RE2 pasted_colours(R"((?:\^\[|\\033|\\x1b|\\u001b|\xe2\x90\x9b|\xef\xbf\xbd)\[[\d;]*m)",
+                                  RE2::Latin1);
   std::string clean = without_invisibles(text);
   RE2::GlobalReplace(&clean, pasted_colours, "");
   RE2::GlobalReplace(&clean, prefixes, "");
@@ -59,7 +62,8 @@ std::string without_line_prefixes(std::string_view text) {
 std::vector<std::size_t> hard_wraps(std::string_view text) {
   std::vector<std::pair<std::size_t, std::size_t>> lines;  // the length, and where it ends
   std::size_t longest = 0;
-  for (std::size_t begin = 0, end = 0; (end = text.find('\n', begin)) != std::string_view::npos; begin = end + 1) {
+  for (std::size_t begin = 0, end = 0; (end = text.find('\n', begin)) != std::string_view::npos;
+       begin = end + 1) {
     lines.emplace_back(end - begin, end);
     longest = std::max(longest, end - begin);
   }

@@ -34,7 +34,8 @@ RE2::Options pattern_options() {
 std::string problem_with_pattern(std::string_view pattern) {
   const RE2 regex(to_regex(pattern), pattern_options());
   if (!regex.ok()) return "a pattern is not valid RE2 syntax: " + regex.error();
-  return RE2::PartialMatch("", regex) ? "a pattern matches empty text, and so every log. Make it stricter" : "";
+  return RE2::PartialMatch("", regex) ? "a pattern matches empty text, and so every log. Make it stricter"
+                                      : "";
 }
 
 }  // namespace metric_bisect

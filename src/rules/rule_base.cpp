@@ -19,9 +19,11 @@ namespace {
 namespace fs = std::filesystem;
 
 void lay_over(RuleSet& all, const RuleSet& file) {
-  for (const Rule& rule : file.rules) std::erase_if(all.rules, [&](const Rule& old) { return old.id == rule.id; });
+  for (const Rule& rule : file.rules)
+    std::erase_if(all.rules, [&](const Rule& old) { return old.id == rule.id; });
   all.rules.insert(all.rules.begin(), file.rules.begin(), file.rules.end());
-  for (const auto& [name, codes] : file.codes) all.codes[name].insert(all.codes[name].begin(), codes.begin(), codes.end());
+  for (const auto& [name, codes] : file.codes)
+    all.codes[name].insert(all.codes[name].begin(), codes.begin(), codes.end());
   for (const auto& [category, fixes] : file.fixes) all.fixes[category] = fixes;
   for (const auto& [name, successor] : file.successors) all.successors[name] = successor;
 }
@@ -48,7 +50,8 @@ RuleBase::RuleBase(const std::vector<RuleSet>& files) : any_(pattern_options(), 
   for (const Rule& rule : all_.rules) {
     for (const auto& table : {rule.codes, rule.guess}) {
       if (!table.empty() && !all_.codes.contains(table)) {
-        throw UserError(fmt::format("{}: there is no table [codes.{}]. Add it, or mend the name.", rule.origin, printable(table)));
+        throw UserError(fmt::format("{}: there is no table [codes.{}]. Add it, or mend the name.",
+                                    rule.origin, printable(table)));
       }
     }
     for (const auto& pattern : rule.patterns) {
@@ -56,12 +59,14 @@ RuleBase::RuleBase(const std::vector<RuleSet>& files) : any_(pattern_options(), 
       any_.Add(patterns_.back().regex, nullptr);
     }
   }
-  if (!any_.Compile()) throw UserError("the rules' patterns are too large to compile together. Shorten or remove some.");
+  if (!any_.Compile())
+    throw UserError("the rules' patterns are too large to compile together. Shorten or remove some.");
   compiled_.resize(patterns_.size());
 }
 
 const Rule* RuleBase::find(std::string_view id) const {
-  const auto found = std::find_if(rules().begin(), rules().end(), [&](const Rule& rule) { return rule.id == id; });
+  const auto found =
+      std::find_if(rules().begin(), rules().end(), [&](const Rule& rule) { return rule.id == id; });
   return found == rules().end() ? nullptr : &*found;
 }
 
@@ -86,7 +91,8 @@ Strings RuleBase::fixes_for(const Rule* rule, Category category, const std::stri
   Strings chosen = fixes.contains("any") ? fixes.at("any") : Strings{};
   for (const auto& name : platform_names()) {
     if (!fixes.contains(name) || (!platform.empty() && platform != name)) continue;
-    for (const auto& fix : fixes.at(name)) chosen.push_back(platform.empty() ? fmt::format("[{}] {}", name, fix) : fix);
+    for (const auto& fix : fixes.at(name))
+      chosen.push_back(platform.empty() ? fmt::format("[{}] {}", name, fix) : fix);
   }
   return chosen;
 }
@@ -117,11 +123,14 @@ std::unique_ptr<RuleBase> load_rules(const Strings& paths) {
   for (const auto& path : paths) {
     std::error_code ignored;
     const Strings found = fs::is_directory(path, ignored) ? files_in(path) : Strings{path};
-    if (found.empty()) throw UserError(fmt::format("the folder {} has no .toml file. Give a rule file, or a folder of them.", path));
+    if (found.empty())
+      throw UserError(
+          fmt::format("the folder {} has no .toml file. Give a rule file, or a folder of them.", path));
     append(files, found);
   }
   std::vector<RuleSet> sets;
-  for (const auto& file : files) sets.push_back(parse_rule_file(read_text(file, "rule file", limits::kRuleFileBytes), file));
+  for (const auto& file : files)
+    sets.push_back(parse_rule_file(read_text(file, "rule file", limits::kRuleFileBytes), file));
   return std::make_unique<RuleBase>(sets);
 }
 

@@ -1,11 +1,10 @@
 #include "rules/rule_file.h"
 
 #include <fmt/format.h>
+#include <toml++/toml.h>
 
 #include <algorithm>
 #include <set>
-
-#include <toml++/toml.h>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -18,7 +17,8 @@ constexpr std::int64_t kRuleFormatVersion = 1;
 
 // In the order of the enumeration.
 const Strings& rank_names() {
-  static const Strings names{"cause", "symptom", "internal", "unrecognised", "exit", "warning", "generic", "nothing-profiled", "follow-on"};
+  static const Strings names{"cause",   "symptom", "internal",         "unrecognised", "exit",
+                             "warning", "generic", "nothing-profiled", "follow-on"};
   return names;
 }
 
@@ -33,22 +33,26 @@ class FileReader {
 
   RuleSet read(const toml::table& file) const {
     allow_only(file, {"version", "rule", "codes", "fixes", "successors"});
-    if (const auto* version = file.get("version"); version != nullptr && version->value<std::int64_t>() != kRuleFormatVersion) {
+    if (const auto* version = file.get("version");
+        version != nullptr && version->value<std::int64_t>() != kRuleFormatVersion) {
       refuse(*version, "this version of the rule format is not known here. Upgrade metric-bisect");
     }
     RuleSet set;
     std::set<std::string> ids;
     for (const auto& node : array_at(file, "rule")) {
       set.rules.push_back(read_rule(table_of(node)));
-      if (!ids.insert(set.rules.back().id).second) refuse(node, "a rule with this id is already in the file. Rename one");
+      if (!ids.insert(set.rules.back().id).second)
+        refuse(node, "a rule with this id is already in the file. Rename one");
     }
     for (const auto& [name, entries] : table_at(file, "codes")) {
       for (const auto& [number, entry] : table_of(entries)) {
         set.codes[std::string(name.str())].push_back(read_code(number.str(), table_of(entry)));
       }
     }
-    for (const auto& [name, fixes] : table_at(file, "fixes")) set.fixes[category_named(name.str(), fixes)] = read_fixes(fixes);
-    for (const auto& [name, successor] : table_at(file, "successors")) set.successors[std::string(name.str())] = text_of(successor);
+    for (const auto& [name, fixes] : table_at(file, "fixes"))
+      set.fixes[category_named(name.str(), fixes)] = read_fixes(fixes);
+    for (const auto& [name, successor] : table_at(file, "successors"))
+      set.successors[std::string(name.str())] = text_of(successor);
     return set;
   }
 
@@ -57,8 +61,10 @@ class FileReader {
     throw UserError(fmt::format("{}:{}: {}.", path_, node.source().begin.line, printable(problem)));
   }
 
-  void require_one_of(std::string_view word, const Strings& known, std::string_view what, const toml::node& node) const {
-    if (!contains(known, word)) refuse(node, fmt::format("unknown {} '{}'. Use one of: {}", what, clip(word, 60), join(known, ", ")));
+  void require_one_of(std::string_view word, const Strings& known, std::string_view what,
+                      const toml::node& node) const {
+    if (!contains(known, word))
+      refuse(node, fmt::format("unknown {} '{}'. Use one of: {}", what, clip(word, 60), join(known, ", ")));
   }
 
   void allow_only(const toml::table& table, const Strings& keys) const {
@@ -107,7 +113,8 @@ class FileReader {
   // Fills the fields that a rule and a result code share.
   template <class Entry>
   void read_meaning(const toml::table& table, Entry& entry) const {
-    if (const auto* category = table.get("category")) entry.category = category_named(text_of(*category), *category);
+    if (const auto* category = table.get("category"))
+      entry.category = category_named(text_of(*category), *category);
     entry.rank = default_rank(entry.category);
     if (const auto* rank = table.get("rank")) {
       const Strings& names = rank_names();
@@ -141,8 +148,8 @@ class FileReader {
   }
 
   Rule read_rule(const toml::table& table) const {
-    allow_only(table, {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches", "non_matches",
-                       "harmless", "codes", "guess", "when_all_fail"});
+    allow_only(table, {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches",
+                       "non_matches", "harmless", "codes", "guess", "when_all_fail"});
     Rule rule{.id = text_at(table, "id"),
               .patterns = texts_of(table.get("patterns")),
               .source = text_at(table, "source"),
@@ -156,7 +163,8 @@ class FileReader {
     if (rule.patterns.empty()) refuse(table, "this rule has no patterns. Add one");
     if (!rule.harmless && !table.contains("category")) refuse(table, "this rule has no category. Add one");
     for (const auto& pattern : rule.patterns) {
-      if (const auto problem = problem_with_pattern(pattern); !problem.empty()) refuse(*table.get("patterns"), problem);
+      if (const auto problem = problem_with_pattern(pattern); !problem.empty())
+        refuse(*table.get("patterns"), problem);
     }
     if (const auto* fixes = table.get("fixes")) rule.fixes = read_fixes(*fixes);
     for (const auto& [code, category] : table_at(table, "when_all_fail")) {
@@ -170,7 +178,11 @@ class FileReader {
 
 // toml++ bounds nested values but not dotted keys, and recurses over both.
 void refuse_deep_keys(std::string_view text, const std::string& path) {
-  static const RE2 deep_key(fmt::format(R"re((?m)^[ \t\[]*((?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*){{{0}}})|[{{,][ \t]*((?:[\w"'-]+[ \t]*\.[ \t]*){{{0}}}))re", limits::kNesting), RE2::Latin1);
+  static const RE2 deep_key(
+      fmt::format(
+          R"re((?m)^[ \t\[]*((?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*){{{0}}})|[{{,][ \t]*((?:[\w"'-]+[ \t]*\.[ \t]*){{{0}}}))re",
+          limits::kNesting),
+      RE2::Latin1);
   re2::StringPiece found;
   if (!deep_key.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, &found, 1)) return;
   throw UserError(fmt::format("{}:{}: this key nests deeper than the limit of {}. Is this a rule file?", path,
@@ -189,7 +201,8 @@ RuleSet parse_rule_file(std::string_view text, const std::string& path) {
   try {
     return FileReader(path).read(toml::parse(text, path));
   } catch (const toml::parse_error& error) {
-    throw UserError(fmt::format("{}:{}: {}. Mend the TOML on that line.", path, error.source().begin.line, printable(error.description())));
+    throw UserError(fmt::format("{}:{}: {}. Mend the TOML on that line.", path, error.source().begin.line,
+                                printable(error.description())));
   }
 }
 

@@ -48,7 +48,8 @@ void Arrangement::follow(Metric metric, Metric leader) {
 std::vector<MetricSet> Arrangement::groups(const MetricSet& metrics) const {
   std::vector<MetricSet> result(guards_.size());
   for (const Metric metric : metrics) result[group_of_[metric]].push_back(metric);
-  for (std::size_t group = 0; group < result.size(); ++group) result[group] = unite(result[group], guards_[group]);
+  for (std::size_t group = 0; group < result.size(); ++group)
+    result[group] = unite(result[group], guards_[group]);
   return result;
 }
 

@@ -5,7 +5,8 @@
 
 namespace metric_bisect {
 
-Bundles::Bundles(Ledger& ledger, const Strings& names, const MetricList& order, const std::vector<MetricSet>& keep_together)
+Bundles::Bundles(Ledger& ledger, const Strings& names, const MetricList& order,
+                 const std::vector<MetricSet>& keep_together)
     : ledger_(ledger) {
   const MetricSet listed = to_set(order);
   MetricSet loose = listed;
@@ -36,7 +37,8 @@ Bundles::Bundles(Ledger& ledger, const Strings& names, const MetricList& order, 
 
 MetricSet Bundles::metrics_in(const MetricSet& bundles) const {
   MetricList metrics;
-  for (const Metric bundle : bundles) metrics.insert(metrics.end(), bundles_[bundle].begin(), bundles_[bundle].end());
+  for (const Metric bundle : bundles)
+    metrics.insert(metrics.end(), bundles_[bundle].begin(), bundles_[bundle].end());
   return to_set(std::move(metrics));
 }
 

@@ -9,7 +9,8 @@ namespace metric_bisect {
 class Bundles final : public Oracle {
  public:
   // Sets in `keep_together` that share a metric become one bundle. Every other metric is a bundle of its own.
-  Bundles(Ledger& ledger, const Strings& names, const MetricList& order, const std::vector<MetricSet>& keep_together);
+  Bundles(Ledger& ledger, const Strings& names, const MetricList& order,
+          const std::vector<MetricSet>& keep_together);
 
   std::vector<Outcome> run(const std::vector<MetricSet>& sets) override;
   std::size_t width() const override { return ledger_.width(); }

@@ -27,7 +27,8 @@ MetricList sample(const MetricSet& pool, std::size_t size, bool neighbours, std:
 
 }  // namespace
 
-CapacityTrial try_capacity(Ledger& ledger, const MetricSet& pool, std::size_t size, const Signature& signature) {
+CapacityTrial try_capacity(Ledger& ledger, const MetricSet& pool, std::size_t size,
+                           const Signature& signature) {
   if (pool.size() <= size || ledger.largest_pass() >= size) return {};
   std::mt19937 random(static_cast<std::uint32_t>(size));
   std::set<MetricSet> agreeing;

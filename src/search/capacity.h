@@ -10,8 +10,10 @@ struct CapacityTrial {
   MetricSet smaller_failure;  // a sample below the supposed limit that failed the same way
 };
 
-// Samples sets from `pool`. The limit holds if those of `size` show the signature, and those of one fewer pass.
-CapacityTrial try_capacity(Ledger& ledger, const MetricSet& pool, std::size_t size, const Signature& signature);
+// Samples sets from `pool`. The limit holds if those of `size` show the signature, and those of one fewer
+// pass.
+CapacityTrial try_capacity(Ledger& ledger, const MetricSet& pool, std::size_t size,
+                           const Signature& signature);
 
 // As few groups as the capacity allows, whose sizes differ by one at most.
 std::vector<MetricSet> split_evenly(const MetricSet& metrics, std::size_t capacity);

@@ -11,7 +11,8 @@ constexpr long kMostSteps = 2'000'000;
 
 class Colouring {
  public:
-  Colouring(const std::vector<Fault>& conflicts, const std::vector<std::size_t>& preferred) : preferred_(preferred) {
+  Colouring(const std::vector<Fault>& conflicts, const std::vector<std::size_t>& preferred)
+      : preferred_(preferred) {
     for (const auto& conflict : conflicts) {
       MetricList members = subtract(conflict.set, {conflict.pivot});
       members.push_back(conflict.pivot);
@@ -55,7 +56,8 @@ class Colouring {
 
 }  // namespace
 
-std::optional<std::vector<MetricSet>> separate(const std::vector<Fault>& conflicts, const std::vector<std::size_t>& preferred) {
+std::optional<std::vector<MetricSet>> separate(const std::vector<Fault>& conflicts,
+                                               const std::vector<std::size_t>& preferred) {
   Colouring colouring(conflicts, preferred);
   for (std::size_t count = 1; !colouring.exhausted(); ++count) {
     if (auto groups = colouring.with(count)) return groups;

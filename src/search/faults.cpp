@@ -17,7 +17,8 @@ bool are_alike(const Fault& a, const Fault& b, const std::vector<MetricSet>& gro
 void Faults::add(const Fault& fault) {
   if (fault.set.size() == 1) {
     alone.emplace(fault.set.front(), fault.outcome);
-  } else if (std::none_of(conflicts.begin(), conflicts.end(), [&](const Fault& known) { return known.set == fault.set; })) {
+  } else if (std::none_of(conflicts.begin(), conflicts.end(),
+                          [&](const Fault& known) { return known.set == fault.set; })) {
     conflicts.push_back(fault);
   }
 }
@@ -29,11 +30,13 @@ MetricSet Faults::failing_alone() const {
 }
 
 bool Faults::alone_shows(const Signature& signature) const {
-  return std::any_of(alone.begin(), alone.end(), [&](const auto& entry) { return entry.second.shows(signature); });
+  return std::any_of(alone.begin(), alone.end(),
+                     [&](const auto& entry) { return entry.second.shows(signature); });
 }
 
 bool Faults::a_conflict_shows(const Signature& signature) const {
-  return std::any_of(conflicts.begin(), conflicts.end(), [&](const Fault& fault) { return fault.outcome.shows(signature); });
+  return std::any_of(conflicts.begin(), conflicts.end(),
+                     [&](const Fault& fault) { return fault.outcome.shows(signature); });
 }
 
 std::size_t Faults::capacity() const {
@@ -44,11 +47,13 @@ std::size_t Faults::capacity() const {
   return least;
 }
 
-std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& conflicts, const std::vector<MetricSet>& groups) {
+std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& conflicts,
+                                                 const std::vector<MetricSet>& groups) {
   std::vector<std::vector<Fault>> classes;
   for (const auto& fault : conflicts) {
     const auto home = std::find_if(classes.begin(), classes.end(), [&](const auto& members) {
-      return std::any_of(members.begin(), members.end(), [&](const Fault& other) { return are_alike(fault, other, groups); });
+      return std::any_of(members.begin(), members.end(),
+                         [&](const Fault& other) { return are_alike(fault, other, groups); });
     });
     (home == classes.end() ? classes.emplace_back() : *home).push_back(fault);
   }

@@ -34,6 +34,7 @@ struct Faults {
 
 // Sorts conflicts into classes. Two are of one class if they have one signature and differ in one member,
 // and the two members that differ share a group.
-std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& conflicts, const std::vector<MetricSet>& groups);
+std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& conflicts,
+                                                 const std::vector<MetricSet>& groups);
 
 }  // namespace metric_bisect

@@ -13,7 +13,9 @@ constexpr std::string_view kDigits = "0123456789";
 constexpr std::size_t kLeastMeanClusterSize = 3;
 
 // "lane12" gives "lane": a trailing number is a serial, not a kind.
-std::string_view without_serial(std::string_view word) { return word.substr(0, word.find_last_not_of(kDigits) + 1); }
+std::string_view without_serial(std::string_view word) {
+  return word.substr(0, word.find_last_not_of(kDigits) + 1);
+}
 
 std::string_view cluster_name(std::string_view name) {
   if (const auto unit = unit_of(name); !unit.empty()) return unit;
@@ -24,7 +26,8 @@ std::string_view cluster_name(std::string_view name) {
 Strings feature_names(std::string_view name) {
   const std::string cluster(cluster_name(name));
   Strings features = {"cluster " + cluster, "base " + std::string(base_of(name))};
-  if (const auto family = family_of(name); !family.empty()) features.push_back("family " + std::string(family));
+  if (const auto family = family_of(name); !family.empty())
+    features.push_back("family " + std::string(family));
   for (const auto& piece : split(name, kSeparators)) {
     const std::string word(without_serial(piece));
     if (word.empty() || word == cluster) continue;
@@ -52,17 +55,20 @@ std::vector<MetricList> Hints::clusters(const MetricSet& metrics) const {
 
   std::vector<MetricList> result;
   for (auto& [number, members] : by_number) {
-    std::stable_sort(members.begin(), members.end(), [&](Metric a, Metric b) { return names_[a].size() < names_[b].size(); });
+    std::stable_sort(members.begin(), members.end(),
+                     [&](Metric a, Metric b) { return names_[a].size() < names_[b].size(); });
     result.push_back(std::move(members));
   }
-  std::stable_sort(result.begin(), result.end(), [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  std::stable_sort(result.begin(), result.end(),
+                   [](const auto& a, const auto& b) { return a.size() > b.size(); });
   return result;
 }
 
 void Hints::index_features() const {
   for (Metric metric = 0; metric < names_.size(); ++metric) {
     for (auto& name : feature_names(names_[metric])) {
-      const Feature feature = feature_numbers_.try_emplace(std::move(name), feature_numbers_.size()).first->second;
+      const Feature feature =
+          feature_numbers_.try_emplace(std::move(name), feature_numbers_.size()).first->second;
       if (feature == feature_members_.size()) feature_members_.emplace_back();
       MetricSet& members = feature_members_[feature];
       if (members.empty() || members.back() != metric) members.push_back(metric);

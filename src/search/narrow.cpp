@@ -55,7 +55,9 @@ class Narrowing {
   }
 
  private:
-  MetricSet with_prefix(std::size_t length) const { return unite(to_set(members_), to_set(slice(candidates_, 0, length))); }
+  MetricSet with_prefix(std::size_t length) const {
+    return unite(to_set(members_), to_set(slice(candidates_, 0, length)));
+  }
 
   bool shows(std::size_t length) { return ledger_.test(with_prefix(length)).shows(outcome_.signature); }
 
@@ -95,8 +97,10 @@ class Narrowing {
   }
 
   Fault fault(const MetricSet& set) {
-    const auto pivot = std::find_if(members_.begin(), members_.end(), [&](Metric member) { return has(set, member); });
-    return {.set = set, .outcome = ledger_.prove(set), .pivot = pivot == members_.end() ? set.back() : *pivot};
+    const auto pivot =
+        std::find_if(members_.begin(), members_.end(), [&](Metric member) { return has(set, member); });
+    return {
+        .set = set, .outcome = ledger_.prove(set), .pivot = pivot == members_.end() ? set.back() : *pivot};
   }
 
   Result at_capacity(const MetricSet& whole) {
@@ -137,7 +141,8 @@ class Narrowing {
 
 }  // namespace
 
-Fault narrow(Ledger& ledger, const Hints& hints, MetricList failing, const MetricSet& pool, bool classes_likely) {
+Fault narrow(Ledger& ledger, const Hints& hints, MetricList failing, const MetricSet& pool,
+             bool classes_likely) {
   const auto follow = [&](MetricList list, const MetricSet& samples) {
     for (;;) {
       auto result = Narrowing(ledger, std::move(list)).run(hints, samples, classes_likely);

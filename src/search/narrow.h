@@ -11,6 +11,7 @@ namespace metric_bisect {
 //
 // `pool` is where to sample from if the fault looks like a limit on size. With `classes_likely`, each
 // partner is first looked for at the head of the list, where any member of a large class would do.
-Fault narrow(Ledger& ledger, const Hints& hints, MetricList failing, const MetricSet& pool, bool classes_likely);
+Fault narrow(Ledger& ledger, const Hints& hints, MetricList failing, const MetricSet& pool,
+             bool classes_likely);
 
 }  // namespace metric_bisect

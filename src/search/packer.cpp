@@ -43,7 +43,8 @@ class GroupFiller {
       } else if (const Metric metric = remaining[next++]; !fails_alone(metric)) {
         left.push_back(metric);
         Patience& patience = patience_[hints_.cluster_of(metric)];
-        patience.to_skip = exact_ ? 0 : ++patience.refusals / kRefusalsPerSkip * (1 + patience.to_skip_growth++ / 4);
+        patience.to_skip =
+            exact_ ? 0 : ++patience.refusals / kRefusalsPerSkip * (1 + patience.to_skip_growth++ / 4);
       }
     }
     remaining = std::move(left);
@@ -69,7 +70,8 @@ class GroupFiller {
     if (!exact_ || group_.empty() || next % ledger_.width() != 0) return;
     std::vector<MetricSet> sets;
     for (const Metric metric : slice(remaining, next, std::min(next + ledger_.width(), remaining.size()))) {
-      if (MetricSet set = unite(group_, {metric}); !is_known_to_fail(faults_, set)) sets.push_back(std::move(set));
+      if (MetricSet set = unite(group_, {metric}); !is_known_to_fail(faults_, set))
+        sets.push_back(std::move(set));
     }
     ledger_.prefetch(sets);
   }
@@ -99,7 +101,8 @@ class GroupFiller {
 
 }  // namespace
 
-std::optional<std::vector<MetricSet>> pack(Ledger& ledger, const Hints& hints, MetricList order, Faults& faults) {
+std::optional<std::vector<MetricSet>> pack(Ledger& ledger, const Hints& hints, MetricList order,
+                                           Faults& faults) {
   std::erase_if(order, [&](Metric metric) { return faults.alone.contains(metric); });
   // With no clusters to go by, or a capacity that ends each group, skipping would save nothing.
   const bool exact = order.size() <= kLongestExactPacking || !hints.has_units() || faults.capacity() != 0;

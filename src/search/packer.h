@@ -16,7 +16,8 @@ constexpr std::size_t kLongestExactPacking = 400;
 //
 // First fit costs a probe for each metric and each group that turns it down. On a longer list, a group that
 // turns down several metrics of a cluster in a row tries fewer and fewer of those that follow.
-std::optional<std::vector<MetricSet>> pack(Ledger& ledger, const Hints& hints, MetricList order, Faults& faults);
+std::optional<std::vector<MetricSet>> pack(Ledger& ledger, const Hints& hints, MetricList order,
+                                           Faults& faults);
 
 // Joins any two groups that pass together.
 void join_groups(Ledger& ledger, const Faults& faults, std::vector<MetricSet>& groups);

@@ -15,7 +15,8 @@ constexpr int kRunsOfAConflict = 3;
 constexpr int kRunsOfOtherEvidence = 2;
 constexpr const char* kCouldNotTell = "probes that the proof needs could not tell";
 
-Split divide(Ledger& ledger, const Hints& hints, const MetricList& order, bool limits_passes, Faults& faults) {
+Split divide(Ledger& ledger, const Hints& hints, const MetricList& order, bool limits_passes,
+             Faults& faults) {
   const MetricSet metrics = to_set(order);
   if (ledger.prove(metrics).passed()) return {.groups = {{metrics}}};
   Split split;
@@ -37,7 +38,12 @@ Split divide(Ledger& ledger, const Hints& hints, const MetricList& order, bool l
 class Attempt {
  public:
   Attempt(Oracle& oracle, Ledger& ledger, const Hints& hints, const Problem& problem, Solution& solution)
-      : oracle_(oracle), ledger_(ledger), hints_(hints), problem_(problem), solution_(solution), metrics_(to_set(problem.order)) {}
+      : oracle_(oracle),
+        ledger_(ledger),
+        hints_(hints),
+        problem_(problem),
+        solution_(solution),
+        metrics_(to_set(problem.order)) {}
 
   void run() {
     std::optional<std::vector<MetricSet>> groups;
@@ -111,7 +117,8 @@ class Attempt {
       if (!outcome.failed()) solution_.held_back = unite(solution_.held_back, {metric});
     }
     for (const auto& conflict : among_bundles.conflicts) {
-      if (conflict.capacity == 0) found.add(narrow(ledger_, hints_, bundles.metrics_in(conflict.set), metrics_, false));
+      if (conflict.capacity == 0)
+        found.add(narrow(ledger_, hints_, bundles.metrics_in(conflict.set), metrics_, false));
     }
     if (split->groups) {
       for (auto& group : *split->groups) group = bundles.metrics_in(group);
@@ -148,7 +155,8 @@ class Attempt {
       if (signature.rule == kTooManyPasses && !problem_.explain_pass_limit) continue;
       if (faults().alone_shows(signature)) {
         // One signature can mean two things.
-        if (groups.size() < 2 || !faults().conflicts.empty() || !ledger_.measure(pool).shows(signature)) continue;
+        if (groups.size() < 2 || !faults().conflicts.empty() || !ledger_.measure(pool).shows(signature))
+          continue;
         add_lead(pool, pool);
       } else {
         add_lead(failing, pool);
@@ -170,18 +178,21 @@ class Attempt {
     for (const auto& conflict : faults().conflicts) {
       if (!conflict.minimal || conflict.capacity != 0) continue;
       ledger_.confirm(conflict.set, kRunsOfAConflict);
-      for (const Metric member : conflict.set) ledger_.confirm(subtract(conflict.set, {member}), kRunsOfOtherEvidence);
+      for (const Metric member : conflict.set)
+        ledger_.confirm(subtract(conflict.set, {member}), kRunsOfOtherEvidence);
     }
     oracle_.checkpoint();
     const auto is_proved = [](const Fault& fault) { return fault.minimal || fault.capacity != 0; };
-    if (problem_.first_only && !std::all_of(faults().conflicts.begin(), faults().conflicts.end(), is_proved)) {
+    if (problem_.first_only &&
+        !std::all_of(faults().conflicts.begin(), faults().conflicts.end(), is_proved)) {
       solution_.unfinished = "no minimal set could be proved";
     }
   }
 
   void describe(std::vector<MetricSet> sets) {
     if (!problem_.limits_passes) {
-      std::stable_sort(sets.begin(), sets.end(), [](const auto& a, const auto& b) { return a.size() > b.size(); });
+      std::stable_sort(sets.begin(), sets.end(),
+                       [](const auto& a, const auto& b) { return a.size() > b.size(); });
     }
     std::vector<Group> groups;
     for (auto& set : sets) {

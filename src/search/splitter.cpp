@@ -75,7 +75,8 @@ class Splitter {
     for (const auto& cluster : clusters_) {
       const auto leader = representative_of(cluster);
       if (!leader || leader == cluster.front() || ledger_.passed_with({})[*leader]) continue;
-      if (const Outcome outcome = ledger_.prove({*leader}); outcome.failed()) faults_.add({.set = {*leader}, .outcome = outcome});
+      if (const Outcome outcome = ledger_.prove({*leader}); outcome.failed())
+        faults_.add({.set = {*leader}, .outcome = outcome});
     }
   }
 
@@ -112,7 +113,9 @@ class Splitter {
 
   // Stays with one group until it passes, then takes the smallest, so that the dearest is run last and once.
   bool choose_group(const std::vector<MetricSet>& groups) {
-    const auto is_open = [&](std::size_t group) { return !groups[group].empty() && !ledger_.has_passed(groups[group]); };
+    const auto is_open = [&](std::size_t group) {
+      return !groups[group].empty() && !ledger_.has_passed(groups[group]);
+    };
     if (sweeping_ && current_ < groups.size() && is_open(current_)) return true;
     sweeping_ = false;
     for (std::size_t group = 0; group < groups.size(); ++group) {
@@ -161,7 +164,8 @@ class Splitter {
       const MetricSet pool = in_play();
       auto groups = split_evenly(pool, faults_.capacity());
       ledger_.prefetch(groups);
-      const auto failing = std::find_if(groups.begin(), groups.end(), [&](const auto& group) { return !ledger_.prove(group).passed(); });
+      const auto failing = std::find_if(groups.begin(), groups.end(),
+                                        [&](const auto& group) { return !ledger_.prove(group).passed(); });
       if (failing == groups.end()) return groups;
       if (!ledger_.prove(*failing).failed()) break;
       faults_.add(narrow(ledger_, hints_, *failing, pool, false));

@@ -33,12 +33,14 @@ Explanation explain(const Hints& hints, const MetricSet& culprits, const MetricF
   for (const auto& [feature, guilty] : hits) {
     const MetricSet& members = hints.metrics_with(feature);
     if (guilty < 2 || members.size() == innocent.size()) continue;
-    const auto cleared = std::count_if(members.begin(), members.end(), [&](Metric metric) { return innocent[metric]; });
+    const auto cleared =
+        std::count_if(members.begin(), members.end(), [&](Metric metric) { return innocent[metric]; });
     Explanation candidate{feature, guilty, static_cast<double>(cleared)};
     if (candidate.share() <= chance) continue;
     candidate.evidence = guilty * std::log(candidate.share() / chance) +
                          candidate.innocent * std::log((1 - candidate.share()) / (1 - chance));
-    const bool narrower = candidate.evidence == best.evidence && members.size() < hints.metrics_with(best.feature).size();
+    const bool narrower =
+        candidate.evidence == best.evidence && members.size() < hints.metrics_with(best.feature).size();
     if (candidate.evidence > best.evidence || narrower) best = candidate;
   }
   return best;
@@ -52,7 +54,8 @@ std::size_t Suspects::batch_size(int passes_in_a_row) const {
   return static_cast<std::size_t>(std::min(doubled, static_cast<double>(metrics.size())));
 }
 
-Suspects find_suspects(const Hints& hints, MetricSet culprits, const MetricFlags& innocent, const MetricSet& untried) {
+Suspects find_suspects(const Hints& hints, MetricSet culprits, const MetricFlags& innocent,
+                       const MetricSet& untried) {
   while (culprits.size() >= 2) {
     const Explanation best = explain(hints, culprits, innocent);
     if (best.evidence < kLeastEvidence) break;

@@ -7,9 +7,9 @@
 namespace metric_bisect {
 
 struct Suspects {
-  MetricSet metrics;       // untried metrics that share a feature with two culprits or more
+  MetricSet metrics;        // untried metrics that share a feature with two culprits or more
   double guilty_share = 0;  // of the tried metrics with that feature
-  bool unanimous = false;  // many with the feature were tried, and all were guilty
+  bool unanimous = false;   // many with the feature were tried, and all were guilty
 
   // How many to probe at once so that a pass and a failure are about as likely. A run of passes shows the
   // share to be too high, and doubles it.
@@ -17,6 +17,7 @@ struct Suspects {
 };
 
 // No metrics if the culprits give no reason to split `untried`.
-Suspects find_suspects(const Hints& hints, MetricSet culprits, const MetricFlags& innocent, const MetricSet& untried);
+Suspects find_suspects(const Hints& hints, MetricSet culprits, const MetricFlags& innocent,
+                       const MetricSet& untried);
 
 }  // namespace metric_bisect

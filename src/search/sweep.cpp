@@ -28,7 +28,8 @@ bool Sweep::step(const Task& task) {
     return true;
   }
   const MetricFlags cleared = ledger_.passed_with(guard(task));
-  const MetricList untried = filtered(task.members, [&](Metric metric) { return !cleared[metric] && !has(guard(task), metric); });
+  const MetricList untried =
+      filtered(task.members, [&](Metric metric) { return !cleared[metric] && !has(guard(task), metric); });
 
   if (const Batch batch = choose_batch(task, untried); !batch.metrics.empty()) {
     const MetricSet set = batch.unguarded ? batch.metrics : unite(guard(task), to_set(batch.metrics));
@@ -47,7 +48,8 @@ bool Sweep::step(const Task& task) {
 // No metrics if the whole group is the best probe.
 Sweep::Batch Sweep::choose_batch(const Task& task, const MetricList& untried) {
   if (task.representatives) return {};
-  const MetricList newcomers = filtered(untried, [&](Metric metric) { return arrangement_.was_refused(metric); });
+  const MetricList newcomers =
+      filtered(untried, [&](Metric metric) { return arrangement_.was_refused(metric); });
   if (!newcomers.empty()) return {newcomers.size() < untried.size() ? newcomers : MetricList{}};
 
   const MetricFlags passed = ledger_.passed_with({});
@@ -72,7 +74,8 @@ void Sweep::investigate(const Task& task, MetricSet failing, MetricList suspects
   if (failing.size() == 1 && exclude_if_it_fails_alone(failing.front())) return;
   if (exclude_named_suspects(outcome, failing)) return;
   if (!suspects.empty() && expects_lone_offender(task, outcome.signature)) {
-    const Metric offender = halve(task, std::move(suspects), failing, !faults_.a_conflict_shows(outcome.signature));
+    const Metric offender =
+        halve(task, std::move(suspects), failing, !faults_.a_conflict_shows(outcome.signature));
     if (settle_offender(task, offender, ledger_.prove(failing).signature)) return;
   }
   narrow_and_record(task, failing);
@@ -151,7 +154,8 @@ MetricSet Sweep::unexplained_refusals(const Task& task) const {
 void Sweep::move_lookalikes(const Task& task, Metric offender) {
   const MetricSet refused = unexplained_refusals(task);
   const MetricFlags cleared = ledger_.passed_with(guard(task));
-  const MetricSet untried = filtered(task.members, [&](Metric metric) { return !cleared[metric] && metric != offender; });
+  const MetricSet untried =
+      filtered(task.members, [&](Metric metric) { return !cleared[metric] && metric != offender; });
   if (const Suspects alike = find_suspects(hints_, refused, cleared, untried); alike.unanimous) {
     for (const Metric metric : alike.metrics) arrangement_.follow(metric, offender);
     return;
@@ -160,7 +164,9 @@ void Sweep::move_lookalikes(const Task& task, Metric offender) {
 
   // Three neighbours in a row: gallop to the end of their run.
   const MetricList after = filtered(untried, [&](Metric metric) { return metric > offender; });
-  const auto offends = [&](std::size_t length) { return ledger_.test(unite(guard(task), {after[length - 1]})).failed(); };
+  const auto offends = [&](std::size_t length) {
+    return ledger_.test(unite(guard(task), {after[length - 1]})).failed();
+  };
   std::size_t inside = 0;
   std::size_t outside = 2;
   for (; outside <= after.size() && offends(outside); outside *= 2) inside = outside;
@@ -177,7 +183,8 @@ void Sweep::narrow_and_record(const Task& task, const MetricSet& failing) {
     if (has(failing, metric) && !has(guard(task), metric)) order.push_back(metric);
   }
   const Fault fault = narrow(ledger_, hints_, std::move(order), task.pool, task.representatives);
-  if (fault.set.size() > 1 && subtract(fault.set, guard(task)).size() == 1) class_signatures_.insert(fault.outcome.signature);
+  if (fault.set.size() > 1 && subtract(fault.set, guard(task)).size() == 1)
+    class_signatures_.insert(fault.outcome.signature);
   last_offender_failed_alone_ = fault.set.size() == 1;
   faults_.add(fault);
 }

@@ -17,8 +17,8 @@ class Sweep {
 
   struct Task {
     std::size_t group = 0;
-    MetricList members;    // in the order to search them
-    const MetricSet& pool;  // all the metrics still in play
+    MetricList members;            // in the order to search them
+    const MetricSet& pool;         // all the metrics still in play
     bool representatives = false;  // each member stands for its cluster
   };
 

@@ -29,10 +29,12 @@ class ShapeCheck : public nlohmann::json_sax<Json> {
   bool end_object() override { return leave(); }
   bool end_array() override { return leave(); }
   bool key(string_t& /*name*/) override {
-    if (++keys_.back() > kMostKeys) problem = fmt::format("has an object with more than the limit of {} keys", with_commas(kMostKeys));
+    if (++keys_.back() > kMostKeys)
+      problem = fmt::format("has an object with more than the limit of {} keys", with_commas(kMostKeys));
     return problem.empty();
   }
-  bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
+  bool parse_error(std::size_t position, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
     problem = fmt::format("is not whole JSON: it goes wrong at byte {}", position);
     return false;
   }
@@ -40,7 +42,8 @@ class ShapeCheck : public nlohmann::json_sax<Json> {
  private:
   bool enter() {
     keys_.push_back(0);
-    if (keys_.size() > limits::kNesting) problem = fmt::format("nests deeper than the limit of {}", limits::kNesting);
+    if (keys_.size() > limits::kNesting)
+      problem = fmt::format("nests deeper than the limit of {}", limits::kNesting);
     return problem.empty();
   }
   bool leave() {
@@ -74,19 +77,31 @@ Json parse_json(std::string_view text, const std::string& what) {
   return Json::parse(text);
 }
 
-std::string to_document(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+std::string to_document(const Json& json) {
+  return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
 
-std::string to_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+std::string to_line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
 
-Json new_document(std::string_view kind) { return {{"format", fmt::format("metric-bisect/{}", kind)}, {"version", kFormatVersion}}; }
+Json new_document(std::string_view kind) {
+  constexpr std::size_t kMostFields = 32;
+  Json json{{"format", fmt::format("metric-bisect/{}", kind)}, {"version", kFormatVersion}};
+  // An ordered object that outgrows its room copies all that it holds.
+  json.get_ref<Json::object_t&>().reserve(kMostFields);
+  return json;
+}
 
 void require_format(const Json& json, std::string_view kind, const std::string& what) {
   if (!json.is_object() || json.value("format", Json()) != new_document(kind).at("format")) {
-    throw UserError(fmt::format("{} is not a metric-bisect {}. Give a file that metric-bisect wrote as one.", what, kind));
+    throw UserError(fmt::format("{} is not a metric-bisect {}. Give a file that metric-bisect wrote as one.",
+                                what, kind));
   }
   if (json.value("version", Json()) != kFormatVersion) {
-    throw UserError(fmt::format("{} is of format version {}, and this release reads version {}. Upgrade metric-bisect.", what,
-                                clip(trim(to_line(json.value("version", Json()))), 20), kFormatVersion));
+    throw UserError(
+        fmt::format("{} is of format version {}, and this release reads version {}. Upgrade metric-bisect.",
+                    what, clip(trim(to_line(json.value("version", Json()))), 20), kFormatVersion));
   }
 }
 
@@ -101,7 +116,10 @@ Json to_json(const Outcome& outcome) {
   Json json{{"outcome", "cannot-tell"}};
   if (outcome.status != Status::cannot_tell) json["outcome"] = outcome.passed() ? "pass" : "fail";
   if (outcome.passes) json["passes"] = *outcome.passes;
-  if (outcome.failed()) json.update({{"category", name_of(outcome.category)}, {"rule", outcome.signature.rule}, {"code", code_of(outcome.signature)}});
+  if (outcome.failed())
+    json.update({{"category", name_of(outcome.category)},
+                 {"rule", outcome.signature.rule},
+                 {"code", code_of(outcome.signature)}});
   put(json, "message", outcome.message);
   return json;
 }
@@ -116,7 +134,9 @@ Outcome outcome_from(const Json& json) {
 }
 
 Json to_json(const Finding& finding) {
-  Json json{{"category", name_of(finding.category)}, {"rule", finding.signature.rule}, {"code", code_of(finding.signature)}};
+  Json json{{"category", name_of(finding.category)},
+            {"rule", finding.signature.rule},
+            {"code", code_of(finding.signature)}};
   put(json, "line", finding.line);
   put(json, "minimal_set", finding.minimal_set);
   put(json, "also", finding.also);
@@ -130,7 +150,8 @@ Json to_json(const Finding& finding) {
   put(json, "fixes", finding.fixes);
   put(json, "runs", finding.runs);
   put(json, "failed_runs", finding.failed_runs);
-  if (finding.runs > 0) json["failure_rate"] = static_cast<double>(finding.failed_runs) / static_cast<double>(finding.runs);
+  if (finding.runs > 0)
+    json["failure_rate"] = static_cast<double>(finding.failed_runs) / static_cast<double>(finding.runs);
   put(json, "evidence", finding.evidence);
   if (!finding.versions.empty()) json["versions"] = to_json(finding.versions);
   return json;
@@ -167,19 +188,23 @@ Json to_json(const std::vector<VersionTrial>& trials) {
 
 std::vector<VersionTrial> trials_from(const Json& array) {
   std::vector<VersionTrial> trials;
-  for (const Json& json : array) trials.push_back({json.value("path", ""), json.value("version", ""), outcome_from(json)});
+  for (const Json& json : array)
+    trials.push_back({json.value("path", ""), json.value("version", ""), outcome_from(json)});
   return trials;
 }
 
 Json to_json(const std::vector<KernelSummary>& kernels) {
   Json array = Json::array();
-  for (const KernelSummary& kernel : kernels) array.push_back({{"name", kernel.name}, {"calls", kernel.calls}, {"seconds", kernel.seconds}});
+  for (const KernelSummary& kernel : kernels)
+    array.push_back({{"name", kernel.name}, {"calls", kernel.calls}, {"seconds", kernel.seconds}});
   return array;
 }
 
 std::vector<KernelSummary> kernels_from(const Json& array) {
   std::vector<KernelSummary> kernels;
-  for (const Json& json : array) kernels.push_back({json.value("name", ""), json.value("calls", std::uint64_t{0}), json.value("seconds", 0.0)});
+  for (const Json& json : array)
+    kernels.push_back(
+        {json.value("name", ""), json.value("calls", std::uint64_t{0}), json.value("seconds", 0.0)});
   return kernels;
 }
 

@@ -21,8 +21,12 @@ Json launch_to_json(const Merged& merged, std::size_t index) {
   for (std::size_t column = 0; column < merged.table.columns.size(); ++column) {
     values.emplace_back(merged.table.columns[column].name, value_to_json(row.value(column)));
   }
-  return {{"device", row.device}, {"kernel", row.kernel}, {"grid", row.grid}, {"block", row.block},
-          {"occurrence", merged.occurrences[index]}, {"values", std::move(values)}};
+  return {{"device", row.device},
+          {"kernel", row.kernel},
+          {"grid", row.grid},
+          {"block", row.block},
+          {"occurrence", merged.occurrences[index]},
+          {"values", std::move(values)}};
 }
 
 }  // namespace
@@ -60,13 +64,17 @@ std::string table_to_json(const Merged& merged) {
   json["problems"] = merged.problems;
   for (const char* key : {"columns", "launches", "unmatched", "clashes"}) json[key] = Json::array();
   const std::vector<Column>& columns = merged.table.columns;
-  for (const Column& column : columns) json["columns"].push_back({{"name", column.name}, {"unit", column.unit}, {"run", column.run}});
+  for (const Column& column : columns)
+    json["columns"].push_back({{"name", column.name}, {"unit", column.unit}, {"run", column.run}});
   for (std::size_t row = 0; row < merged.table.rows.size(); ++row) {
     json["launches"].push_back(launch_to_json(merged, row));
-    if (!merged.missing_from[row].empty()) json["unmatched"].push_back({{"launch", row}, {"missing_from", merged.missing_from[row]}});
+    if (!merged.missing_from[row].empty())
+      json["unmatched"].push_back({{"launch", row}, {"missing_from", merged.missing_from[row]}});
   }
   for (const Clash& clash : merged.clashes) {
-    json["clashes"].push_back({{"launch", clash.row}, {"metric", columns[clash.first_column].name}, {"kept_in", columns[clash.other_column].name}});
+    json["clashes"].push_back({{"launch", clash.row},
+                               {"metric", columns[clash.first_column].name},
+                               {"kept_in", columns[clash.other_column].name}});
   }
   return to_document(json);
 }

@@ -52,17 +52,24 @@ Target target_from(const Json& json) {
   take(json, "kernel", target.kernel);
   take(json, "launch_count", target.launch_count);
   const auto image = from_hex(json.value("availability_image", ""));
-  if (!image || image->size() > limits::kImageBytes) throw std::invalid_argument("its availability image is not whole");
+  if (!image || image->size() > limits::kImageBytes)
+    throw std::invalid_argument("its availability image is not whole");
   target.availability = *image;
   return target;
 }
 
 Json to_json(const Plan& plan) {
-  Json json{{"verified", plan.verified}, {"groups", Json::array()}, {"excluded", Json::array()}, {"lower_bound", plan.lower_bound}};
+  Json json{{"verified", plan.verified},
+            {"groups", Json::array()},
+            {"excluded", Json::array()},
+            {"lower_bound", plan.lower_bound}};
   for (const PlanGroup& group : plan.groups) {
-    json["groups"].push_back({{"metrics", group.metrics}, {"passes", group.passes ? Json(*group.passes) : Json()}, {"evidence", group.evidence}});
+    json["groups"].push_back({{"metrics", group.metrics},
+                              {"passes", group.passes ? Json(*group.passes) : Json()},
+                              {"evidence", group.evidence}});
   }
-  for (const Exclusion& excluded : plan.excluded) json["excluded"].push_back({{"metric", excluded.metric}, {"reason", excluded.reason}});
+  for (const Exclusion& excluded : plan.excluded)
+    json["excluded"].push_back({{"metric", excluded.metric}, {"reason", excluded.reason}});
   return json;
 }
 
@@ -77,7 +84,8 @@ Plan plan_from(const Json& json) {
     take(item, "passes", group.passes);
     take(item, "evidence", group.evidence);
   }
-  for (const Json& item : items_of(json, "excluded")) plan.excluded.push_back({item.at("metric").get<std::string>(), item.value("reason", "")});
+  for (const Json& item : items_of(json, "excluded"))
+    plan.excluded.push_back({item.at("metric").get<std::string>(), item.value("reason", "")});
   return plan;
 }
 
@@ -94,7 +102,8 @@ Json probes_to_json(const Report& report) {
     log.push_back(std::move(json));
   }
   return {{"run", report.probes.size()},
-          {"passed", std::count_if(report.probes.begin(), report.probes.end(), [](const auto& probe) { return probe.outcome.passed(); })},
+          {"passed", std::count_if(report.probes.begin(), report.probes.end(),
+                                   [](const auto& probe) { return probe.outcome.passed(); })},
           {"resumed", report.resumed_probes},
           {"seconds", to_milliseconds_precision(report.seconds)},
           {"log", std::move(log)}};
@@ -109,8 +118,10 @@ void take_probes(const Json& json, Report& report) {
   for (const Json& item : items_of(json, "log")) {
     auto set = from_ranges(item.value("set", ""), report.metrics.size());
     if (!set) throw std::invalid_argument("a probe's set is outside the list of metrics");
-    if ((members += set->size()) > kMostMembers) throw std::invalid_argument("its probes hold more than the limit of 200 million names");
-    ProbeRecord& probe = report.probes.emplace_back(ProbeRecord{.set = std::move(*set), .outcome = outcome_from(item)});
+    if ((members += set->size()) > kMostMembers)
+      throw std::invalid_argument("its probes hold more than the limit of 200 million names");
+    ProbeRecord& probe =
+        report.probes.emplace_back(ProbeRecord{.set = std::move(*set), .outcome = outcome_from(item)});
     take(item, "stage", probe.stage);
     take(item, "control", probe.control);
     take(item, "other_metrics", probe.others);
@@ -173,10 +184,13 @@ Report parse_report(std::string_view text, const std::string& path) {
   try {
     return report_from(json);
   } catch (const std::exception& error) {
-    throw UserError(fmt::format("{} is damaged: {}. Use the file just as metric-bisect wrote it.", what, printable(error.what())));
+    throw UserError(fmt::format("{} is damaged: {}. Use the file just as metric-bisect wrote it.", what,
+                                printable(error.what())));
   }
 }
 
-Report load_report(const std::string& path) { return parse_report(read_text(path, "report", limits::kReportBytes), path); }
+Report load_report(const std::string& path) {
+  return parse_report(read_text(path, "report", limits::kReportBytes), path);
+}
 
 }  // namespace metric_bisect

@@ -32,7 +32,8 @@ std::string format_record(const Strings& cells) {
     const std::string_view start = trim(cell).substr(0, 1);
     const bool formula = start.find_first_of("=+-@") == 0 && !to_number(cell);
     const std::string text = (formula ? "'" : "") + replace_all(printable(cell), "\n", " ");
-    record += text.find_first_of(",\";") == std::string::npos ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
+    record +=
+        text.find_first_of(",\";") == std::string::npos ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
   }
   return record + '\n';
 }

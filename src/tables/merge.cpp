@@ -22,7 +22,8 @@ SharedFields shared_fields(const std::vector<RunTable>& runs) {
   for (const RunTable& run : runs) {
     const auto lacks = [&](std::string Row::*field) {
       const auto& rows = run.table.rows;
-      return !rows.empty() && std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return (row.*field).empty(); });
+      return !rows.empty() &&
+             std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return (row.*field).empty(); });
     };
     shared.device = shared.device && !lacks(&Row::device);
     shared.shape = shared.shape && !lacks(&Row::grid);
@@ -51,7 +52,8 @@ class Merger {
     std::map<Likeness, std::size_t> seen;
     std::vector<std::size_t> places;
     for (const Row& row : run.table.rows) {
-      const Likeness likeness{shared_.device ? row.device : "", row.kernel, shared_.shape ? row.grid : "", shared_.shape ? row.block : ""};
+      const Likeness likeness{shared_.device ? row.device : "", row.kernel, shared_.shape ? row.grid : "",
+                              shared_.shape ? row.block : ""};
       const std::size_t occurrence = ++seen[likeness];
       std::vector<std::size_t>& alike = rows_[likeness];
       if (alike.size() < occurrence) {
@@ -111,7 +113,9 @@ class Merger {
 }  // namespace
 
 std::size_t Merged::unmatched() const {
-  return static_cast<std::size_t>(std::count_if(missing_from.begin(), missing_from.end(), [](const Strings& runs_without) { return !runs_without.empty(); }));
+  return static_cast<std::size_t>(
+      std::count_if(missing_from.begin(), missing_from.end(),
+                    [](const Strings& runs_without) { return !runs_without.empty(); }));
 }
 
 Merged merge(const std::vector<RunTable>& runs) {

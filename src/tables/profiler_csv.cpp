@@ -28,7 +28,8 @@ struct Layout {
   // The cell under the first of these headings that the table has.
   std::string cell(const Strings& cells, std::initializer_list<const char*> headings) const {
     for (const char* heading : headings) {
-      if (const auto found = by_lower_name.find(heading); found != by_lower_name.end()) return cells[found->second];
+      if (const auto found = by_lower_name.find(heading); found != by_lower_name.end())
+        return cells[found->second];
     }
     return {};
   }
@@ -36,7 +37,8 @@ struct Layout {
 
 bool describes_the_launch(const std::string& heading) {
   static const RE2 headings(
-      "|id|process (id|name)|host name|kernel( name| time)?|(function|demangled|mangled) name|name|context|stream|device( id)?|cc|"
+      "|id|process (id|name)|host name|kernel( name| time)?|(function|demangled|mangled) "
+      "name|name|context|stream|device( id)?|cc|"
       "(block|grid) (size|x|y|z)|correlation_id|start|.*(push/pop|start/stop)_range.*");
   return RE2::FullMatch(heading, headings);
 }
@@ -59,7 +61,9 @@ std::optional<Layout> as_header(std::string_view line) {
 }
 
 // A spreadsheet may write 1000 as 1,000 or 1000.0. Other text stays as it is.
-std::string as_whole_number(const std::string& text) { return to_base_units(text, "", decimal_mark_of(text) == ',' ? ',' : '.').value; }
+std::string as_whole_number(const std::string& text) {
+  return to_base_units(text, "", decimal_mark_of(text) == ',' ? ',' : '.').value;
+}
 
 std::string shape_from(const std::string& text) {
   Strings sizes = split(text, "(), ;x");
@@ -94,16 +98,20 @@ class Reader {
     Strings cells = split_record(line, layout_.separator);
     const std::size_t given = cells.size();
     cells.resize(std::max(given, layout_.names.size()));
-    const bool has_id = !layout_.has("id") || parse_integer(as_whole_number(layout_.cell(cells, {"id"}))).has_value();
+    const bool has_id =
+        !layout_.has("id") || parse_integer(as_whole_number(layout_.cell(cells, {"id"}))).has_value();
     const bool has_kernel = !layout_.cell(cells, {"kernel name", "function name", "kernel", "name"}).empty();
     // ncu ends a details row before the columns of its rules.
-    const std::size_t needed = layout_.has("metric value") ? layout_.by_lower_name.at("metric value") + 1 : layout_.names.size();
+    const std::size_t needed =
+        layout_.has("metric value") ? layout_.by_lower_name.at("metric value") + 1 : layout_.names.size();
     const bool cut = given < needed || std::count(line.begin(), line.end(), '"') % 2 != 0;
     if (has_id && has_kernel && !cut) {
       add_row(cells);
     } else if (has_id && has_kernel && reading_.problems.size() < kMostProblems) {
-      reading_.problems.push_back(fmt::format("{}:{}: this row is cut short, and was not read", run_, number));
-    } else if (!has_kernel && layout_.units.empty() && given >= needed && (cells[0].empty() || layout_.has("start")) && !join(cells, "").empty()) {
+      reading_.problems.push_back(
+          fmt::format("{}:{}: this row is cut short, and was not read", run_, number));
+    } else if (!has_kernel && layout_.units.empty() && given >= needed &&
+               (cells[0].empty() || layout_.has("start")) && !join(cells, "").empty()) {
       layout_.units = cells;
     }
   }
@@ -135,21 +143,25 @@ class Reader {
   std::size_t row_for(const Strings& cells) {
     static const RE2 correlation(R"( \[\d+\]$)", RE2::Latin1);
     const auto cell = [&](const char* heading) { return layout_.cell(cells, {heading}); };
-    Row row{.device = as_whole_number(layout_.cell(cells, {"device", "device id"})),
-            .kernel = layout_.cell(cells, {"kernel name", "function name", "kernel", "name"}),
-            .grid = shape_from(join({cell("grid size"), cell("grid x"), cell("grid y"), cell("grid z")}, " ")),
-            .block = shape_from(join({cell("block size"), cell("block x"), cell("block y"), cell("block z")}, " "))};
+    Row row{
+        .device = as_whole_number(layout_.cell(cells, {"device", "device id"})),
+        .kernel = layout_.cell(cells, {"kernel name", "function name", "kernel", "name"}),
+        .grid = shape_from(join({cell("grid size"), cell("grid x"), cell("grid y"), cell("grid z")}, " ")),
+        .block =
+            shape_from(join({cell("block size"), cell("block x"), cell("block y"), cell("block z")}, " "))};
     RE2::Replace(&row.kernel, correlation, "");
     std::vector<Row>& rows = reading_.table.rows;
     if (layout_.has_row_per_metric()) {
-      const auto [entry, added] = row_by_launch_.emplace(join({cell("id"), cell("process id"), row.device, row.kernel}, "\n"), rows.size());
+      const auto [entry, added] = row_by_launch_.emplace(
+          join({cell("id"), cell("process id"), row.device, row.kernel}, "\n"), rows.size());
       if (!added) return entry->second;
     }
     rows.push_back(std::move(row));
     return rows.size() - 1;
   }
 
-  void add_value(std::size_t row, const std::string& name, const std::string& unit, const std::string& value) {
+  void add_value(std::size_t row, const std::string& name, const std::string& unit,
+                 const std::string& value) {
     std::vector<Column>& columns = reading_.table.columns;
     const auto [column, new_column] = column_by_name_.emplace(name, columns.size());
     if (new_column) columns.push_back({.name = name, .run = run_});
@@ -165,14 +177,16 @@ class Reader {
   void add_row(const Strings& cells) {
     const std::size_t row = row_for(cells);
     if (!layout_.has_row_per_metric()) {
-      for (const std::size_t i : layout_.value_cells) add_value(row, layout_.names[i], layout_.units.empty() ? "" : layout_.units[i], cells[i]);
+      for (const std::size_t i : layout_.value_cells)
+        add_value(row, layout_.names[i], layout_.units.empty() ? "" : layout_.units[i], cells[i]);
       return;
     }
     std::string name = layout_.cell(cells, {"metric name", "event name"});
     if (name.empty()) return;
     // Labels such as "Memory Throughput" mean different things in different sections.
     const std::string section = layout_.cell(cells, {"section name"});
-    if (!contains(name, "__") && !section.empty() && lower(section) != "command line profiler metrics") name = section + ": " + name;
+    if (!contains(name, "__") && !section.empty() && lower(section) != "command line profiler metrics")
+      name = section + ": " + name;
     const std::string unit = layout_.cell(cells, {"metric unit"});
     add_value(row, name, unit, layout_.cell(cells, {"metric value", "avg", "average"}));
     if (layout_.has("metric value")) return;

@@ -20,9 +20,11 @@ struct Scale {
 };
 
 Scale scale_of_word(const std::string& word) {
-  static const std::map<std::string, int> tens{{"n", -9}, {"u", -6}, {"\u00b5", -6}, {"m", -3}, {"", 0}, {"K", 3},
-                                               {"k", 3},  {"M", 6},  {"G", 9},       {"T", 12}, {"P", 15}};
-  static const RE2 decimal("(n|u|\u00b5|m|K|k|M|G|T|P|)(byte|second|s|[Hh]z|cycle|inst|sector|request|warp|thread|block)");
+  static const std::map<std::string, int> tens{{"n", -9}, {"u", -6}, {"\u00b5", -6}, {"m", -3},
+                                               {"", 0},   {"K", 3},  {"k", 3},       {"M", 6},
+                                               {"G", 9},  {"T", 12}, {"P", 15}};
+  static const RE2 decimal(
+      "(n|u|\u00b5|m|K|k|M|G|T|P|)(byte|second|s|[Hh]z|cycle|inst|sector|request|warp|thread|block)");
   static const RE2 binary("(K|M|G|T|)(?:i?B|ibyte)");
   std::string prefix;
   std::string base;
@@ -35,9 +37,11 @@ Scale scale_of_word(const std::string& word) {
 Scale scale_of(std::string_view unit) {
   const std::size_t slash = unit.find('/');
   Scale scale = scale_of_word(std::string(unit.substr(0, slash)));
-  if (slash == std::string_view::npos) return scale.unit == "second" ? Scale{.unit = "ns", .tens = scale.tens + 9} : scale;
+  if (slash == std::string_view::npos)
+    return scale.unit == "second" ? Scale{.unit = "ns", .tens = scale.tens + 9} : scale;
   const Scale per = scale_of_word(std::string(unit.substr(slash + 1)));
-  return {.unit = scale.unit + "/" + per.unit, .tens = scale.tens - per.tens, .kibis = scale.kibis - per.kibis};
+  return {
+      .unit = scale.unit + "/" + per.unit, .tens = scale.tens - per.tens, .kibis = scale.kibis - per.kibis};
 }
 
 // Moves the point in the digits themselves, since counters exceed what a double holds exactly.
@@ -55,35 +59,43 @@ std::string shift_point(std::string whole, const std::string& fraction, int plac
 }
 
 bool is_missing(std::string_view value) {
-  static const Strings words{"", "n/a", "#n/a", "nan", "-nan", "(!) n/a", "(!) nan", "<overflow>", "<invalid>"};
+  static const Strings words{"",        "n/a",     "#n/a",       "nan",      "-nan",
+                             "(!) n/a", "(!) nan", "<overflow>", "<invalid>"};
   return value.size() <= 10 && contains(words, lower(value));
 }
 
 }  // namespace
 
 Quantity to_base_units(std::string_view value, std::string_view unit, char decimal_mark) {
-  static const RE2 with_point(R"(([-+]?)(\d{1,3}(?:[, ']\d{2,3})*[, ']\d{3}|\d+)(?:\.(\d*))?(?:[eE]([-+]?\d{1,2}))? ?(%|[KMGT]?B(?:/s)?|[num]?s|))");
-  static const RE2 with_comma(R"(([-+]?)(\d{1,3}(?:[. ']\d{3})+|\d+)(?:,(\d*))?(?:[eE]([-+]?\d{1,2}))? ?(%|[KMGT]?B(?:/s)?|[num]?s|))");
+  static const RE2 with_point(
+      R"(([-+]?)(\d{1,3}(?:[, ']\d{2,3})*[, ']\d{3}|\d+)(?:\.(\d*))?(?:[eE]([-+]?\d{1,2}))? ?(%|[KMGT]?B(?:/s)?|[num]?s|))");
+  static const RE2 with_comma(
+      R"(([-+]?)(\d{1,3}(?:[. ']\d{3})+|\d+)(?:,(\d*))?(?:[eE]([-+]?\d{1,2}))? ?(%|[KMGT]?B(?:/s)?|[num]?s|))");
   if (is_missing(value)) return {.unit = scale_of(unit).unit};
   std::string sign;
   std::string whole;
   std::string fraction;
   std::string exponent;
   std::string attached_unit;
-  if (!RE2::FullMatch({value.data(), value.size()}, decimal_mark == ',' ? with_comma : with_point, &sign, &whole, &fraction, &exponent, &attached_unit)) {
+  if (!RE2::FullMatch({value.data(), value.size()}, decimal_mark == ',' ? with_comma : with_point, &sign,
+                      &whole, &fraction, &exponent, &attached_unit)) {
     return {std::string(value), std::string(unit)};
   }
   const Scale scale = scale_of(attached_unit.empty() ? unit : attached_unit);
   std::erase_if(whole, [](char digit) { return digit < '0' || digit > '9'; });
-  std::string number = shift_point(whole, fraction, scale.tens + static_cast<int>(std::strtol(exponent.c_str(), nullptr, 10)));
+  std::string number =
+      shift_point(whole, fraction, scale.tens + static_cast<int>(std::strtol(exponent.c_str(), nullptr, 10)));
   if (sign == "-") number.insert(0, sign);
-  if (const auto parsed = to_number(number); parsed && scale.kibis != 0) number = format_number(std::ldexp(*parsed, 10 * scale.kibis));
+  if (const auto parsed = to_number(number); parsed && scale.kibis != 0)
+    number = format_number(std::ldexp(*parsed, 10 * scale.kibis));
   return {number, scale.unit};
 }
 
 char decimal_mark_of(std::string_view value) {
-  static const RE2 point(R"(-?(?:\d+(?:,\d{2,3}){2,}|[\d,]+\.(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+,[\d,]+)\.\d+)(?:[eE][-+]?\d+)?[%A-Za-z/]*)");
-  static const RE2 comma(R"(-?(?:\d+(?:\.\d{3}){2,}|[\d. ]+,(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+\.[\d.]+),\d+)(?:[eE][-+]?\d+)?[%A-Za-z/]*)");
+  static const RE2 point(
+      R"(-?(?:\d+(?:,\d{2,3}){2,}|[\d,]+\.(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+,[\d,]+)\.\d+)(?:[eE][-+]?\d+)?[%A-Za-z/]*)");
+  static const RE2 comma(
+      R"(-?(?:\d+(?:\.\d{3}){2,}|[\d. ]+,(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+\.[\d.]+),\d+)(?:[eE][-+]?\d+)?[%A-Za-z/]*)");
   const re2::StringPiece text(value.data(), value.size());
   if (RE2::FullMatch(text, point)) return '.';
   return RE2::FullMatch(text, comma) ? ',' : '\0';

@@ -42,8 +42,9 @@ void keep_columns(Table& table, const std::function<bool(const Column&)>& wanted
 
 void check_table_size(std::size_t rows, std::size_t columns) {
   if (columns > limits::kCsvColumns || rows * columns > limits::kTableCells) {
-    throw UserError(fmt::format("the table is past the limit of {} columns or {} cells. Profile fewer launches or metrics.",
-                                with_commas(limits::kCsvColumns), with_commas(limits::kTableCells)));
+    throw UserError(fmt::format(
+        "the table is past the limit of {} columns or {} cells. Profile fewer launches or metrics.",
+        with_commas(limits::kCsvColumns), with_commas(limits::kTableCells)));
   }
 }
 

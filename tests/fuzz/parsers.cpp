@@ -29,7 +29,8 @@ void fuzz_report(const std::string& text) {
   const Report report = parse_report(text, "fuzz");
   to_html(report, "fuzz");
   to_markdown(redacted(report));
-  if (report_to_json(parse_report(report_to_json(report), "again")).empty()) throw std::logic_error("a report was lost");
+  if (report_to_json(parse_report(report_to_json(report), "again")).empty())
+    throw std::logic_error("a report was lost");
   groups_as_script(report);
 }
 

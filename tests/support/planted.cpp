@@ -32,7 +32,8 @@ class PlantedProfiler : public Profiler {
 
 Condition all_of(Strings names) {
   return [names = std::move(names)](const Strings& set) {
-    return std::all_of(names.begin(), names.end(), [&](const auto& name) { return std::binary_search(set.begin(), set.end(), name); });
+    return std::all_of(names.begin(), names.end(),
+                       [&](const auto& name) { return std::binary_search(set.begin(), set.end(), name); });
   };
 }
 
@@ -51,8 +52,10 @@ Condition more_than(std::size_t count) {
 
 Behaviour first_of(std::vector<Fault> faults) {
   return [faults = std::move(faults)](const Strings& set) {
-    const auto fault = std::find_if(faults.begin(), faults.end(), [&](const Fault& each) { return each.shows(set); });
-    return fault == faults.end() ? Outcome{} : failure(Category::unknown, {"exit-status", fault->code}, "planted");
+    const auto fault =
+        std::find_if(faults.begin(), faults.end(), [&](const Fault& each) { return each.shows(set); });
+    return fault == faults.end() ? Outcome{}
+                                 : failure(Category::unknown, {"exit-status", fault->code}, "planted");
   };
 }
 
@@ -77,10 +80,16 @@ Strings draw(Strings names, std::size_t count, std::mt19937& random) {
   return names;
 }
 
-Job job_for(const Strings& names) { return {.command = "diagnose", .target = {.profiler = "command", .run = "planted"}, .metrics = spec_of_names(names)}; }
+Job job_for(const Strings& names) {
+  return {.command = "diagnose",
+          .target = {.profiler = "command", .run = "planted"},
+          .metrics = spec_of_names(names)};
+}
 
 Report diagnose(const Job& job, const Behaviour& behaviour) {
-  const auto open = [&](Target& /*target*/, const Tools& /*tools*/) { return std::make_unique<PlantedProfiler>(behaviour); };
+  const auto open = [&](Target& /*target*/, const Tools& /*tools*/) {
+    return std::make_unique<PlantedProfiler>(behaviour);
+  };
   return metric_bisect::diagnose(job, stock_rules(), open).report;
 }
 

@@ -9,7 +9,11 @@ namespace {
 using namespace std::string_literals;
 
 TEST_CASE("text is decoded alike wherever the stream is split") {
-  for (const std::string& bytes : {"ab\xc3\xa9 cd\n"s, "\xef\xbb\xbf" "ab\xc3\xa9 cd\n"s, "\xff\xfe" "a\0b\0\xe9\0 \0c\0d\0\n\0"s,
+  for (const std::string& bytes : {"ab\xc3\xa9 cd\n"s,
+                                   "\xef\xbb\xbf"
+                                   "ab\xc3\xa9 cd\n"s,
+                                   "\xff\xfe"
+                                   "a\0b\0\xe9\0 \0c\0d\0\n\0"s,
                                    "\xfe\xff\0a\0b\0\xe9\0 \0c\0d\0\n"s, "a\0b\0\xe9\0 \0c\0d\0\n\0"s}) {
     for (std::size_t cut = 0; cut <= bytes.size(); ++cut) {
       TextDecoder decoder;

@@ -9,9 +9,11 @@
 namespace metric_bisect::planted {
 namespace {
 
-bool was_probed(const Report& report, const std::vector<std::size_t>& evidence, const Strings& set, Status status) {
+bool was_probed(const Report& report, const std::vector<std::size_t>& evidence, const Strings& set,
+                Status status) {
   return set.empty() || std::any_of(evidence.begin(), evidence.end(), [&](std::size_t id) {
-           return report.probes.at(id).outcome.status == status && metrics_of(report.probes[id], report) == set;
+           return report.probes.at(id).outcome.status == status &&
+                  metrics_of(report.probes[id], report) == set;
          });
 }
 

@@ -13,7 +13,8 @@ namespace {
 Outcome count_passes(const Strings& set) {
   std::map<std::string_view, int> counters;
   int most = 0;
-  for (const auto& name : set) most = std::max(most, counters[unit_of(name)] += 1 + (name.back() + name.front()) * 7 % 12);
+  for (const auto& name : set)
+    most = std::max(most, counters[unit_of(name)] += 1 + (name.back() + name.front()) * 7 % 12);
   return {.passes = (most + 9) / 10};
 }
 

@@ -19,7 +19,8 @@ struct InFolder {
 
 TEST_CASE_FIXTURE(InFolder, "a journal cut at any byte keeps its whole lines, and takes more") {
   Journal memory("", identity);
-  for (const char* key : {"a", "b", "c"}) memory.add(key, {.outcome = failure(Category::busy, {"rule", key}, "caf\xc3\xa9")});
+  for (const char* key : {"a", "b", "c"})
+    memory.add(key, {.outcome = failure(Category::busy, {"rule", key}, "caf\xc3\xa9")});
   for (std::size_t length = 0; length <= memory.text().size(); ++length) {
     const std::string cut = memory.text().substr(0, length);
     const std::string path = folder.write("journal", cut);
@@ -33,7 +34,9 @@ TEST_CASE_FIXTURE(InFolder, "a journal cut at any byte keeps its whole lines, an
 }
 
 TEST_CASE_FIXTURE(InFolder, "a file that is not this run's journal is refused and left as it is") {
-  for (const std::string& text : Strings{"my notes", "my\nnotes\n", "{\"a\": 1}\n", Journal("", {{"program", "./other"}}).text(), Journal("", identity).text() + "{\"key\": 3}\n"}) {
+  for (const std::string& text :
+       Strings{"my notes", "my\nnotes\n", "{\"a\": 1}\n", Journal("", {{"program", "./other"}}).text(),
+               Journal("", identity).text() + "{\"key\": 3}\n"}) {
     const std::string path = folder.write("journal", text);
     CHECK_THROWS_AS(Journal(path, identity), UserError);
     CHECK(read_if_present(path) == text);

@@ -16,7 +16,9 @@ TEST_CASE("a name is not cut at a dotted prefix") {
 }
 
 TEST_CASE("a catalogue adds suffixes, mends case and suggests names") {
-  const Catalog catalog({{"dram__bytes", MetricKind::counter}, {"l1tex__hit_rate", MetricKind::ratio}, {"sm__throughput", MetricKind::throughput}});
+  const Catalog catalog({{"dram__bytes", MetricKind::counter},
+                         {"l1tex__hit_rate", MetricKind::ratio},
+                         {"sm__throughput", MetricKind::throughput}});
   CHECK(catalog.resolve("DRAM__BYTES") == "dram__bytes.sum");
   CHECK(catalog.resolve("l1tex__hit_rate") == "l1tex__hit_rate.ratio");
   CHECK(catalog.resolve("sm__throughput") == "sm__throughput.avg.pct_of_peak_sustained_elapsed");
@@ -24,26 +26,32 @@ TEST_CASE("a catalogue adds suffixes, mends case and suggests names") {
 }
 
 TEST_CASE("a list gives the same names however it was saved") {
-  for (const char* text : {"a__x\nb__y\n", "a__x, b__y", "\"a__x\";\"b__y\"\r\n\r\n", "My metrics\n\na__x\t b__y", "metric\na__x\nb__y",
-                           "# mine\na__x # first\nb__y", "a__x\u200b,\u00a0b__y", "--metrics \"a__x,\\\nb__y\"", "sep=;\na__x;;\n;;\nb__y;;",
-                           "Metric Name  Metric Type\n--- ---\na__x Counter the a\n   and more\nb__y Ratio the b"}) {
+  for (const char* text :
+       {"a__x\nb__y\n", "a__x, b__y", "\"a__x\";\"b__y\"\r\n\r\n", "My metrics\n\na__x\t b__y",
+        "metric\na__x\nb__y", "# mine\na__x # first\nb__y", "a__x\u200b,\u00a0b__y",
+        "--metrics \"a__x,\\\nb__y\"", "sep=;\na__x;;\n;;\nb__y;;",
+        "Metric Name  Metric Type\n--- ---\na__x Counter the a\n   and more\nb__y Ratio the b"}) {
     CAPTURE(text);
     CHECK(parse_list_file(text) == Strings{"a__x", "b__y"});
   }
 }
 
 TEST_CASE("nvprof's table gives each name and none of its words") {
-  CHECK(parse_list_file("Available Metrics:\n  Name   Description\nDevice 0 (Tesla P100):\n  ipc:  Instructions per cycle\n\n"
+  CHECK(parse_list_file("Available Metrics:\n  Name   Description\nDevice 0 (Tesla P100):\n  ipc:  "
+                        "Instructions per cycle\n\n"
                         "  gld_efficiency:  Ratio of a\n   to b\n") == Strings{"ipc", "gld_efficiency"});
 }
 
 TEST_CASE("a list that is not text, or past a limit, is refused") {
-  CHECK_THROWS_AS(parse_list_file("\x7f" "ELF\x02\x01"), UserError);
+  CHECK_THROWS_AS(parse_list_file("\x7f"
+                                  "ELF\x02\x01"),
+                  UserError);
   CHECK_THROWS_AS(parse_list_file(std::string(2000, 'a')), UserError);
 }
 
 TEST_CASE("chips go by chip and product names") {
-  for (const char* name : {"gh100", "H100", "NVIDIA H100 80GB HBM3", "h200"}) CHECK(chip_named(name) == "GH100");
+  for (const char* name : {"gh100", "H100", "NVIDIA H100 80GB HBM3", "h200"})
+    CHECK(chip_named(name) == "GH100");
   CHECK(chip_named("RTX 3060 Ti") == "GA104");
   CHECK(chip_named("Tesla P100-PCIE-16GB") == "GP100");
   CHECK(nearest_chip("GH10O", {"GA100", "GH100"}) == "GH100");

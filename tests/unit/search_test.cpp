@@ -20,7 +20,8 @@ void for_seeds(unsigned count, Test test) {
 
 TEST_CASE("a set of 1 to 6 that fails only together is found") {
   for_seeds(72, [](std::mt19937& random, unsigned seed) {
-    const Strings names = seed % 4 == 0 ? unit_names({"a", "b", "c", "d"}, 30) : opaque_names(8 + random() % 300, random);
+    const Strings names =
+        seed % 4 == 0 ? unit_names({"a", "b", "c", "d"}, 30) : opaque_names(8 + random() % 300, random);
     const Strings culprits = sorted(draw(names, 1 + seed % 6, random));
     Job job = job_for(draw(names, names.size(), random));
     job.first_only = seed % 5 == 0;
@@ -36,7 +37,8 @@ TEST_CASE("a set of 1 to 6 that fails only together is found") {
 
 TEST_CASE("independent causes each get a finding, with their own signature") {
   for_seeds(60, [](std::mt19937& random, unsigned seed) {
-    const Strings names = seed % 2 == 0 ? unit_names({"a", "b", "c", "d", "e"}, 40) : opaque_names(200, random);
+    const Strings names =
+        seed % 2 == 0 ? unit_names({"a", "b", "c", "d", "e"}, 40) : opaque_names(200, random);
     Strings pool = draw(names, 16, random);
     std::vector<Fault> faults;
     Strings codes;
@@ -56,8 +58,10 @@ TEST_CASE("independent pairs with one signature are each found") {
   for_seeds(30, [](std::mt19937& random, unsigned /*seed*/) {
     const Strings names = opaque_names(150, random);
     const Strings picked = draw(names, 7, random);
-    const Report report = solve(job_for(names), first_of({{all_of({picked[0], picked[1]}), "1"}, {all_of({picked[2], picked[3]}), "1"},
-                                                          {all_of({picked[4], picked[5]}), "1"}, {all_of({picked[6]}), "1"}}));
+    const Report report = solve(job_for(names), first_of({{all_of({picked[0], picked[1]}), "1"},
+                                                          {all_of({picked[2], picked[3]}), "1"},
+                                                          {all_of({picked[4], picked[5]}), "1"},
+                                                          {all_of({picked[6]}), "1"}}));
     CHECK(report.findings.size() == 4);
     CHECK(plan_in(report).groups.size() == 2);
   });
@@ -72,7 +76,9 @@ TEST_CASE("whole families conflict") {
     CHECK(report.probes.size() <= 25);
   }
   SUBCASE("three, each against each") {
-    const Report report = solve(job_for(names), first_of({{one_of_each({"a_", "b_"}), "1"}, {one_of_each({"b_", "c_"}), "1"}, {one_of_each({"a_", "c_"}), "1"}}));
+    const Report report = solve(job_for(names), first_of({{one_of_each({"a_", "b_"}), "1"},
+                                                          {one_of_each({"b_", "c_"}), "1"},
+                                                          {one_of_each({"a_", "c_"}), "1"}}));
     CHECK(plan_in(report).groups.size() == 3);
     CHECK(plan_in(report).lower_bound == 3);
   }
@@ -122,7 +128,8 @@ TEST_CASE("a capacity limit does not hide other faults") {
   for_seeds(12, [](std::mt19937& random, unsigned seed) {
     const Strings names = opaque_names(120, random);
     const Strings picked = draw(names, 3, random);
-    std::vector<Fault> faults{{more_than(30), "1"}, {all_of({picked[0]}), "2"}, {all_of({picked[1], picked[2]}), "3"}};
+    std::vector<Fault> faults{
+        {more_than(30), "1"}, {all_of({picked[0]}), "2"}, {all_of({picked[1], picked[2]}), "3"}};
     if (seed % 2 == 0) std::reverse(faults.begin(), faults.end());
     const Report report = solve(job_for(names), first_of(faults));
     CHECK(contains(codes_of(report), "1"));
@@ -135,7 +142,8 @@ TEST_CASE("any mix of small faults gets a true answer with the fewest groups") {
   for_seeds(150, [](std::mt19937& random, unsigned seed) {
     const Strings names = seed % 2 == 0 ? unit_names({"a", "b", "c"}, 5) : opaque_names(14, random);
     std::vector<Fault> faults;
-    for (unsigned i = 0; i < 1 + seed % 7; ++i) faults.push_back({all_of(draw(names, 1 + random() % 3, random)), std::to_string(random() % 3)});
+    for (unsigned i = 0; i < 1 + seed % 7; ++i)
+      faults.push_back({all_of(draw(names, 1 + random() % 3, random)), std::to_string(random() % 3)});
     const Report report = solve(job_for(names), first_of(faults));
     CHECK(plan_in(report).groups.size() == plan_in(report).lower_bound);
   });

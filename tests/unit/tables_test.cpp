@@ -13,7 +13,9 @@ std::string base(const char* value, const char* unit, char decimal_mark = '.') {
   return quantity.value + " " + quantity.unit;
 }
 
-RunTable run(const char* name, const std::string& text) { return {name, read_profiler_csv(text, name).value_or(CsvReading{}).table}; }
+RunTable run(const char* name, const std::string& text) {
+  return {name, read_profiler_csv(text, name).value_or(CsvReading{}).table};
+}
 
 TEST_CASE("values come out in base units, with every digit") {
   CHECK(base("4,197,376", "byte") == "4197376 byte");
@@ -38,8 +40,9 @@ TEST_CASE("a cell never becomes a formula, and a number stays a number") {
 
 TEST_CASE("launches match by occurrence, and nothing is dropped") {
   const std::string head = "ID,Kernel Name,Grid Size,Block Size,Device,";
-  const Merged merged = merge({run("a", head + "x,both\n0,k,1,32,0,10,7\n1,j,1,32,0,11,7\n2,k,1,32,0,12,7\n"),
-                               run("b", head + "y,both\n0,j,1,32,0,21,7\n1,k,1,32,0,20,8\n2,k,2,32,0,23,7\n")});
+  const Merged merged =
+      merge({run("a", head + "x,both\n0,k,1,32,0,10,7\n1,j,1,32,0,11,7\n2,k,1,32,0,12,7\n"),
+             run("b", head + "y,both\n0,j,1,32,0,21,7\n1,k,1,32,0,20,8\n2,k,2,32,0,23,7\n")});
   REQUIRE(merged.table.rows.size() == 4);
   CHECK(merged.table.rows[0].values == Strings{"10", "7", "20", "8"});
   CHECK(merged.table.rows[1].values == Strings{"11", "7", "21"});
@@ -56,21 +59,24 @@ TEST_CASE("a spreadsheet's decimal commas are read from the whole file") {
 
 TEST_CASE("a spreadsheet's 0.0 and no-break spaces do not part launches") {
   const std::string head = "ID,Kernel Name,Device,x\n";
-  CHECK(merge({run("a", head + "0,void k,0,1\n"), run("b", head + "0.0,void\u00a0k,0.0,1.0\n")}).table.rows.size() == 1);
+  CHECK(merge({run("a", head + "0,void k,0,1\n"), run("b", head + "0.0,void\u00a0k,0.0,1.0\n")})
+            .table.rows.size() == 1);
 }
 
 TEST_CASE("the program's own output among the rows is passed over, and a cut row is reported") {
-  const auto reading = read_profiler_csv("he said \"hi\n\"ID\",\"Kernel Name\",\"x\"\n\"0\",\"k\",\"1\"\nloss, 3, \"\n\"1\",\"k\",\"2", "a");
+  const auto reading = read_profiler_csv(
+      "he said \"hi\n\"ID\",\"Kernel Name\",\"x\"\n\"0\",\"k\",\"1\"\nloss, 3, \"\n\"1\",\"k\",\"2", "a");
   CHECK(reading.value_or(CsvReading{}).table.rows.size() == 1);
   CHECK(reading.value_or(CsvReading{}).problems == Strings{"a:5: this row is cut short, and was not read"});
 }
 
 TEST_CASE("nvprof's summary gives a row for each kernel") {
-  const Table table = run("a", R"csv("Device","Kernel","Invocations","Metric Name","Metric Description","Min","Max","Avg"
+  const Table table =
+      run("a", R"csv("Device","Kernel","Invocations","Metric Name","Metric Description","Min","Max","Avg"
 "P100 (0)","k",2,"ipc","Executed IPC",0.5,1.5,1.0
 "P100 (0)","k",2,"gld_throughput","Load Throughput",1KB/s,3KB/s,2KB/s
-)csv"
-  ).table;
+)csv")
+          .table;
   REQUIRE(table.rows.size() == 1);
   CHECK(table.rows[0].values == Strings{"1", "0.5", "1.5", "2", "2048", "1024", "3072"});
 }

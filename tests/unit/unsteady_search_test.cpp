@@ -23,11 +23,14 @@ Tally diagnose_flaky(int runs, int repeat, unsigned percent) {
     job.repeat = repeat;
     job.first_only = seed % 2 == 0;
     const Condition present = all_of(culprits);
-    const Report report = diagnose(job, first_of({{[&](const Strings& set) { return present(set) && random() % 100 < percent; }, "1"}}));
+    const Report report = diagnose(
+        job, first_of({{[&](const Strings& set) { return present(set) && random() % 100 < percent; }, "1"}}));
     if (report.verdict == "inconclusive" || (report.verdict == "ok" && repeat == 1)) continue;
     const auto groups = plan_in(report).groups;
-    const bool plan_holds = std::none_of(groups.begin(), groups.end(), [&](const PlanGroup& group) { return present(group.metrics); });
-    ++(report.findings.size() == 1 && report.findings[0].minimal_set == culprits && plan_holds ? tally.right : tally.wrong);
+    const bool plan_holds = std::none_of(groups.begin(), groups.end(),
+                                         [&](const PlanGroup& group) { return present(group.metrics); });
+    ++(report.findings.size() == 1 && report.findings[0].minimal_set == culprits && plan_holds ? tally.right
+                                                                                               : tally.wrong);
   }
   return tally;
 }
@@ -48,7 +51,10 @@ TEST_CASE("the failure rate seen is reported") {
   int runs = 0;
   Job job = job_for({"a", "b", "c", "d"});
   job.repeat = 5;
-  const Report report = diagnose(job, first_of({{[&](const Strings& set) { return all_of({"b", "c"})(set) && ++runs % 2 == 0; }, "1"}}));
+  const Report report = diagnose(job, first_of({{[&](const Strings& set) {
+                                                   return all_of({"b", "c"})(set) && ++runs % 2 == 0;
+                                                 },
+                                                 "1"}}));
   CHECK(report.findings.at(0).minimal_set == Strings{"b", "c"});
   CHECK(report.findings[0].failed_runs < report.findings[0].runs);
 }
@@ -60,7 +66,10 @@ TEST_CASE("one stray failure blames no metric") {
     CAPTURE(stray);
     for (const bool has_fault : {false, true}) {
       int probe = 0;
-      const Behaviour truth = first_of({{[&](const Strings& set) { return has_fault && all_of({names[9], names[40]})(set); }, "1"}});
+      const Behaviour truth = first_of({{[&](const Strings& set) {
+                                           return has_fault && all_of({names[9], names[40]})(set);
+                                         },
+                                         "1"}});
       const Report report = diagnose(job_for(names), [&](const Strings& set) {
         return ++probe == stray ? failure(Category::unknown, {"exit-status", "1"}, "") : truth(set);
       });
@@ -97,8 +106,11 @@ TEST_CASE("a failure that is not monotonic gets only true claims") {
     const Strings names = opaque_names(40, random);
     const Strings picked = draw(names, 5, random);
     const Strings trouble(picked.begin(), picked.begin() + 1 + seed % 2);
-    const Condition unless_cured = [&](const Strings& set) { return all_of(trouble)(set) && !all_of({picked[2]})(set); };
-    const Behaviour truth = first_of({{unless_cured, "1"}, {all_of({picked[3], picked[4]}), seed % 3 == 0 ? "1" : "2"}});
+    const Condition unless_cured = [&](const Strings& set) {
+      return all_of(trouble)(set) && !all_of({picked[2]})(set);
+    };
+    const Behaviour truth =
+        first_of({{unless_cured, "1"}, {all_of({picked[3], picked[4]}), seed % 3 == 0 ? "1" : "2"}});
     const Report report = diagnose(job_for(names), truth);
     check_claims(report, truth);
     CHECK(report.plan.has_value());
@@ -111,10 +123,12 @@ TEST_CASE("a GPU that turns busy at any probe gets the blame, and no metric does
   const Behaviour truth = first_of({{all_of({names[20], names[120]}), "1"}});
   const std::size_t needed = solve(job_for(names), truth).probes.size();
   for (std::size_t healthy = 1; healthy < needed; ++healthy) {
-    for (const Outcome& broken : {failure(Category::busy, {"cupti-result", "26"}, ""), failure(Category::unknown, {"exit-status", "1"}, "")}) {
+    for (const Outcome& broken : {failure(Category::busy, {"cupti-result", "26"}, ""),
+                                  failure(Category::unknown, {"exit-status", "1"}, "")}) {
       CAPTURE(healthy);
       std::size_t probe = 0;
-      const Report report = diagnose(job_for(names), [&](const Strings& set) { return ++probe > healthy ? broken : truth(set); });
+      const Report report = diagnose(
+          job_for(names), [&](const Strings& set) { return ++probe > healthy ? broken : truth(set); });
       CHECK(report.verdict == (broken.category == Category::busy ? "busy" : "inconclusive"));
       CHECK(report.findings.at(0).minimal_set.empty());
       CHECK(report.probes.size() <= healthy + 16);
@@ -128,7 +142,8 @@ TEST_CASE("where every control fails, only a rule can name the cause") {
   const Report unexplained = diagnose(job_for(names), first_of({{more_than(0), "1"}}));
   CHECK(unexplained.verdict == "inconclusive");
   CHECK(unexplained.probes.size() == 8);
-  const Report closed = diagnose(job_for(names), [](const Strings&) { return failure(Category::permission, {"counters-closed"}, ""); });
+  const Report closed = diagnose(
+      job_for(names), [](const Strings&) { return failure(Category::permission, {"counters-closed"}, ""); });
   CHECK(closed.verdict == "permission");
   CHECK(!closed.plan);
 }
