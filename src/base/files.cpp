@@ -111,7 +111,8 @@ void replace_file(const std::string& path, std::string_view bytes) {
     return write_all(device.get(), bytes, path);
   }
   const fs::path place = real_place(path);
-  const fs::path draft = place.parent_path() / fmt::format(".metric-bisect-{}.draft", ::getpid());
+  const fs::path draft =
+      fresh_path(place.parent_path() / fmt::format(".metric-bisect-{}", ::getpid()), ".draft");
   const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file) cannot_write(path);
   try {

@@ -65,10 +65,34 @@ std::unique_ptr<Journal> open_journal(const Job& job, const Target& target, cons
       fmt::format("{}.{}.journal", options.checkpoint, fingerprint(all).substr(0, 8)), identity);
 }
 
+bool only_warns(const RuleBase& rules, const Signature& signature) {
+  const Rule* rule = rules.find(signature.rule);
+  return rule != nullptr && rule->rank == Rank::warning;
+}
+
+// A section is excluded if it lacks any of its metrics, yet it still gives all the others.
+Strings partial_sections(const Report& report, const RuleBase& rules) {
+  Strings sections;
+  for (const Finding& finding : report.findings) {
+    for (const auto& name : names_of_kind(finding.metrics, "section:")) {
+      if (only_warns(rules, finding.signature)) sections.push_back("section:" + name);
+    }
+  }
+  std::sort(sections.begin(), sections.end());
+  return sections;
+}
+
 class Collector {
  public:
-  Collector(const Job& job, Profiler& profiler, Journal& journal, const CollectOptions& options, Stage stage)
-      : job_(job), profiler_(profiler), journal_(journal), options_(options), stage_(stage) {}
+  Collector(const Job& job, Profiler& profiler, Journal& journal, const CollectOptions& options,
+            const RuleBase& rules, Strings partial)
+      : job_(job),
+        profiler_(profiler),
+        journal_(journal),
+        options_(options),
+        rules_(rules),
+        stage_(last_stage(job.target, profiler)),
+        partial_(std::move(partial)) {}
 
   std::vector<std::optional<TrialResult>> run(const std::vector<Strings>& groups, Collection& collection) {
     std::vector<std::optional<TrialResult>> results(groups.size());
@@ -101,6 +125,11 @@ class Collector {
     TrialResult result;
     retry_launch([&] { result = profiler_.run(trial); });
     result.command.clear();
+    if (metrics == partial_ && only_warns(rules_, result.outcome.signature)) {
+      result.notes.push_back(
+          fmt::format("Group {} has what the device can give of {}.", index + 1, join(metrics, ", ")));
+      result.outcome = {};
+    }
     if (result.outcome.passed()) journal_.add(key, result);
     return result;
   }
@@ -109,7 +138,9 @@ class Collector {
   Profiler& profiler_;
   Journal& journal_;
   const CollectOptions& options_;
+  const RuleBase& rules_;
   Stage stage_;
+  Strings partial_;
 };
 
 void prepare_native_folder(const std::string& folder, const std::string& extension, Collection& collection) {
@@ -172,6 +203,8 @@ void collect_groups(const Job& job, const Report& report, const CollectOptions& 
   for (const PlanGroup& group : plan.groups) groups.push_back(group.metrics);
   if (plan.verified != "collection" && profiler->abilities().runs_builtin)
     groups = check_against_device(job, groups, report, tools.rules, collection);
+  const Strings partial = partial_sections(report, tools.rules);
+  if (!partial.empty()) groups.push_back(partial);
   for (Strings& group : groups) {
     std::sort(group.begin(), group.end());
     profiler->check_list(group);
@@ -179,8 +212,7 @@ void collect_groups(const Job& job, const Report& report, const CollectOptions& 
 
   prepare_native_folder(options.native_folder, profiler->abilities().native_extension, collection);
   const auto journal = open_journal(job, target, options);
-  auto results =
-      Collector(job, *profiler, *journal, options, last_stage(target, *profiler)).run(groups, collection);
+  auto results = Collector(job, *profiler, *journal, options, tools.rules, partial).run(groups, collection);
   const auto passed = static_cast<std::size_t>(std::count_if(
       results.begin(), results.end(), [](const auto& result) { return result && result->outcome.passed(); }));
   collection.resumable = passed > 0 && passed < groups.size();

@@ -11,6 +11,7 @@
 #include "base/installation.h"
 #include "diagnosis/machine.h"
 #include "model/chips.h"
+#include "process/parallel.h"
 #include "profilers/observation.h"
 #include "profilers/toolkit.h"
 #include "profilers/worker.h"
@@ -58,14 +59,19 @@ class Doctor {
   }
 
   void add_failure(std::string name, Level level, const Outcome& outcome, const Strings& fixes = {}) {
-    const Finding finding = explain_outcome(tools_.rules, outcome, checkup_.machine["platform"]);
+    checkup_.checks.push_back(failed_check(std::move(name), level, outcome, fixes));
+  }
+
+  MachineCheck failed_check(std::string name, Level level, const Outcome& outcome,
+                            const Strings& fixes) const {
+    const Finding finding = explain_outcome(tools_.rules, outcome, checkup_.machine.at("platform"));
     const bool has_rule = tools_.rules.find(outcome.signature.rule) != nullptr;
     MachineCheck check{std::move(name), level,
                        has_rule ? fmt::format("{} ({})", finding.cause, outcome.message) : outcome.message,
                        outcome.category, fixes};
     if (has_rule || fixes.empty())
       check.fixes.insert(check.fixes.begin(), finding.fixes.begin(), finding.fixes.end());
-    checkup_.checks.push_back(std::move(check));
+    return check;
   }
 
   void check_program(const std::string& name, const char* version_pattern) {
@@ -124,11 +130,13 @@ class Doctor {
       }
     }
     const std::vector<int>& chosen = job_.target.devices;
+    std::vector<std::pair<int, Strings>> able;
     for (std::size_t i = 0; i < survey.devices.size(); ++i) {
       const int number = static_cast<int>(i);
       if (chosen.empty() || std::find(chosen.begin(), chosen.end(), number) != chosen.end())
-        check_device(number, survey.devices[i]);
+        able.emplace_back(number, check_device(number, survey.devices[i]));
     }
+    probe_devices(able);
   }
 
   // A driver runs any toolkit of its own major version or an earlier one.
@@ -148,7 +156,8 @@ class Doctor {
     }
   }
 
-  void check_device(int number, const DeviceFacts& device) {
+  // Returns the profilers that support it.
+  Strings check_device(int number, const DeviceFacts& device) {
     const std::string name = fmt::format("device {}", number);
     add(name, Level::note,
         fmt::format("{}, {}, compute capability {}.{}", device.name, device.chip, device.capability / 10,
@@ -172,11 +181,11 @@ class Doctor {
       add_failure(name + " profilers", Level::blocker,
                   failure(Category::unsupported_gpu, {}, "no installed profiler supports this GPU"),
                   {who_supports(device.capability)});
-    for (const auto& profiler : able) probe(number, profiler);
+    return able;
   }
 
   // Only a probe proves that the counters are open and free.
-  void probe(int number, const std::string& profiler) {
+  MachineCheck probe(int number, const std::string& profiler) const {
     const std::string name = fmt::format("device {} with {}", number, profiler);
     Target target{.profiler = profiler,
                   .devices = {number},
@@ -188,11 +197,22 @@ class Doctor {
       const Outcome outcome =
           opened->run({.stage = Stage::builtin, .metrics = metrics, .timeout = tools_.query_timeout}).outcome;
       if (!outcome.passed()) throw Blocked(outcome);
-      add(name, Level::ok,
-          fmt::format("collected {}: the counters are open to this user, and free", join(metrics, "")));
+      return {name, Level::ok,
+              fmt::format("collected {}: the counters are open to this user, and free", join(metrics, ""))};
     } catch (const Blocked& blocked) {
-      add_failure(name, Level::blocker, blocked.outcome, blocked.fixes);
+      return failed_check(name, Level::blocker, blocked.outcome, blocked.fixes);
     }
+  }
+
+  // The devices side by side, and on each one profiler at a time.
+  void probe_devices(const std::vector<std::pair<int, Strings>>& able) {
+    std::vector<std::vector<MachineCheck>> results(able.size());
+    run_side_by_side(able.size(), able.size(), [&](std::size_t index, std::size_t /*slot*/) {
+      for (const auto& profiler : able[index].second)
+        results[index].push_back(probe(able[index].first, profiler));
+    });
+    for (const auto& checks : results)
+      checkup_.checks.insert(checkup_.checks.end(), checks.begin(), checks.end());
   }
 
   const Job& job_;

@@ -1,6 +1,18 @@
 #include "model/profiler_options.h"
 
+#include "base/error.h"
+
 namespace metric_bisect {
+
+void require_single_words(const Strings& metrics) {
+  for (const auto& name : metrics) {
+    const bool splits = name.find_first_of(" \n\"'") != std::string::npos || printable(name) != name;
+    if (splits || name.find_first_of("-@") == 0 || contains(name, ":-") || contains(name, ":@")) {
+      throw UserError("'" + printable(clip(name, 60)) +
+                      "' cannot be a metric of ncu or nvprof. Take it out of the list.");
+    }
+  }
+}
 
 Strings ncu_options(const Strings& metrics) {
   Strings options;

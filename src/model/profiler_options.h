@@ -8,6 +8,9 @@
 
 namespace metric_bisect {
 
+// Throws a UserError for a name that a profiler could take for an option, a file or a second argument.
+void require_single_words(const Strings& metrics);
+
 Strings ncu_options(const Strings& metrics);
 Strings nvprof_options(const Strings& metrics);
 

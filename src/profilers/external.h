@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "model/profiler_options.h"
 #include "profilers/observation.h"
 #include "profilers/typed_command.h"
 
@@ -12,6 +13,7 @@ class ExternalProfiler : public Profiler {
  public:
   const Catalog& catalog() const override { return catalog_; }
   Strings all_names(bool every_suffix) override;
+  void check_list(const Strings& metrics) const override { require_single_words(metrics); }
 
  protected:
   // `version_pattern` captures the version in the output of --version.

@@ -29,6 +29,15 @@ std::vector<CatalogEntry> parse_listing(const std::string& listing) {
   return entries;
 }
 
+void move_long_values_to_files(Strings& options, const ScratchFolder& folder) {
+  for (std::size_t i = 1; i < options.size(); ++i) {
+    if (options[i].size() <= kLongestArgument) continue;
+    options[i - 1] =
+        "@" + folder.write(std::to_string(i) + ".args", options[i - 1] + "\n" + options[i] + "\n");
+    options.erase(options.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+}
+
 class Ncu : public ExternalProfiler {
  public:
   Ncu(Target& target, const Tools& tools) : ExternalProfiler(target, tools, R"(Version (\d[\d.]*))") {
@@ -84,10 +93,7 @@ class Ncu : public ExternalProfiler {
     } else {
       append(options, ncu_options(trial.metrics));
     }
-    if (std::any_of(options.begin(), options.end(),
-                    [](const auto& word) { return word.size() > kLongestArgument; })) {
-      options = {"@" + folder.write("arguments", join(options, "\n") + "\n")};
-    }
+    move_long_values_to_files(options, folder);
     TrialResult result = profile(trial, options, folder, expected);
     if (result.outcome.passed()) result.outcome = check_values(result.table, {});
     if (result.outcome.passed()) result.outcome.passes = passes_in(result.table);

@@ -84,8 +84,10 @@ status=0
 
 Strings groups_as_argument_files(const Report& report) {
   Strings files;
-  for (const PlanGroup& group : groups_of(report))
+  for (const PlanGroup& group : groups_of(report)) {
+    require_single_words(group.metrics);
     files.push_back(join(ncu_words(group.metrics), "\n") + "\n");
+  }
   return files;
 }
 

@@ -140,7 +140,7 @@ std::string describe_contents(const Strings& metrics) {
   Strings units = units_by_size(metrics);
   std::erase(units, "");
   if (units.empty() || metrics.size() == 1) return abbreviate(metrics, kNamesShown);
-  return abbreviate(units, kNamesShown) + (units.size() > kNamesShown ? " units" : "");
+  return units.size() <= kNamesShown + 1 ? join(units, ", ") : abbreviate(units, kNamesShown) + " units";
 }
 
 std::string headline(const Report& report) {

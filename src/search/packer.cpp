@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <map>
 
+#include "search/compaction.h"
+
 namespace metric_bisect {
 namespace {
 
 constexpr std::size_t kFitsBeforeGalloping = 3;
-constexpr std::size_t kRefusalsPerSkip = 2;
+// Skips grow with the square of the refusals in a row, so that a full group samples a long list in few
+// probes.
+constexpr std::size_t kSkipDivisor = 128;
 
 bool is_known_to_fail(const Faults& faults, const MetricSet& set) {
   return std::any_of(faults.conflicts.begin(), faults.conflicts.end(), [&](const Fault& fault) {
@@ -43,8 +47,8 @@ class GroupFiller {
       } else if (const Metric metric = remaining[next++]; !fails_alone(metric)) {
         left.push_back(metric);
         Patience& patience = patience_[hints_.cluster_of(metric)];
-        patience.to_skip =
-            exact_ ? 0 : ++patience.refusals / kRefusalsPerSkip * (1 + patience.to_skip_growth++ / 4);
+        ++patience.refusals;
+        patience.to_skip = exact_ ? 0 : patience.refusals * patience.refusals / kSkipDivisor;
       }
     }
     remaining = std::move(left);
@@ -55,7 +59,6 @@ class GroupFiller {
   struct Patience {
     std::size_t refusals = 0;
     std::size_t to_skip = 0;
-    std::size_t to_skip_growth = 0;
   };
 
   bool skips(Metric metric) {
@@ -112,6 +115,7 @@ std::optional<std::vector<MetricSet>> pack(Ledger& ledger, const Hints& hints, M
     if (group.empty() && !order.empty()) return std::nullopt;
     if (!group.empty()) groups.push_back(std::move(group));
   }
+  if (!exact) dissolve_small_groups(ledger, hints, groups);
   return groups;
 }
 

@@ -15,7 +15,8 @@ constexpr std::size_t kLongestExactPacking = 400;
 // that fail alone go to `faults`. Nothing if some metric neither passes nor fails alone.
 //
 // First fit costs a probe for each metric and each group that turns it down. On a longer list, a group that
-// turns down several metrics of a cluster in a row tries fewer and fewer of those that follow.
+// turns down several metrics of a cluster in a row tries fewer and fewer of those that follow. The
+// room that this leaves is then filled from the smallest groups.
 std::optional<std::vector<MetricSet>> pack(Ledger& ledger, const Hints& hints, MetricList order,
                                            Faults& faults);
 

@@ -130,6 +130,14 @@ void take_probes(const Json& json, Report& report) {
   }
 }
 
+Strings metrics_in(const Plan& plan) {
+  Strings names;
+  for (const PlanGroup& group : plan.groups) append(names, group.metrics);
+  for (const Exclusion& excluded : plan.excluded) names.push_back(excluded.metric);
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
 Report report_from(const Json& json) {
   Report report;
   json.at("verdict").get_to(report.verdict);
@@ -146,6 +154,7 @@ Report report_from(const Json& json) {
   if (json.contains("target")) report.target = target_from(json.at("target"));
   for (const Json& item : items_of(json, "findings")) report.findings.push_back(finding_from(item));
   if (json.contains("plan") && !json.at("plan").is_null()) report.plan = plan_from(json.at("plan"));
+  if (report.metrics.empty() && report.plan) report.metrics = metrics_in(*report.plan);
   report.versions = trials_from(items_of(json, "versions"));
   report.kernels = kernels_from(items_of(json, "kernels"));
   if (json.contains("probes")) take_probes(json.at("probes"), report);

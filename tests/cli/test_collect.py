@@ -40,6 +40,20 @@ class Collect(Case):
         self.run_tool("collect", "r.json", "--out", "data.csv", "--", "false", status=1)
         self.assertEqual(self.read("data.csv"), "good")
 
+    def test_a_section_that_lacks_a_metric_still_gives_the_rest(self):
+        self.use_stand_ins(partial="Nvlink")
+        report = self.json_of("diagnose", "--out", "r.json", "--", "ncu", "--set", "full", "true")
+        self.assertEqual(report["findings"][0]["metrics"], ["section:Nvlink"])
+        self.assertEqual(self.json_of("collect", "r.json", "--", "true")["launches"][0]["values"]["nvlink_total"], 1000)
+
+    def test_a_name_in_a_report_cannot_become_an_argument(self):
+        report = json.loads(self.read("r.json"))
+        for name in ("@file", "a\n/bin/evil", "section:--export"):
+            report["plan"]["groups"][0]["metrics"] = [name]
+            self.write("r.json", json.dumps(report))
+            self.refused("collect", "r.json", "--", "true", saying="cannot be a metric")
+            self.refused("report", "r.json", "--format", "ncu-args", saying="cannot be a metric")
+
     def test_groups_spread_over_devices(self):
         self.run_tool("collect", "r.json", "--device", "0,1,2", "--", "sleep", 1)
         self.assertEqual({call["device"] for call in self.profiling_calls()}, {"0", "1", "2"})

@@ -94,6 +94,10 @@ class Gpu(Case):
         report = self.diagnose("--", "ncu", "--set", "full", "-c", "1", "-o", "mine", self.app)
         self.assertGreater(sum(group_sizes(report)), 10)
         self.assertFalse((self.folder / "mine.ncu-rep").exists())
+        table = self.json_of("collect", "r.json", "--launch-count", 1, "--native", "native", "--", self.app)
+        print(len(table["columns"]), "columns from", table["runs"], self.errors)
+        self.assertEqual(len(os.listdir(self.folder / "native")), len(table["runs"]))
+        self.assertGreater(len(table["columns"]), 500)
 
     @unittest.skipUnless("ncu" in PROFILERS, "no ncu")
     def test_a_gpu_that_a_second_profiler_holds(self):

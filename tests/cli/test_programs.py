@@ -97,6 +97,11 @@ class TypedCommands(Case):
         report = self.json_of("diagnose", "--", "ncu", "--metrics", "sm__nonsense.sum,sm__bytes,nvlrx__bytes", "true")
         self.assertEqual(excluded(report), ["nvlrx__bytes.sum", "sm__nonsense.sum"])
 
+    def test_a_list_too_long_for_one_argument_goes_in_a_file(self):
+        self.use_stand_ins()
+        self.write("list", "\n".join(f"sm__bytes.suffix_number_{i}" for i in range(6000)))
+        self.assertEqual(self.json_of("check", "--profiler", "ncu", "--metrics", "@list", "--", "true")["verdict"], "ok")
+
     def test_sudo_is_refused_with_the_line_to_use(self):
         self.run_tool("diagnose", "--first", "--", "sudo", "-E", "ncu", "./my app", status=2)
         self.assertRegex(self.errors, r"sudo -E \S*metric-bisect diagnose --first -- ncu './my app'")

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "search/hints.h"
+#include "search/ledger.h"
+
+namespace metric_bisect {
+
+// Does away with small groups, by finding room for all their metrics in others. Every group still passes.
+void dissolve_small_groups(Ledger& ledger, const Hints& hints, std::vector<MetricSet>& groups);
+
+}  // namespace metric_bisect
