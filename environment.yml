@@ -17,7 +17,8 @@ dependencies:
   - python
   - jsonschema
   - jq
-  - cuda-version=13.0
+  # 12.9 works with drivers from 525, and with Volta.
+  - cuda-version=12.9
   - cuda-cupti
   - cuda-cupti-dev
   - cuda-cudart-dev

@@ -87,7 +87,8 @@ std::vector<std::string> Host::suffixes(const CatalogEntry& entry) const {
   call.pHostObject = object_.get();
   call.metricType = static_cast<CUpti_MetricType>(entry.kind);
   call.pMetricName = entry.base.c_str();
-  CUPTI_CALL(cuptiProfilerHostGetSubMetrics, &call);
+  // CUPTI 12.6 lists some metrics that it then does not know.
+  if (CUPTI_TRY(cuptiProfilerHostGetSubMetrics, &call) != CUPTI_SUCCESS) return {};
   return {call.ppSubMetrics, call.ppSubMetrics + call.numOfSubmetrics};
 }
 

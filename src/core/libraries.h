@@ -44,4 +44,4 @@ void describe_libraries(WorkerReply& reply);
 // A zeroed parameter block that declares itself to end at `last`. Naming the field keeps the size the same
 // whichever headers this is built with, and so acceptable to an older CUPTI.
 #define PARAMETERS(type, last) \
-  type { .structSize = offsetof(type, last) + sizeof(type::last) }
+  type { .structSize = offsetof(type, last) + sizeof(decltype(type::last)) }

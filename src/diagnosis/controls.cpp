@@ -54,8 +54,10 @@ class ControlRun {
       blame_program(alone, abilities.runs_builtin);
       return controls_;
     }
-    if (abilities.traces)
-      report_.kernels = prober_.control("program traced, no metrics", {.stage = Stage::trace}).kernels;
+    const TrialResult trace = abilities.traces
+                                  ? prober_.control("program traced, no metrics", {.stage = Stage::trace})
+                                  : TrialResult{};
+    report_.kernels = trace.kernels;
     std::stable_sort(report_.kernels.begin(), report_.kernels.end(),
                      [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
     const bool machine_works = abilities.runs_builtin && one_passes(Stage::builtin, kBuiltinControl);
@@ -67,6 +69,9 @@ class ControlRun {
     const bool breaks = suggests_replay(outcome) || !names_a_cause(outcome.category);
     if (breaks && machine_works) {
       controls_.findings.push_back(investigate_replay(prober_, rules_, metrics, outcome));
+    } else if (breaks && trace.outcome.failed() && trace.outcome.category == Category::setup) {
+      // With no driver, nvprof says so only when it is asked for no metrics.
+      add_finding(trace.outcome);
     } else {
       blame_what_all_show(Stage::program);
     }

@@ -30,10 +30,11 @@ std::string describe_set(const Strings& names) {
 
 void add_versions(const std::vector<VersionTrial>& trials, Strings& lines) {
   for (const VersionTrial& trial : trials) {
-    const std::string how = trial.outcome.failed()
-                                ? fmt::format("fails: {} ({})", name_of(trial.outcome.category),
-                                              describe(trial.outcome.signature))
-                                : "passes";
+    const std::string how =
+        trial.outcome.failed()
+            ? fmt::format("{} ({})", trial.outcome.category == Category::crash ? "crashes" : "fails",
+                          describe(trial.outcome.signature))
+            : "passes";
     lines.push_back(fmt::format("With {} it {}", trial.version.empty() ? trial.path : trial.version,
                                 trial.outcome.status == Status::cannot_tell ? "cannot tell" : how));
   }
