@@ -1,4 +1,4 @@
-# Everything needed to build and test where there is no CUDA Toolkit. scripts/build uses it.
+# Everything needed to build and test on x86-64 where there is no CUDA Toolkit. scripts/build uses it.
 name: metric-bisect
 channels:
   - conda-forge
@@ -22,4 +22,4 @@ dependencies:
   - cuda-cupti
   - cuda-cupti-dev
   - cuda-cudart-dev
-  - cuda-crt
+  - cuda-crt-dev_linux-64
