@@ -49,7 +49,7 @@ void require_identity(const Json& header, const Json& wanted, const std::string&
   require_format(header, "journal", "the file " + path);
   for (const auto& [name, value] : wanted.at("identity").items()) {
     const std::string stored = header.at("identity").value(name, "");
-    if (stored != value) {
+    if (stored != value.get<std::string>()) {
       throw UserError(printable(fmt::format(
           "the journal {} is from another {}: it has '{}', and this run has '{}'. Give --journal a new name.",
           path, name, clip(stored, 200), clip(value.get<std::string>(), 200))));
