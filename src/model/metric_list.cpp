@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <utility>
 
 #include "base/error.h"
@@ -78,7 +79,7 @@ bool is_table_heading(std::string_view line) {
 
 bool is_noise(std::string_view line) {
   return line.starts_with('#') || line.starts_with("//") || line.starts_with("==") ||
-         line.starts_with("sep=") || line.starts_with("```") ||
+         line.starts_with("sep=") || (line.starts_with("```") && !contains(line, "_")) ||
          line.find_first_not_of("-=|+ \t,;\"") == std::string_view::npos;
 }
 
@@ -91,14 +92,15 @@ void add_table_row(std::string_view line, Strings& names) {
   if (!nvprof_row && contains(word, "__")) add_name(word, names);
 }
 
-bool looks_like_a_metric(std::string_view text) { return contains(text, "_"); }
-
-// Prose above the names: a heading, or words with none of the underscores that the names below have.
+// Prose above the names: a heading, or words that are unlike the names below.
 bool is_title(std::string_view line, bool names_have_underscores) {
   const std::string word = lower(join(split(line, std::string(kSeparators) + "\""), " "));
   if (contains(Strings{"metric", "metrics", "name", "metric_name"}, word) || line.ends_with(':')) return true;
-  const Strings cells = split(line, ",;\t");
-  return names_have_underscores && !looks_like_a_metric(line) && cells.size() == 1 && contains(cells[0], " ");
+  const Strings cells = split(line, ",;\t\"");
+  if (cells.empty() || contains(line, "_") || !contains(cells[0], " ")) return false;
+  const auto first = static_cast<unsigned char>(cells[0][0]);
+  const bool is_a_sentence = std::isupper(first) != 0 && upper(cells[0]) != cells[0];
+  return is_a_sentence || (names_have_underscores && std::isalpha(first) != 0 && cells.size() == 1);
 }
 
 }  // namespace
@@ -126,7 +128,7 @@ Strings parse_pasted_names(std::string_view text) {
 
 Strings parse_list_file(std::string_view text) {
   const std::string clean = without_invisibles(text);
-  const bool underscores = looks_like_a_metric(clean);
+  const bool underscores = contains(clean, "_");
   Strings names;
   Strings first_column;  // for a table whose names are neither ncu's nor nvprof's
   bool in_table = false;

@@ -29,7 +29,7 @@ std::vector<KernelSummary> summarise(const Table& trace) {
     if (known == kernels.end()) known = kernels.insert(known, {.name = row.kernel});
     ++known->calls;
     known->seconds +=
-        to_number(row.value(static_cast<std::size_t>(duration - trace.columns.begin()))).value_or(0) * 1e-9;
+        to_number(row.value(static_cast<std::size_t>(duration - trace.columns.begin()))).value_or(0) / 1e9;
   }
   return kernels;
 }

@@ -7,11 +7,13 @@ KNOWN = {"GA100": (0, 33, 30), "GH100": (1, 58, 55), "GB202": (34, 7, 220), "AD1
 
 @needs_core
 class Chips(Case):
-    def diagnose(self, *target):
-        report = self.json_of("diagnose", *target)
-        if report["target"].get("profiler_version") != "13.0":
+    def setUp(self):
+        super().setUp()
+        if self.diagnose("--chip", "GH100", "--metrics", "dram__bytes")["target"]["profiler_version"] != "13.0":
             self.skipTest("the expected answers are CUPTI 13.0's")
-        return report
+
+    def diagnose(self, *target):
+        return self.json_of("diagnose", *target)
 
     def test_answers_and_probe_counts(self):
         for chip, (alone, smaller, budget) in KNOWN.items():

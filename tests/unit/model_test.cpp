@@ -36,6 +36,11 @@ TEST_CASE("a list gives the same names however it was saved") {
   }
 }
 
+TEST_CASE("a title is told from opaque names") {
+  CHECK(parse_list_file("Fields to watch, March\n1002\n1004\n") == Strings{"1002", "1004"});
+  CHECK(parse_list_file("m1 m2\nm3\n") == Strings{"m1", "m2", "m3"});
+}
+
 TEST_CASE("nvprof's table gives each name and none of its words") {
   CHECK(parse_list_file("Available Metrics:\n  Name   Description\nDevice 0 (Tesla P100):\n  ipc:  "
                         "Instructions per cycle\n\n"

@@ -86,9 +86,10 @@ TEST_CASE("sets that cannot tell are stepped round, and never taken as proof") {
     std::mt19937 random(seed);
     const Strings names = opaque_names(128, random);
     const Strings culprits = sorted(draw(names, 1 + seed % 2, random));
+    const Behaviour telling = first_of({{all_of(culprits), "1"}});
     const Behaviour truth = [&](const Strings& set) {
       const bool untold = set.size() > 2 && set.size() < 126 && fingerprint(join(set, "")).back() < '3';
-      return untold ? Outcome{.status = Status::cannot_tell} : first_of({{all_of(culprits), "1"}})(set);
+      return untold ? Outcome{.status = Status::cannot_tell} : telling(set);
     };
     const Report report = diagnose(job_for(names), truth);
     check_claims(report, truth);
