@@ -6,17 +6,24 @@
 #include <cctype>
 
 #include "model/metric_name.h"
+#include "model/profiler_options.h"
 
 namespace metric_bisect {
 namespace {
 
 constexpr std::size_t kGroupsShown = 8;
 constexpr std::size_t kNamesShown = 4;
+constexpr std::size_t kLongNamesShown = 2;
 constexpr std::size_t kLargestSetShown = 8;
 constexpr std::size_t kKernelLinesShown = 3;
 
+std::string noun_for(const Strings& names) {
+  return !names.empty() && names_of_kind(names, "section:").size() == names.size() ? "section" : "metric";
+}
+
 std::string these(const Report& report) {
-  return report.metrics.size() == 1 ? "this metric" : "these " + count_of(report.metrics.size(), "metric");
+  const std::string noun = noun_for(report.metrics);
+  return report.metrics.size() == 1 ? "this " + noun : "these " + count_of(report.metrics.size(), noun);
 }
 
 std::size_t passed_probes(const Report& report) {
@@ -85,8 +92,9 @@ std::string describe_runs(const Report& report, const Plan& plan) {
     proof += runs == 2 ? "; 1 run is impossible" : "; fewer is impossible";
   if (plan.lower_bound > 1 && plan.lower_bound < runs)
     proof += fmt::format("; at least {} are needed", plan.lower_bound);
-  return fmt::format("{} collect{} {} {} ({})", count_of(runs, "run"), runs == 1 ? "s" : "",
-                     collected == report.metrics.size() ? "all" : "the other", with_commas(collected), proof);
+  const std::string what =
+      collected == report.metrics.size() ? "everything" : "the other " + with_commas(collected);
+  return fmt::format("{} collect{} {} ({})", count_of(runs, "run"), runs == 1 ? "s" : "", what, proof);
 }
 
 Passage describe_plan(const Report& report, const Plan& plan, const std::string& path) {
@@ -95,7 +103,7 @@ Passage describe_plan(const Report& report, const Plan& plan, const std::string&
     const PlanGroup& group = plan.groups[i];
     const std::string passes = group.passes ? count_of(static_cast<std::size_t>(*group.passes), "pass") : "";
     passage.lines.push_back(fmt::format("  run {}  {:>13}  {:>{}}  {}", i + 1,
-                                        count_of(group.metrics.size(), "metric"), passes,
+                                        count_of(group.metrics.size(), noun_for(group.metrics)), passes,
                                         passes.empty() ? 0 : 10, describe_contents(group.metrics)));
   }
   if (plan.groups.size() > kGroupsShown)
@@ -140,7 +148,7 @@ std::string describe(const Outcome& outcome) {
 std::string describe_contents(const Strings& metrics) {
   Strings units = units_by_size(metrics);
   std::erase(units, "");
-  if (units.empty() || metrics.size() == 1) return abbreviate(metrics, kNamesShown);
+  if (units.empty() || metrics.size() == 1) return abbreviate(metrics, kLongNamesShown);
   return units.size() <= kNamesShown + 1 ? join(units, ", ") : abbreviate(units, kNamesShown) + " units";
 }
 
