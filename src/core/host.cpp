@@ -1,5 +1,8 @@
 #include "core/host.h"
 
+#include <sys/mman.h>
+
+#include <algorithm>
 #include <fstream>
 #include <iterator>
 
@@ -8,16 +11,23 @@
 namespace metric_bisect::core {
 namespace {
 
-// CUPTI takes the image with no size, so a truncated one must not send it past the end of the buffer.
+// CUPTI takes the image with no size, so a damaged one must not send it past the end of the buffer.
 constexpr std::size_t kImagePadding = std::size_t{64} << 10;
 
 Bytes read_image(const std::string& path) {
   if (path.empty()) return {};
   std::ifstream file(path, std::ios::binary);
   if (!file) throw CallFailed("cannot read the availability image " + path + ": No such file or directory");
-  Bytes image(std::istreambuf_iterator<char>(file), {});
-  image.resize(image.size() + kImagePadding);
-  return image;
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+CUpti_Profiler_Host_Object* open_chip(const WorkerRequest& request, const std::uint8_t* image) {
+  auto call = PARAMETERS(CUpti_Profiler_Host_Initialize_Params, pHostObject);
+  call.profilerType = request.sampling ? CUPTI_PROFILER_TYPE_PM_SAMPLING : CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  call.pChipName = request.chip.c_str();
+  call.pCounterAvailabilityImage = image;
+  CUPTI_CALL(cuptiProfilerHostInitialize, &call);
+  return call.pHostObject;
 }
 
 }  // namespace
@@ -25,12 +35,20 @@ Bytes read_image(const std::string& path) {
 Host::Host(const WorkerRequest& request)
     : names_(request.metrics), availability_(read_image(request.image_path)) {
   for (const auto& name : names_) name_pointers_.push_back(name.c_str());
-  auto call = PARAMETERS(CUpti_Profiler_Host_Initialize_Params, pHostObject);
-  call.profilerType = request.sampling ? CUPTI_PROFILER_TYPE_PM_SAMPLING : CUPTI_PROFILER_TYPE_RANGE_PROFILER;
-  call.pChipName = request.chip.c_str();
-  call.pCounterAvailabilityImage = availability_.empty() ? nullptr : availability_.data();
-  CUPTI_CALL(cuptiProfilerHostInitialize, &call);
-  object_.reset(call.pHostObject);
+  if (!availability_.empty()) availability_.resize(availability_.size() + kImagePadding);
+  object_.reset(open_chip(request, availability_.empty() ? nullptr : availability_.data()));
+}
+
+// The worker ends after this, and that frees what it made.
+void check_image(const WorkerRequest& request) {
+  const Bytes image = read_image(request.image_path);
+  const std::size_t room = (image.size() / kImagePadding + 1) * kImagePadding;
+  void* memory = mmap(nullptr, room + kImagePadding, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED || mprotect(memory, room, PROT_READ | PROT_WRITE) != 0)
+    throw CallFailed("Cannot allocate memory");
+  std::uint8_t* start = static_cast<std::uint8_t*>(memory) + (room - image.size()) / 8 * 8;
+  std::copy(image.begin(), image.end(), start);
+  open_chip(request, start);
 }
 
 void Host::Release::operator()(CUpti_Profiler_Host_Object* object) const {

@@ -46,4 +46,8 @@ class Host {
   std::unique_ptr<CUpti_Profiler_Host_Object, Release> object_;
 };
 
+// Opens the chip with the image placed just before unreadable memory. The format is not documented, so a
+// crash here is how a truncated image shows.
+void check_image(const WorkerRequest& request);
+
 }  // namespace metric_bisect::core

@@ -59,6 +59,8 @@ void answer(const WorkerRequest& request, WorkerReply& reply) {
     case Operation::read_availability:
       boost::algorithm::hex_lower(read_availability(request.sampling), std::back_inserter(reply.image));
       return;
+    case Operation::check_image:
+      return check_image(request);
     case Operation::configure:
       reply.passes = Host(request).configure();
       return;

@@ -24,6 +24,7 @@ enum class Operation {
   list_suffixed_metrics,
   survey_devices,
   read_availability,
+  check_image,
   configure,
   collect,
   trace,

@@ -12,6 +12,9 @@
 namespace metric_bisect {
 namespace {
 
+// An image names its chip within these.
+constexpr std::size_t kImageHeaderBytes = 128;
+
 class Cupti : public Profiler {
  public:
   Cupti(Target& target, const Tools& tools)
@@ -26,13 +29,15 @@ class Cupti : public Profiler {
     if (!target_.needs_gpu) choose_chip(library.names);
     if (!target_.availability.empty())
       image_path_ = image_folder_.emplace(tools.runner.scratch()).write("image", target_.availability);
+    if (!image_path_.empty() && !target_.needs_gpu) require_good_image(library.names);
     try {
       WorkerReply listing = workers_.require(request_for(Operation::list_metrics));
       target_.profiler_path = listing.cupti_path;
       target_.nvperf_path = listing.nvperf_path;
       catalog_ = Catalog(std::move(listing.catalog), std::move(listing.suffixes));
     } catch (const Blocked& blocked) {
-      explain_closed_chip(blocked);
+      if (blocked.outcome.category != Category::unsupported_gpu) throw;
+      throw Blocked(blocked.outcome, {who_supports(target_.capability)});
     }
   }
 
@@ -94,12 +99,8 @@ class Cupti : public Profiler {
 
   // Where the counters are closed or busy this fails, and the controls then say why.
   void read_availability() {
-    WorkerAnswer answer;
-    retry_launch([&] {
-      answer = workers_.ask_once(request_for(Operation::read_availability), tools_.query_timeout,
-                                 pin_device(target_, 0));
-    });
-    target_.availability = from_hex(answer.reply.image).value_or("");
+    target_.availability =
+        from_hex(ask_alone(request_for(Operation::read_availability)).reply.image).value_or("");
   }
 
   void choose_chip(const Strings& listed) {
@@ -113,19 +114,29 @@ class Cupti : public Profiler {
     }
   }
 
-  [[noreturn]] void explain_closed_chip(const Blocked& blocked) {
-    if (blocked.outcome.category == Category::unsupported_gpu)
-      throw Blocked(blocked.outcome, {who_supports(target_.capability)});
-    if (!image_path_.empty() && !target_.needs_gpu) {
-      image_path_.clear();
-      if (workers_.ask(request_for(Operation::list_metrics), tools_.query_timeout).result.outcome.passed()) {
-        throw UserError(
-            fmt::format("CUPTI opens {} but not with this availability image ({}). Use an image from a "
-                        "device with that chip.",
-                        target_.chip, blocked.outcome.message));
-      }
+  // CUPTI takes a wrong or damaged image without complaint, and then blames metrics.
+  void require_good_image(const Strings& listed_chips) {
+    const std::string_view start = std::string_view(target_.availability).substr(0, kImageHeaderBytes);
+    for (const auto& chip : listed_chips) {
+      if (!contains(start, chip) || contains(start, target_.chip)) continue;
+      throw UserError(fmt::format("the availability image is from a {0}, not a {1}. Use --chip {0}.", chip,
+                                  target_.chip));
     }
-    throw Blocked(blocked.outcome);
+    WorkerRequest request = request_for(Operation::check_image);
+    if (start.size() == kImageHeaderBytes && ask_alone(request).result.outcome.passed()) return;
+    request.operation = Operation::list_metrics;
+    request.image_path.clear();
+    if (ask_alone(request).result.outcome.passed()) {
+      throw UserError(
+          "the availability image is damaged, or is no such image. Take it again from the device's report, "
+          "or use --like.");
+    }
+  }
+
+  WorkerAnswer ask_alone(const WorkerRequest& request) {
+    WorkerAnswer answer;
+    retry_launch([&] { answer = workers_.ask_once(request, tools_.query_timeout, pin_device(target_, 0)); });
+    return answer;
   }
 
   TrialResult collect_builtin(const Trial& trial) {

@@ -17,19 +17,18 @@ function showMatches(wanted) {
 }
 
 /** @param {HTMLButtonElement} button */
-async function copyNeighbour(button) {
+function copyNeighbour(button) {
   const text = button.previousElementSibling;
   const selection = window.getSelection();
   if (text === null || selection === null) return;
   // Where the browser refuses the clipboard, the text is at least selected.
   selection.selectAllChildren(text);
   button.textContent = "Selected";
-  try {
-    await navigator.clipboard.writeText(text.textContent || "");
-    button.textContent = "Copied";
-  } catch (refusal) {
-    button.title = String(refusal);
-  }
+  if (navigator.clipboard === undefined) return;
+  navigator.clipboard.writeText(text.textContent || "").then(
+    () => (button.textContent = "Copied"),
+    (refusal) => (button.title = String(refusal))
+  );
 }
 
 document.querySelectorAll("input").forEach((search) => {

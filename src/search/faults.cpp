@@ -5,6 +5,8 @@
 namespace metric_bisect {
 namespace {
 
+constexpr std::size_t kMostClasses = 12;
+
 bool are_alike(const Fault& a, const Fault& b, const std::vector<MetricSet>& groups) {
   if (a.outcome.signature != b.outcome.signature || a.set.size() != b.set.size()) return false;
   const MetricSet swapped = unite(subtract(a.set, b.set), subtract(b.set, a.set));
@@ -57,6 +59,13 @@ std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& confl
     });
     (home == classes.end() ? classes.emplace_back() : *home).push_back(fault);
   }
+  if (classes.size() <= kMostClasses) return classes;
+
+  // So many are a limit on how many fit together, and listing them would tell no one anything.
+  std::map<Signature, std::vector<Fault>> by_signature;
+  for (const auto& fault : conflicts) by_signature[fault.outcome.signature].push_back(fault);
+  classes.clear();
+  for (auto& entry : by_signature) classes.push_back(std::move(entry.second));
   return classes;
 }
 

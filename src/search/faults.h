@@ -33,7 +33,7 @@ struct Faults {
 };
 
 // Sorts conflicts into classes. Two are of one class if they have one signature and differ in one member,
-// and the two members that differ share a group.
+// and the two members that differ share a group. Past a dozen classes, the signature alone decides.
 std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& conflicts,
                                                  const std::vector<MetricSet>& groups);
 

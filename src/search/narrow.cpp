@@ -40,6 +40,8 @@ class Narrowing {
       if (members_.size() > kLargestProvedSet) return {.fault = fault(with_prefix(candidates_.size()))};
       const bool at_head = classes_likely && !members_.empty() && shows(1);
       const std::size_t length = at_head ? 1 : shortest_failing_prefix(adjacent);
+      if (MetricSet smaller = round_untold_prefixes(length); !smaller.empty())
+        return {.start_again = std::move(smaller)};
       adjacent = !members_.empty() && length == candidates_.size();
       members_.push_back(candidates_[length - 1]);
       candidates_.resize(length - 1);
@@ -96,6 +98,26 @@ class Narrowing {
     return cut;
   }
 
+  // Where the next shorter prefix cannot tell, this one's last metric may be needless. Two parts of the set,
+  // taken together, may be small enough to tell. Empty if none shows the signature.
+  MetricSet round_untold_prefixes(std::size_t length) {
+    if (tried_parts_ || ledger_.test(with_prefix(length - 1)).status != Status::cannot_tell) return {};
+    const MetricSet whole = with_prefix(length);
+    if (whole.size() <= kLargestSetToStepRound) return {};
+    tried_parts_ = true;
+    for (const std::size_t count : {4U, 8U}) {
+      const auto parts = split_evenly(whole, (whole.size() + count - 1) / count);
+      // The last part first: it is the likeliest to hold a culprit.
+      for (std::size_t second = parts.size(); second-- > 1;) {
+        for (std::size_t first = 0; first < second; ++first) {
+          MetricSet both = unite(parts[first], parts[second]);
+          if (ledger_.test(both).shows(outcome_.signature)) return both;
+        }
+      }
+    }
+    return {};
+  }
+
   Fault fault(const MetricSet& set) {
     const auto pivot =
         std::find_if(members_.begin(), members_.end(), [&](Metric member) { return has(set, member); });
@@ -137,6 +159,7 @@ class Narrowing {
   MetricList members_;
   MetricList candidates_;
   Outcome outcome_;
+  bool tried_parts_ = false;
 };
 
 }  // namespace

@@ -39,6 +39,12 @@ class Probes(Case):
         report = self.json_of("diagnose", *CHIP, "--availability", H200_IMAGE, "--metrics", "nvlrx__bytes,nvltx__bytes")
         self.assertEqual((report["verdict"], group_sizes(report), len(excluded(report))), ("bad-metric", [], 2))
 
+    def test_a_wrong_or_damaged_image_blames_no_metric(self):
+        self.refused("diagnose", "--chip", "GA100", "--availability", H200_IMAGE, saying="from a GH100")
+        for content in (H200_IMAGE.read_bytes()[:50], H200_IMAGE.read_bytes()[:200], b"some text\n" * 50):
+            self.write("image", content)
+            self.refused("diagnose", *CHIP, "--availability", "image", saying="damaged")
+
     def test_check_narrows_nothing(self):
         self.assertEqual(self.json_of("check", *CHIP, "--metrics", "dram__bytes")["verdict"], "ok")
         report = self.json_of("check", *CHIP, "--availability", H200_IMAGE, "--metrics", "nvlrx__bytes,dram__bytes",

@@ -89,6 +89,15 @@ TEST_CASE("whole families conflict") {
   }
 }
 
+TEST_CASE("a family whose members all conflict is one finding") {
+  const auto two_of_b = [](const Strings& set) {
+    return std::count_if(set.begin(), set.end(), [](const auto& name) { return name[0] == 'b'; }) > 1;
+  };
+  const Report report = solve(job_for(unit_names({"a", "b", "c"}, 10)), first_of({{two_of_b, "1"}}));
+  CHECK(report.findings.size() == 1);
+  CHECK(plan_in(report).groups.size() == 10);
+}
+
 TEST_CASE("families are found when the names mislead") {
   for_seeds(24, [](std::mt19937& random, unsigned seed) {
     const Strings names = seed % 2 == 0 ? unit_names({"a", "b", "c"}, 40) : opaque_names(120, random);

@@ -100,6 +100,20 @@ TEST_CASE("sets that cannot tell are stepped round, and never taken as proof") {
   CHECK(answered >= 57);
 }
 
+TEST_CASE("a whole range of sizes that cannot tell does not hide a pair") {
+  std::mt19937 random(1);
+  const Strings names = opaque_names(300, random);
+  const Behaviour telling = first_of({{all_of({names[50], names[200]}), "1"}});
+  for (const std::size_t end : {180U, 300U}) {
+    Job job = job_for(names);
+    job.first_only = true;
+    const Report report = solve(job, [&](const Strings& set) {
+      return set.size() > 80 && set.size() < end ? Outcome{.status = Status::cannot_tell} : telling(set);
+    });
+    CHECK(report.findings.at(0).minimal_set == Strings{names[50], names[200]});
+  }
+}
+
 TEST_CASE("a failure that is not monotonic gets only true claims") {
   for (unsigned seed = 0; seed < 80; ++seed) {
     CAPTURE(seed);
