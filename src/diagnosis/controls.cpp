@@ -42,12 +42,8 @@ class ControlRun {
   Controls with_program() {
     const Abilities abilities = prober_.profiler().abilities();
     if (!report_.target.typed_command.empty()) {
-      controls_.typed =
-          prober_
-              .control("your command",
-                       {.stage = Stage::typed,
-                        .metrics = prober_.job().metrics.items.empty() ? report_.metrics : Strings{}})
-              .outcome;
+      const Strings asked = prober_.job().metrics.items.empty() ? report_.metrics : Strings{};
+      controls_.typed = prober_.control("your command", {.stage = Stage::typed, .metrics = asked}).outcome;
     }
     const Outcome alone = prober_.control("program alone", {.stage = Stage::alone}).outcome;
     if (!alone.passed()) {
@@ -67,7 +63,11 @@ class ControlRun {
     }
     const auto& [metrics, outcome] = controls_.tried[Stage::program].front();
     const bool breaks = suggests_replay(outcome) || !names_a_cause(outcome.category);
-    if (breaks && machine_works) {
+    // With no word from the built-in kernel, only the program's own death shows that it is the one to break.
+    const auto& builtin = controls_.tried[Stage::builtin];
+    const bool only_program_dies =
+        suggests_replay(outcome) && (builtin.empty() || !builtin[0].second.shows(outcome.signature));
+    if ((breaks && machine_works) || only_program_dies) {
       controls_.findings.push_back(investigate_replay(prober_, rules_, metrics, outcome));
     } else if (breaks && trace.outcome.failed() && trace.outcome.category == Category::setup) {
       // With no driver, nvprof says so only when it is asked for no metrics.

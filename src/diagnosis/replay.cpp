@@ -161,7 +161,7 @@ Finding investigate_replay(Prober& prober, const RuleBase& rules, const Strings&
   Outcome replayed = outcome;
   replayed.category = Category::replay;
   Finding finding = finding_for(rules, prober.report(), replayed);
-  finding.cause = "The program runs alone and the profiler works, but the program fails when it is profiled.";
+  finding.cause = "The program runs alone, but fails when it is profiled.";
   Investigation investigation(prober, metrics, finding);
   try {
     if (prober.profiler().abilities().has_windows) {

@@ -1,4 +1,4 @@
-// For a program that runs alone and breaks when profiled, on a machine that profiles a known-good kernel.
+// For a program that runs alone and breaks when profiled, where a known-good kernel does not.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,5 @@
 """The user's own command under ncu and nvprof, through stand-ins."""
-from harness import FIXTURES, Case, excluded, group_sizes, needs_core
+from harness import FIXTURES, Case, excluded, group_sizes
 
 NVPROF_ALL = ("--", "nvprof", "--metrics", "all")
 
@@ -38,7 +38,6 @@ class Controls(Case):
         for profiler in ("ncu", "nvprof"):
             self.assertEqual(self.json_of("diagnose", "--profiler", profiler, "--", "true")["verdict"], "no-kernels")
 
-    @needs_core
     def test_replay_names_the_kernel_and_a_way_round(self):
         kernels = ["fill"] * 5 + ["spin"] + ["fill"] * 3
         for profiler in ("ncu", "nvprof"):
@@ -52,7 +51,6 @@ class Controls(Case):
                     self.assertIn("Application replay works", finding["fixes"][0])
                     self.assertEqual("--max-passes 1" in finding["fixes"][1], breaks_from == 2)
 
-    @needs_core
     def test_a_replay_fault_may_lie_in_no_kernel(self):
         self.use_stand_ins(breaks="")
         for profiler in ("ncu", "nvprof"):
