@@ -125,6 +125,14 @@ void replace_file(const std::string& path, std::string_view bytes) {
   }
 }
 
+void make_folders(const std::string& path, std::string_view option) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error)
+    throw UserError(
+        fmt::format("cannot make the folder {}: {}. Choose another with {}.", path, error.message(), option));
+}
+
 void require_writable(const std::string& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {

@@ -23,6 +23,8 @@ void write_all(int descriptor, std::string_view bytes, std::string_view name);
 void write_stdout(std::string_view bytes);
 // The file has either its old content or all of the new. Devices and pipes are written in place.
 void replace_file(const std::string& path, std::string_view bytes);
+// With any missing parents. `option` is the one that chose the folder.
+void make_folders(const std::string& path, std::string_view option);
 // Fails now where replace_file would fail after a long run.
 void require_writable(const std::string& path);
 

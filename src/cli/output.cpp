@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
-
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/terminal.h"
@@ -18,11 +16,7 @@ constexpr std::size_t kExamplesShown = 3;
 std::string write_argument_files(const Report& report, const std::string& chosen_folder) {
   const Strings files = groups_as_argument_files(report);
   const std::string folder = chosen_folder.empty() ? fresh_path("metric-bisect-groups", "") : chosen_folder;
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    throw UserError(
-        fmt::format("cannot make the folder {}: {}. Choose another with --dir.", folder, error.message()));
+  make_folders(folder, "--dir");
   std::string commands;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string path = write_fresh_file(fmt::format("{}/group{}", folder, i + 1), ".args", files[i]);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -145,11 +144,7 @@ class Collector {
 
 void prepare_native_folder(const std::string& folder, const std::string& extension, Collection& collection) {
   if (folder.empty()) return;
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    throw UserError(
-        fmt::format("cannot make the folder {}: {}. Choose another for --native.", folder, error.message()));
+  make_folders(folder, "--native");
   collection.notes.push_back(
       fmt::format("Each group's {} file is in {}. Open one with {}.", extension, folder,
                   extension == ".ncu-rep" ? "`ncu-ui FILE` or `ncu --import FILE`"

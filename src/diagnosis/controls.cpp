@@ -15,9 +15,7 @@ constexpr std::size_t kFromCatalog = 3;
 constexpr std::size_t kFromList = 8;
 
 bool blames_the_machine(const Outcome& outcome) {
-  constexpr std::array kCauses = {Category::permission, Category::unsupported_gpu, Category::version_mismatch,
-                                  Category::setup, Category::busy};
-  return outcome.failed() && std::find(kCauses.begin(), kCauses.end(), outcome.category) != kCauses.end();
+  return outcome.failed() && concerns_machine(outcome.category);
 }
 
 class ControlRun {
@@ -96,8 +94,7 @@ class ControlRun {
       }
       // Two that name one cause are enough.
       const bool agree = tried.size() == 2 && outcome.shows(tried[0].second.signature);
-      if (agree && from_catalog_ && names_a_cause(outcome.category) && !concerns_metrics(outcome.category))
-        break;
+      if (agree && from_catalog_ && names_a_cause_besides_metrics(outcome.category)) break;
     }
     return false;
   }
@@ -144,8 +141,7 @@ class ControlRun {
       return std::all_of(tried.begin(), tried.end(), [&](const auto& trial) { return holds(trial.second); });
     };
     const auto named = std::find_if(tried.begin(), tried.end(), [](const auto& trial) {
-      return trial.second.failed() && names_a_cause(trial.second.category) &&
-             !concerns_metrics(trial.second.category);
+      return trial.second.failed() && names_a_cause_besides_metrics(trial.second.category);
     });
     // The messages themselves blame the names, and the list may hold better ones.
     if (!from_catalog_ &&

@@ -77,7 +77,7 @@ void blame_changed_machine(const MachineChanged& change, Prober& prober, const R
   report.findings = {finding_for(rules, report, change.outcome)};
   report.notes.emplace_back(
       "A control that passed at the start failed when it was repeated, so no metric is blamed.");
-  if (!names_a_cause(change.outcome.category) || concerns_metrics(change.outcome.category)) {
+  if (!names_a_cause_besides_metrics(change.outcome.category)) {
     report.findings[0].category =
         names_a_cause(change.outcome.category) ? Category::unknown : change.outcome.category;
     report.unfinished = "the machine or the command changed during the search";

@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/error.h"
 #include "base/installation.h"
 #include "diagnosis/machine.h"
 #include "model/chips.h"
 #include "process/parallel.h"
+#include "profilers/devices.h"
 #include "profilers/observation.h"
 #include "profilers/toolkit.h"
 #include "profilers/worker.h"
@@ -123,13 +123,8 @@ class Doctor {
       return;
     }
     check_driver(survey.driver_cuda_version);
-    for (const int chosen : job_.target.devices) {
-      if (static_cast<std::size_t>(chosen) >= survey.devices.size()) {
-        throw UserError(fmt::format("there is no device {}: this machine shows {}, numbered from 0.", chosen,
-                                    count_of(survey.devices.size(), "GPU")));
-      }
-    }
     const std::vector<int>& chosen = job_.target.devices;
+    for (const int number : chosen) require_device(number, survey.devices);
     std::vector<std::pair<int, Strings>> able;
     for (std::size_t i = 0; i < survey.devices.size(); ++i) {
       const int number = static_cast<int>(i);

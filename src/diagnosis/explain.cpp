@@ -15,16 +15,7 @@ constexpr std::size_t kHeadBytes = 65536;
 constexpr std::size_t kMostFindings = 20;
 
 std::string next_command(const Finding& root, const std::string& head) {
-  switch (root.category) {
-    case Category::permission:
-    case Category::unsupported_gpu:
-    case Category::version_mismatch:
-    case Category::setup:
-    case Category::busy:
-      return "metric-bisect doctor";
-    default:
-      break;
-  }
+  if (concerns_machine(root.category)) return "metric-bisect doctor";
   std::string command;
   const bool has_command =
       RE2::PartialMatch(head, R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))", &command);

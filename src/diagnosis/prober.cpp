@@ -19,7 +19,7 @@ constexpr double kUntimedSeconds = 3600;
 constexpr double kSlackSeconds = 30;
 constexpr double kMargin = 3;
 constexpr double kSecondsPerConfiguredName = 0.02;
-// For a set whose pass count is not known. No chip has needed more, and no section more than a tenth.
+// For a set whose pass count is not known. A whole chip needs 200 to 650, and the margin covers the rest.
 constexpr std::size_t kMostPasses = 500;
 constexpr std::size_t kLargestHashedProgram = 64 * limits::kMebibyte;
 

@@ -50,7 +50,7 @@ std::vector<Trial> StageOracle::trials_of(const std::vector<MetricSet>& sets) co
 }
 
 bool StageOracle::casts_doubt(const Outcome& outcome) {
-  if (!names_a_cause(outcome.category) || concerns_metrics(outcome.category)) return false;
+  if (!names_a_cause_besides_metrics(outcome.category)) return false;
   return outcome.category == Category::busy || doubts_[outcome.signature]++ < kDoubtsPerSignature;
 }
 

@@ -57,6 +57,15 @@ bool names_a_cause(Category category) {
          category != Category::unknown;
 }
 
+bool names_a_cause_besides_metrics(Category category) {
+  return names_a_cause(category) && !concerns_metrics(category);
+}
+
+bool concerns_machine(Category category) {
+  return category == Category::permission || category == Category::unsupported_gpu ||
+         category == Category::version_mismatch || category == Category::setup || category == Category::busy;
+}
+
 bool concerns_metrics(Category category) {
   return category == Category::bad_metric || category == Category::metric_conflict;
 }

@@ -34,5 +34,8 @@ std::vector<std::string> category_names();
 // False for the categories that only describe how a run ended.
 bool names_a_cause(Category category);
 bool concerns_metrics(Category category);
+bool names_a_cause_besides_metrics(Category category);
+// The categories that hold whatever the program and the metrics are.
+bool concerns_machine(Category category);
 
 }  // namespace metric_bisect

@@ -17,6 +17,9 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 
+// The rule of the failure that an oracle gives for a set that needs more passes than the user allows.
+constexpr const char* kTooManyPasses = "too-many-passes";
+
 enum class Status { pass, fail, cannot_tell };
 
 struct Outcome {

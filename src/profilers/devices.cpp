@@ -19,16 +19,20 @@ Environment pin_device(const Target& target, std::size_t slot) {
   return {{"CUDA_VISIBLE_DEVICES", visible.empty() ? std::to_string(device) : visible[device]}};
 }
 
+void require_device(int number, const std::vector<DeviceFacts>& devices) {
+  if (static_cast<std::size_t>(number) >= devices.size()) {
+    throw UserError(fmt::format("there is no device {}: this machine shows {}, numbered from 0.", number,
+                                count_of(devices.size(), "GPU")));
+  }
+}
+
 std::string identify_devices(Target& target, Workers& workers) {
   const auto devices =
       workers.require({.operation = Operation::survey_devices, .sampling = target.samples()}).devices;
   std::string refusal;
   const DeviceFacts* first = nullptr;
   for (const int number : target.devices.empty() ? std::vector{0} : target.devices) {
-    if (static_cast<std::size_t>(number) >= devices.size()) {
-      throw UserError(fmt::format("there is no device {}: this machine shows {}, numbered from 0.", number,
-                                  count_of(devices.size(), "GPU")));
-    }
+    require_device(number, devices);
     const DeviceFacts& device = devices[static_cast<std::size_t>(number)];
     if (first == nullptr) first = &device;
     if (device.chip != first->chip || device.name != first->name) {

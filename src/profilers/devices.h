@@ -7,6 +7,9 @@ namespace metric_bisect {
 // Makes the slot's device the only one that a child sees. It is empty if the user chose no device.
 Environment pin_device(const Target& target, std::size_t slot);
 
+// Throws a UserError if there is no device of that number.
+void require_device(int number, const std::vector<DeviceFacts>& devices);
+
 // Fills in the chip of the target's devices, and returns why CUPTI will not profile them, if it will not.
 // Throws Blocked where there is no driver, and a UserError for a device that is not there or a mix of chips.
 std::string identify_devices(Target& target, Workers& workers);

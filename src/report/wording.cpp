@@ -123,7 +123,7 @@ Passage describe_plan(const Report& report, const Plan& plan, const std::string&
 
 void add_exclusions(const Plan& plan, std::vector<Passage>& all) {
   for (const auto& [reason, words] :
-       {std::pair{"too-many-passes", "Alone, each needs more passes than the limit."},
+       {std::pair{kTooManyPasses, "Alone, each needs more passes than the limit."},
         {"keep-together", "They cannot be collected with the metrics that they must stay with."}}) {
     Strings names;
     for (const Exclusion& excluded : plan.excluded) {
@@ -179,7 +179,7 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
   std::vector<Passage> all;
   for (const Finding& finding : report.findings) {
     // These are told below, with what else the plan leaves out.
-    if (report.plan && !finding.metrics.empty() && finding.signature.rule == "too-many-passes") continue;
+    if (report.plan && !finding.metrics.empty() && finding.signature.rule == kTooManyPasses) continue;
     // The plan is the fix for what is wrong with metrics.
     all.push_back(describe_finding(finding, !report.plan || !concerns_metrics(finding.category)));
   }

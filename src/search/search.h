@@ -12,9 +12,6 @@
 
 namespace metric_bisect {
 
-// The rule of the failure that an oracle gives for a set that needs more passes than the user allows.
-constexpr const char* kTooManyPasses = "too-many-passes";
-
 struct Problem {
   const Strings& names;  // sorted
   MetricList order;      // the metrics to search, as the user listed them
