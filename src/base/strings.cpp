@@ -69,14 +69,19 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
   return result.append(text, copied);
 }
 
-Strings split(std::string_view text, std::string_view separators) {
-  Strings pieces;
+std::vector<std::string_view> split_views(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
   while (!text.empty()) {
     const auto end = std::min(text.find_first_of(separators), text.size());
-    if (const auto piece = trim(text.substr(0, end)); !piece.empty()) pieces.emplace_back(piece);
+    if (const auto piece = trim(text.substr(0, end)); !piece.empty()) pieces.push_back(piece);
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return pieces;
+}
+
+Strings split(std::string_view text, std::string_view separators) {
+  const std::vector<std::string_view> pieces = split_views(text, separators);
+  return {pieces.begin(), pieces.end()};
 }
 
 std::string join(const Strings& items, std::string_view separator) {
@@ -108,6 +113,11 @@ std::string with_commas(std::size_t number) {
 std::string count_of(std::size_t number, std::string_view noun) {
   const char* plural = noun.ends_with('s') || noun.ends_with('h') ? "es" : "s";
   return fmt::format("{} {}{}", with_commas(number), noun, number == 1 ? "" : plural);
+}
+
+std::string duration_of(double seconds) {
+  if (seconds < 120) return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 1 : 0);
+  return seconds < 7200 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {

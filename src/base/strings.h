@@ -20,6 +20,7 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 
 // Splits at any of `separators`, trims each piece and drops the empty ones.
 Strings split(std::string_view text, std::string_view separators);
+std::vector<std::string_view> split_views(std::string_view text, std::string_view separators);
 std::string join(const Strings& items, std::string_view separator);
 void append(Strings& items, const Strings& more);
 
@@ -29,6 +30,8 @@ std::string abbreviate(const Strings& items, std::size_t shown);
 std::string with_commas(std::size_t number);
 // "1 metric", "3,650 metrics", "2 passes"
 std::string count_of(std::size_t number, std::string_view noun);
+// "0.4 s", "12 s", "3 min", "2.5 h"
+std::string duration_of(double seconds);
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
 // One word for /bin/sh, quoted only where it has to be.

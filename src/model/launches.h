@@ -1,0 +1,104 @@
+// What is known about a program's launches, besides the values of metrics.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+
+#include "base/enum_names.h"
+#include "model/message.h"
+
+namespace metric_bisect {
+
+// What a reader must know before trusting a row. docs/collecting.md explains each.
+enum class RowFlag {
+  graph_node,
+  whole_graph,
+  launch_overhead,
+  sampled,
+  doubtful,
+  rotated,
+  uneven_work,
+  too_few_launches,
+};
+
+constexpr auto kRowFlagNames = enum_names<RowFlag>({{RowFlag::graph_node, "graph-node"},
+                                                    {RowFlag::whole_graph, "whole-graph"},
+                                                    {RowFlag::launch_overhead, "includes-launch-overhead"},
+                                                    {RowFlag::sampled, "sampled"},
+                                                    {RowFlag::doubtful, "doubtful"},
+                                                    {RowFlag::rotated, "from-different-launches"},
+                                                    {RowFlag::uneven_work, "launches-differ-in-work"},
+                                                    {RowFlag::too_few_launches, "too-few-launches"}});
+
+struct RowFlags {
+  std::uint32_t bits = 0;
+
+  bool has(RowFlag flag) const { return (bits & bit_of(flag)) != 0; }
+  void add(RowFlag flag) { bits |= bit_of(flag); }
+  void add(RowFlags more) { bits |= more.bits; }
+
+ private:
+  static std::uint32_t bit_of(RowFlag flag) { return 1U << static_cast<unsigned>(flag); }
+};
+
+// Why a launch that passed the user's filters has no values.
+enum class LeftOut {
+  must_overlap,        // NCCL's and NVSHMEM's kernels wait for their peers
+  waiting_for_peer,    // such a kernel had not ended, so the GPU could not be had alone
+  during_capture,      // a context may not be synchronised while one of its streams is captured
+  other_chip,          // the plan was not made for that device
+  graph_not_replayed,  // kernel replay cannot repeat a whole graph
+  not_recorded,        // CUPTI gave another number of ranges than there were launches
+  sampler_overflow,    // the PM sampler made samples faster than they could be read
+  process_ended,       // its process ended before the values were read
+};
+
+constexpr auto kLeftOutNames = enum_names<LeftOut>({{LeftOut::must_overlap, "must-overlap"},
+                                                    {LeftOut::waiting_for_peer, "waiting-for-peer"},
+                                                    {LeftOut::during_capture, "during-capture"},
+                                                    {LeftOut::other_chip, "other-chip"},
+                                                    {LeftOut::graph_not_replayed, "graph-not-replayed"},
+                                                    {LeftOut::not_recorded, "not-recorded"},
+                                                    {LeftOut::sampler_overflow, "sampler-overflow"},
+                                                    {LeftOut::process_ended, "process-ended"}});
+
+Message describe_left_out(LeftOut reason, std::uint64_t launches);
+
+struct KernelSummary {
+  std::string name;
+  std::uint64_t calls = 0;
+  double seconds = 0;
+};
+
+// How much of the program a diagnosis profiled.
+struct Coverage {
+  std::uint64_t launches = 0;
+  std::uint64_t profiled = 0;
+};
+
+// Counts of what one process did, or all of a program's processes together.
+struct Census {
+  std::uint64_t launches = 0;  // a graph's kernel nodes count one each, where they are known
+  std::uint64_t chosen = 0;    // those that passed the filters
+  std::uint64_t profiled = 0;
+  std::uint64_t shapes = 0;  // different kernels and shapes among the chosen
+  std::uint64_t whole_graphs = 0;
+  std::uint64_t profiler_starts = 0;
+  std::map<LeftOut, std::uint64_t> left_out;
+  std::set<std::string> nvtx_ranges;  // those that held a launch, spelt as --nvtx-include takes them
+
+  void add(const Census& other) {
+    launches += other.launches;
+    chosen += other.chosen;
+    profiled += other.profiled;
+    shapes += other.shapes;
+    whole_graphs += other.whole_graphs;
+    profiler_starts += other.profiler_starts;
+    for (const auto& [reason, count] : other.left_out) left_out[reason] += count;
+    nvtx_ranges.insert(other.nvtx_ranges.begin(), other.nvtx_ranges.end());
+  }
+};
+
+}  // namespace metric_bisect

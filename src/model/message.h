@@ -1,0 +1,87 @@
+// Notes, fixes and reasons, as data. report/messages.cpp has the words for each kind.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/strings.h"
+
+namespace metric_bisect {
+
+enum class Say {
+  // Text from a rule file or a stored report, as it stands.
+  verbatim,
+
+  // Collecting.
+  own_cupti,
+  left_out_overlapping,
+  left_out_waiting_for_peer,
+  left_out_during_capture,
+  left_out_other_chip,
+  left_out_graph,
+  left_out_not_recorded,
+  left_out_sampler_overflow,
+  left_out_process_ended,
+  chose_one_pass,
+  chose_kernel_replay,
+  chose_application_replay,
+  chose_application_replay_for_graphs,
+  chose_profilers_replay,
+  fell_back_to_application_replay,
+  suggest_rotation,
+  long_job,
+  long_first_run,
+  partial_group,
+  native_files,
+  per_kernel_afterwards,
+  plan_not_checked,
+  device_lacks_metrics,
+  group_failed,
+  group_not_collected,
+  no_such_metric,
+
+  // Diagnosing.
+  configuration_works,
+  configuration_fails_alone,
+  configuration_conflict,
+  widened,
+};
+
+struct Argument {
+  std::string text;
+  // What --redact puts in its place. Nothing for a public argument.
+  std::optional<std::string> redacted;
+
+  bool operator==(const Argument&) const = default;
+};
+
+constexpr const char* kRedacted = "REDACTED";
+
+// For a path, a kernel's name, or anything else of the user's.
+inline Argument private_text(std::string text) { return {std::move(text), kRedacted}; }
+
+struct Message {
+  Say kind = Say::verbatim;
+  std::vector<Argument> arguments;
+  Strings command;  // for the user to run. It is private.
+
+  bool operator==(const Message&) const = default;
+};
+
+using Messages = std::vector<Message>;
+
+inline Argument to_argument(Argument argument) { return argument; }
+inline Argument to_argument(std::string_view text) { return {std::string(text)}; }
+
+template <class... Arguments>
+Message say(Say kind, const Arguments&... arguments) {
+  return {kind, {to_argument(arguments)...}};
+}
+
+inline void add_once(Messages& messages, const Message& message) {
+  if (std::find(messages.begin(), messages.end(), message) == messages.end()) messages.push_back(message);
+}
+
+}  // namespace metric_bisect

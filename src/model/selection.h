@@ -1,0 +1,38 @@
+// Which of a program's launches are profiled, and how the passes that their metrics need are made.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/enum_names.h"
+
+namespace metric_bisect {
+
+// The filters apply in the order of the fields. Each process counts its own launches.
+struct Selection {
+  bool profile_from_start = true;
+  Strings nvtx_include;
+  std::string kernel;       // a pattern that the name must match
+  std::string skip_kernel;  // and one that it must not
+  std::int64_t launch_skip = 0;
+  std::optional<std::int64_t> per_kernel;  // launches of each kernel and shape
+  std::optional<std::int64_t> launch_count;
+  bool kill = false;  // end the program once launch_count is reached
+
+  bool operator==(const Selection&) const = default;
+};
+
+enum class Replay {
+  automatic,
+  kernel,       // each launch is repeated once for each pass, with its memory put back
+  application,  // the program runs once for each pass
+  rotate,       // a kernel's launches take the passes in turn
+};
+
+constexpr auto kReplayNames = enum_names<Replay>({{Replay::automatic, "auto"},
+                                                  {Replay::kernel, "kernel"},
+                                                  {Replay::application, "application"},
+                                                  {Replay::rotate, "rotate"}});
+
+}  // namespace metric_bisect

@@ -1,0 +1,17 @@
+// The words for notes, fixes and reasons.
+#pragma once
+
+#include "model/message.h"
+
+namespace metric_bisect {
+
+// Without its command.
+std::string sentence_of(const Message& message);
+// With its command, if it has one, at the end.
+std::string to_text(const Message& message);
+Strings to_text(const Messages& messages);
+
+// Without its private arguments.
+Message redacted(Message message);
+
+}  // namespace metric_bisect
