@@ -1,11 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(metric-bisect VERSION 1.0.0 LANGUAGES CXX
+project(metric-bisect VERSION 2.0.0 LANGUAGES CXX
         DESCRIPTION "Finds why an NVIDIA profiler fails, and how to get the data anyway")
 
 option(METRIC_BISECT_CUDA "Build the profiler core if CUPTI is found" ON)
 option(METRIC_BISECT_TESTS "Build the tests and benchmarks" ON)
 option(METRIC_BISECT_WERROR "Treat warnings as errors" OFF)
-set(METRIC_BISECT_SANITIZE "" CACHE STRING "Sanitizers for all but the core, such as address,undefined")
+set(METRIC_BISECT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -13,6 +13,7 @@ dependencies:
   - nlohmann_json
   - re2
   - tomlplusplus
+  - zstd
   - doctest
   - python
   - jsonschema
@@ -22,4 +23,5 @@ dependencies:
   - cuda-cupti
   - cuda-cupti-dev
   - cuda-cudart-dev
+  - cuda-nvtx-dev
   - cuda-crt-dev_linux-64

@@ -5,7 +5,7 @@ if(METRIC_BISECT_WERROR)
   target_compile_options(warnings INTERFACE -Werror)
 endif()
 
-# The core is loaded into other people's programs, where no sanitizer runtime is.
+# A core that is built with these can be injected only into the tests' program, which has their runtime.
 add_library(sanitizers INTERFACE)
 if(METRIC_BISECT_SANITIZE)
   target_compile_options(sanitizers INTERFACE -fsanitize=${METRIC_BISECT_SANITIZE} -fno-sanitize-recover=all)

@@ -43,12 +43,15 @@ set(environment "METRIC_BISECT_BUILD=${PROJECT_BINARY_DIR}" "METRIC_BISECT_CMAKE
                 "CXX=${CMAKE_CXX_COMPILER}" PYTHONDONTWRITEBYTECODE=1)
 if(HAVE_CORE)
   find_library(REAL_CUPTI cupti HINTS "${BUILD_CUPTI_ROOT}" PATH_SUFFIXES lib64 lib REQUIRED)
-  add_library(faulty-gpu MODULE ../fixtures/stand-ins/faulty_gpu.cpp)
+  file(GLOB gpu_sources CONFIGURE_DEPENDS ../fixtures/stand-ins/gpu/*.cpp)
+  add_library(faulty-gpu SHARED ${gpu_sources})
   set_target_properties(faulty-gpu PROPERTIES OUTPUT_NAME cupti SUFFIX .so.99
                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/faulty-gpu")
-  target_include_directories(faulty-gpu SYSTEM PRIVATE "${CUPTI_INCLUDE_DIR}" "${CUDA_INCLUDE_DIR}")
+  target_include_directories(faulty-gpu SYSTEM PUBLIC "${CUPTI_INCLUDE_DIR}" "${CUDA_INCLUDE_DIR}" "${NVTX_INCLUDE_DIR}")
   target_compile_definitions(faulty-gpu PRIVATE "REAL_CUPTI=\"${REAL_CUPTI}\"")
-  target_link_libraries(faulty-gpu PRIVATE warnings ${CMAKE_DL_LIBS} -Wl,--no-as-needed "${REAL_CUPTI}")
+  target_link_libraries(faulty-gpu PUBLIC warnings sanitizers ${CMAKE_DL_LIBS} PRIVATE -Wl,--no-as-needed "${REAL_CUPTI}")
+  add_executable(gpu-program ../fixtures/stand-ins/gpu_program.cpp)
+  target_link_libraries(gpu-program PRIVATE faulty-gpu Threads::Threads)
   list(APPEND environment "CUPTI_LIBRARY=${REAL_CUPTI}" "CUPTI_INCLUDE=${CUPTI_INCLUDE_DIR}:${CUDA_INCLUDE_DIR}")
 endif()
 

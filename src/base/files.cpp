@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <climits>
 #include <filesystem>
 #include <system_error>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/strings.h"
 #include "base/text_decoder.h"
 
 namespace metric_bisect {
@@ -30,6 +32,31 @@ namespace fs = std::filesystem;
 bool is_special(const std::string& path) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+// Opening these by name would replace or truncate the file that the shell has redirected them to.
+std::optional<int> own_descriptor(const std::string& path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
+    const auto number = path.starts_with(folder) ? parse_integer(path.substr(folder.size())) : std::nullopt;
+    if (number && *number <= INT_MAX) return static_cast<int>(*number);
+  }
+  return std::nullopt;
+}
+
+void write_buffered(int descriptor, const std::function<void(const ByteSink&)>& produce,
+                    std::string_view name) {
+  std::string buffer;
+  produce([&](std::string_view bytes) {
+    if (buffer.size() + bytes.size() > limits::kMebibyte) {
+      write_all(descriptor, buffer, name);
+      buffer.clear();
+    }
+    if (bytes.size() > limits::kMebibyte) return write_all(descriptor, bytes, name);
+    buffer += bytes;
+  });
+  write_all(descriptor, buffer, name);
 }
 
 // Follows links, so that replacing a file keeps the links to it.
@@ -76,11 +103,16 @@ std::string read_bytes(const std::string& path, std::string_view what, std::size
   return bytes;
 }
 
-std::string read_text(const std::string& path, std::string_view what, std::size_t limit) {
+void stream_text(const std::string& path, std::string_view what, std::size_t limit,
+                 const std::function<void(std::string_view)>& consume) {
   TextDecoder decoder;
+  stream_file(path, what, limit, [&](std::string_view piece) { consume(decoder.decode(piece, false)); });
+  consume(decoder.decode({}, true));
+}
+
+std::string read_text(const std::string& path, std::string_view what, std::size_t limit) {
   std::string text;
-  stream_file(path, what, limit, [&](std::string_view piece) { text += decoder.decode(piece, false); });
-  text += decoder.decode({}, true);
+  stream_text(path, what, limit, [&](std::string_view piece) { text += piece; });
   return text;
 }
 
@@ -103,12 +135,21 @@ void write_all(int descriptor, std::string_view bytes, std::string_view name) {
 
 void write_stdout(std::string_view bytes) { write_all(STDOUT_FILENO, bytes, "to standard output"); }
 
+bool is_stream(const std::string& path) { return own_descriptor(path) || is_special(path); }
+
+bool is_standard_output(const std::string& path) { return own_descriptor(path) == STDOUT_FILENO; }
+
 void replace_file(const std::string& path, std::string_view bytes) {
-  if (path == "/dev/stdout") return write_stdout(bytes);
+  replace_file(path, [&](const ByteSink& sink) { sink(bytes); });
+}
+
+void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce) {
+  if (const auto descriptor = own_descriptor(path))
+    return write_buffered(*descriptor, produce, is_standard_output(path) ? "to standard output" : path);
   if (is_special(path)) {
     const Descriptor device(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!device) cannot_write(path);
-    return write_all(device.get(), bytes, path);
+    return write_buffered(device.get(), produce, path);
   }
   const fs::path place = real_place(path);
   const fs::path draft =
@@ -117,7 +158,7 @@ void replace_file(const std::string& path, std::string_view bytes) {
   if (!file) cannot_write(path);
   try {
     if (struct stat old{}; ::stat(place.c_str(), &old) == 0) ::fchmod(file.get(), old.st_mode & 0777);
-    write_all(file.get(), bytes, path);
+    write_buffered(file.get(), produce, path);
     if (::fsync(file.get()) != 0 || ::rename(draft.c_str(), place.c_str()) != 0) cannot_write(path);
   } catch (const UserError&) {
     ::unlink(draft.c_str());
@@ -135,11 +176,11 @@ void make_folders(const std::string& path, std::string_view option) {
 
 void require_writable(const std::string& path) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) {
+  if (!own_descriptor(path) && fs::is_directory(path, ignored)) {
     errno = EISDIR;
     cannot_write(path);
   }
-  if (!is_special(path) && ::access(real_place(path).parent_path().c_str(), W_OK) != 0) cannot_write(path);
+  if (!is_stream(path) && ::access(real_place(path).parent_path().c_str(), W_OK) != 0) cannot_write(path);
 }
 
 std::string fresh_path(const std::string& stem, std::string_view extension) {
@@ -169,7 +210,7 @@ std::string write_fresh_file(const std::string& stem, std::string_view extension
 
 bool same_file(const std::string& a, const std::string& b) {
   std::error_code ignored;
-  return !a.empty() && !b.empty() && !is_special(a) &&
+  return !a.empty() && !b.empty() && !is_stream(a) && !is_stream(b) &&
          (real_place(a) == real_place(b) || fs::equivalent(a, b, ignored));
 }
 

@@ -15,14 +15,23 @@ void stream_file(const std::string& path, std::string_view what, std::size_t lim
                  const std::function<void(std::string_view)>& consume);
 std::string read_bytes(const std::string& path, std::string_view what, std::size_t limit);
 // As UTF-8, whichever way it was saved.
+void stream_text(const std::string& path, std::string_view what, std::size_t limit,
+                 const std::function<void(std::string_view)>& consume);
 std::string read_text(const std::string& path, std::string_view what, std::size_t limit);
 // For optional system files: empty if it cannot be read.
 std::string read_if_present(const std::string& path, std::size_t limit = limits::kMebibyte);
 
 void write_all(int descriptor, std::string_view bytes, std::string_view name);
 void write_stdout(std::string_view bytes);
-// The file has either its old content or all of the new. Devices and pipes are written in place.
+// The file has either its old content or all of the new. Devices and pipes are written in place, and "-" and
+// /dev/stderr and their like are the process's own open streams.
 void replace_file(const std::string& path, std::string_view bytes);
+using ByteSink = std::function<void(std::string_view)>;
+// The same for content that is made piece by piece.
+void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce);
+// Whether the path is one of those that are written in place.
+bool is_stream(const std::string& path);
+bool is_standard_output(const std::string& path);
 // With any missing parents. `option` is the one that chose the folder.
 void make_folders(const std::string& path, std::string_view option);
 // Fails now where replace_file would fail after a long run.

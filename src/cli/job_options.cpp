@@ -8,9 +8,11 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "profilers/toolkit.h"
 #include "profilers/typed_command.h"
+#include "report/messages.h"
 #include "store/documents.h"
 
 namespace metric_bisect {
@@ -141,15 +143,18 @@ void add_profiler_options(Options& options) {
                          "that ncu or nvprof; give more to try the findings on each");
   options.add_value("run", "CMD", "probe with a shell command that has {metrics} or {metrics_file}");
   options.add_value("mode", "MODE", "range (default), or pm-sampling, which implies --max-passes 1");
-  options.add_value("kernel", "REGEX", "profile only the program's kernels whose names match");
-  options.add_value("launch-count", "N", "profile only the first N of those launches");
+  add_selection_options(options);
   options.add_value("jobs", "N", "probes at once, where they share no GPU (default 1)");
   options.add_value("journal", "FILE", "record each probe, and resume from the file if it exists");
 }
 
+void add_metrics_option(Options& options) {
+  options.add_repeatable("metrics", "SPEC", "all, all-suffixes, a,b,c, regex:PATTERN or @FILE, in any mix");
+}
+
 void add_target_options(Options& options) {
   add_profiler_options(options);
-  options.add_repeatable("metrics", "SPEC", "all, all-suffixes, a,b,c, regex:PATTERN or @FILE, in any mix");
+  add_metrics_option(options);
   options.add_value("chip", "NAME", "no GPU: CUPTI's configuration stage for a chip, such as GH100 or H100");
   options.add_value("availability", "FILE", "with --chip: one device's counter availability image");
   options.add_value("like", "REPORT", "no GPU: the chip, image and metrics of someone's report");
@@ -172,7 +177,9 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   Job job{.command = arguments.command,
           .invocation = arguments.invocation,
           .target = std::move(usual),
-          .on_progress = show_progress};
+          .on_progress = show_progress,
+          .on_collect_progress = show_collect_progress,
+          .on_notice = [](const Message& message) { tell(to_text(message)); }};
   Target& target = job.target;
   take_chip(options, job);
   take_profiler(options, arguments, job);
@@ -183,13 +190,7 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   if (options.has("mode")) target.mode = options.choice("mode", {"range", "pm-sampling"});
   if (target.samples() && target.profiler != "cupti")
     throw UserError("--mode pm-sampling is CUPTI's. Use --profiler cupti, or --max-passes 1.");
-  if (options.has("kernel")) target.kernel = options.text("kernel");
-  check_pattern(target.kernel, "--kernel");
-  if (options.has("launch-count")) target.launch_count = options.count("launch-count", kMostOfAnything);
-  if ((options.has("kernel") || options.has("launch-count")) && target.program.empty()) {
-    throw UserError(
-        "--kernel and --launch-count choose among a program's launches. Give the program after --.");
-  }
+  take_selection(options, job);
 
   if (options.has("metrics")) job.metrics = parse_spec(options.texts("metrics"));
   if (!target.run.empty() && job.metrics.items.empty() && job.command != "collect")

@@ -10,7 +10,8 @@ namespace metric_bisect {
 void add_device_options(Options& options);
 // Those, and which profiler and program.
 void add_profiler_options(Options& options);
-// Those, and the targets that need no GPU, and --metrics.
+void add_metrics_option(Options& options);
+// Those, and the targets that need no GPU.
 void add_target_options(Options& options);
 // Those, and the search's own.
 void add_search_options(Options& options);

@@ -23,24 +23,37 @@ int run_merge(const Arguments& arguments) {
     throw UserError("merge needs CSV files from ncu or nvprof. See metric-bisect merge --help.");
   check_out(options, options.operands());
 
+  const TableKind kind = table_kind(options);
+
+  // One file may settle the decimal mark of another, so all are read before any is finished.
+  const auto wants_column = [&](const std::string& name) {
+    return options.has("all-columns") || !describes_the_device(name);
+  };
+  std::deque<ProfilerCsvReader> readers;
+  DecimalMarkVotes votes;
+  for (const auto& path : options.operands()) {
+    ProfilerCsvReader& reader = readers.emplace_back(CsvOptions{.run = path, .wants_column = wants_column});
+    stream_text(path, "CSV file", limits::kCsvBytes, [&](std::string_view text) { reader.feed(text); });
+    reader.end_line();
+    votes.add(reader.votes());
+  }
+
   std::vector<RunTable> runs;
   Strings problems;
   for (const auto& path : options.operands()) {
-    auto reading = read_profiler_csv(read_text(path, "CSV file", limits::kCsvBytes), path);
+    auto reading = readers[runs.size()].finish(votes);
     if (!reading || reading->table.rows.empty()) {
       throw UserError(
           fmt::format("{0} has no launches. Make it with ncu --csv, or nvprof --csv --print-gpu-trace. If "
                       "that run failed, `metric-bisect explain {0}` says why.",
                       path));
     }
-    if (!options.has("all-columns"))
-      keep_columns(reading->table, [](const Column& column) { return !describes_the_device(column.name); });
     append(problems, reading->problems);
     runs.push_back({path, std::move(reading->table)});
   }
-  Merged merged = merge(runs);
+  Merged merged = merge(std::move(runs));
   merged.problems = problems;
-  write_table(merged, options);
+  write_table(merged, kind, options);
   return exit_code::kAnswered;
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/enum_names.h"
 #include "cli/commands.h"
 
 namespace metric_bisect {
@@ -31,6 +32,10 @@ class Options {
   std::optional<double> seconds(const char* name) const;
   // In lower case. The first is the default.
   std::string choice(const char* name, const Strings& choices) const;
+  template <class Enum, std::size_t Count>
+  Enum choice_of(const char* name, const EnumNames<Enum, Count>& names) const {
+    return names.parse(choice(name, names.all())).value_or(names.begin()->first);
+  }
   const Strings& operands() const { return operands_; }
   void refuse_together(const char* first, const char* second) const;
 

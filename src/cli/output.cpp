@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "report/groups.h"
 #include "store/documents.h"
+#include "tables/kernel_summary.h"
 
 namespace metric_bisect {
 namespace {
@@ -27,7 +28,7 @@ std::string write_argument_files(const Report& report, const std::string& chosen
 
 void tell_mismatches(const Merged& merged) {
   const auto name_row = [&](std::size_t row) {
-    return fmt::format("{} (occurrence {})", clip(merged.table.rows[row].kernel, 80),
+    return fmt::format("{} (occurrence {})", clip(merged.table.rows[row].kernel.get(), 80),
                        merged.occurrences[row]);
   };
   Strings unmatched;
@@ -52,12 +53,33 @@ void tell_mismatches(const Merged& merged) {
   for (const auto& problem : merged.problems) tell("Missed: " + problem);
 }
 
+void tell_flags(const Merged& merged) {
+  constexpr std::array<std::pair<RowFlag, const char*>, 7> kMeanings = {{
+      {RowFlag::doubtful,
+       "the program launched differently from run to run, so the values may come from different launches"},
+      {RowFlag::whole_graph,
+       "each is a whole CUDA graph, since its kernels could not safely be run one by one"},
+      {RowFlag::launch_overhead, "times, cycles and rates include the launch call, and counts do not"},
+      {RowFlag::sampled, "the whole GPU was sampled, and times may be too long by two sampling intervals"},
+      {RowFlag::rotated, "each pass was measured on different launches of the kernel"},
+      {RowFlag::uneven_work,
+       "the kernel's launches ran different numbers of instructions, so its values may not fit together"},
+      {RowFlag::too_few_launches,
+       "the kernel ran too few times to get every pass and to compare its launches. Use --replay application "
+       "for it"},
+  }};
+  for (const auto& [flag, meaning] : kMeanings) {
+    if (const std::size_t rows = merged.rows_with(flag); rows > 0)
+      tell(fmt::format("{} marked `{}`: {}.", count_of(rows, "row"), kRowFlagNames.of(flag), meaning));
+  }
+}
+
 }  // namespace
 
 void check_out(const Options& options, Strings inputs) {
   const std::string out = options.text("out");
-  if (out.empty()) return;
-  for (const char* name : {"journal", "like", "availability"}) inputs.push_back(options.text(name));
+  if (out.empty() || is_stream(out)) return require_writable(out.empty() ? "-" : out);
+  for (const char* name : {"journal", "like", "availability", "stdin"}) inputs.push_back(options.text(name));
   append(inputs, options.texts("rules"));
   for (const auto& item : split(join(options.texts("metrics"), ","), ",")) {
     if (item.starts_with('@')) inputs.push_back(item.substr(1));
@@ -87,26 +109,40 @@ std::string format_groups(const Report& report, const std::string& format, const
 void add_table_options(Options& options) {
   options.add_value("out", "FILE", "write the table here, and not to stdout");
   options.add_value("format", "FORMAT", "csv or json (default: json for a name that ends in .json)");
+  options.add_value(
+      "table", "KIND",
+      "launches (default), plain (no unit: and run: columns), or kernels (a row for each kernel and shape)");
 }
 
-void write_table(const Merged& merged, const Options& options) {
+TableKind table_kind(const Options& options) { return options.choice_of("table", kTableKindNames); }
+
+void write_table(const Merged& launches, TableKind kind, const Options& options) {
   const std::string out = options.text("out");
   const bool named_json =
       lower(out).ends_with(".json") || (options.has("json") && !lower(out).ends_with(".csv"));
   const bool as_json =
       options.has("format") ? options.choice("format", {"csv", "json"}) == "json" : named_json;
+  const Merged summary = kind == TableKind::kernels ? summarise_kernels(launches) : Merged{};
+  const Merged& merged = kind == TableKind::kernels ? summary : launches;
+  const auto write = [&](const std::string& path, bool json) {
+    replace_file(path, [&](const ByteSink& sink) { (json ? write_json : write_csv)(merged, kind, sink); });
+  };
+
   clear_progress();
-  if (!out.empty()) replace_file(out, as_json ? table_to_json(merged) : to_csv(merged));
-  if (options.has("json") || (out.empty() && as_json)) {
-    write_stdout(table_to_json(merged));
-  } else if (out.empty()) {
-    write_stdout(to_csv(merged));
+  const bool has_file = !out.empty() && !is_standard_output(out);
+  if (has_file) write(out, as_json);
+  if (options.has("json") || !has_file) {
+    write("-", options.has("json") || as_json);
   } else {
     write_stdout(printable(
-        fmt::format("{}: {} and {} from {}.\n", out, count_of(merged.table.rows.size(), "launch"),
+        fmt::format("{}: {} and {} from {}.\n", out,
+                    count_of(merged.table.rows.size(), kind == TableKind::kernels ? "kernel" : "launch"),
                     count_of(merged.table.columns.size(), "column"), count_of(merged.runs.size(), "run"))));
   }
-  tell_mismatches(merged);
+  if (kind == TableKind::kernels && !time_column(launches.table))
+    tell("No column gives the kernels' time, so those with the most launches come first.");
+  tell_flags(merged);
+  tell_mismatches(launches);
 }
 
 }  // namespace metric_bisect

@@ -5,7 +5,7 @@
 
 #include "cli/options.h"
 #include "model/report.h"
-#include "tables/merge.h"
+#include "tables/table_csv.h"
 
 namespace metric_bisect {
 
@@ -19,7 +19,8 @@ void add_group_format_options(Options& options);
 std::string format_groups(const Report& report, const std::string& format, const Options& options);
 
 void add_table_options(Options& options);
+TableKind table_kind(const Options& options);
 // To --out, or else to stdout, with what did not match on stderr.
-void write_table(const Merged& merged, const Options& options);
+void write_table(const Merged& merged, TableKind kind, const Options& options);
 
 }  // namespace metric_bisect

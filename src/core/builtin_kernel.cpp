@@ -56,7 +56,8 @@ LaunchRecord BuiltinKernel::launch() {
   CUDA_CALL(cuCtxSynchronize);
   return {.kernel = kName,
           .grid = '(' + std::to_string(kBlocks) + ", 1, 1)",
-          .block = '(' + std::to_string(kThreads) + ", 1, 1)"};
+          .block = '(' + std::to_string(kThreads) + ", 1, 1)",
+          .number = 1};
 }
 
 }  // namespace metric_bisect::core

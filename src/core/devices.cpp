@@ -5,6 +5,7 @@
 #include <cupti_target.h>
 
 #include <array>
+#include <boost/algorithm/hex.hpp>
 #include <utility>
 
 #include "core/libraries.h"
@@ -54,10 +55,7 @@ DeviceFacts describe(int index, bool sampling) {
   try {
     initialize_profiler();
     require_support(device, sampling);
-    auto chip = PARAMETERS(CUpti_Device_GetChipName_Params, pChipName);
-    chip.deviceIndex = static_cast<std::size_t>(index);
-    CUPTI_CALL(cuptiDeviceGetChipName, &chip);
-    facts.chip = chip.pChipName;
+    facts.chip = chip_of(device);
   } catch (const CallFailed& error) {
     facts.refusal = error.what();
   }
@@ -84,6 +82,26 @@ PrimaryContext::PrimaryContext() {
 }
 
 PrimaryContext::~PrimaryContext() { CUDA_TRY(cuDevicePrimaryCtxRelease, device_); }
+
+CurrentContext::CurrentContext(CUcontext context) { CUDA_CALL(cuCtxPushCurrent, context); }
+
+CurrentContext::~CurrentContext() {
+  CUcontext popped = nullptr;
+  CUDA_TRY(cuCtxPopCurrent, &popped);
+}
+
+std::string chip_of(CUdevice device) {
+  auto call = PARAMETERS(CUpti_Device_GetChipName_Params, pChipName);
+  call.deviceIndex = static_cast<std::size_t>(device);
+  CUPTI_CALL(cuptiDeviceGetChipName, &call);
+  return call.pChipName;
+}
+
+std::string uuid_of(CUdevice device) {
+  CUuuid uuid{};
+  CUDA_CALL(cuDeviceGetUuid_v2, &uuid, device);
+  return boost::algorithm::hex_lower(std::string(uuid.bytes, sizeof uuid.bytes));
+}
 
 void initialize_profiler() {
   auto call = PARAMETERS(CUpti_Profiler_Initialize_Params, pPriv);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <iterator>
 
@@ -132,7 +133,8 @@ int Host::configure() {
   passes.configImageSize = config_image_.size();
   passes.pConfigImage = config_image_.data();
   CUPTI_CALL(cuptiProfilerHostGetNumOfPasses, &passes);
-  return static_cast<int>(passes.numOfPasses);
+  passes_ = static_cast<int>(passes.numOfPasses);
+  return passes_;
 }
 
 std::vector<std::string> Host::units() const {
@@ -147,18 +149,24 @@ std::vector<std::string> Host::units() const {
   return result;
 }
 
-std::vector<double> Host::evaluate(const Bytes& counter_data, std::size_t range) {
-  std::vector<double> values(name_pointers_.size());
+Values Host::evaluate(const Bytes& counter_data, std::size_t range, std::size_t first_metric) {
+  std::vector<double> values(name_pointers_.size() - first_metric);
   auto call = PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, pMetricValues);
   call.pHostObject = object_.get();
   call.pCounterDataImage = counter_data.data();
   call.counterDataImageSize = counter_data.size();
   call.rangeIndex = range;
-  call.ppMetricNames = name_pointers_.data();
-  call.numMetrics = name_pointers_.size();
+  call.ppMetricNames = name_pointers_.data() + first_metric;
+  call.numMetrics = values.size();
   call.pMetricValues = values.data();
   CUPTI_CALL(cuptiProfilerHostEvaluateToGpuValues, &call);
-  return values;
+
+  // A metric whose counters are not all in the image reads NaN.
+  Values known;
+  known.reserve(values.size());
+  for (const double value : values)
+    known.push_back(std::isfinite(value) ? std::optional(value) : std::nullopt);
+  return known;
 }
 
 }  // namespace metric_bisect::core

@@ -27,10 +27,12 @@ class Host {
 
   // Schedules the request's metrics, and returns how many passes they need. The calls below come after it.
   int configure();
+  int passes() const { return passes_; }
   const Bytes& config_image() const { return config_image_; }
   std::vector<const char*>& metric_names() { return name_pointers_; }
   std::vector<std::string> units() const;
-  std::vector<double> evaluate(const Bytes& counter_data, std::size_t range);
+  // The values of the metrics from `first_metric` on. It needs no configure().
+  Values evaluate(const Bytes& counter_data, std::size_t range, std::size_t first_metric = 0);
 
  private:
   struct Release {
@@ -43,6 +45,7 @@ class Host {
   std::vector<const char*> name_pointers_;
   Bytes availability_;
   Bytes config_image_;
+  int passes_ = 0;
   std::unique_ptr<CUpti_Profiler_Host_Object, Release> object_;
 };
 

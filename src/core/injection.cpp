@@ -1,9 +1,12 @@
 #include "core/injection.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <boost/core/demangle.hpp>
+#include <cerrno>
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <mutex>
@@ -12,20 +15,46 @@
 
 namespace metric_bisect::core {
 
+namespace {
+
+// Ranks start in another order in each run, so this is what joins their rows.
+std::string rank_of_process() {
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const char* value = std::getenv(name)) return value;
+  }
+  return {};
+}
+
+}  // namespace
+
 std::string replies_folder() {
   const char* folder = std::getenv(kRepliesVariable);
   return folder == nullptr ? "" : folder;
 }
 
-void send(const WorkerReply& reply) {
-  // The name starts with the time, so that sorting the files puts processes in the order they began.
-  static const auto* const path = new std::string(
-      replies_folder() + '/' + std::to_string(std::chrono::system_clock::now().time_since_epoch().count()) +
-      '-' + std::to_string(::getpid()) + ".replies");
+const std::string& process_label() {
+  static const auto* const label =
+      new std::string(std::to_string(std::chrono::system_clock::now().time_since_epoch().count()) + '-' +
+                      std::to_string(::getpid()));
+  return *label;
+}
+
+void send(const ProcessReply& reply) {
+  // Not a stream: a forked child would write its buffer a second time.
+  static const int file = ::open((replies_folder() + '/' + process_label() + ".replies").c_str(),
+                                 O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   static auto* const mutex = new std::mutex;
-  const std::lock_guard lock(*mutex);
-  std::ofstream file(*path, std::ios::app);
-  if (!(file << encode(reply) << std::flush)) ::_exit(1);
+  const std::string line = encode(reply);
+  const std::scoped_lock lock(*mutex);
+  for (std::string_view rest = line; !rest.empty();) {
+    const ssize_t count = ::write(file, rest.data(), rest.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) {
+      std::perror(("metric-bisect: cannot write to " + replies_folder()).c_str());
+      ::_exit(1);
+    }
+    rest.remove_prefix(static_cast<std::size_t>(count));
+  }
 }
 
 void abandon(const std::string& error) {
@@ -54,8 +83,10 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
       std::getline(file, line);
       const auto request = decode_request(line);
       if (!request) throw core::CallFailed("cannot read the request");
-      if (request->operation == Operation::trace) return core::trace_kernels();
-      core::profile_launches(*request);
+      core::send({.rank = core::rank_of_process()});
+      core::watch_program(*request);
+      if (request->operation == Operation::trace) core::trace_kernels();
+      core::finish_before_exit();
     });
   } catch (const std::exception& error) {
     core::abandon(error.what());

@@ -30,9 +30,9 @@ void CUPTIAPI read_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
       summary.seconds += static_cast<double>(kernel->end - kernel->start) * 1e-9;
   }
   delete[] buffer;
-  WorkerReply reply;
+  ProcessReply reply;
   for (const auto& entry : by_symbol) reply.kernels.push_back(entry.second);
-  send(reply);
+  if (!reply.kernels.empty()) send(reply);
 }
 
 }  // namespace
@@ -40,9 +40,8 @@ void CUPTIAPI read_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
 void trace_kernels() {
   CUPTI_CALL(cuptiActivityRegisterCallbacks, lend_buffer, read_buffer);
   CUPTI_CALL(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  if (std::atexit([] { CUPTI_TRY(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); }) != 0) {
-    throw CallFailed("cannot arrange to flush the trace");
-  }
 }
+
+void flush_trace() { CUPTI_TRY(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); }
 
 }  // namespace metric_bisect::core

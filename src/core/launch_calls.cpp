@@ -3,73 +3,80 @@
 namespace metric_bisect::core {
 namespace {
 
-std::string triple(unsigned x, unsigned y, unsigned z) {
-  return '(' + std::to_string(x) + ", " + std::to_string(y) + ", " + std::to_string(z) + ')';
+template <class Launch>
+KernelLaunch described(CUfunction function, const Launch& launch) {
+  return {function,
+          {launch.gridDimX, launch.gridDimY, launch.gridDimZ, launch.blockDimX, launch.blockDimY,
+           launch.blockDimZ},
+          launch.sharedMemBytes,
+          launch.hStream};
 }
 
-template <class Launch>
-LaunchShape shape(const Launch& launch, bool per_thread_stream) {
-  CUstream stream = launch.hStream == nullptr && per_thread_stream ? CU_STREAM_PER_THREAD : launch.hStream;
-  return {triple(launch.gridDimX, launch.gridDimY, launch.gridDimZ),
-          triple(launch.blockDimX, launch.blockDimY, launch.blockDimZ), stream};
+template <class Call>
+KernelLaunch plain(const void* parameters) {
+  return described(as<Call>(parameters).f, as<Call>(parameters));
+}
+
+template <class Call>
+KernelLaunch configured(const void* parameters) {
+  return described(as<Call>(parameters).f, *as<Call>(parameters).config);
+}
+
+KernelLaunch on_thread_stream(KernelLaunch launch) {
+  launch.stream = per_thread(launch.stream);
+  return launch;
 }
 
 // The oldest calls keep the block's shape in the function, where it cannot be read back.
-template <class Launch>
-std::string legacy_grid(const Launch& launch) {
-  return triple(static_cast<unsigned>(launch.grid_width), static_cast<unsigned>(launch.grid_height), 1);
-}
-
-template <class Parameters>
-const Parameters& as(const void* parameters) {
-  return *static_cast<const Parameters*>(parameters);
+template <class Call>
+KernelLaunch legacy(const Call& call) {
+  return {call.f, {static_cast<unsigned>(call.grid_width), static_cast<unsigned>(call.grid_height), 1}};
 }
 
 }  // namespace
 
-std::vector<CUpti_CallbackId> launch_calls() {
-  return {CUPTI_DRIVER_TRACE_CBID_cuLaunch,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchGrid,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchGridAsync,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
-          CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernelMultiDevice,
-          CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch,
-          CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz};
+const std::vector<CUpti_CallbackId>& launch_calls() {
+  static const auto* const calls =
+      new std::vector<CUpti_CallbackId>{CUPTI_DRIVER_TRACE_CBID_cuLaunch,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchGrid,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchGridAsync,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernelMultiDevice};
+  return *calls;
 }
 
-bool is_graph_launch(CUpti_CallbackId call) {
-  return call == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch || call == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz;
-}
-
-LaunchShape shape_of(CUpti_CallbackId call, const void* parameters) {
+KernelLaunch launch_of(CUpti_CallbackId call, const void* parameters) {
   switch (call) {
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel:
-      return shape(as<cuLaunchKernel_params>(parameters), false);
+      return plain<cuLaunchKernel_params>(parameters);
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz:
-      return shape(as<cuLaunchKernel_ptsz_params>(parameters), true);
+      return on_thread_stream(plain<cuLaunchKernel_ptsz_params>(parameters));
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx:
-      return shape(*as<cuLaunchKernelEx_params>(parameters).config, false);
+      return configured<cuLaunchKernelEx_params>(parameters);
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz:
-      return shape(*as<cuLaunchKernelEx_ptsz_params>(parameters).config, true);
+      return on_thread_stream(configured<cuLaunchKernelEx_ptsz_params>(parameters));
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel:
-      return shape(as<cuLaunchCooperativeKernel_params>(parameters), false);
+      return plain<cuLaunchCooperativeKernel_params>(parameters);
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz:
-      return shape(as<cuLaunchCooperativeKernel_ptsz_params>(parameters), true);
-    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernelMultiDevice:
-      return shape(*as<cuLaunchCooperativeKernelMultiDevice_params>(parameters).launchParamsList, false);
+      return on_thread_stream(plain<cuLaunchCooperativeKernel_ptsz_params>(parameters));
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernelMultiDevice: {
+      const auto& first = *as<cuLaunchCooperativeKernelMultiDevice_params>(parameters).launchParamsList;
+      return described(first.function, first);
+    }
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchGrid:
-      return {.grid = legacy_grid(as<cuLaunchGrid_params>(parameters))};
+      return legacy(as<cuLaunchGrid_params>(parameters));
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchGridAsync: {
-      const auto& launch = as<cuLaunchGridAsync_params>(parameters);
-      return {.grid = legacy_grid(launch), .stream = launch.hStream};
+      KernelLaunch launch = legacy(as<cuLaunchGridAsync_params>(parameters));
+      launch.stream = as<cuLaunchGridAsync_params>(parameters).hStream;
+      return launch;
     }
     default:
-      return {.grid = triple(1, 1, 1)};
+      return {as<cuLaunch_params>(parameters).f, {1, 1, 1}};
   }
 }
 

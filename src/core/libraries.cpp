@@ -67,6 +67,20 @@ std::string toolkit_version(std::uint32_t api) {
 
 void* cupti_symbol(const char* name) {
   void* symbol = dlsym(cupti_library(), name);
+  if (symbol != nullptr) return symbol;
+  const char* chosen = std::getenv(kCuptiVariable);
+  std::error_code ignored;
+  const std::string loaded = path_of(cupti_library());
+  const bool is_ours = chosen != nullptr && fs::equivalent(loaded, chosen, ignored);
+  throw CallFailed(std::string(is_ours ? "this CUPTI" : "the program's own CUPTI") +
+                   " is too old: " + loaded + " has no " + name);
+}
+
+void* nvperf_symbol(const char* name) {
+  // Some builds of CUPTI hold these functions, and others load them when a chip is first opened.
+  void* symbol = dlsym(cupti_library(), name);
+  if (void* host = dlopen(kNvperfHost, RTLD_NOW | RTLD_NOLOAD); symbol == nullptr && host != nullptr)
+    symbol = dlsym(host, name);
   if (symbol == nullptr) throw CallFailed(std::string("this CUPTI is too old: it has no ") + name);
   return symbol;
 }
@@ -90,6 +104,10 @@ void check(CUresult result, const char* function) {
   const char* name = nullptr;
   CUDA_TRY(cuGetErrorName, result, &name);
   fail(function, name, result);
+}
+
+void check(NVPA_Status result, const char* function) {
+  if (result != NVPA_STATUS_SUCCESS) fail(function, "NVPA_STATUS", result);
 }
 
 std::uint32_t cupti_api_version() {

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 #include <cupti.h>
+#include <nvperf_host.h>
 
 #include <cstddef>
 #include <stdexcept>
@@ -20,8 +21,10 @@ class CallFailed : public std::runtime_error {
 
 void* cupti_symbol(const char* name);
 void* cuda_symbol(const char* name);
+void* nvperf_symbol(const char* name);
 void check(CUptiResult result, const char* function);
 void check(CUresult result, const char* function);
+void check(NVPA_Status result, const char* function);
 
 // As CUPTI_API_VERSION, for the library that was loaded.
 std::uint32_t cupti_api_version();
@@ -33,12 +36,18 @@ void describe_libraries(WorkerReply& reply);
 // Two steps, so that a name which cuda.h maps to a versioned symbol is expanded first.
 #define SYMBOL_NAME_OF(function) #function
 #define SYMBOL_NAME(function) SYMBOL_NAME_OF(function)
-#define LOADED(find, function) \
-  reinterpret_cast<decltype(&(function))>(::metric_bisect::core::find(SYMBOL_NAME(function)))
+// Each place looks its symbol up once, since some are reached for every launch.
+#define LOADED(find, function)                                                             \
+  reinterpret_cast<decltype(&(function))>([] {                                             \
+    static void* const loaded_symbol = ::metric_bisect::core::find(SYMBOL_NAME(function)); \
+    return loaded_symbol;                                                                  \
+  }())
 
 #define CUPTI_TRY(function, ...) LOADED(cupti_symbol, function)(__VA_ARGS__)
 #define CUDA_TRY(function, ...) LOADED(cuda_symbol, function)(__VA_ARGS__)
 #define CUPTI_CALL(function, ...) ::metric_bisect::core::check(CUPTI_TRY(function, __VA_ARGS__), #function)
+#define NVPERF_TRY(function, ...) LOADED(nvperf_symbol, function)(__VA_ARGS__)
+#define NVPERF_CALL(function, ...) ::metric_bisect::core::check(NVPERF_TRY(function, __VA_ARGS__), #function)
 #define CUDA_CALL(function, ...) ::metric_bisect::core::check(CUDA_TRY(function, __VA_ARGS__), #function)
 
 // A zeroed parameter block that declares itself to end at `last`. Naming the field keeps the size the same

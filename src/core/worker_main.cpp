@@ -5,10 +5,11 @@
 #include <iostream>
 
 #include "core/builtin_kernel.h"
+#include "core/counter_files.h"
 #include "core/devices.h"
 #include "core/host.h"
 #include "core/libraries.h"
-#include "core/measurement.h"
+#include "core/session.h"
 
 namespace metric_bisect::core {
 namespace {
@@ -35,11 +36,19 @@ void collect(const WorkerRequest& request, WorkerReply& reply) {
   reply.units = host.units();
   const PrimaryContext context;
   initialize_profiler();
+  // A scheduler may send each probe to another node.
+  if (const std::string chip = chip_of(0); chip != request.chip)
+    throw CallFailed("this probe ran on another kind of GPU: a " + chip + ", where the first was a " +
+                     request.chip);
   BuiltinKernel kernel;
-  const auto measurement =
-      request.sampling ? start_pm_sampler(host, 0) : start_range_profiler(host, context.get());
+  const auto session = request.sampling ? open_sampling_session(request, 0)
+                                        : open_range_session(host, context.get(), Ranges::replayed_kernel, 1);
+  session->start(0);
+  session->before_launch();
   LaunchRecord launch = kernel.launch();
-  launch.values = measurement->finish();
+  session->after_launch();
+  if (session->stop() > 0) launch.values = session->values(0);
+  if (request.sampling) launch.flags.add(RowFlag::sampled);
   reply.launches.push_back(std::move(launch));
 }
 
@@ -66,6 +75,9 @@ void answer(const WorkerRequest& request, WorkerReply& reply) {
       return;
     case Operation::collect:
       return collect(request, reply);
+    case Operation::combine:
+      reply.launches = combine_passes(request);
+      return;
     case Operation::trace:
       throw CallFailed("only the injected library can trace");
   }

@@ -3,56 +3,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "diagnosis/collect_plan.h"
 #include "diagnosis/diagnose.h"
+#include "diagnosis/group_runner.h"
 #include "diagnosis/machine.h"
-#include "diagnosis/stages.h"
+#include "diagnosis/prober.h"
+#include "model/metric_name.h"
 #include "model/profiler_options.h"
 #include "process/interrupt.h"
-#include "process/parallel.h"
+#include "report/messages.h"
 #include "rules/advice.h"
 
 namespace metric_bisect {
 namespace {
-
-// A whole run of a program under many passes may take hours, and there is no control to go by.
-constexpr double kUsualTimeoutSeconds = 24 * 3600;
-
-std::string describe(const Finding& finding) {
-  return fmt::format("{} ({}). {}", finding.message, name_of(finding.category), join(finding.fixes, " "));
-}
-
-// A device may lack what its chip has. The check runs the built-in kernel, never the program.
-std::vector<Strings> check_against_device(Job job, const std::vector<Strings>& groups, const Report& planned,
-                                          const RuleBase& rules, Collection& collection) {
-  job.command = "group";
-  job.journal.clear();
-  job.target.program.clear();
-  job.target.typed_command.clear();
-  job.max_passes = planned.max_passes;
-  job.proposed_groups = groups;
-  Strings names;
-  for (const Strings& group : groups) append(names, group);
-  job.metrics = spec_of_names(names);
-  const Report checked = diagnose(job, rules).report;
-  throw_if_interrupted();
-  if (!checked.plan) {
-    collection.merged.problems.push_back(
-        "the plan could not be checked on this device: " +
-        (checked.findings.empty() ? checked.unfinished : describe(checked.findings[0])));
-    return {};
-  }
-  Strings lost;
-  for (const Exclusion& excluded : checked.plan->excluded) lost.push_back(excluded.metric);
-  if (!lost.empty())
-    collection.merged.problems.push_back(fmt::format("this device cannot collect {} of the plan: {}",
-                                                     count_of(lost.size(), "metric"), abbreviate(lost, 3)));
-  std::vector<Strings> verified;
-  for (const PlanGroup& group : checked.plan->groups) verified.push_back(group.metrics);
-  return verified;
-}
 
 std::unique_ptr<Journal> open_journal(const Job& job, const Target& target, const CollectOptions& options) {
   Journal::Identity identity = identity_of(target);
@@ -64,168 +31,140 @@ std::unique_ptr<Journal> open_journal(const Job& job, const Target& target, cons
       fmt::format("{}.{}.journal", options.checkpoint, fingerprint(all).substr(0, 8)), identity);
 }
 
-bool only_warns(const RuleBase& rules, const Signature& signature) {
-  const Rule* rule = rules.find(signature.rule);
-  return rule != nullptr && rule->rank == Rank::warning;
-}
-
-// A section is excluded if it lacks any of its metrics, yet it still gives all the others.
-Strings partial_sections(const Report& report, const RuleBase& rules) {
-  Strings sections;
-  for (const Finding& finding : report.findings) {
-    for (const auto& name : names_of_kind(finding.metrics, "section:")) {
-      if (only_warns(rules, finding.signature)) sections.push_back("section:" + name);
-    }
-  }
-  std::sort(sections.begin(), sections.end());
-  return sections;
-}
-
-class Collector {
- public:
-  Collector(const Job& job, Profiler& profiler, Journal& journal, const CollectOptions& options,
-            const RuleBase& rules, Strings partial)
-      : job_(job),
-        profiler_(profiler),
-        journal_(journal),
-        options_(options),
-        rules_(rules),
-        stage_(last_stage(job.target, profiler)),
-        partial_(std::move(partial)) {}
-
-  std::vector<std::optional<TrialResult>> run(const std::vector<Strings>& groups, Collection& collection) {
-    std::vector<std::optional<TrialResult>> results(groups.size());
-    try {
-      run_side_by_side(groups.size(), width_of(job_, stage_), [&](std::size_t index, std::size_t slot) {
-        results[index] = run_group(groups[index], index, slot);
-      });
-    } catch (const Interrupted&) {
-      collection.interrupted = true;
-    } catch (const LauncherFailed& error) {
-      collection.merged.problems.emplace_back(error.what());
-    }
-    return results;
-  }
-
- private:
-  TrialResult run_group(const Strings& metrics, std::size_t index, std::size_t slot) {
-    const std::string key = "collect/" + fingerprint(join(metrics, "\n"));
-    if (auto finished = journal_.find(key)) return *finished;
-    if (job_.on_progress) job_.on_progress({index, fmt::format("group {}", index + 1), metrics.size()});
-    Trial trial{.stage = stage_,
-                .metrics = metrics,
-                .keep_table = true,
-                .slot = slot,
-                .timeout = job_.timeout.value_or(kUsualTimeoutSeconds)};
-    if (!options_.native_folder.empty()) {
-      trial.native_path = fresh_path(fmt::format("{}/group-{}", options_.native_folder, index + 1),
-                                     profiler_.abilities().native_extension);
-    }
-    TrialResult result;
-    retry_launch([&] { result = profiler_.run(trial); });
-    result.command.clear();
-    if (metrics == partial_ && only_warns(rules_, result.outcome.signature)) {
-      result.notes.push_back(
-          fmt::format("Group {} has what the device can give of {}.", index + 1, join(metrics, ", ")));
-      result.outcome = {};
-    }
-    if (result.outcome.passed()) journal_.add(key, result);
-    return result;
-  }
-
-  const Job& job_;
-  Profiler& profiler_;
-  Journal& journal_;
-  const CollectOptions& options_;
-  const RuleBase& rules_;
-  Stage stage_;
-  Strings partial_;
-};
-
 void prepare_native_folder(const std::string& folder, const std::string& extension, Collection& collection) {
   if (folder.empty()) return;
   make_folders(folder, "--native");
-  collection.notes.push_back(
-      fmt::format("Each group's {} file is in {}. Open one with {}.", extension, folder,
-                  extension == ".ncu-rep" ? "`ncu-ui FILE` or `ncu --import FILE`"
-                                          : "`nvvp FILE` or `nvprof --import-profile FILE`"));
+  collection.notes.push_back(say(Say::native_files, extension, private_text(folder),
+                                 extension == ".ncu-rep" ? "`ncu-ui FILE` or `ncu --import FILE`"
+                                                         : "`nvvp FILE` or `nvprof --import-profile FILE`"));
 }
 
-void join_results(const std::vector<Strings>& groups, std::vector<std::optional<TrialResult>> results,
-                  const RuleBase& rules, Collection& collection) {
-  std::vector<RunTable> runs;
-  std::vector<Column> lost;
-  Strings problems = collection.merged.problems;
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    const std::string name = fmt::format("group {}", i + 1);
-    const TrialResult result =
-        std::move(results[i]).value_or(TrialResult{.outcome = {.status = Status::cannot_tell}});
-    // A run that lacks only some values still has the others.
-    if (result.outcome.passed() || result.outcome.shows({"no-value"})) {
-      runs.push_back({name, result.table});
-    } else {
-      for (const auto& metric : plain_names(groups[i])) lost.push_back({.name = metric, .run = name});
-    }
-    if (result.outcome.failed())
-      problems.push_back(fmt::format("{} failed: {}", name,
-                                     describe(explain_outcome(rules, result.outcome, detect_platform()))));
-    if (result.outcome.status == Status::cannot_tell) problems.push_back(name + " was not collected");
-    for (const auto& note : result.notes) {
-      if (!contains(collection.notes, note)) collection.notes.push_back(note);
-    }
-  }
-  collection.merged = merge(runs);
-  collection.merged.problems = problems;
-  std::vector<Column>& columns = collection.merged.table.columns;
-  for (const Column& column : lost) {
-    if (std::none_of(columns.begin(), columns.end(),
-                     [&](const Column& other) { return other.name == column.name; }))
-      columns.push_back(column);
-  }
+Message describe_failure(Say kind, const std::string& what, const Outcome& outcome, const RuleBase& rules) {
+  const Finding finding = explain_outcome(rules, outcome, detect_platform());
+  return say(kind, what, private_text(finding.message), name_of(finding.category), join(finding.fixes, " "));
 }
 
-void collect_groups(const Job& job, const Report& report, const CollectOptions& options, const Tools& tools,
-                    Collection& collection) {
+// Joins the groups' runs into one table, and says what is missing from it.
+class Joiner {
+ public:
+  Joiner(const RuleBase& rules, Messages problems, Collection& collection)
+      : rules_(rules), problems_(std::move(problems)), collection_(collection) {}
+
+  void add(GroupRuns group) {
+    const std::string name = fmt::format("group {}", ++groups_);
+    for (const auto& metric : plain_names(group.metrics)) asked_.push_back({.name = metric, .run = name});
+    const bool has_failed = std::any_of(group.runs.begin(), group.runs.end(),
+                                        [](const TrialResult& run) { return run.outcome.failed(); });
+    if (!group.is_whole && !has_failed) problems_.push_back(say(Say::group_not_collected, name));
+    for (std::size_t i = 0; i < group.runs.size(); ++i)
+      add_run(group.runs.size() == 1 ? name : fmt::format("{} pass {}", name, i + 1),
+              std::move(group.runs[i]));
+  }
+
+  void finish() {
+    for (const auto& [reason, count] : left_out_)
+      (reason == LeftOut::must_overlap ? collection_.notes : problems_)
+          .push_back(describe_left_out(reason, count));
+    Merged& merged = collection_.merged;
+    merged = merge(std::move(tables_));
+    merged.problems = to_text(problems_);
+
+    // A metric that was lost still has its column. ncu answers a name with no suffix with several that have
+    // one.
+    std::set<std::string> names;
+    for (const Column& column : merged.table.columns)
+      names.insert({column.name, std::string(base_of(column.name))});
+    for (const Column& column : asked_) {
+      if (names.insert(column.name).second) merged.table.columns.push_back(column);
+    }
+  }
+
+ private:
+  // A run that failed still has the rows from before it did.
+  void add_run(const std::string& name, TrialResult run) {
+    if (run.outcome.failed())
+      problems_.push_back(describe_failure(Say::group_failed, name + " failed", run.outcome, rules_));
+    for (const auto& problem : run.problems) problems_.push_back(say(Say::verbatim, name + problem));
+    for (const Message& note : run.notes) add_once(collection_.notes, note);
+    for (const auto& [reason, count] : run.census.value_or(Census{}).left_out)
+      left_out_[reason] = std::max(left_out_[reason], count);
+    if (!run.table.rows.empty()) tables_.push_back({name, std::move(run.table)});
+  }
+
+  const RuleBase& rules_;
+  Messages problems_;
+  Collection& collection_;
+  std::size_t groups_ = 0;
+  std::vector<RunTable> tables_;
+  std::vector<Column> asked_;
+  std::map<LeftOut, std::uint64_t> left_out_;
+};
+
+void require_replay(Replay replay, const Job& job, const Abilities& abilities) {
+  if (replay == Replay::automatic) return;
+  if (job.target.program.empty())
+    throw UserError("--replay is about your program's launches. Give the program after --.");
+  if (replay == Replay::rotate && (!abilities.runs_one_pass || job.target.samples()))
+    throw UserError(
+        "--replay rotate needs CUPTI's range profiler. Use --profiler cupti and --mode range, or another "
+        "--replay.");
+}
+
+// The time of the longest probe that ran the program, where the report was made with this same one.
+std::optional<double> seconds_for_a_run(const Report& report, const Target& target) {
+  if (report.target.program != target.program || !report.coverage) return std::nullopt;
+  constexpr double kSecondsPerLaunch = 0.001;
+  for (const ProbeRecord& probe : report.probes) {
+    if (probe.stage != "trace") continue;
+    const bool profiles_all = target.selection == Selection{};
+    return probe.seconds +
+           (profiles_all ? static_cast<double>(report.coverage->launches) * kSecondsPerLaunch : 0);
+  }
+  return std::nullopt;
+}
+
+void collect_groups(const Job& job, const std::optional<Report>& report, const CollectOptions& options,
+                    const Tools& tools, Collection& collection) {
   Target target = job.target;
   const auto profiler = open_profiler(target, tools);
-  if (!report.target.chip.empty() && !target.chip.empty() && report.target.chip != target.chip) {
-    throw UserError(fmt::format(
-        "the plan is for {}, and this device is {}. Run diagnose or group here for a plan that fits.",
-        printable(report.target.chip), target.chip));
-  }
-  const Plan plan = report.plan.value_or(Plan{});
-  std::vector<Strings> groups;
-  for (const PlanGroup& group : plan.groups) groups.push_back(group.metrics);
-  if (plan.verified != "collection" && profiler->abilities().runs_builtin)
-    groups = check_against_device(job, groups, report, tools.rules, collection);
-  const Strings partial = partial_sections(report, tools.rules);
-  if (!partial.empty()) groups.push_back(partial);
-  for (Strings& group : groups) {
-    std::sort(group.begin(), group.end());
-    profiler->check_list(group);
+  require_replay(options.replay, job, profiler->abilities());
+  CollectPlan plan = plan_collection(job, target, report, options, *profiler, tools.rules);
+  prepare_native_folder(options.native_folder, profiler->abilities().native_extension, collection);
+
+  const auto journal = open_journal(job, target, options);
+  std::vector<GroupRuns> groups;
+  for (Strings& metrics : plan.groups) groups.push_back({.metrics = std::move(metrics)});
+  GroupRunner runner(job, options, *profiler, tools, *journal);
+  runner.accept_warnings_for(plan.partial_sections);
+  try {
+    if (!groups.empty()) runner.run(groups);
+  } catch (const Interrupted&) {
+    collection.interrupted = true;
+  } catch (const LauncherFailed& error) {
+    plan.problems.push_back(say(Say::verbatim, error.what()));
   }
 
-  prepare_native_folder(options.native_folder, profiler->abilities().native_extension, collection);
-  const auto journal = open_journal(job, target, options);
-  auto results = Collector(job, *profiler, *journal, options, tools.rules, partial).run(groups, collection);
-  const auto passed = static_cast<std::size_t>(std::count_if(
-      results.begin(), results.end(), [](const auto& result) { return result && result->outcome.passed(); }));
-  collection.resumable = passed > 0 && passed < groups.size();
+  const auto whole = static_cast<std::size_t>(
+      std::count_if(groups.begin(), groups.end(), [](const GroupRuns& group) { return group.is_whole; }));
+  collection.resumable = whole > 0 && whole < groups.size();
   if (job.journal.empty() && !collection.resumable) collection.spent_checkpoint = journal->path();
-  join_results(groups, std::move(results), tools.rules, collection);
+  Joiner joiner(tools.rules, std::move(plan.problems), collection);
+  for (GroupRuns& group : groups) joiner.add(std::move(group));
+  joiner.finish();
 }
 
 }  // namespace
 
-Collection collect(const Job& job, const Report& report, const CollectOptions& options,
+Collection collect(const Job& job, const std::optional<Report>& report, CollectOptions options,
                    const RuleBase& rules) {
   Runner runner(job.target.launcher);
+  if (report) options.seconds_for_a_run = seconds_for_a_run(*report, job.target);
   Collection collection;
   try {
     collect_groups(job, report, options, tools_for(job, rules, runner), collection);
   } catch (const Blocked& blocked) {
     collection.merged.problems.push_back(
-        "nothing was collected: " + describe(explain_outcome(rules, blocked.outcome, detect_platform())));
+        to_text(describe_failure(Say::group_failed, "nothing was collected", blocked.outcome, rules)));
   }
   return collection;
 }

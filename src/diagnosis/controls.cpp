@@ -13,6 +13,10 @@ namespace {
 
 constexpr std::size_t kFromCatalog = 3;
 constexpr std::size_t kFromList = 8;
+// The first launch of a kernel may be a warm-up that is unlike the rest.
+constexpr std::int64_t kSampledLaunches = 2;
+constexpr std::uint64_t kLaunchesWorthSaving = 10;
+constexpr double kSecondsToShowLife = 3;
 
 bool blames_the_machine(const Outcome& outcome) {
   return outcome.failed() && concerns_machine(outcome.category);
@@ -43,14 +47,28 @@ class ControlRun {
       const Strings asked = prober_.job().metrics.items.empty() ? report_.metrics : Strings{};
       controls_.typed = prober_.control("your command", {.stage = Stage::typed, .metrics = asked}).outcome;
     }
-    const Outcome alone = prober_.control("program alone", {.stage = Stage::alone}).outcome;
-    if (!alone.passed()) {
-      blame_program(alone, abilities.runs_builtin);
-      return controls_;
+    const auto run_trace = [&] {
+      return abilities.traces ? prober_.control("program traced, no metrics", {.stage = Stage::trace})
+                              : TrialResult{};
+    };
+    // With --kill the program may never end by itself. The trace shows how long it has to last.
+    const bool is_killed = report_.target.selection.kill;
+    TrialResult trace = is_killed ? run_trace() : TrialResult{};
+    if (!is_killed || !abilities.traces || !trace.outcome.passed()) {
+      const double limit = is_killed ? 2 * trace.seconds + kSecondsToShowLife : 0;
+      const Outcome alone =
+          prober_.control("program alone", {.stage = Stage::alone, .timeout = limit}).outcome;
+      if (!alone.passed() && !(is_killed && alone.category == Category::timeout)) {
+        blame_program(alone, abilities.runs_builtin);
+        return controls_;
+      }
     }
-    const TrialResult trace = abilities.traces
-                                  ? prober_.control("program traced, no metrics", {.stage = Stage::trace})
-                                  : TrialResult{};
+    if (!is_killed) trace = run_trace();
+    const Census census = trace.census.value_or(Census{});
+    const Selection& selection = report_.target.selection;
+    const bool is_repetitive = census.chosen > census.shapes * kSampledLaunches + kLaunchesWorthSaving;
+    if (abilities.samples_kernels && is_repetitive && !selection.per_kernel && !selection.launch_count)
+      prober_.sample(kSampledLaunches);
     report_.kernels = trace.kernels;
     std::stable_sort(report_.kernels.begin(), report_.kernels.end(),
                      [](const auto& a, const auto& b) { return a.seconds > b.seconds; });

@@ -54,15 +54,18 @@ MetricList take_names(const Strings& names, Report& report) {
 
 void find_cause(Prober& prober, const RuleBase& rules, const MetricList& order, bool typed_is_exact) {
   Report& report = prober.report();
+  const std::optional<Solution> configured = settle_configuration(prober, rules, order);
+  // What is proved so far stays in the report, whatever stops the rest.
+  if (configured) report.findings = findings_of(*configured, rules, prober.profiler().catalog(), report);
   const Controls controls = run_controls(prober, rules, last_stage(report.target, prober.profiler()));
   if (!controls.findings.empty()) {
-    report.findings = controls.findings;
+    report.findings.insert(report.findings.begin(), controls.findings.begin(), controls.findings.end());
     if (report.unfinished.empty()) report.unfinished = controls.unfinished;
     // The user will mend the machine and run this again.
     if (report.findings[0].category != Category::replay) prober.distrust_recent_failures();
     return;
   }
-  search_stages(prober, rules, controls, order, typed_is_exact);
+  search_stages(prober, rules, controls, order, typed_is_exact, configured);
   if (report.findings.empty() && report.unfinished.empty() && controls.typed && controls.typed->failed()) {
     report.findings.push_back(finding_for(rules, report, *controls.typed));
     report.notes.emplace_back(

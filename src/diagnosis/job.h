@@ -16,6 +16,15 @@ struct Progress {
   std::size_t metrics = 0;  // in the probe that starts now
 };
 
+struct CollectStatus {
+  std::size_t run = 0;  // from 1
+  std::size_t runs = 0;
+  std::uint64_t launches_done = 0;
+  std::optional<std::uint64_t> launches;  // in each run, once one has ended
+  double seconds = 0;
+  std::optional<double> seconds_left;
+};
+
 // One run of diagnose, group, check or collect, as the user asked for it.
 struct Job {
   std::string command;
@@ -33,7 +42,16 @@ struct Job {
   std::optional<double> max_seconds;
   std::optional<std::size_t> max_probes;
   std::string journal;
+  std::shared_ptr<Scratch> input_copy;  // holds what --stdin gave, if that can be read only once
+
   std::function<void(const Progress&)> on_progress;
+  std::function<void(const CollectStatus&)> on_collect_progress;
+  // For what the user should hear before the job ends.
+  std::function<void(const Message&)> on_notice;
+
+  void notify(const Message& message) const {
+    if (on_notice) on_notice(message);
+  }
 };
 
 }  // namespace metric_bisect

@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "process/interrupt.h"
 #include "process/parallel.h"
+#include "report/messages.h"
 #include "search/search.h"
 
 namespace metric_bisect {
@@ -18,6 +19,9 @@ namespace {
 constexpr double kUntimedSeconds = 3600;
 constexpr double kSlackSeconds = 30;
 constexpr double kMargin = 3;
+// Running one kernel at a time, and the 20 to 35 ms that ncu takes for a launch, each with a margin.
+constexpr double kSlowdownOfOnePass = 10;
+constexpr double kSecondsPerLaunch = 0.1;
 constexpr double kSecondsPerConfiguredName = 0.02;
 // For a set whose pass count is not known. A whole chip needs 200 to 650, and the margin covers the rest.
 constexpr std::size_t kMostPasses = 500;
@@ -39,11 +43,27 @@ std::string describe_program(const Strings& words) {
   return description;
 }
 
+// Release 1's two filters come first, and the others only where they are used, so that its journals still
+// fit.
+std::string describe_selection(const Target& target) {
+  const Selection& selection = target.selection;
+  std::string text = fmt::format("{} {}", selection.kernel, selection.launch_count.value_or(-1));
+  if (selection != Selection{.kernel = selection.kernel, .launch_count = selection.launch_count}) {
+    text += fmt::format(" {} {} {} {} {} {}", shell_quote(selection.skip_kernel), selection.launch_skip,
+                        selection.per_kernel.value_or(-1), shell_join(selection.nvtx_include),
+                        selection.profile_from_start, selection.kill);
+  }
+  if (!target.input_path.empty())
+    text += " input " + fingerprint(read_if_present(target.input_path, kLargestHashedProgram));
+  return text;
+}
+
 std::string key_of(const Trial& trial) {
   std::string key = fmt::format("{}/{}", name_of(trial.stage), fingerprint(join(trial.metrics, "\n")));
   if (trial.window) key += fmt::format("/{}+{}", trial.window->skip, trial.window->count);
   if (!trial.only_kernel.empty()) key += "/" + fingerprint(trial.only_kernel);
-  return trial.application_replay ? key + "/application" : key;
+  if (trial.per_kernel) key += fmt::format("/sample{}", *trial.per_kernel);
+  return trial.replay == Replay::application ? key + "/application" : key;
 }
 
 }  // namespace
@@ -56,7 +76,7 @@ Journal::Identity identity_of(const Target& target) {
            target.needs_gpu || target.availability.empty() ? "" : fingerprint(target.availability)},
           {"program", describe_program(target.program)},
           {"profiler command", shell_join(target.typed_command)},
-          {"kernel filter", fmt::format("{} {}", target.kernel, target.launch_count.value_or(-1))},
+          {"kernel filter", describe_selection(target)},
           {"version of CUPTI or the profiler",
            fmt::format("{} {}", target.profiler_version,
                        std::filesystem::path(target.profiler_path).filename().string())}};
@@ -99,9 +119,10 @@ std::vector<TrialResult> Prober::run_all(std::vector<Trial> trials, const std::s
       std::min(trials.size(), job_.max_probes.value_or(SIZE_MAX) - report_.probes.size());
   std::vector<Pending> batch;
   for (std::size_t i = 0; i < allowed; ++i) {
+    if (trials[i].stage == Stage::program && !trials[i].window) trials[i].per_kernel = per_kernel_;
     std::string key = key_of(trials[i]);
     key += fmt::format("#{}", ++occurrences_[key]);
-    batch.push_back({std::move(trials[i]), key, journal_.find(key)});
+    batch.push_back({std::move(trials[i]), key, journal_.take_result(key)});
     if (batch.back().result) ++report_.resumed_probes;
   }
   std::string stop = allowed < trials.size() ? "--max-probes was reached" : "";
@@ -133,7 +154,7 @@ std::vector<TrialResult> Prober::run_all(std::vector<Trial> trials, const std::s
 void Prober::execute(Pending& pending, std::size_t slot) {
   if (pending.result) return;
   const double left = job_.max_seconds.value_or(1e9) - seconds_since(start_);
-  const double timeout = timeout_for(pending.trial);
+  const double timeout = pending.trial.timeout > 0 ? pending.trial.timeout : timeout_for(pending.trial);
   pending.trial.slot += slot;
   pending.trial.timeout = std::min(timeout, left);
   TrialResult result;
@@ -172,7 +193,16 @@ void Prober::log(Pending& pending, const std::string& control) {
                         report_.metrics.end(), std::back_inserter(record.others));
   }
   report_.probes.push_back(std::move(record));
-  for (const auto& note : result.notes) {
+  Messages notes = result.notes;
+  const Census census = result.census.value_or(Census{});
+  if (trial.stage == Stage::trace && census.launches > 0) traced_launches_ = census.launches;
+  const bool profiled_program =
+      (trial.stage == Stage::program || trial.stage == Stage::typed) && !trial.window;
+  if (profiled_program && result.outcome.passed() && traced_launches_) {
+    report_.coverage = {*traced_launches_, census.profiled};
+    for (const auto& [reason, count] : census.left_out) notes.push_back(describe_left_out(reason, count));
+  }
+  for (const auto& note : to_text(notes)) {
     if (!contains(report_.notes, note)) report_.notes.push_back(note);
   }
 }
@@ -184,8 +214,13 @@ double Prober::timeout_for(const Trial& trial) const {
       kSlackSeconds + kSecondsPerConfiguredName * static_cast<double>(trial.metrics.size());
   if (trial.stage == Stage::configuration) return kSlackSeconds + configuring;
   const auto control = control_seconds_.find(trial.stage);
-  if (control == control_seconds_.end())
-    return trial.stage == Stage::builtin ? 10 * kSlackSeconds : kUntimedSeconds;
+  if (control == control_seconds_.end()) {
+    if (trial.stage == Stage::builtin) return 10 * kSlackSeconds;
+    const auto alone = control_seconds_.find(Stage::alone);
+    if (alone == control_seconds_.end() || !traced_launches_) return kUntimedSeconds;
+    return 2 * kSlackSeconds + kSlowdownOfOnePass * alone->second +
+           kSecondsPerLaunch * static_cast<double>(*traced_launches_);
+  }
   std::size_t passes = 0;
   for (const auto& name : trial.metrics) passes += contains(name, ":") ? kMostPasses / 10 : 2;
   const auto known = known_passes_.find(fingerprint(join(trial.metrics, "\n")));

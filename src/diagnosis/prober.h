@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "diagnosis/job.h"
+#include "process/stopwatch.h"
 #include "store/journal.h"
 
 namespace metric_bisect {
@@ -27,6 +28,10 @@ class Prober {
   TrialResult control(const std::string& name, Trial trial);
   // Makes a resumed run try again the failures since the last pass of that stage.
   void distrust_recent_failures();
+
+  // From now on, a probe of the program profiles only this many launches of each kernel and shape.
+  void sample(std::optional<std::int64_t> per_kernel) { per_kernel_ = per_kernel; }
+  bool is_sampling() const { return per_kernel_.has_value(); }
 
   const Job& job() const { return job_; }
   Profiler& profiler() const { return profiler_; }
@@ -54,6 +59,8 @@ class Prober {
   std::map<Stage, double> control_seconds_;
   std::map<Stage, double> slowest_pass_;
   Strings recent_failures_;
+  std::optional<std::int64_t> per_kernel_;
+  std::optional<std::uint64_t> traced_launches_;
 };
 
 }  // namespace metric_bisect

@@ -42,7 +42,7 @@ class Investigation {
           "copy.";
       return;
     }
-    const std::int64_t most = prober_.job().target.launch_count.value_or(kMostLaunches);
+    const std::int64_t most = prober_.job().target.selection.launch_count.value_or(kMostLaunches);
     std::int64_t good = 0;
     std::int64_t bad = 1;
     for (; !first_launches_break(bad); bad = std::min(2 * bad, most)) {
@@ -83,7 +83,7 @@ class Investigation {
             ? "Fewer metrics do not help: one metric fails too."
             : "One metric works, so collect in groups of one pass: add --max-passes 1 to this command."};
     if (prober_.profiler().abilities().replays_application) {
-      const bool works = run("program, application replay", {.application_replay = true}).outcome.passed();
+      const bool works = run("program, application replay", {.replay = Replay::application}).outcome.passed();
       tried.insert(works ? tried.begin() : tried.end(),
                    works
                        ? "Application replay works: add --replay-mode application to the profiler's command."

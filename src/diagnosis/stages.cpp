@@ -8,6 +8,7 @@
 #include "diagnosis/findings.h"
 #include "diagnosis/replay.h"
 #include "diagnosis/stage_oracle.h"
+#include "report/messages.h"
 
 namespace metric_bisect {
 namespace {
@@ -58,16 +59,19 @@ class StagedSearch {
       problem_.proposed_groups.push_back(positions_of(group, report_.metrics));
   }
 
-  void run(bool typed_is_exact) {
+  Solution configure() { return search_stage(Stage::configuration); }
+
+  void run(bool typed_is_exact, const std::optional<Solution>& configured) {
     const Stage last = last_stage(report_.target, prober_.profiler());
     Solution solution;
     if (prober_.profiler().abilities().configures) {
-      solution = search_stage(Stage::configuration);
+      solution = configured ? *configured : configure();
       if (last == Stage::configuration || !narrow_problem_to(solution)) {
         describe(solution, Stage::configuration);
         return;
       }
     }
+    widen_if_needed();
     if (controls_.typed && typed_is_exact)
       problem_.already_run.emplace_back(to_set(problem_.order),
                                         within_pass_limit(*controls_.typed, job_.max_passes));
@@ -94,6 +98,15 @@ class StagedSearch {
     return search(oracle, problem);
   }
 
+  // A sample serves only if it fails where the user's own command does.
+  void widen_if_needed() {
+    if (!prober_.is_sampling() || !controls_.typed || !controls_.typed->failed()) return;
+    const Trial whole{.stage = Stage::program, .metrics = names_of(to_set(problem_.order), report_.metrics)};
+    if (prober_.control("program, a few launches of each kernel", whole).outcome.failed()) return;
+    prober_.sample(std::nullopt);
+    report_.notes.push_back(to_text(say(Say::widened)));
+  }
+
   // Returns whether anything is left for the next stage.
   bool narrow_problem_to(const Solution& solution) {
     if (!solution.unfinished.empty()) return false;
@@ -115,7 +128,10 @@ class StagedSearch {
       problem_.already_run.emplace_back(first, oracle_for(Stage::program).run({first}).front());
     const Outcome outcome = problem_.already_run.front().second;
     const auto metrics = suggests_replay(outcome) ? fails_whenever_replayed(prober_, outcome) : std::nullopt;
-    if (metrics) report_.findings.push_back(investigate_replay(prober_, rules_, *metrics, outcome));
+    if (metrics) {
+      const Finding finding = investigate_replay(prober_, rules_, *metrics, outcome);
+      report_.findings.insert(report_.findings.begin(), finding);
+    }
     return metrics.has_value();
   }
 
@@ -157,8 +173,40 @@ Stage last_stage(const Target& target, const Profiler& profiler) {
 }
 
 void search_stages(Prober& prober, const RuleBase& rules, const Controls& controls, const MetricList& order,
-                   bool typed_is_exact) {
-  StagedSearch(prober, rules, controls, order).run(typed_is_exact);
+                   bool typed_is_exact, const std::optional<Solution>& configured) {
+  StagedSearch(prober, rules, controls, order).run(typed_is_exact, configured);
+}
+
+std::optional<Solution> settle_configuration(Prober& prober, const RuleBase& rules, const MetricList& order) {
+  if (!prober.profiler().abilities().configures || prober.report().target.program.empty())
+    return std::nullopt;
+  const Strings metric = prober.profiler().catalog().unrelated_names(1);
+  if (!prober.control("one metric configured", {.stage = Stage::configuration, .metrics = metric})
+           .outcome.passed())
+    return std::nullopt;
+  const Controls none;
+  const Solution solution = StagedSearch(prober, rules, none, order).configure();
+  if (!solution.unfinished.empty()) return solution;
+
+  const Report& report = prober.report();
+  const std::vector<Group> groups = solution.groups.value_or(std::vector<Group>{});
+  if (!solution.faults.alone.empty()) {
+    prober.job().notify(say(Say::configuration_fails_alone,
+                            abbreviate(names_of(solution.faults.failing_alone(), report.metrics), 3)));
+  }
+  if (!solution.faults.conflicts.empty())
+    prober.job().notify(say(Say::configuration_conflict,
+                            abbreviate(names_of(solution.faults.conflicts[0].set, report.metrics), 3)));
+  std::size_t metrics = 0;
+  std::size_t passes = 0;
+  for (const Group& group : groups) {
+    metrics += group.metrics.size();
+    passes += static_cast<std::size_t>(group.passes.value_or(0));
+  }
+  if (!groups.empty())
+    prober.job().notify(say(Say::configuration_works, count_of(metrics, "metric"),
+                            count_of(groups.size(), "group"), count_of(passes, "pass")));
+  return solution;
 }
 
 }  // namespace metric_bisect

@@ -87,6 +87,7 @@ struct Report {
   std::optional<Plan> plan;
   std::vector<VersionTrial> versions;  // of the whole list, where nothing was found
   std::vector<KernelSummary> kernels;
+  std::optional<Coverage> coverage;
   Strings notes;
   std::string unfinished;    // why the answer is partial
   Strings smallest_failure;  // of a partial answer: not proved minimal
@@ -97,6 +98,7 @@ struct Report {
   bool redacted = false;
 };
 
+Outcome outcome_of(const Finding& finding);
 Strings metrics_of(const ProbeRecord& probe, const Report& report);
 
 }  // namespace metric_bisect

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/strings.h"
+#include "model/selection.h"
 
 namespace metric_bisect {
 
@@ -21,9 +22,9 @@ struct Target {
   std::string launcher;
 
   Strings program;
-  std::string kernel;
-  std::optional<std::int64_t> launch_count;
-  Strings typed_command;  // the ncu or nvprof command, if the user gave one
+  Selection selection;
+  std::string input_path;  // the program's stdin
+  Strings typed_command;   // the ncu or nvprof command, if the user gave one
 
   std::string profiler_path;  // of ncu or nvprof; for CUPTI, its folder and then its library
   std::string profiler_version;

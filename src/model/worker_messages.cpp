@@ -2,35 +2,38 @@
 
 #include <nlohmann/json.hpp>
 
+template <class Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(json& out, const std::optional<Value>& value) { out = value ? json(*value) : json(); }
+  static void from_json(const json& in, std::optional<Value>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<Value>());
+  }
+};
+
 namespace metric_bisect {
 
 using nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, chip, image_path, sampling, kernel_pattern,
-                                   launch_skip, launch_count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Selection, profile_from_start, nvtx_include, kernel, skip_kernel,
+                                   launch_skip, per_kernel, launch_count, kill)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSource, file, range)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, chip, image_path, sampling, selection, replay,
+                                   pass, counters_folder, group_sizes, read_each_from, sample_cycles,
+                                   counter_files, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CatalogEntry, base, kind, device_level)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, chip, capability, refusal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, calls, seconds)
-
-void to_json(json& out, const LaunchRecord& launch) {
-  json values = json::array();
-  for (const auto& value : launch.values) values.push_back(value ? json(*value) : json());
-  out = json::array({launch.kernel, launch.device, launch.grid, launch.block, std::move(values)});
-}
-
-void from_json(const json& in, LaunchRecord& launch) {
-  in.at(0).get_to(launch.kernel);
-  in.at(1).get_to(launch.device);
-  in.at(2).get_to(launch.grid);
-  in.at(3).get_to(launch.block);
-  for (const auto& value : in.at(4)) {
-    launch.values.push_back(value.is_null() ? std::nullopt : std::optional(value.get<double>()));
-  }
-}
-
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
+                                   registers, shared_memory, flags, launches, range, values)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Census, launches, chosen, profiled, shapes, whole_graphs, profiler_starts,
+                                   left_out, nvtx_ranges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
                                    driver_cuda_version, passes, names, catalog, suffixes, devices, image,
-                                   units, launches, kernels, entering_kernel, graph_launches)
+                                   units, launches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, cupti_path, passes, units, entering,
+                                   entering_kernel, settled, launches, counter_file, kernels, census,
+                                   awaits_kill)
 
 namespace {
 
@@ -63,6 +66,10 @@ std::string encode(const WorkerRequest& request) {
 }
 
 std::string encode(const WorkerReply& reply) { return std::string(kReplyMark) + as_text(reply) + '\n'; }
+
+std::string encode(const ProcessReply& reply) { return as_text(reply) + '\n'; }
+
+std::optional<ProcessReply> decode_process_reply(std::string_view line) { return parse<ProcessReply>(line); }
 
 std::optional<WorkerRequest> decode_request(std::string_view line) {
   std::size_t tab = line.find('\t');

@@ -1,4 +1,4 @@
-// What the driver and the profiler core say to each other, as one line a message. Both sides come
+// What the main process and the profiler core say to each other, as one line a message. Both sides come
 // from one build, so this is no public format.
 #pragma once
 
@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "model/catalog.h"
+#include "model/launches.h"
+#include "model/selection.h"
 
 namespace metric_bisect {
 
@@ -28,6 +30,13 @@ enum class Operation {
   configure,
   collect,
   trace,
+  combine,
+};
+
+// Where one pass left one launch's counters: a range in one of the request's counter files.
+struct CounterSource {
+  std::size_t file = 0;
+  std::size_t range = 0;
 };
 
 struct WorkerRequest {
@@ -36,10 +45,19 @@ struct WorkerRequest {
   std::string image_path;
   bool sampling = false;
   std::vector<std::string> metrics;
-  // Which of a program's launches to profile. A negative count means all.
-  std::string kernel_pattern;
-  std::int64_t launch_skip = 0;
-  std::int64_t launch_count = -1;
+
+  // For the injected library.
+  Selection selection;
+  Replay replay = Replay::kernel;
+  int pass = 0;                          // of application replay
+  std::string counters_folder;           // where a pass leaves its counters, if there are several passes
+  std::vector<std::size_t> group_sizes;  // for rotation: the metrics are several configurations, end to end
+  std::optional<std::uint64_t> read_each_from;  // the launch from which values are read at once
+  std::uint64_t sample_cycles = 0;
+
+  // For `combine`.
+  std::vector<std::string> counter_files;
+  std::vector<std::vector<CounterSource>> sources;  // for each launch
 };
 
 struct DeviceFacts {
@@ -49,18 +67,23 @@ struct DeviceFacts {
   std::string refusal;  // why CUPTI will not profile it; empty if it will
 };
 
+// In the request's order, and absent where there is none.
+using Values = std::vector<std::optional<double>>;
+
 struct LaunchRecord {
   std::string kernel;
   int device = 0;
   std::string grid;
   std::string block;
-  std::vector<std::optional<double>> values;  // in the request's order
-};
-
-struct KernelSummary {
-  std::string name;
-  std::uint64_t calls = 0;
-  double seconds = 0;
+  std::uint64_t number = 0;  // among all of its process's launches, from 1
+  std::optional<std::uint64_t> stream;
+  std::string nvtx_range;
+  std::optional<int> registers;
+  std::optional<std::uint64_t> shared_memory;
+  RowFlags flags;
+  std::uint64_t launches = 1;  // more in a row of rotation
+  std::size_t range = 0;       // in the reply's counter file
+  Values values;
 };
 
 struct WorkerReply {
@@ -77,16 +100,36 @@ struct WorkerReply {
   std::string image;  // hexadecimal
   std::vector<std::string> units;
   std::vector<LaunchRecord> launches;
+};
+
+// One line of the file that each of the program's processes writes.
+struct ProcessReply {
+  std::string error;  // text for the rules
+  std::string rank;   // as the launcher numbers the process
+  std::string cupti_path;
+  int passes = 0;
+  std::vector<std::string> units;
+
+  // Sent before a launch is measured, in case the process dies before its values are read.
+  std::uint64_t entering = 0;
+  std::string entering_kernel;
+  // How many of those launches are now accounted for, with values or without.
+  std::uint64_t settled = 0;
+  std::vector<LaunchRecord> launches;
+  std::string counter_file;
+
   std::vector<KernelSummary> kernels;
-  std::string entering_kernel;  // sent before a launch, in case the process dies in it
-  std::uint64_t graph_launches = 0;
+  std::optional<Census> census;  // replaces the one before
+  bool awaits_kill = false;      // it has profiled its last launch
 };
 
 // Each encodes to one line, with its newline.
 std::string encode(const WorkerRequest& request);
 std::string encode(const WorkerReply& reply);
+std::string encode(const ProcessReply& reply);
 std::optional<WorkerRequest> decode_request(std::string_view line);
 // Nothing for a line that is not a reply, such as a library's own output.
 std::optional<WorkerReply> decode_reply(std::string_view line);
+std::optional<ProcessReply> decode_process_reply(std::string_view line);
 
 }  // namespace metric_bisect

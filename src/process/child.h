@@ -1,56 +1,61 @@
 #pragma once
 
-#include <chrono>
+#include <array>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
+#include "base/descriptor.h"
+#include "base/strings.h"
 #include "process/guard.h"
 
 namespace metric_bisect {
 
 struct Command {
   Strings words;
-  std::map<std::string, std::string> environment;  // on top of the driver's own
+  std::map<std::string, std::string> environment;  // on top of this process's own
+  std::string input_path;                          // with none, its stdin is empty
 };
 
 struct Ending {
-  enum class Kind { exited, signalled, timed_out };
+  enum class Kind {
+    exited,
+    signalled,
+    timed_out,
+    stopped,  // on purpose, once it had done what was wanted
+  };
   Kind kind = Kind::exited;
   int code = 0;  // the exit status or the signal
 
-  bool succeeded() const { return kind == Kind::exited && code == 0; }
+  bool succeeded() const { return kind == Kind::stopped || (kind == Kind::exited && code == 0); }
 };
 
-using Clock = std::chrono::steady_clock;
-using OutputSink = std::function<void(std::string_view)>;
-
-Clock::time_point deadline_after(double seconds);
-double seconds_since(Clock::time_point start);
+enum class Stream { output, errors };
+using StreamSink = std::function<void(Stream, std::string_view)>;
 
 // A running program. Destroying it ends the program and all that it started.
 class Child {
  public:
-  // Without `takes_input`, its stdin is empty.
+  // With `takes_input`, its stdin is what send() is given.
   explicit Child(const Command& command, bool takes_input = false);
 
   // Gives it bytes for its stdin, once it has read any earlier ones.
   void send(std::string bytes) { unsent_ = std::move(bytes); }
-  // Waits for something to happen, and passes any stdout and stderr to `sink`. Gives the ending once the
-  // program has ended or the deadline has passed. Throws Interrupted.
-  std::optional<Ending> advance(Clock::time_point deadline, const OutputSink& sink);
+
+  // Waits a moment for something to happen, and passes what the program printed to `sink`. Gives the ending
+  // once the program has ended. Throws Interrupted.
+  std::optional<Ending> advance(const StreamSink& sink);
 
  private:
-  bool read_output(const OutputSink& sink);
-  Ending finish(const OutputSink& sink);
+  bool read_from(Stream stream, const StreamSink& sink);
+  Ending finish(const StreamSink& sink);
 
   std::optional<Guard> guard_;
   // Closed before the guard is waited for, so that nothing stays blocked on them.
   Descriptor input_;
-  Descriptor output_;
+  std::array<Descriptor, 2> outputs_;  // by stream
   std::string unsent_;
 };
 

@@ -40,7 +40,7 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-Guard::Guard(const Strings& arguments, int input, int output) {
+Guard::Guard(const Strings& arguments, int input, int output, int errors) {
   const std::string program = helper_path(kGuardProgram);
   if (program.empty())
     throw UserError(std::string(kGuardProgram) + " is missing. Install metric-bisect again.");
@@ -55,7 +55,7 @@ Guard::Guard(const Strings& arguments, int input, int output) {
     setsid();
     dup2(input < 0 ? nothing.get() : input, STDIN_FILENO);
     dup2(output < 0 ? nothing.get() : output, STDOUT_FILENO);
-    dup2(STDOUT_FILENO, STDERR_FILENO);
+    dup2(errors < 0 ? nothing.get() : errors, STDERR_FILENO);
     fcntl(far_end, F_SETFD, 0);
   };
 

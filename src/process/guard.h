@@ -10,8 +10,8 @@ namespace metric_bisect {
 // A running metric-bisect-guard: see guard_protocol.h. Destroying it waits until the guard has cleaned up.
 class Guard {
  public:
-  // A negative descriptor stands for /dev/null. `output` takes both stdout and stderr.
-  Guard(const Strings& arguments, int input, int output);
+  // A negative descriptor stands for /dev/null.
+  Guard(const Strings& arguments, int input, int output, int errors);
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
   ~Guard();

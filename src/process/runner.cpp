@@ -7,11 +7,14 @@
 
 #include "base/installation.h"
 #include "process/interrupt.h"
+#include "process/stopwatch.h"
 
 namespace metric_bisect {
 namespace {
 
 constexpr std::size_t kTailBytes = 4096;
+constexpr std::size_t kLongestHeldLine = 65536;
+constexpr double kSecondsBetweenAsking = 0.04;
 constexpr std::string_view kStartMark = "@metric-bisect-start";
 constexpr std::string_view kEndMark = "@metric-bisect-end ";
 constexpr int kLaunchAttempts = 4;
@@ -30,26 +33,76 @@ std::string marked_script(const Command& command) {
   for (const auto& [name, value] : command.environment)
     script += fmt::format("export {}={}\n", name, shell_quote(value));
   return script + fmt::format(
-                      "echo {}\n{} </dev/null 2>&1\nstatus=$?\ncase $status in 137 | 143) sleep 2 ;; "
+                      "echo {}\n{} <{}\nstatus=$?\ncase $status in 137 | 143) sleep 2 ;; "
                       "esac\necho\necho {}$status\n",
-                      kStartMark, shell_join(command.words), kEndMark);
+                      kStartMark, shell_join(command.words),
+                      shell_quote(command.input_path.empty() ? "/dev/null" : command.input_path), kEndMark);
 }
 
-Finished run_here(const Command& command, double timeout_seconds, const OutputSink& sink) {
-  Finished finished;
-  const auto start = Clock::now();
-  const auto deadline = deadline_after(timeout_seconds);
+// Hands a child's output to a Watch, keeps its tail, and says when its time is up.
+class Follower {
+ public:
+  Follower(const Watch& watch, double timeout_seconds) : watch_(watch), timeout_seconds_(timeout_seconds) {}
+
+  void take(Stream stream, std::string_view bytes) {
+    if (watch_.on_stream) watch_.on_stream(stream, bytes);
+    std::string& unfinished = unfinished_.at(static_cast<std::size_t>(stream));
+    const std::size_t whole = unfinished.size() > kLongestHeldLine ? bytes.size() : bytes.rfind('\n') + 1;
+    if (whole > 0) {
+      pass_on(std::exchange(unfinished, {}));
+      pass_on(bytes.substr(0, whole));
+    }
+    unfinished += bytes.substr(whole);
+  }
+
+  std::optional<Ending> reason_to_end() {
+    const double seconds = stopwatch_.read();
+    if (seconds - last_asked_ >= kSecondsBetweenAsking && watch_.should_stop) {
+      last_asked_ = seconds;
+      if (watch_.should_stop()) return Ending{.kind = Ending::Kind::stopped};
+    }
+    return seconds >= timeout_seconds_ ? std::optional(Ending{.kind = Ending::Kind::timed_out})
+                                       : std::nullopt;
+  }
+
+  Finished finish(Ending ending) {
+    for (std::string& unfinished : unfinished_) {
+      if (!unfinished.empty()) pass_on(std::exchange(unfinished, {}) + '\n');
+    }
+    return {ending, stopwatch_.read(), tail_};
+  }
+
+ private:
+  void pass_on(std::string_view lines) {
+    keep_tail(tail_, lines);
+    if (watch_.on_lines) watch_.on_lines(lines);
+  }
+
+  const Watch& watch_;
+  double timeout_seconds_;
+  Stopwatch stopwatch_;
+  double last_asked_ = 0;
+  std::array<std::string, 2> unfinished_;  // by stream
+  std::string tail_;
+};
+
+Finished run_here(const Command& command, double timeout_seconds, const Watch& watch) {
+  Follower follower(watch, timeout_seconds);
   Child child(command);
   std::optional<Ending> ending;
   while (!ending) {
-    ending = child.advance(deadline, [&](std::string_view bytes) {
-      keep_tail(finished.tail, bytes);
-      sink(bytes);
-    });
+    ending = child.advance([&](Stream stream, std::string_view bytes) { follower.take(stream, bytes); });
+    if (!ending) ending = follower.reason_to_end();
   }
-  finished.ending = *ending;
-  finished.seconds = seconds_since(start);
-  return finished;
+  return follower.finish(*ending);
+}
+
+// The rest of the line after the mark, once that line is whole.
+std::optional<std::string> line_after(std::string_view mark, const std::string& text) {
+  const std::size_t at = text.rfind(mark);
+  const std::size_t end = at == std::string::npos ? at : text.find('\n', at);
+  if (end == std::string::npos) return std::nullopt;
+  return std::string(trim(std::string_view(text).substr(at + mark.size(), end - at - mark.size())));
 }
 
 }  // namespace
@@ -75,67 +128,62 @@ void retry_launch(const std::function<void()>& attempt) {
 
 Scratch& Runner::scratch() {
   const std::scoped_lock lock(making_scratch_);
-  if (!scratch_) {
-    const std::string chosen = uses_launcher() ? "." : environment_variable("TMPDIR");
-    scratch_ = std::make_unique<Scratch>(chosen.empty() ? "/tmp" : chosen);
-  }
+  if (!scratch_) scratch_ = std::make_unique<Scratch>(scratch_parent(uses_launcher()));
   return *scratch_;
 }
 
-Finished Runner::run(const Command& command, double timeout_seconds, const OutputSink& sink) {
+Finished Runner::run(const Command& command, double timeout_seconds, const Watch& watch) {
   throw_if_interrupted();
-  return uses_launcher() ? launch(command, timeout_seconds, sink) : run_here(command, timeout_seconds, sink);
+  return uses_launcher() ? launch(command, timeout_seconds, watch)
+                         : run_here(command, timeout_seconds, watch);
 }
 
-Finished Runner::launch(const Command& command, double timeout_seconds, const OutputSink& sink) {
+Finished Runner::launch(const Command& command, double timeout_seconds, const Watch& watch) {
   const ScratchFolder folder(scratch());
   const std::string script = folder.write("probe.sh", marked_script(command));
   Child child({.words = {"/bin/sh", "-c", fmt::format("{} /bin/sh {}", launcher_, shell_quote(script))}});
 
-  std::string tail;
-  std::optional<Clock::time_point> start;
-  auto deadline = Clock::time_point::max();
-  const auto take = [&](std::string_view bytes) {
-    if (start) {
-      keep_tail(tail, bytes);
-      sink(bytes);
-      return;
-    }
-    const std::string queued = tail + std::string(bytes);
-    const std::size_t mark = queued.find(kStartMark);
-    tail.clear();
-    keep_tail(tail, mark == std::string::npos ? queued : queued.substr(mark + kStartMark.size()));
+  // The command's time starts at the first mark. Its errors may overtake that mark, so the latest are held.
+  std::optional<Follower> follower;
+  std::string output_tail;
+  std::string errors_tail;
+  const auto take = [&](Stream stream, std::string_view bytes) {
+    if (follower) follower->take(stream, bytes);
+    if (stream == Stream::errors) return keep_tail(errors_tail, bytes);
+    const std::string recent = output_tail + std::string(bytes);
+    keep_tail(output_tail, bytes);
+    const std::size_t mark = follower ? std::string::npos : recent.find(kStartMark);
     if (mark == std::string::npos) return;
-    start = Clock::now();
-    deadline = deadline_after(timeout_seconds);
-    sink(std::string_view(queued).substr(mark + kStartMark.size()));
+    follower.emplace(watch, timeout_seconds);
+    follower->take(Stream::errors, errors_tail);
+    follower->take(Stream::output, std::string_view(recent).substr(mark + kStartMark.size()));
   };
+
   std::optional<Ending> ending;
-  bool command_ended = false;
+  std::optional<std::string> status_text;
   while (!ending) {
-    ending = child.advance(deadline, take);
+    ending = child.advance(take);
+    if (!status_text) status_text = line_after(kEndMark, output_tail);
     // The scheduler's own clean-up is no more the command's time than its queue is.
-    if (!command_ended && start && contains(tail, kEndMark)) {
-      command_ended = true;
-      deadline = Clock::time_point::max();
-    }
+    if (ending || !follower || status_text) continue;
+    if (const auto reason = follower->reason_to_end()) return follower->finish(*reason);
   }
 
-  const double seconds = start ? seconds_since(*start) : 0;
-  if (ending->kind == Ending::Kind::timed_out) return {*ending, seconds, tail};
-  const std::size_t mark = tail.rfind(kEndMark);
-  const Strings after =
-      mark == std::string::npos ? Strings{} : split(tail.substr(mark + kEndMark.size()), "\r\n");
-  const auto status = after.empty() ? std::nullopt : parse_integer(after.front());
-  if (!status) {
-    const Strings lines = split(tail, "\r\n");
+  const auto status = parse_integer(status_text.value_or(""));
+  if (!status || !follower) {
+    const Strings lines = split(output_tail + "\n" + errors_tail, "\r\n");
     throw LauncherFailed(fmt::format(
         "the launcher did not run a probe to its end ({}). Check that `{} true` works and that its nodes see "
         "this folder",
         lines.empty() ? fmt::format("status {}", ending->code) : clip(printable(lines.back()), 300),
         launcher_));
   }
-  return {seen_through_shell({.code = static_cast<int>(*status)}), seconds, tail.substr(0, mark)};
+  Finished finished = follower->finish(seen_through_shell({.code = static_cast<int>(*status)}));
+  if (const std::size_t mark = finished.tail.rfind(kEndMark); mark != std::string::npos) {
+    const std::size_t line_start = finished.tail.rfind('\n', mark) + 1;
+    finished.tail.erase(line_start, finished.tail.find('\n', mark) - line_start);
+  }
+  return finished;
 }
 
 }  // namespace metric_bisect

@@ -22,6 +22,16 @@ struct Finished {
   std::string tail;    // the last of its output
 };
 
+using OutputSink = std::function<void(std::string_view)>;
+
+// Any of these may be empty.
+struct Watch {
+  OutputSink on_lines;   // stdout and stderr together, changing from one to the other only between lines
+  StreamSink on_stream;  // each by itself
+  // Asked many times a second. True ends the command, which then counts as having succeeded.
+  std::function<bool()> should_stop;
+};
+
 // Runs commands to their end, here or through a launcher such as srun. Threads may share it.
 class Runner {
  public:
@@ -29,13 +39,12 @@ class Runner {
   explicit Runner(std::string launcher = {}) : launcher_(std::move(launcher)) {}
 
   // Throws Interrupted or LauncherFailed.
-  Finished run(const Command& command, double timeout_seconds, const OutputSink& sink);
+  Finished run(const Command& command, double timeout_seconds, const Watch& watch);
   bool uses_launcher() const { return !launcher_.empty(); }
-  // With a launcher it is in the working folder, which a cluster's nodes share.
   Scratch& scratch();
 
  private:
-  Finished launch(const Command& command, double timeout_seconds, const OutputSink& sink);
+  Finished launch(const Command& command, double timeout_seconds, const Watch& watch);
 
   std::string launcher_;
   std::mutex making_scratch_;

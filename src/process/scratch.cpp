@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/installation.h"
 #include "process/guard_protocol.h"
 
 namespace metric_bisect {
@@ -29,8 +30,13 @@ Scratch::Scratch(const std::string& parent) {
   path_ =
       std::filesystem::absolute(parent) / fmt::format("metric-bisect-{:08x}{:08x}.tmp", random(), random());
   // The janitor comes first, so that there is no moment at which a kill leaves the folder behind.
-  janitor_.emplace(Strings{kJanitorFlag, path_}, -1, -1);
+  janitor_.emplace(Strings{kJanitorFlag, path_}, -1, -1, -1);
   make_folder(path_);
+}
+
+std::string scratch_parent(bool has_launcher) {
+  const std::string chosen = has_launcher ? "." : environment_variable("TMPDIR");
+  return chosen.empty() ? "/tmp" : chosen;
 }
 
 std::string Scratch::new_path() { return fmt::format("{}/{}", path_, used_++); }

@@ -22,6 +22,9 @@ class Scratch {
   std::atomic<unsigned> used_{0};
 };
 
+// With a launcher it is the working folder, which a cluster's nodes share.
+std::string scratch_parent(bool has_launcher);
+
 // One probe's files, removed as soon as it ends.
 class ScratchFolder {
  public:

@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "profilers/devices.h"
 #include "profilers/observation.h"
-#include "tables/profiler_csv.h"
+#include "profilers/printed_tables.h"
 
 namespace metric_bisect {
 namespace {
@@ -69,10 +69,12 @@ class UserCommand : public Profiler {
     std::string file;
     if (contains(target_.run, kFile))
       file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(trial.metrics, "\n") + "\n");
-    const Command command{{"/bin/sh", "-c", fill_in(target_.run, join(trial.metrics, ","), file)},
-                          pin_device(target_, trial.slot)};
+    Command command{{"/bin/sh", "-c", fill_in(target_.run, join(trial.metrics, ","), file)},
+                    pin_device(target_, trial.slot)};
+    command.input_path = target_.input_path;
+    PrintedTables printed({});
     Observation observation =
-        observe(tools_, command, trial.timeout, trial.keep_table ? limits::kCsvBytes : 0);
+        observe(tools_, command, trial, {.on_stream = trial.keep_table ? printed.sink() : nullptr});
     Ending& ending = observation.finished.ending;
     ending = seen_through_shell(ending);
     TrialResult result = result_of(observation, command);
@@ -82,9 +84,11 @@ class UserCommand : public Profiler {
       result.outcome =
           failure(Category::setup, {"cannot-start", std::to_string(status)}, result.outcome.message);
     }
-    if (result.outcome.passed() && trial.keep_table) {
-      result.table = read_profiler_csv(observation.output, "").value_or(CsvReading{}).table;
-      result.outcome = check_values(result.table, trial.metrics);
+    if (trial.keep_table) {
+      CsvReading reading = printed.finish();
+      result.table = std::move(reading.table);
+      result.problems = std::move(reading.problems);
+      if (result.outcome.passed()) result.outcome = check_values(result.table, trial.metrics);
     }
     if (result.outcome.passed()) result.outcome.passes = passes_in(observation.finished.tail);
     return result;

@@ -4,10 +4,14 @@
 
 #include "base/error.h"
 #include "model/chips.h"
+#include "process/interrupt.h"
+#include "profilers/application_replay.h"
 #include "profilers/devices.h"
 #include "profilers/injection.h"
 #include "profilers/observation.h"
+#include "profilers/process_replies.h"
 #include "profilers/worker.h"
+#include "tables/merge.h"
 
 namespace metric_bisect {
 namespace {
@@ -42,7 +46,12 @@ class Cupti : public Profiler {
   }
 
   Abilities abilities() const override {
-    return {.configures = true, .runs_builtin = target_.needs_gpu, .traces = true, .has_windows = true};
+    return {.configures = true,
+            .runs_builtin = target_.needs_gpu,
+            .traces = true,
+            .has_windows = true,
+            .samples_kernels = true,
+            .runs_one_pass = true};
   }
   const Catalog& catalog() const override { return catalog_; }
 
@@ -53,20 +62,29 @@ class Cupti : public Profiler {
 
   TrialResult run(const Trial& trial) override {
     if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace)
-      return run_injected(target_, tools_, trial, workers_.library(), {.operation = Operation::trace});
+    if (trial.stage == Stage::trace) return run_traced(target_, tools_, trial, workers_.library());
     if (trial.stage == Stage::builtin) return collect_builtin(trial);
-    WorkerRequest request = request_for(Operation::configure, trial.metrics);
-    WorkerAnswer answer = workers_.ask(request, trial.timeout);
+    // Rotation's metrics are several groups, which need not be configurable as one.
+    if (trial.replay == Replay::rotate || trial.pass) return collect_from_program(trial);
+
+    WorkerAnswer answer = workers_.ask(request_for(Operation::configure, trial.metrics), trial.timeout);
     if (!answer.result.outcome.passed()) return answer.result;
     answer.result.outcome.passes = answer.reply.passes;
     if (trial.stage == Stage::configuration) return answer.result;
+    if (trial.replay == Replay::application) return replay_application(trial, answer.reply.passes);
 
-    request.operation = Operation::collect;
-    request.kernel_pattern = target_.kernel;
-    request.launch_skip = trial.window ? trial.window->skip : 0;
-    request.launch_count = trial.window ? trial.window->count : target_.launch_count.value_or(-1);
-    return run_injected(target_, tools_, trial, workers_.library(), request);
+    TrialResult result = collect_from_program(trial);
+    const bool has_only_graphs = result.table.rows.empty() && result.census &&
+                                 result.census->left_out.contains(LeftOut::graph_not_replayed);
+    return has_only_graphs && !trial.replay ? replay_application(trial, answer.reply.passes) : result;
+  }
+
+  std::vector<LaunchRecord> combine_passes(const Strings& metrics, const Strings& files,
+                                           const std::vector<std::vector<CounterSource>>& launches) override {
+    WorkerRequest request = request_for(Operation::combine, metrics);
+    request.counter_files = files;
+    request.sources = launches;
+    return workers_.require(request).launches;
   }
 
  private:
@@ -139,11 +157,33 @@ class Cupti : public Profiler {
     return answer;
   }
 
+  TrialResult collect_from_program(const Trial& trial) {
+    return run_injected(target_, tools_, trial, workers_.library(),
+                        request_for(Operation::collect, trial.metrics));
+  }
+
+  // All the passes as one result.
+  TrialResult replay_application(const Trial& trial, int passes) {
+    ApplicationReplay replay(*this, tools_.runner.scratch(), trial, passes);
+    double seconds = 0;
+    while (replay.has_more()) seconds += replay.run_next().seconds;
+    if (!trial.keep_table) throw_if_interrupted();
+    std::vector<TrialResult> runs = replay.finish();
+    std::vector<RunTable> tables;
+    for (TrialResult& run : runs) tables.push_back({.table = std::move(run.table)});
+    TrialResult result = std::move(runs.back());
+    result.table = merge(std::move(tables)).table;
+    result.seconds = seconds;
+    return result;
+  }
+
   TrialResult collect_builtin(const Trial& trial) {
     WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, trial.metrics), trial.timeout,
                                             pin_device(target_, trial.slot));
     if (!answer.result.outcome.passed()) return answer.result;
-    add_launches(answer.reply, trial.metrics, answer.result.table);
+    answer.result.table.columns = columns_for(trial.metrics, answer.reply.units);
+    for (const LaunchRecord& launch : answer.reply.launches)
+      answer.result.table.rows.push_back(row_of(launch));
     answer.result.outcome = check_values(answer.result.table, trial.metrics);
     answer.result.outcome.passes = answer.reply.passes;
     return answer.result;

@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "model/chips.h"
 #include "profilers/devices.h"
+#include "profilers/printed_tables.h"
 #include "profilers/toolkit.h"
-#include "tables/profiler_csv.h"
 
 namespace metric_bisect {
 namespace {
@@ -27,13 +28,54 @@ Strings logs_in(const std::string& folder) {
   return paths;
 }
 
-// Without the rows of data, whose kernel names may look like anything.
-std::string messages_in(const std::string& log) {
-  static const RE2 row(R"((?m)^[",].*\n?)", RE2::Latin1);
-  std::string messages = log;
-  RE2::GlobalReplace(&messages, row, "");
-  return messages;
+// A table that is past a limit took hours to make, so the profiler's own files are not thrown away with it.
+[[noreturn]] void keep_logs_and_refuse(const Strings& logs, const UserError& error) {
+  Strings kept;
+  for (const auto& log : logs) {
+    const std::string copy = fresh_path("metric-bisect-profiler-output", ".csv");
+    std::error_code failed;
+    if (std::filesystem::copy_file(log, copy, failed)) kept.push_back(copy);
+  }
+  if (kept.empty()) throw error;
+  throw UserError(fmt::format("{} The profiler's own output is in {}.", error.what(), join(kept, ", ")));
 }
+
+// Nothing if the profiler wrote no log.
+std::optional<CsvReading> read_logs(const Strings& logs, const CsvOptions& options) {
+  ProfilerCsvReader reader(options);
+  bool has_text = false;
+  try {
+    for (const auto& path : logs) {
+      stream_file(path, "profiler's log", limits::kCsvBytes, [&](std::string_view bytes) {
+        has_text = has_text || !trim(bytes).empty();
+        reader.feed(bytes);
+      });
+      reader.end_line();
+    }
+    return has_text ? std::optional(reader.finish().value_or(CsvReading{})) : std::nullopt;
+  } catch (const UserError& error) {
+    keep_logs_and_refuse(logs, error);
+  }
+}
+
+// The lines beside the table. The rows stay out, since their kernel names may look like anything.
+class Remarks {
+ public:
+  void add(std::string_view line) {
+    // Progress and warnings come for each launch, and the errors that matter come first or last.
+    std::string& kept = start_.size() < kKeptBytes ? start_ : end_;
+    if (line.starts_with('"') || line.starts_with(',')) return;
+    kept.append(line).append(1, '\n');
+    if (end_.size() > 2 * kKeptBytes) end_.erase(0, end_.find('\n', end_.size() - kKeptBytes));
+  }
+
+  std::string text() const { return start_ + end_; }
+
+ private:
+  static constexpr std::size_t kKeptBytes = 4 * limits::kMebibyte;
+  std::string start_;
+  std::string end_;
+};
 
 }  // namespace
 
@@ -80,29 +122,44 @@ Strings ExternalProfiler::all_names(bool /*every_suffix*/) {
 }
 
 TrialResult ExternalProfiler::profile(const Trial& trial, const Strings& options, const ScratchFolder& folder,
-                                      const Strings& expected) const {
+                                      const Strings& expected,
+                                      const std::function<bool(const std::string&)>& wants_column) const {
   Command command{{target_.profiler_path}, pin_device(target_, trial.slot)};
   append(command.words, options);
-  append(command.words,
-         trial.stage == Stage::builtin ? Strings{worker_program(), "--builtin-kernel"} : target_.program);
-  Observation observation = observe(tools_, command, trial.timeout, 16 * limits::kMebibyte);
+  if (trial.stage == Stage::builtin) {
+    append(command.words, {worker_program(), "--builtin-kernel"});
+  } else if (trial.replay == Replay::application && !target_.input_path.empty()) {
+    // The profiler starts the program once for each pass, and each must read its input from the start.
+    append(command.words, {"/bin/sh", "-c", R"(exec "$@" <"$0")", target_.input_path});
+    append(command.words, target_.program);
+  } else {
+    append(command.words, target_.program);
+    command.input_path = target_.input_path;
+  }
 
-  std::string log;
-  for (const auto& path : logs_in(folder.path()))
-    log += read_bytes(path, "profiler's log", limits::kCsvBytes) + "\n";
-  // The program's own words matter only if something failed.
-  const std::string messages = messages_in(trim(log).empty() ? observation.output : log);
+  Remarks printed_remarks;
+  Remarks logged_remarks;
+  PrintedTables printed(
+      {.wants_column = wants_column, .on_other_line = [&](auto line) { printed_remarks.add(line); }});
+  Observation observation = observe(tools_, command, trial, {.on_stream = printed.sink()});
+  std::optional<CsvReading> log = read_logs(
+      logs_in(folder.path()),
+      {.wants_column = wants_column, .on_other_line = [&](auto line) { logged_remarks.add(line); }});
+  // The program's own words matter only if the profiler had none.
+  CsvReading reading = log ? std::move(*log) : printed.finish();
+  const std::string messages = log ? logged_remarks.text() : printed_remarks.text();
   const std::vector<Match> logged = classify(tools_.rules, messages);
   observation.matches.insert(observation.matches.begin(), logged.begin(), logged.end());
   std::stable_sort(observation.matches.begin(), observation.matches.end(),
                    [](const Match& a, const Match& b) { return a.rank < b.rank; });
 
   TrialResult result = result_of(observation, command);
-  result.table =
-      read_profiler_csv(trim(log).empty() ? observation.output : log, "").value_or(CsvReading{}).table;
+  result.table = std::move(reading.table);
+  result.problems = std::move(reading.problems);
+  if (trial.stage != Stage::trace) result.census = {.profiled = result.table.rows.size()};
   if (!RE2::PartialMatch(messages, R"re(Failed to profile (?:kernel )?"([^"\n]+)")re", &result.last_kernel) &&
       !result.table.rows.empty()) {
-    result.last_kernel = result.table.rows.back().kernel;
+    result.last_kernel = result.table.rows.back().kernel.get();
   }
   if (!result.outcome.passed()) return result;
 

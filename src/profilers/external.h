@@ -24,9 +24,10 @@ class ExternalProfiler : public Profiler {
   void load_catalog(const Strings& options,
                     const std::function<std::vector<CatalogEntry>(const std::string&)>& parse);
   // Runs the trial's program with these options, which send the log to files named *.log in the folder.
-  // `expected` must each come back with a value. The table is whole, and the caller trims it.
+  // `expected` must each come back with a value. Other columns are kept if `wants_column` says so.
   TrialResult profile(const Trial& trial, const Strings& options, const ScratchFolder& folder,
-                      const Strings& expected) const;
+                      const Strings& expected,
+                      const std::function<bool(const std::string&)>& wants_column = {}) const;
 
   Target& target_;
   Tools tools_;

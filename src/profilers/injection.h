@@ -1,15 +1,16 @@
 // Runs the user's program with the profiler core injected, or with nothing.
 #pragma once
 
-#include "profilers/worker.h"
+#include "model/worker_messages.h"
+#include "profilers/profiler.h"
 
 namespace metric_bisect {
 
 TrialResult run_alone(const Target& target, const Tools& tools, const Trial& trial);
-// For the operations `collect` and `trace`.
+TrialResult run_traced(const Target& target, const Tools& tools, const Trial& trial,
+                       const std::string& cupti);
+// The request is for the operation `collect`, and is completed from the target and the trial.
 TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial,
-                         const std::string& cupti, const WorkerRequest& request);
-// Adds the reply's launches to the table, whose columns are the metrics.
-void add_launches(const WorkerReply& reply, const Strings& metrics, Table& table);
+                         const std::string& cupti, WorkerRequest request);
 
 }  // namespace metric_bisect

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "model/metric_name.h"
@@ -7,6 +8,7 @@
 #include "profilers/injection.h"
 #include "profilers/metric_spec.h"
 #include "profilers/toolkit.h"
+#include "profilers/worker.h"
 #include "tables/csv.h"
 #include "tables/profiler_csv.h"
 
@@ -16,6 +18,33 @@ namespace {
 constexpr std::size_t kLongestArgument = 100'000;
 // ncu takes a count of 0 for no limit, so an empty window starts past every launch.
 constexpr std::int64_t kPastEveryLaunch = 1'000'000'000;
+
+constexpr const char* kPassesColumn = "profiler__replayer_passes";
+
+// What a section holds is known only from its columns.
+std::function<bool(const std::string&)> asked_for(const Strings& metrics) {
+  const bool only_metrics = !metrics.empty() && plain_names(metrics).size() == metrics.size();
+  return [only_metrics, asked = std::set<std::string, std::less<>>(metrics.begin(), metrics.end())](
+             const std::string& name) {
+    return asked.contains(name) || asked.contains(base_of(name)) ||
+           (!only_metrics && !describes_the_device(name));
+  };
+}
+
+void keep_first_of_each_kernel(const Selection& selection, Table& table) {
+  std::map<Strings, std::int64_t> of_kernel;
+  std::map<std::string, std::int64_t> of_process;
+  std::erase_if(table.rows, [&](const Row& row) {
+    if (++of_kernel[{row.process, row.device, row.kernel, row.grid, row.block}] > selection.per_kernel)
+      return true;
+    return selection.launch_count && ++of_process[row.process] > *selection.launch_count;
+  });
+}
+
+std::string kernel_pattern(const Selection& selection) {
+  if (selection.skip_kernel.empty()) return selection.kernel;
+  return "^(?!.*(?:" + selection.skip_kernel + ")).*(?:" + selection.kernel + ")";
+}
 
 std::vector<CatalogEntry> parse_listing(const std::string& listing) {
   std::vector<CatalogEntry> entries;
@@ -51,6 +80,7 @@ class Ncu : public ExternalProfiler {
     return {.runs_builtin = has_core,
             .traces = has_core && !find_cupti("").empty(),
             .has_windows = true,
+            .samples_kernels = counts_each_kernel(target_.selection),
             .replays_application = true,
             .native_extension = ".ncu-rep"};
   }
@@ -76,8 +106,7 @@ class Ncu : public ExternalProfiler {
 
   TrialResult run(const Trial& trial) override {
     if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace)
-      return run_injected(target_, tools_, trial, find_cupti(""), {.operation = Operation::trace});
+    if (trial.stage == Stage::trace) return run_traced(target_, tools_, trial, find_cupti(""));
     const ScratchFolder folder(tools_.runner.scratch());
     Strings options = trial.stage == Stage::builtin ? Strings{} : program_options(trial);
     if (!contains(options, "--config-file-path")) append(options, {"--config-file", "off"});
@@ -94,10 +123,18 @@ class Ncu : public ExternalProfiler {
       append(options, ncu_options(trial.metrics));
     }
     move_long_values_to_files(options, folder);
-    TrialResult result = profile(trial, options, folder, expected);
+    const auto was_asked = asked_for(trial.stage == Stage::typed ? Strings{} : trial.metrics);
+    TrialResult result = profile(trial, options, folder, expected, [&](const std::string& name) {
+      return name == kPassesColumn || was_asked(name);
+    });
     if (result.outcome.passed()) result.outcome = check_values(result.table, {});
     if (result.outcome.passed()) result.outcome.passes = passes_in(result.table);
-    keep_what_was_asked(trial.metrics, result.table);
+    keep_columns(result.table, [&](const Column& column) { return was_asked(column.name); });
+    const Selection selection = selection_for(target_, trial);
+    if (trial.stage != Stage::builtin && selection.per_kernel && !counts_each_kernel(selection)) {
+      keep_first_of_each_kernel(selection, result.table);
+      result.notes.push_back(say(Say::per_kernel_afterwards));
+    }
     return result;
   }
 
@@ -136,20 +173,36 @@ class Ncu : public ExternalProfiler {
     };
     if (trial.stage != Stage::typed) append(dropped, {"metrics", "section", "set", "rule"});
     if (target_.typed_command.empty()) replace("target-processes", "all");
-    if (trial.application_replay) replace("replay-mode", "application");
-    if (!target_.kernel.empty()) {
+    if (trial.replay) replace("replay-mode", std::string(kReplayNames.of(*trial.replay)));
+
+    const Selection selection = selection_for(target_, trial);
+    if (!kernel_pattern(selection).empty()) {
       replace("kernel-name-base", "demangled");
-      replace("kernel-name", "regex:" + target_.kernel);
+      replace("kernel-name", "regex:" + kernel_pattern(selection));
     }
-    if (trial.window) {
-      const Strings skips = typed_.values_of("launch-skip");
-      const std::int64_t typed_skip = skips.empty() ? 0 : parse_integer(skips.back()).value_or(0);
-      replace("launch-skip",
-              std::to_string(trial.window->count == 0 ? kPastEveryLaunch : typed_skip + trial.window->skip));
-      replace("launch-count", std::to_string(std::max<std::int64_t>(trial.window->count, 1)));
-    } else if (target_.launch_count) {
-      replace("launch-count", std::to_string(*target_.launch_count));
+    const bool wants_ranges =
+        !selection.nvtx_include.empty() || (trial.keep_table && target_.typed_command.empty());
+    if (wants_ranges && !typed_.has("nvtx")) added.emplace_back("--nvtx");
+    for (const auto& range : selection.nvtx_include) {
+      replace("nvtx-include", range);
+      // A plain name is a range of either kind to us, and only a start/end range to ncu.
+      if (range.find_first_of("/[],") == std::string::npos) replace("nvtx-include", range + "/");
     }
+    if (!selection.profile_from_start) replace("profile-from-start", "off");
+
+    const Strings skips = typed_.values_of("launch-skip");
+    const std::int64_t typed_skip = skips.empty() ? 0 : parse_integer(skips.back()).value_or(0);
+    const std::int64_t skip = selection.launch_skip + (target_.selection.launch_skip == 0 ? typed_skip : 0);
+    if (trial.window || selection.launch_skip != 0)
+      replace("launch-skip", std::to_string(selection.launch_count == 0 ? kPastEveryLaunch : skip));
+    if (selection.per_kernel && counts_each_kernel(selection)) {
+      replace("filter-mode", "per-launch-config");
+      replace("launch-count", std::to_string(*selection.per_kernel));
+    } else if (selection.launch_count && (!selection.per_kernel || selection.kill)) {
+      replace("launch-count", std::to_string(std::max<std::int64_t>(*selection.launch_count, 1)));
+    }
+    if (selection.kill) replace("kill", "yes");
+
     Strings options = typed_.options_without(dropped);
     append(options, added);
     return options;
@@ -158,23 +211,21 @@ class Ncu : public ExternalProfiler {
   static std::optional<int> passes_in(const Table& table) {
     std::optional<int> most;
     for (std::size_t column = 0; column < table.columns.size(); ++column) {
-      if (table.columns[column].name != "profiler__replayer_passes") continue;
+      if (table.columns[column].name != kPassesColumn) continue;
       for (const Row& row : table.rows) {
-        if (const auto passes = parse_integer(row.value(column)))
+        if (const auto passes = parse_integer(row.values[column]))
           most = std::max(static_cast<int>(*passes), most.value_or(0));
       }
     }
     return most;
   }
 
-  // What a section holds is known only from its columns.
-  static void keep_what_was_asked(const Strings& metrics, Table& table) {
-    const bool only_metrics = plain_names(metrics).size() == metrics.size();
-    const std::set<std::string, std::less<>> asked(metrics.begin(), metrics.end());
-    keep_columns(table, [&](const Column& column) {
-      return asked.contains(column.name) || asked.contains(base_of(column.name)) ||
-             (!only_metrics && !describes_the_device(column.name));
-    });
+  // --filter-mode makes ncu count for each kernel and shape, but then it skips and stops for each too.
+  bool counts_each_kernel(const Selection& selection) const {
+    const bool counts_already = selection.launch_skip != 0 || selection.launch_count ||
+                                typed_.has("launch-skip") || typed_.has("launch-count") ||
+                                typed_.has("filter-mode");
+    return !counts_already && target_.profiler_version >= "2024";
   }
 };
 

@@ -5,6 +5,7 @@
 #include "model/profiler_options.h"
 #include "profilers/external.h"
 #include "profilers/injection.h"
+#include "profilers/worker.h"
 #include "tables/quantity.h"
 
 namespace metric_bisect {
@@ -23,13 +24,13 @@ std::vector<KernelSummary> summarise(const Table& trace) {
                                      [](const Column& column) { return column.name == "Duration"; });
   std::vector<KernelSummary> kernels;
   for (const Row& row : trace.rows) {
-    if (row.kernel.starts_with('[')) continue;  // [CUDA memcpy HtoD]
+    if (row.kernel.get().starts_with('[')) continue;  // [CUDA memcpy HtoD]
     auto known = std::find_if(kernels.begin(), kernels.end(),
-                              [&](const auto& kernel) { return kernel.name == row.kernel; });
+                              [&](const auto& kernel) { return kernel.name == row.kernel.get(); });
     if (known == kernels.end()) known = kernels.insert(known, {.name = row.kernel});
     ++known->calls;
     known->seconds +=
-        to_number(row.value(static_cast<std::size_t>(duration - trace.columns.begin()))).value_or(0) / 1e9;
+        to_number(row.values[static_cast<std::size_t>(duration - trace.columns.begin())]).value_or(0) / 1e9;
   }
   return kernels;
 }
@@ -45,9 +46,12 @@ class Nvprof : public ExternalProfiler {
  public:
   Nvprof(Target& target, const Tools& tools)
       : ExternalProfiler(target, tools, R"(Release version (\d[\d.]*))") {
-    if (target.launch_count)
+    const Selection& chosen = target.selection;
+    if (chosen != Selection{.profile_from_start = chosen.profile_from_start, .kernel = chosen.kernel}) {
       throw UserError(
-          "nvprof cannot stop after a number of launches. Use --kernel in place of --launch-count.");
+          "nvprof chooses launches only with --kernel and --profile-from-start. Use one of those in place of "
+          "--launch-count and the other filters.");
+    }
     load_catalog({"--query-metrics"}, [](const std::string& listing) {
       std::vector<CatalogEntry> entries;
       for (auto& name : parse_listing(listing)) entries.push_back({std::move(name)});
@@ -123,21 +127,28 @@ class Nvprof : public ExternalProfiler {
     Strings dropped = split("export-profile output-profile force-overwrite log-file csv print- quiet", " ");
     if (trial.stage != Stage::typed)
       append(dropped, {"metrics", "events", "source-level-analysis", "analysis-metrics"});
-    if (trial.application_replay) dropped.emplace_back("replay-mode");
+    if (trial.replay) dropped.emplace_back("replay-mode");
     const Strings asked = trial.stage == Stage::typed ? Strings{} : nvprof_options(trial.metrics);
     for (const auto& word : asked) {
       if (word.starts_with("--")) dropped.push_back(word.substr(2));
     }
     // --kernels is a scope for the options after it.
     Strings options;
-    if (!trial.only_kernel.empty() || (!target_.kernel.empty() && trial.stage != Stage::trace)) {
+    if (!trial.only_kernel.empty() || (!target_.selection.kernel.empty() && trial.stage != Stage::trace)) {
       dropped.emplace_back("kernels");
-      options = {"--kernels",
-                 trial.only_kernel.empty() ? "::" + target_.kernel + ":" : function_name(trial.only_kernel)};
+      options = {"--kernels", trial.only_kernel.empty() ? "::" + target_.selection.kernel + ":"
+                                                        : function_name(trial.only_kernel)};
     }
     append(options, typed_.options_without(dropped));
-    if (target_.typed_command.empty()) options.emplace_back("--profile-child-processes");
-    if (trial.application_replay) append(options, {"--replay-mode", "application"});
+    if (!target_.selection.profile_from_start && !typed_.has("profile-from-start"))
+      append(options, {"--profile-from-start", "off"});
+    if (trial.replay == Replay::application) {
+      // nvprof refuses to follow child processes under application replay.
+      std::erase(options, "--profile-child-processes");
+      append(options, {"--replay-mode", "application"});
+    } else if (target_.typed_command.empty()) {
+      options.emplace_back("--profile-child-processes");
+    }
     return options;
   }
 };

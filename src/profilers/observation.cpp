@@ -7,6 +7,8 @@
 #include <set>
 
 #include "base/limits.h"
+#include "process/interrupt.h"
+#include "profilers/devices.h"
 
 namespace metric_bisect {
 namespace {
@@ -18,15 +20,32 @@ std::string last_line(const std::string& text) {
 
 }  // namespace
 
-Observation observe(const Tools& tools, const Command& command, double timeout, std::size_t kept_bytes) {
+Observation observe(const Tools& tools, const Command& command, const Trial& trial, Watch watch) {
   Observation observation;
   Classifier classifier(tools.rules);
-  observation.finished = tools.runner.run(command, timeout, [&](std::string_view bytes) {
-    classifier.feed(bytes);
-    observation.output += bytes.substr(0, kept_bytes - observation.output.size());
-  });
+  watch.on_lines = [&, also = std::move(watch.on_lines)](std::string_view lines) {
+    classifier.feed(lines);
+    if (also) also(lines);
+  };
+  if (!watch.should_stop && trial.on_launches) {
+    watch.should_stop = [&] {
+      trial.on_launches(0);
+      return false;
+    };
+  }
+  throw_if_interrupted();
+  try {
+    observation.finished = tools.runner.run(command, trial.timeout, watch);
+  } catch (const Interrupted&) {
+    if (!trial.keep_table) throw;
+    observation.interrupted = true;
+  }
   observation.matches = classifier.finish();
   return observation;
+}
+
+Command program_command(const Target& target, const Trial& trial) {
+  return {target.program, pin_device(target, trial.slot), target.input_path};
 }
 
 Outcome failure_of(const Observation& observation) {
@@ -56,6 +75,7 @@ Outcome failure_of_text(const RuleBase& rules, const std::string& text) {
 }
 
 TrialResult result_of(const Observation& observation, const Command& command) {
+  if (observation.interrupted) return {.outcome = {.status = Status::cannot_tell}};
   return {.outcome = observation.finished.ending.succeeded() ? Outcome{} : failure_of(observation),
           .seconds = observation.finished.seconds,
           .command = command.words};
@@ -84,9 +104,16 @@ Outcome check_values(const Table& table, const Strings& metrics) {
 
 std::string query(const Tools& tools, const Command& command) {
   Observation observation;
-  retry_launch([&] { observation = observe(tools, command, tools.query_timeout, limits::kListBytes); });
+  std::string output;
+  const auto keep = [&](std::string_view lines) {
+    output += lines.substr(0, limits::kListBytes - output.size());
+  };
+  retry_launch([&] {
+    output.clear();
+    observation = observe(tools, command, {.timeout = tools.query_timeout}, {.on_lines = keep});
+  });
   if (!observation.finished.ending.succeeded()) throw Blocked(failure_of(observation));
-  return observation.output;
+  return output;
 }
 
 }  // namespace metric_bisect

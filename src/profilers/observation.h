@@ -12,11 +12,13 @@ namespace metric_bisect {
 struct Observation {
   Finished finished;
   std::vector<Match> matches;  // the root cause first
-  std::string output;          // its start, where that was asked for
+  bool interrupted = false;
 };
 
-// Keeps the first `kept_bytes` of the output.
-Observation observe(const Tools& tools, const Command& command, double timeout, std::size_t kept_bytes = 0);
+// Throws Interrupted, unless the trial keeps its table.
+Observation observe(const Tools& tools, const Command& command, const Trial& trial, Watch watch = {});
+// The target's program, on the trial's device and with its input.
+Command program_command(const Target& target, const Trial& trial);
 
 // The signature is the best rule and its code, or else how the child ended.
 Outcome failure_of(const Observation& observation);

@@ -35,20 +35,32 @@ struct Trial {
   Stage stage = Stage::configuration;
   Strings metrics;  // sorted
   std::optional<LaunchWindow> window;
-  std::string only_kernel;  // for a profiler that has no windows
-  bool application_replay = false;
+  std::string only_kernel;                 // for a profiler that has no windows
+  std::optional<std::int64_t> per_kernel;  // a sample, in place of all the launches that the target chooses
+  std::optional<Replay> replay;            // with none, the profiler's own choice
+  // For a profiler that runs one pass at a time.
+  std::optional<int> pass;
+  std::string counters_folder;
+  std::vector<std::size_t> group_sizes;  // for rotation, where the metrics are several groups end to end
+  // The run is for its data, so even an interrupted one gives its rows.
   bool keep_table = false;
   std::string native_path;  // where to keep the profiler's own file
   std::size_t slot = 0;     // chooses among the target's devices
   double timeout = 0;
+  std::function<void(std::uint64_t)> on_launches;  // many times a second, with those profiled so far
 };
+
+// The target's selection, narrowed by the trial's window or sample.
+Selection selection_for(const Target& target, const Trial& trial);
 
 struct Abilities {
   bool configures = false;
   bool runs_builtin = false;
   bool traces = false;
   bool has_windows = false;
+  bool samples_kernels = false;  // it can profile a few launches of each kernel and shape
   bool replays_application = false;
+  bool runs_one_pass = false;  // so application replay and rotation are ours to arrange
   std::string native_extension;
 };
 
@@ -86,6 +98,13 @@ class Profiler {
   // For `all` and patterns. Throws where there is no list.
   virtual Strings all_names(bool every_suffix) = 0;
   virtual TypedMetrics typed_metrics() { return {}; }
+  // For one that runs one pass at a time: each launch's values, from its counters in these files. Throws
+  // Blocked.
+  virtual std::vector<LaunchRecord> combine_passes(
+      const Strings& /*metrics*/, const Strings& /*files*/,
+      const std::vector<std::vector<CounterSource>>& /*launches*/) {
+    return {};
+  }
   // Throws a UserError for a list that cannot be probed.
   virtual void check_list(const Strings& /*metrics*/) const {}
 };

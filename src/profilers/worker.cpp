@@ -2,6 +2,7 @@
 
 #include "base/installation.h"
 #include "base/limits.h"
+#include "process/stopwatch.h"
 #include "profilers/observation.h"
 #include "profilers/toolkit.h"
 
@@ -13,7 +14,8 @@ class ReplyReader {
  public:
   explicit ReplyReader(const RuleBase& rules) : rules_(rules), classifier_(rules) {}
 
-  void feed(std::string_view bytes) {
+  void feed(Stream stream, std::string_view bytes) {
+    if (stream == Stream::errors) return classifier_.feed(bytes);
     for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
          bytes.remove_prefix(end + 1)) {
       line_ += bytes.substr(0, end);
@@ -70,15 +72,17 @@ Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
 
 WorkerAnswer Workers::exchange(Child& child, const WorkerRequest& request, double timeout,
                                bool& alive) const {
-  const auto start = Clock::now();
-  const auto deadline = deadline_after(timeout);
+  Stopwatch stopwatch;
   ReplyReader reader(tools_.rules);
   std::optional<Ending> ending;
   child.send(encode(request));
-  while (!ending && !reader.has_reply())
-    ending = child.advance(deadline, [&](std::string_view bytes) { reader.feed(bytes); });
+  while (!ending && !reader.has_reply()) {
+    ending = child.advance([&](Stream stream, std::string_view bytes) { reader.feed(stream, bytes); });
+    if (!ending && !reader.has_reply() && stopwatch.read() >= timeout)
+      ending = {.kind = Ending::Kind::timed_out};
+  }
   alive = !ending;
-  return reader.finish({.ending = ending.value_or(Ending{}), .seconds = seconds_since(start)});
+  return reader.finish({.ending = ending.value_or(Ending{}), .seconds = stopwatch.read()});
 }
 
 WorkerAnswer Workers::ask(const WorkerRequest& request, double timeout) {
@@ -105,8 +109,9 @@ WorkerAnswer Workers::ask_once(const WorkerRequest& request, double timeout, Env
   environment[kCuptiVariable] = library_;
   ReplyReader reader(tools_.rules);
   const Command command{{worker_program(), folder.write("request", encode(request))}, std::move(environment)};
-  return reader.finish(
-      tools_.runner.run(command, timeout, [&](std::string_view bytes) { reader.feed(bytes); }));
+  return reader.finish(tools_.runner.run(
+      command, timeout,
+      {.on_stream = [&](Stream stream, std::string_view bytes) { reader.feed(stream, bytes); }}));
 }
 
 WorkerReply Workers::require(const WorkerRequest& request, const Environment& environment) {

@@ -1,4 +1,4 @@
-// The driver's side of the profiler core's worker.
+// The main process's side of the profiler core's worker.
 #pragma once
 
 #include <map>

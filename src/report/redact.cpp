@@ -35,9 +35,10 @@ void redact_versions(std::vector<VersionTrial>& trials) {
 }
 
 void redact_target(Target& target) {
-  for (std::string* text : {&target.run, &target.launcher, &target.profiler_path, &target.nvperf_path})
+  for (std::string* text :
+       {&target.run, &target.launcher, &target.profiler_path, &target.nvperf_path, &target.input_path})
     blank(*text);
-  target.kernel.clear();
+  target.selection = {.launch_count = target.selection.launch_count, .kill = target.selection.kill};
   if (!target.program.empty()) target.program = {kRemoved};
   if (!target.typed_command.empty()) target.typed_command = {target.profiler, kRemoved};
 }

@@ -209,6 +209,11 @@ std::string footer(const Report& report) {
     text += report.target.program.empty() ? " Each group collected values from the built-in kernel."
                                           : " Each group collected values from your program.";
   }
+  if (report.coverage) {
+    text +=
+        fmt::format(" The probes profiled {} of the program's {}.", with_commas(report.coverage->profiled),
+                    count_of(report.coverage->launches, "launch"));
+  }
   return text;
 }
 

@@ -70,6 +70,11 @@ const Rule* RuleBase::find(std::string_view id) const {
   return found == rules().end() ? nullptr : &*found;
 }
 
+bool RuleBase::only_warns(const Signature& signature) const {
+  const Rule* rule = find(signature.rule);
+  return rule != nullptr && rule->rank == Rank::warning;
+}
+
 const ResultCode* RuleBase::find_code(const std::string& table, std::string_view code) const {
   const auto codes = all_.codes.find(table);
   if (codes == all_.codes.end() || code.empty()) return nullptr;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/outcome.h"
 #include "rules/rule.h"
 
 namespace metric_bisect {
@@ -20,6 +21,7 @@ class RuleBase {
 
   const std::vector<Rule>& rules() const { return all_.rules; }
   const Rule* find(std::string_view id) const;
+  bool only_warns(const Signature& signature) const;
   // By number or by name. Null if the table has no such code.
   const ResultCode* find_code(const std::string& table, std::string_view code) const;
   // ncu's name for one of nvprof's metrics, or empty.

@@ -6,7 +6,7 @@
 
 #include "model/report.h"
 #include "model/triage.h"
-#include "tables/merge.h"
+#include "tables/table_csv.h"
 
 namespace metric_bisect {
 
@@ -17,7 +17,8 @@ Report load_report(const std::string& path);
 
 std::string explanation_to_json(const std::vector<LogExplanation>& logs);
 std::string checkup_to_json(const Checkup& checkup);
-std::string table_to_json(const Merged& merged);
+// A row at a time, since a table's JSON takes many times the memory that the table does.
+void write_json(const Merged& merged, TableKind kind, const ByteSink& sink);
 // `what` is "metrics" or "chips".
 std::string list_to_json(std::string_view what, const Strings& names);
 

@@ -12,36 +12,71 @@
 #include "base/limits.h"
 #include "base/text_decoder.h"
 #include "store/json.h"
+#include "tables/table_csv.h"
 
 namespace metric_bisect {
 namespace {
 
+// A line holds this many at most, so that no large table is ever held as JSON.
+constexpr std::size_t kCellsPerLine = 100'000;
+
+Json to_json(const Row& row) {
+  return Json::array({row.device, row.kernel.get(), row.grid, row.block, row.values.strings(), row.launch,
+                      row.process, row.rank.get(), row.stream, row.nvtx_range.get(), row.registers.get(),
+                      row.shared_memory.get(), flag_names(row.flags), row.launches});
+}
+
+Row row_from(const Json& json) {
+  const auto text = [&](std::size_t index) { return json.at(index).get<std::string>(); };
+  Row row{text(0), SharedText(text(1)), text(2), text(3), Cells(json.at(4).get<Strings>())};
+  row.values.shrink_to_fit();
+  // Release 1's rows end here.
+  if (json.size() == 5) return row;
+  row.launch = text(5);
+  row.process = text(6);
+  row.rank = text(7);
+  row.stream = text(8);
+  row.nvtx_range = text(9);
+  row.registers = text(10);
+  row.shared_memory = text(11);
+  for (const auto& name : json.at(12).get<Strings>())
+    row.flags.add(kRowFlagNames.parse(name).value_or(RowFlag::doubtful));
+  json.at(13).get_to(row.launches);
+  return row;
+}
+
+// Without the table's rows.
 Json to_json(const TrialResult& result) {
   Json json = metric_bisect::to_json(result.outcome);
   json["seconds"] = result.seconds;
   put(json, "suspects", result.outcome.suspects);
   put(json, "command", result.command);
-  put(json, "notes", result.notes);
+  put_messages(json, "notes", result.notes);
+  put(json, "problems", result.problems);
   put(json, "last_kernel", result.last_kernel);
   if (!result.kernels.empty()) json["kernels"] = metric_bisect::to_json(result.kernels);
+  if (result.census) json["census"] = metric_bisect::to_json(*result.census);
   for (const Column& column : result.table.columns)
     json["columns"].push_back(Strings{column.name, column.unit});
-  for (const Row& row : result.table.rows)
-    json["rows"].push_back(Json::array({row.device, row.kernel, row.grid, row.block, row.values}));
+  put(json, "processes_overlap", result.table.processes_overlap);
+  put(json, "row_count", result.table.rows.size());
   return json;
 }
 
-TrialResult result_from(const Json& json) {
+TrialResult result_from(const Json& json, std::vector<Row> earlier_rows) {
   TrialResult result{.outcome = outcome_from(json), .kernels = kernels_from(items_of(json, "kernels"))};
   take(json, "seconds", result.seconds);
   take(json, "suspects", result.outcome.suspects);
   take(json, "command", result.command);
-  take(json, "notes", result.notes);
+  result.notes = messages_at(json, "notes");
+  take(json, "problems", result.problems);
   take(json, "last_kernel", result.last_kernel);
+  if (json.contains("census")) result.census = census_from(json.at("census"));
   for (const Json& column : items_of(json, "columns"))
     result.table.columns.push_back({column.at(0), column.at(1)});
-  for (const Json& row : items_of(json, "rows"))
-    result.table.rows.push_back({row.at(0), row.at(1), row.at(2), row.at(3), row.at(4)});
+  take(json, "processes_overlap", result.table.processes_overlap);
+  if (json.contains("row_count")) result.table.rows = std::move(earlier_rows);
+  for (const Json& row : items_of(json, "rows")) result.table.rows.push_back(row_from(row));
   return result;
 }
 
@@ -78,9 +113,11 @@ Journal::Journal(std::string path, const Identity& identity) : path_(std::move(p
     const bool is_file = fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode);
     const std::string bytes =
         is_file ? read_bytes(path_ == "-" ? "./-" : path_, "journal", limits::kJournalBytes) : "";
-    const std::string text = decode_text(bytes);
+    const bool is_as_written = bytes.starts_with("{\"");
+    const std::string decoded = is_as_written ? "" : decode_text(bytes);
+    const std::string& text = is_as_written ? bytes : decoded;
     whole = load(text, header);
-    if (text != bytes && whole > 0) {
+    if (!is_as_written && text != bytes && whole > 0) {
       // An editor saved it in another encoding, which cannot be appended to.
       replace_file(path_, std::string_view(text).substr(0, whole));
       file_ = Descriptor(open(path_.c_str(), O_RDWR | O_APPEND | O_CLOEXEC));
@@ -95,8 +132,9 @@ Journal::Journal(std::string path, const Identity& identity) : path_(std::move(p
 std::size_t Journal::load(std::string_view text, const std::string& header) {
   if (text.find('\n') == std::string_view::npos && header.starts_with(text)) return 0;
   const std::size_t whole = text.rfind('\n') + 1;
-  const Strings lines = split(whole == 0 ? text : text.substr(0, whole), "\r\n");
+  const std::vector<std::string_view> lines = split_views(whole == 0 ? text : text.substr(0, whole), "\r\n");
   if (lines.empty()) return 0;
+  std::vector<Row> rows;
   std::size_t number = 1;
   try {
     require_identity(parse_json(lines[0], fmt::format("the file {} is not a journal: its first line", path_)),
@@ -105,7 +143,13 @@ std::size_t Journal::load(std::string_view text, const std::string& header) {
       const Json json =
           parse_json(lines[number - 1], fmt::format("line {} of the journal {}", number, path_));
       for (const Json& key : items_of(json, "forget")) loaded_.erase(key.get<std::string>());
-      if (json.contains("key")) loaded_[json.at("key")] = result_from(json);
+      if (json.value("first_row", 1) == 0) rows.clear();
+      for (const Json& row : items_of(json, "more_rows")) rows.push_back(row_from(row));
+      if (!json.contains("key")) continue;
+      TrialResult result = result_from(json, std::exchange(rows, {}));
+      // With a line of its rows taken out, it has to be run again.
+      if (result.table.rows.size() >= json.value("row_count", std::size_t{0}))
+        loaded_[json.at("key")] = std::move(result);
     }
   } catch (const Json::exception&) {
     throw UserError(
@@ -115,23 +159,33 @@ std::size_t Journal::load(std::string_view text, const std::string& header) {
   return whole;
 }
 
-std::optional<TrialResult> Journal::find(const std::string& key) const {
-  const auto found = loaded_.find(key);
-  return found == loaded_.end() ? std::nullopt : std::optional(found->second);
+std::optional<TrialResult> Journal::take_result(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  auto entry = loaded_.extract(key);
+  return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
 }
 
 void Journal::add(const std::string& key, const TrialResult& result) {
+  const std::scoped_lock lock(mutex_);
+  const std::vector<Row>& rows = result.table.rows;
+  const std::size_t rows_per_line = kCellsPerLine / (result.table.columns.size() + 1) + 1;
+  for (std::size_t first = 0; first < rows.size(); first += rows_per_line) {
+    Json line{{"first_row", first}};
+    for (std::size_t row = first; row < std::min(first + rows_per_line, rows.size()); ++row)
+      line["more_rows"].push_back(to_json(rows[row]));
+    write(to_line(line));
+  }
   Json json{{"key", key}};
   json.update(to_json(result));
   write(to_line(json));
 }
 
 void Journal::forget(const Strings& keys) {
+  const std::scoped_lock lock(mutex_);
   if (!keys.empty()) write(to_line({{"forget", keys}}));
 }
 
 void Journal::write(const std::string& line) {
-  const std::scoped_lock lock(writing_);
   if (file_) {
     write_all(file_.get(), line, "the journal " + path_);
   } else {

@@ -1,8 +1,9 @@
 // A record of finished runs, one line of JSON each, only ever appended to.
 //
-// The first line says what was probed. Each later line has a key and a result. A line counts only once its
-// newline is there, so a file cut at any byte loses that one line at most. Results are found by key, not by
-// position, so a resumed run may ask in another order or with other --jobs.
+// The first line says what was probed. Each later line has a key and a result, or rows of the table of the
+// next such result. A line counts only once its newline is there, so a file cut at any byte loses that one
+// line at most. Results are found by key, not by position, so a resumed run may ask in another order or with
+// other --jobs.
 #pragma once
 
 #include <map>
@@ -26,7 +27,8 @@ class Journal {
   // another identity, and leaves that file as it is.
   Journal(std::string path, const Identity& identity);
 
-  std::optional<TrialResult> find(const std::string& key) const;
+  // A result that an earlier run left. It is given once, since it may hold a large table.
+  std::optional<TrialResult> take_result(const std::string& key);
   void add(const std::string& key, const TrialResult& result);
   // For results that a broken machine gave: a resumed run tries them again.
   void forget(const Strings& keys);
@@ -44,7 +46,7 @@ class Journal {
   Descriptor file_;
   std::string text_;
   std::map<std::string, TrialResult> loaded_;
-  std::mutex writing_;
+  std::mutex mutex_;
 };
 
 }  // namespace metric_bisect

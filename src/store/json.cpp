@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "report/messages.h"
 
 namespace metric_bisect {
 namespace {
@@ -112,6 +113,28 @@ const Json& items_of(const Json& json, const char* key) {
   return json.at(key);
 }
 
+void put_messages(Json& json, const std::string& key, const Messages& messages) {
+  if (messages.empty()) return;
+  Strings public_texts;
+  for (const Message& message : messages) public_texts.push_back(to_text(redacted(message)));
+  json[key] = to_text(messages);
+  if (public_texts != to_text(messages)) json["public_" + key] = public_texts;
+}
+
+Messages messages_at(const Json& json, const std::string& key) {
+  Strings texts;
+  Strings public_texts;
+  take(json, key.c_str(), texts);
+  take(json, ("public_" + key).c_str(), public_texts);
+  Messages messages;
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    const bool has_private_part = i < public_texts.size() && public_texts[i] != texts[i];
+    messages.push_back(say(
+        Say::verbatim, Argument{texts[i], has_private_part ? std::optional(public_texts[i]) : std::nullopt}));
+  }
+  return messages;
+}
+
 Json to_json(const Outcome& outcome) {
   Json json{{"outcome", "cannot-tell"}};
   if (outcome.status != Status::cannot_tell) json["outcome"] = outcome.passed() ? "pass" : "fail";
@@ -191,6 +214,35 @@ std::vector<VersionTrial> trials_from(const Json& array) {
   for (const Json& json : array)
     trials.push_back({json.value("path", ""), json.value("version", ""), outcome_from(json)});
   return trials;
+}
+
+Json to_json(const Census& census) {
+  Json json{{"launches", census.launches},
+            {"chosen", census.chosen},
+            {"profiled", census.profiled},
+            {"shapes", census.shapes}};
+  put(json, "whole_graphs", census.whole_graphs);
+  put(json, "profiler_starts", census.profiler_starts);
+  put(json, "nvtx_ranges", census.nvtx_ranges);
+  for (const auto& [reason, count] : census.left_out)
+    json["left_out"][std::string(kLeftOutNames.of(reason))] = count;
+  return json;
+}
+
+Census census_from(const Json& json) {
+  Census census;
+  take(json, "launches", census.launches);
+  take(json, "chosen", census.chosen);
+  take(json, "profiled", census.profiled);
+  take(json, "shapes", census.shapes);
+  take(json, "whole_graphs", census.whole_graphs);
+  take(json, "profiler_starts", census.profiler_starts);
+  take(json, "nvtx_ranges", census.nvtx_ranges);
+  std::map<std::string, std::uint64_t> left_out;
+  take(json, "left_out", left_out);
+  for (const auto& [name, count] : left_out)
+    census.left_out[kLeftOutNames.parse(name).value_or(LeftOut::not_recorded)] += count;
+  return census;
 }
 
 Json to_json(const std::vector<KernelSummary>& kernels) {

@@ -42,12 +42,18 @@ void take(const Json& json, const char* key, std::optional<Value>& value) {
 // A missing or null field is an empty array.
 const Json& items_of(const Json& json, const char* key);
 
+// The sentences go under `key`. If --redact would change any, their redacted forms go under `public_KEY`.
+void put_messages(Json& json, const std::string& key, const Messages& messages);
+Messages messages_at(const Json& json, const std::string& key);
+
 Json to_json(const Outcome& outcome);
 Outcome outcome_from(const Json& json);
 Json to_json(const Finding& finding);
 Finding finding_from(const Json& json);
 Json to_json(const std::vector<VersionTrial>& trials);
 std::vector<VersionTrial> trials_from(const Json& array);
+Json to_json(const Census& census);
+Census census_from(const Json& json);
 Json to_json(const std::vector<KernelSummary>& kernels);
 std::vector<KernelSummary> kernels_from(const Json& array);
 

@@ -1,4 +1,6 @@
 // The documents that are written and never read back.
+#include <fmt/format.h>
+
 #include "store/documents.h"
 #include "store/json.h"
 #include "tables/quantity.h"
@@ -6,27 +8,52 @@
 namespace metric_bisect {
 namespace {
 
-Json value_to_json(const std::string& value) {
+Json value_to_json(std::string_view value) {
   if (value.empty()) return {};
   if (const auto integer = parse_integer(value)) return *integer;
   const auto number = to_number(value);
   return number ? Json(*number) : Json(value);
 }
 
-Json launch_to_json(const Merged& merged, std::size_t index) {
+Json launch_to_json(const Merged& merged, TableKind kind, std::size_t index) {
   const Row& row = merged.table.rows[index];
   // The names are distinct, so they need not be looked up as they are added.
   Json::object_t values;
   values.reserve(merged.table.columns.size());
   for (std::size_t column = 0; column < merged.table.columns.size(); ++column) {
-    values.emplace_back(merged.table.columns[column].name, value_to_json(row.value(column)));
+    values.emplace_back(merged.table.columns[column].name, value_to_json(row.values[column]));
   }
-  return {{"device", row.device},
-          {"kernel", row.kernel},
-          {"grid", row.grid},
-          {"block", row.block},
-          {"occurrence", merged.occurrences[index]},
-          {"values", std::move(values)}};
+  Json json{{"device", row.device},
+            {"kernel", row.kernel.get()},
+            {"grid", row.grid},
+            {"block", row.block},
+            {"occurrence", merged.occurrences[index]}};
+  if (kind == TableKind::kernels) json["launches"] = row.launches;
+  for (const auto& [key, text] : {std::pair{"launch", &row.launch},
+                                  {"process", &row.process},
+                                  {"stream", &row.stream},
+                                  {"registers", &row.registers.get()},
+                                  {"shared_memory", &row.shared_memory.get()}}) {
+    if (!text->empty()) json[key] = value_to_json(*text);
+  }
+  put(json, "nvtx_range", row.nvtx_range.get());
+  put(json, "flags", flag_names(row.flags));
+  json["values"] = std::move(values);
+  return json;
+}
+
+// Writes `, "key": [...]` with an item on each line. `item_at` gives null for one to leave out.
+void write_array(std::string_view key, std::size_t count, const std::function<Json(std::size_t)>& item_at,
+                 const ByteSink& sink) {
+  sink(fmt::format(",\n \"{}\": [", key));
+  const char* before = "\n  ";
+  for (std::size_t index = 0; index < count; ++index) {
+    const Json item = item_at(index);
+    if (item.is_null()) continue;
+    sink(std::exchange(before, ",\n  "));
+    sink(trim(to_line(item)));
+  }
+  sink("\n ]");
 }
 
 }  // namespace
@@ -58,25 +85,34 @@ std::string checkup_to_json(const Checkup& checkup) {
   return to_document(json);
 }
 
-std::string table_to_json(const Merged& merged) {
-  Json json = new_document("table");
-  json["runs"] = merged.runs;
-  json["problems"] = merged.problems;
-  for (const char* key : {"columns", "launches", "unmatched", "clashes"}) json[key] = Json::array();
+void write_json(const Merged& merged, TableKind kind, const ByteSink& sink) {
+  Json head = new_document("table");
+  head["table"] = kTableKindNames.of(kind);
+  head["runs"] = merged.runs;
+  head["problems"] = merged.problems;
+  const std::string opening = to_document(head);
+  sink(std::string_view(opening).substr(0, opening.rfind("\n}")));
+
   const std::vector<Column>& columns = merged.table.columns;
-  for (const Column& column : columns)
-    json["columns"].push_back({{"name", column.name}, {"unit", column.unit}, {"run", column.run}});
-  for (std::size_t row = 0; row < merged.table.rows.size(); ++row) {
-    json["launches"].push_back(launch_to_json(merged, row));
-    if (!merged.missing_from[row].empty())
-      json["unmatched"].push_back({{"launch", row}, {"missing_from", merged.missing_from[row]}});
-  }
-  for (const Clash& clash : merged.clashes) {
-    json["clashes"].push_back({{"launch", clash.row},
-                               {"metric", columns[clash.first_column].name},
-                               {"kept_in", columns[clash.other_column].name}});
-  }
-  return to_document(json);
+  const auto column_at = [&](std::size_t index) {
+    return Json{{"name", columns[index].name}, {"unit", columns[index].unit}, {"run", columns[index].run}};
+  };
+  const auto launch_at = [&](std::size_t row) { return launch_to_json(merged, kind, row); };
+  const auto unmatched_at = [&](std::size_t row) {
+    const Strings& runs = merged.missing_from[row];
+    return runs.empty() ? Json() : Json{{"launch", row}, {"missing_from", runs}};
+  };
+  const auto clash_at = [&](std::size_t index) {
+    const Clash& clash = merged.clashes[index];
+    return Json{{"launch", clash.row},
+                {"metric", columns[clash.first_column].name},
+                {"kept_in", columns[clash.other_column].name}};
+  };
+  write_array("columns", columns.size(), column_at, sink);
+  write_array("launches", merged.table.rows.size(), launch_at, sink);
+  write_array("unmatched", merged.table.rows.size(), unmatched_at, sink);
+  write_array("clashes", merged.clashes.size(), clash_at, sink);
+  sink("\n}\n");
 }
 
 std::string list_to_json(std::string_view what, const Strings& names) {

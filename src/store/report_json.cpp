@@ -27,8 +27,16 @@ Json to_json(const Target& target) {
   put(json, "launcher", target.launcher);
   put(json, "program", target.program);
   put(json, "typed_command", target.typed_command);
-  put(json, "kernel", target.kernel);
-  if (target.launch_count) json["launch_count"] = *target.launch_count;
+  const Selection& selection = target.selection;
+  put(json, "kernel", selection.kernel);
+  put(json, "skip_kernel", selection.skip_kernel);
+  put(json, "launch_skip", selection.launch_skip);
+  if (selection.launch_count) json["launch_count"] = *selection.launch_count;
+  if (selection.per_kernel) json["per_kernel"] = *selection.per_kernel;
+  put(json, "nvtx_include", selection.nvtx_include);
+  if (!selection.profile_from_start) json["profile_from_start"] = false;
+  put(json, "kill", selection.kill);
+  put(json, "stdin", target.input_path);
   put(json, "availability_image", to_hex(target.availability));
   return json;
 }
@@ -49,8 +57,16 @@ Target target_from(const Json& json) {
   take(json, "launcher", target.launcher);
   take(json, "program", target.program);
   take(json, "typed_command", target.typed_command);
-  take(json, "kernel", target.kernel);
-  take(json, "launch_count", target.launch_count);
+  Selection& selection = target.selection;
+  take(json, "kernel", selection.kernel);
+  take(json, "skip_kernel", selection.skip_kernel);
+  take(json, "launch_skip", selection.launch_skip);
+  take(json, "launch_count", selection.launch_count);
+  take(json, "per_kernel", selection.per_kernel);
+  take(json, "nvtx_include", selection.nvtx_include);
+  take(json, "profile_from_start", selection.profile_from_start);
+  take(json, "kill", selection.kill);
+  take(json, "stdin", target.input_path);
   const auto image = from_hex(json.value("availability_image", ""));
   if (!image || image->size() > limits::kImageBytes)
     throw std::invalid_argument("its availability image is not whole");
@@ -157,6 +173,9 @@ Report report_from(const Json& json) {
   if (report.metrics.empty() && report.plan) report.metrics = metrics_in(*report.plan);
   report.versions = trials_from(items_of(json, "versions"));
   report.kernels = kernels_from(items_of(json, "kernels"));
+  if (json.contains("coverage"))
+    report.coverage = {json.at("coverage").at("launches").get<std::uint64_t>(),
+                       json.at("coverage").at("profiled").get<std::uint64_t>()};
   if (json.contains("probes")) take_probes(json.at("probes"), report);
   return report;
 }
@@ -180,6 +199,8 @@ std::string report_to_json(const Report& report) {
   json["target"] = to_json(report.target);
   if (report.max_passes) json["max_passes"] = *report.max_passes;
   if (!report.kernels.empty()) json["kernels"] = to_json(report.kernels);
+  if (report.coverage)
+    json["coverage"] = {{"launches", report.coverage->launches}, {"profiled", report.coverage->profiled}};
   if (report.plan) json["plan"] = to_json(*report.plan);
   json["metrics"] = report.metrics;
   json["probes"] = probes_to_json(report);

@@ -4,72 +4,83 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
-#include "tables/csv.h"
+#include "tables/launch_matching.h"
 
 namespace metric_bisect {
 namespace {
 
-// Older profilers do not print every field, and what one run lacks cannot tell launches apart.
-struct SharedFields {
-  bool device = true;
-  bool shape = true;
-};
-
-SharedFields shared_fields(const std::vector<RunTable>& runs) {
-  SharedFields shared;
-  for (const RunTable& run : runs) {
-    const auto lacks = [&](std::string Row::*field) {
-      const auto& rows = run.table.rows;
-      return !rows.empty() &&
-             std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return (row.*field).empty(); });
-    };
-    shared.device = shared.device && !lacks(&Row::device);
-    shared.shape = shared.shape && !lacks(&Row::grid);
+// A later run may say what an earlier one did not.
+void complete(Row& row, const Row& other) {
+  for (const auto field :
+       {&Row::device, &Row::grid, &Row::block, &Row::launch, &Row::process, &Row::stream}) {
+    if ((row.*field).empty()) row.*field = other.*field;
   }
-  return shared;
+  for (const auto field : {&Row::nvtx_range, &Row::registers, &Row::shared_memory}) {
+    if ((row.*field).get().empty()) row.*field = other.*field;
+  }
+  row.flags.add(other.flags);
 }
 
 class Merger {
  public:
-  explicit Merger(SharedFields shared) : shared_(shared) {}
+  explicit Merger(const Matching& matching) : matching_(matching) {}
 
-  void add(const RunTable& run) {
-    const std::vector<std::size_t> rows = place_rows(run);
-    for (std::size_t column = 0; column < run.table.columns.size(); ++column) place_column(run, column, rows);
+  void add(RunTable run) {
+    const std::vector<std::size_t>& places = matching_.launch_of.at(merged_.runs.size());
+    if (merged_.runs.empty() && has_distinct_columns(run.table)) {
+      take_whole(std::move(run.table), run.name);
+    } else {
+      place_rows(run, places);
+      for (std::size_t column = 0; column < run.table.columns.size(); ++column)
+        place_column(run, column, places);
+      for (Row& row : merged_.table.rows) row.values.shrink_to_fit();
+    }
     merged_.runs.push_back(run.name);
   }
 
-  Merged finish() { return std::move(merged_); }
+  Merged finish() {
+    std::map<std::tuple<std::string, const void*, std::string, std::string>, std::size_t> seen;
+    for (Row& row : merged_.table.rows) {
+      if (matching_.doubtful[merged_.occurrences.size()]) row.flags.add(RowFlag::doubtful);
+      merged_.occurrences.push_back(++seen[{row.device, &row.kernel.get(), row.grid, row.block}]);
+    }
+    return std::move(merged_);
+  }
 
  private:
-  using Likeness = std::tuple<std::string, std::string, std::string, std::string>;
+  static bool has_distinct_columns(const Table& table) {
+    std::set<std::string> names;
+    return std::all_of(table.columns.begin(), table.columns.end(),
+                       [&](const Column& column) { return names.insert(lower(column.name)).second; });
+  }
 
-  std::vector<std::size_t> place_rows(const RunTable& run) {
+  void take_whole(Table table, const std::string& run) {
+    merged_.table.rows = std::move(table.rows);
+    merged_.missing_from.resize(merged_.table.rows.size());
+    for (const Column& column : table.columns) column_named(column.name, column, run);
+  }
+
+  void place_rows(const RunTable& run, const std::vector<std::size_t>& places) {
     std::vector<Row>& all = merged_.table.rows;
-    for (Strings& missing : merged_.missing_from) missing.push_back(run.name);
-    std::map<Likeness, std::size_t> seen;
-    std::vector<std::size_t> places;
-    for (const Row& row : run.table.rows) {
-      const Likeness likeness{shared_.device ? row.device : "", row.kernel, shared_.shape ? row.grid : "",
-                              shared_.shape ? row.block : ""};
-      const std::size_t occurrence = ++seen[likeness];
-      std::vector<std::size_t>& alike = rows_[likeness];
-      if (alike.size() < occurrence) {
-        alike.push_back(all.size());
-        all.push_back({.kernel = row.kernel});
-        merged_.occurrences.push_back(occurrence);
-        merged_.missing_from.push_back(merged_.runs);
-      } else {
-        merged_.missing_from[alike[occurrence - 1]].pop_back();
+    std::vector<bool> is_in_run(all.size());
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const Row& row = run.table.rows[i];
+      if (places[i] < is_in_run.size()) {
+        is_in_run[places[i]] = true;
+        complete(all[places[i]], row);
+        continue;
       }
-      places.push_back(alike[occurrence - 1]);
-      for (const auto field : {&Row::device, &Row::grid, &Row::block}) {
-        if ((all[places.back()].*field).empty()) all[places.back()].*field = row.*field;
-      }
+      INVARIANT(places[i] == all.size());
+      all.push_back(row);
+      all.back().values.clear();
+      merged_.missing_from.push_back(merged_.runs);
     }
-    return places;
+    for (std::size_t row = 0; row < is_in_run.size(); ++row) {
+      if (!is_in_run[row]) merged_.missing_from[row].push_back(run.name);
+    }
   }
 
   std::size_t column_named(const std::string& name, const Column& source, const std::string& run) {
@@ -80,33 +91,34 @@ class Merger {
     return entry->second;
   }
 
-  void place_column(const RunTable& run, std::size_t source, const std::vector<std::size_t>& rows) {
+  void place_column(const RunTable& run, std::size_t source, const std::vector<std::size_t>& places) {
     const Column& column = run.table.columns[source];
     const std::size_t first = column_named(column.name, column, run.name);
     std::string& unit = merged_.table.columns[first].unit;
     if (unit.empty()) unit = column.unit;
     const bool same_unit = column.unit.empty() || lower(unit) == lower(column.unit);
+
     bool contributed = false;
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const std::string& value = run.table.rows[i].value(source);
-      Row& row = merged_.table.rows[rows[i]];
-      if (value.empty() || (same_unit && row.value(first) == value)) continue;
-      std::size_t place = first;
-      if (!same_unit || !row.value(first).empty()) {
-        place = column_named(fmt::format("{} [{}]", column.name, run.name), column, run.name);
-        merged_.clashes.push_back({rows[i], first, place});
+    std::optional<std::size_t> other;
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const std::string_view value = run.table.rows[i].values[source];
+      Cells& cells = merged_.table.rows[places[i]].values;
+      if (value.empty() || (same_unit && cells[first] == value)) continue;
+      if (same_unit && cells[first].empty()) {
+        cells.set(first, value);
+        contributed = true;
+        continue;
       }
-      contributed = contributed || place == first;
-      row.values.resize(std::max(row.values.size(), place + 1));
-      row.values[place] = value;
+      if (!other) other = column_named(fmt::format("{} [{}]", column.name, run.name), column, run.name);
+      cells.set(*other, value);
+      merged_.clashes.push_back({places[i], first, *other});
     }
     std::string& origin = merged_.table.columns[first].run;
     if (contributed && origin != run.name) origin += " + " + run.name;
   }
 
-  SharedFields shared_;
+  const Matching& matching_;
   Merged merged_;
-  std::map<Likeness, std::vector<std::size_t>> rows_;
   std::map<std::string, std::size_t> columns_;
 };
 
@@ -118,32 +130,19 @@ std::size_t Merged::unmatched() const {
                     [](const Strings& runs_without) { return !runs_without.empty(); }));
 }
 
-Merged merge(const std::vector<RunTable>& runs) {
-  Merger merger(shared_fields(runs));
-  for (const RunTable& run : runs) merger.add(run);
-  return merger.finish();
+std::size_t Merged::rows_with(RowFlag flag) const {
+  return static_cast<std::size_t>(std::count_if(table.rows.begin(), table.rows.end(),
+                                                [&](const Row& row) { return row.flags.has(flag); }));
 }
 
-std::string to_csv(const Merged& merged) {
-  const std::vector<Column>& columns = merged.table.columns;
-  Strings header{"device", "kernel", "grid", "block", "occurrence"};
-  Strings labels;
-  for (const Column& column : columns) header.push_back(column.name);
-  for (const Column& column : columns) {
-    append(header, {"unit:" + column.name, "run:" + column.name});
-    append(labels, {column.unit, column.run});
-  }
-  header.emplace_back("missing_from");
-  std::string csv = format_record(header);
-  for (std::size_t i = 0; i < merged.table.rows.size(); ++i) {
-    const Row& row = merged.table.rows[i];
-    Strings cells{row.device, row.kernel, row.grid, row.block, std::to_string(merged.occurrences[i])};
-    for (std::size_t column = 0; column < columns.size(); ++column) cells.push_back(row.value(column));
-    append(cells, labels);
-    cells.push_back(join(merged.missing_from[i], " + "));
-    csv += format_record(cells);
-  }
-  return csv;
+Merged merge(std::vector<RunTable> runs) {
+  std::vector<const Table*> tables;
+  for (const RunTable& run : runs) tables.push_back(&run.table);
+  const Matching matching = match_launches(tables);
+  Merger merger(matching);
+  // Each run's memory is freed as soon as it is in the table.
+  for (RunTable& run : runs) merger.add(std::move(run));
+  return merger.finish();
 }
 
 }  // namespace metric_bisect

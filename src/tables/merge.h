@@ -1,7 +1,6 @@
-// Joins runs of one program. Launches match by device, kernel, grid, block and occurrence.
+// Joins runs of one program into one table.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "tables/table.h"
@@ -24,16 +23,16 @@ struct Merged {
   Table table;
   Strings runs;
   // By row.
-  std::vector<std::size_t> occurrences;  // from 1, among launches that are otherwise alike
+  std::vector<std::size_t> occurrences;  // from 1, among launches of one device, kernel and shape
   std::vector<Strings> missing_from;     // the runs that have no such launch
   std::vector<Clash> clashes;
   Strings problems;
 
   std::size_t unmatched() const;
+  std::size_t rows_with(RowFlag flag) const;
 };
 
-Merged merge(const std::vector<RunTable>& runs);
-// A row for each launch. After the values come `unit:NAME` and `run:NAME` for each of them.
-std::string to_csv(const Merged& merged);
+// Launches are matched as in launch_matching.h.
+Merged merge(std::vector<RunTable> runs);
 
 }  // namespace metric_bisect

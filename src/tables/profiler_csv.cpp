@@ -5,63 +5,17 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
-
-#include "tables/csv.h"
-#include "tables/quantity.h"
 
 namespace metric_bisect {
 namespace {
 
 constexpr std::size_t kMostProblems = 20;
-
-// Where things are in one header line.
-struct Layout {
-  char separator = ',';
-  Strings names;
-  std::map<std::string, std::size_t> by_lower_name;
-  std::vector<std::size_t> value_cells;  // of a table with a column for each metric
-  Strings units;
-
-  bool has(const std::string& name) const { return by_lower_name.contains(name); }
-  bool has_row_per_metric() const { return has("metric name") || has("event name"); }
-  // The cell under the first of these headings that the table has.
-  std::string cell(const Strings& cells, std::initializer_list<const char*> headings) const {
-    for (const char* heading : headings) {
-      if (const auto found = by_lower_name.find(heading); found != by_lower_name.end())
-        return cells[found->second];
-    }
-    return {};
-  }
-};
-
-bool describes_the_launch(const std::string& heading) {
-  static const RE2 headings(
-      "|id|process (id|name)|host name|kernel( name| time)?|(function|demangled|mangled) "
-      "name|name|context|stream|device( id)?|cc|"
-      "(block|grid) (size|x|y|z)|correlation_id|start|.*(push/pop|start/stop)_range.*");
-  return RE2::FullMatch(heading, headings);
-}
-
-std::optional<Layout> as_header(std::string_view line) {
-  static const RE2 mentions_kernel("(?i)kernel|grid x|function name", RE2::Latin1);
-  if (!RE2::PartialMatch({line.data(), line.size()}, mentions_kernel)) return std::nullopt;
-  for (const char separator : {',', ';', '\t', '|'}) {
-    Layout layout{.separator = separator, .names = split_record(line, separator)};
-    for (std::size_t i = 0; i < layout.names.size(); ++i) {
-      const std::string heading = lower(layout.names[i]);
-      layout.by_lower_name.emplace(heading, i);
-      if (!describes_the_launch(heading)) layout.value_cells.push_back(i);
-    }
-    const bool ncu = layout.has("kernel name") || (layout.has("id") && layout.has("function name"));
-    const bool nvprof = layout.has("device") && (layout.has("kernel") || layout.has("grid x"));
-    if (layout.names.size() > 1 && (ncu || nvprof)) return layout;
-  }
-  return std::nullopt;
-}
+// Follows a stored value whose unit is not its column's, as where ncu scales each launch's by itself.
+constexpr char kUnitMark = '\n';
 
 // A spreadsheet may write 1000 as 1,000 or 1000.0. Other text stays as it is.
-std::string as_whole_number(const std::string& text) {
+std::string as_whole_number(std::string_view text) {
+  if (text.empty() || parse_integer(text)) return std::string(text);
   return to_base_units(text, "", decimal_mark_of(text) == ',' ? ',' : '.').value;
 }
 
@@ -72,146 +26,266 @@ std::string shape_from(const std::string& text) {
   return "(" + join(sizes, ", ") + ")";
 }
 
-template <class Visit>
-void for_each_line(std::string_view text, Visit visit) {
-  std::size_t number = 0;
-  for (std::size_t begin = 0; begin < text.size();) {
-    const std::size_t end = std::min(text.find_first_of("\r\n", begin), text.size());
-    visit(text.substr(begin, end - begin), ++number);
-    begin = end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
+// ncu prints `THREAD "DOMAIN:NAME:none:none:none:none:none:none"` for each range.
+void add_range_names(std::string_view cell, Strings& names) {
+  static const RE2 range(R"re("([^":]*):(.*?)(?::[^":]*){6}")re", RE2::Latin1);
+  re2::StringPiece rest(cell.data(), cell.size());
+  for (std::string domain, name; RE2::FindAndConsume(&rest, range, &domain, &name);)
+    names.push_back(domain == "<default domain>" ? name : domain + '@' + name);
+}
+
+bool processes_overlap(const Table& table) {
+  const auto number = [](const Row& row) { return parse_integer(row.process).value_or(0); };
+  return !std::is_sorted(table.rows.begin(), table.rows.end(),
+                         [&](const Row& a, const Row& b) { return number(a) < number(b); });
+}
+
+void convert_values(Table& table, char decimal_mark) {
+  std::vector<UnitConverter> converters;
+  for (Column& column : table.columns) {
+    converters.emplace_back(column.unit, decimal_mark);
+    column.unit = converters.back().base_unit();
+  }
+  std::map<std::string, UnitConverter, std::less<>> others;
+  Cells converted;
+  std::string value;
+  for (Row& row : table.rows) {
+    converted.clear();
+    for (std::size_t column = 0; column < row.values.size(); ++column) {
+      const std::string_view stored = row.values[column];
+      const std::size_t mark = stored.find(kUnitMark);
+      const UnitConverter* converter = &converters[column];
+      if (mark != std::string_view::npos) {
+        const std::string unit(stored.substr(mark + 1));
+        converter = &others.try_emplace(unit, unit, decimal_mark).first->second;
+      }
+      std::string& unit = table.columns[column].unit;
+      converter->convert(stored.substr(0, mark), value, unit.empty() ? &unit : nullptr);
+      converted.push_back(value);
+    }
+    row.values = Cells(converted);
   }
 }
 
-class Reader {
- public:
-  explicit Reader(std::string run) : run_(std::move(run)) {}
-
-  void take(std::string_view line, std::size_t number) {
-    if (line.starts_with("==") || line.starts_with("\"==")) return;
-    if (auto header = as_header(line)) {
-      layout_ = std::move(*header);
-      // nvprof's summary goes on with its metrics after its events. Any other header starts another run.
-      if (layout_.has("id")) row_by_launch_.clear();
-      return;
-    }
-    if (layout_.names.empty()) return;
-    Strings cells = split_record(line, layout_.separator);
-    const std::size_t given = cells.size();
-    cells.resize(std::max(given, layout_.names.size()));
-    const bool has_id =
-        !layout_.has("id") || parse_integer(as_whole_number(layout_.cell(cells, {"id"}))).has_value();
-    const bool has_kernel = !layout_.cell(cells, {"kernel name", "function name", "kernel", "name"}).empty();
-    // ncu ends a details row before the columns of its rules.
-    const std::size_t needed =
-        layout_.has("metric value") ? layout_.by_lower_name.at("metric value") + 1 : layout_.names.size();
-    const bool cut = given < needed || std::count(line.begin(), line.end(), '"') % 2 != 0;
-    if (has_id && has_kernel && !cut) {
-      add_row(cells);
-    } else if (has_id && has_kernel && reading_.problems.size() < kMostProblems) {
-      reading_.problems.push_back(
-          fmt::format("{}:{}: this row is cut short, and was not read", run_, number));
-    } else if (!has_kernel && layout_.units.empty() && given >= needed &&
-               (cells[0].empty() || layout_.has("start")) && !join(cells, "").empty()) {
-      layout_.units = cells;
-    }
-  }
-
-  std::optional<CsvReading> finish() {
-    if (layout_.names.empty()) return std::nullopt;
-    // Spreadsheets that write a decimal comma separate with semicolons, but so may others.
-    const char mark = comma_votes_ > point_votes_ ? ',' : '.';
-    for (const auto& cell : cells_) {
-      const Quantity quantity = to_base_units(cell.value, units_[cell.unit], mark);
-      Column& column = reading_.table.columns[cell.column];
-      if (column.unit.empty()) column.unit = quantity.unit;
-      Strings& values = reading_.table.rows[cell.row].values;
-      values.resize(std::max(values.size(), cell.column + 1));
-      if (!quantity.value.empty()) values[cell.column] = quantity.value;
-    }
-    return std::move(reading_);
-  }
-
- private:
-  // Kept as text until the whole file has shown its decimal mark.
-  struct RawCell {
-    std::size_t row;
-    std::size_t column;
-    std::size_t unit;
-    std::string value;
-  };
-
-  std::size_t row_for(const Strings& cells) {
-    static const RE2 correlation(R"( \[\d+\]$)", RE2::Latin1);
-    const auto cell = [&](const char* heading) { return layout_.cell(cells, {heading}); };
-    Row row{
-        .device = as_whole_number(layout_.cell(cells, {"device", "device id"})),
-        .kernel = layout_.cell(cells, {"kernel name", "function name", "kernel", "name"}),
-        .grid = shape_from(join({cell("grid size"), cell("grid x"), cell("grid y"), cell("grid z")}, " ")),
-        .block =
-            shape_from(join({cell("block size"), cell("block x"), cell("block y"), cell("block z")}, " "))};
-    RE2::Replace(&row.kernel, correlation, "");
-    std::vector<Row>& rows = reading_.table.rows;
-    if (layout_.has_row_per_metric()) {
-      const auto [entry, added] = row_by_launch_.emplace(
-          join({cell("id"), cell("process id"), row.device, row.kernel}, "\n"), rows.size());
-      if (!added) return entry->second;
-    }
-    rows.push_back(std::move(row));
-    return rows.size() - 1;
-  }
-
-  void add_value(std::size_t row, const std::string& name, const std::string& unit,
-                 const std::string& value) {
-    std::vector<Column>& columns = reading_.table.columns;
-    const auto [column, new_column] = column_by_name_.emplace(name, columns.size());
-    if (new_column) columns.push_back({.name = name, .run = run_});
-    check_table_size(reading_.table.rows.size(), columns.size());
-    const auto [known_unit, new_unit] = unit_by_name_.emplace(unit, units_.size());
-    if (new_unit) units_.push_back(unit);
-    const char mark = decimal_mark_of(value);
-    point_votes_ += mark == '.' ? 1 : 0;
-    comma_votes_ += mark == ',' ? 1 : 0;
-    cells_.push_back({row, column->second, known_unit->second, value});
-  }
-
-  void add_row(const Strings& cells) {
-    const std::size_t row = row_for(cells);
-    if (!layout_.has_row_per_metric()) {
-      for (const std::size_t i : layout_.value_cells)
-        add_value(row, layout_.names[i], layout_.units.empty() ? "" : layout_.units[i], cells[i]);
-      return;
-    }
-    std::string name = layout_.cell(cells, {"metric name", "event name"});
-    if (name.empty()) return;
-    // Labels such as "Memory Throughput" mean different things in different sections.
-    const std::string section = layout_.cell(cells, {"section name"});
-    if (!contains(name, "__") && !section.empty() && lower(section) != "command line profiler metrics")
-      name = section + ": " + name;
-    const std::string unit = layout_.cell(cells, {"metric unit"});
-    add_value(row, name, unit, layout_.cell(cells, {"metric value", "avg", "average"}));
-    if (layout_.has("metric value")) return;
-    add_value(row, name + " (min)", unit, layout_.cell(cells, {"min", "minimum"}));
-    add_value(row, name + " (max)", unit, layout_.cell(cells, {"max", "maximum"}));
-    add_value(row, "invocations", "", layout_.cell(cells, {"invocations"}));
-  }
-
-  std::string run_;
-  Layout layout_;
-  CsvReading reading_;
-  std::vector<RawCell> cells_;
-  Strings units_;
-  std::unordered_map<std::string, std::size_t> unit_by_name_;
-  std::unordered_map<std::string, std::size_t> column_by_name_;
-  std::unordered_map<std::string, std::size_t> row_by_launch_;
-  std::size_t point_votes_ = 0;
-  std::size_t comma_votes_ = 0;
-};
-
 }  // namespace
 
+void ProfilerCsvReader::feed(std::string_view text) {
+  while (!text.empty()) {
+    if (std::exchange(after_return_, false) && text.front() == '\n') text.remove_prefix(1);
+    const std::size_t newline = text.find('\n');
+    const std::size_t end = std::min(newline, text.substr(0, newline).find('\r'));
+    if (end == std::string_view::npos) break;
+    if (line_.empty()) {
+      take_line(text.substr(0, end));
+    } else {
+      line_ += text.substr(0, end);
+      end_line();
+    }
+    after_return_ = text[end] == '\r';
+    text.remove_prefix(end + 1);
+  }
+  line_ += text;
+  check_line_length(line_.size());
+}
+
+void ProfilerCsvReader::end_line() {
+  if (!line_.empty()) take_line(std::exchange(line_, {}));
+}
+
+void ProfilerCsvReader::take_line(std::string_view line) {
+  ++line_number_;
+  const bool is_message = line.starts_with("==") || line.starts_with("\"==");
+  const Record* record = layout_ && !is_message ? &splitter_.split(line, layout_->separator()) : nullptr;
+  // Looking for a header is slow, and a line that starts with a launch's number is none.
+  const bool is_numbered = record != nullptr && parse_integer(layout_->cell(*record, Field::id));
+  if (auto header = is_message || is_numbered ? std::nullopt : CsvLayout::from_header(line)) {
+    layout_ = std::move(header);
+    units_.clear();
+    kept_cells_.reset();
+    // nvprof's summary goes on with its metrics after its events. Any other header starts another run.
+    if (layout_->has(Field::id)) row_by_launch_.clear();
+    return;
+  }
+  if ((record == nullptr || !take_record(*record)) && options_.on_other_line) options_.on_other_line(line);
+}
+
+// False if it is no part of the table.
+bool ProfilerCsvReader::take_record(const Record& record) {
+  const CsvLayout& layout = layout_.value();
+  const bool has_id =
+      !layout.has(Field::id) || parse_integer(as_whole_number(layout.cell(record, Field::id)));
+  const bool has_kernel = !layout.cell(record, Field::kernel).empty();
+  const bool is_whole = record.size() >= layout.cells_needed() && !splitter_.ended_in_quotes();
+  if (has_id && has_kernel && is_whole) {
+    in_side_table_ = false;
+    if (layout.has_row_per_metric()) {
+      add_metric_row(record);
+    } else {
+      add_values(record);
+    }
+    return true;
+  }
+  // Some of ncu's sections hold a small table of their own, with a header.
+  if (record.size() > 1 && record.front().ends_with(" ID")) in_side_table_ = true;
+  if (has_id && has_kernel && !in_side_table_) {
+    complain(fmt::format("{}:{}: this row is cut short, and was not read", options_.run, line_number_));
+    return true;
+  }
+  const bool has_text =
+      std::any_of(record.begin(), record.end(), [](std::string_view cell) { return !cell.empty(); });
+  const bool gives_units = !has_kernel && units_.empty() && is_whole && has_text &&
+                           (record.front().empty() || layout.has(Field::start));
+  if (gives_units) units_.assign(record.begin(), record.end());
+  return gives_units;
+}
+
+void ProfilerCsvReader::complain(const std::string& problem) {
+  if (reading_.problems.size() < kMostProblems) {
+    reading_.problems.push_back(problem);
+  } else {
+    ++untold_problems_;
+  }
+}
+
+Row ProfilerCsvReader::describe_launch(const Record& record) const {
+  const CsvLayout& layout = layout_.value();
+  const auto cell = [&](Field field) { return layout.cell(record, field); };
+  const auto shape = [&](Field whole, Field x, Field y, Field z) {
+    return shape_from(fmt::format("{} {} {} {}", cell(whole), cell(x), cell(y), cell(z)));
+  };
+  std::string kernel(cell(Field::kernel));
+  static const RE2 correlation(R"( \[\d+\]$)", RE2::Latin1);
+  if (kernel.ends_with(']')) RE2::Replace(&kernel, correlation, "");
+  Strings ranges;
+  add_range_names(cell(Field::started_ranges), ranges);
+  add_range_names(cell(Field::pushed_ranges), ranges);
+
+  Row row{.device = as_whole_number(cell(Field::device)),
+          .kernel = SharedText(std::move(kernel)),
+          .grid = shape(Field::grid, Field::grid_x, Field::grid_y, Field::grid_z),
+          .block = shape(Field::block, Field::block_x, Field::block_y, Field::block_z),
+          .launch = as_whole_number(cell(layout.has(Field::id) ? Field::id : Field::correlation)),
+          .process = as_whole_number(cell(Field::process)),
+          .stream = as_whole_number(cell(Field::stream)),
+          .nvtx_range = SharedText(join(ranges, "/")),
+          .registers = SharedText(as_whole_number(cell(Field::registers))),
+          .launches = static_cast<std::uint64_t>(std::max<std::int64_t>(
+              parse_integer(as_whole_number(cell(Field::invocations))).value_or(1), 1))};
+
+  // Only in plain bytes: a scaled figure is rounded, and may be scaled otherwise in another run.
+  const auto bytes_in = [&](Field field) -> std::optional<std::int64_t> {
+    const std::size_t place = layout.place_of(field).value_or(units_.size());
+    if (place >= units_.size() || (units_[place] != "byte/block" && units_[place] != "B"))
+      return std::nullopt;
+    std::string digits(cell(field));
+    std::erase_if(digits, [](char character) { return character == ',' || character == '.'; });
+    return parse_integer(digits);
+  };
+  const auto fixed = bytes_in(Field::static_shared_memory);
+  const auto dynamic = bytes_in(Field::dynamic_shared_memory);
+  if (fixed && dynamic) row.shared_memory = std::to_string(*fixed + *dynamic);
+  return row;
+}
+
+std::optional<std::size_t> ProfilerCsvReader::column_for(const std::string& name, std::string_view unit) {
+  const auto [entry, is_new] = column_by_name_.try_emplace(name);
+  if (is_new && (!options_.wants_column || options_.wants_column(name))) {
+    entry->second = reading_.table.columns.size();
+    reading_.table.columns.push_back({.name = name, .unit = std::string(unit), .run = options_.run});
+  }
+  return entry->second;
+}
+
+void ProfilerCsvReader::put_value(Cells& cells, std::size_t column, std::string_view unit,
+                                  std::string_view value) {
+  if (value.empty()) return;
+  const Column& known = reading_.table.columns[column];
+  votes_.add(value, known.name, unit);
+  if (unit == known.unit) return cells.set(column, value);
+  cells.set(column, fmt::format("{}{}{}", value, kUnitMark, unit));
+}
+
+void ProfilerCsvReader::add_values(const Record& record) {
+  const CsvLayout& layout = layout_.value();
+  const auto unit_of_cell = [&](std::size_t cell) {
+    return cell < units_.size() ? std::string_view(units_[cell]) : "";
+  };
+  if (!kept_cells_) {
+    kept_cells_.emplace();
+    for (const std::size_t cell : layout.value_cells()) {
+      if (const auto column = column_for(layout.headings()[cell], unit_of_cell(cell)))
+        kept_cells_->emplace_back(cell, *column);
+    }
+  }
+  draft_.clear();
+  for (const auto& [cell, column] : *kept_cells_) put_value(draft_, column, unit_of_cell(cell), record[cell]);
+  reading_.table.rows.push_back(describe_launch(record));
+  reading_.table.rows.back().values = Cells(draft_);
+  check_table_size(reading_.table.rows.size(), reading_.table.columns.size());
+}
+
+void ProfilerCsvReader::add_metric_row(const Record& record) {
+  const CsvLayout& layout = layout_.value();
+  const auto cell = [&](Field field) { return layout.cell(record, field); };
+  std::vector<Row>& rows = reading_.table.rows;
+  // A summary has no number for a launch, and there all of these tell its rows apart.
+  std::string launch;
+  for (const Field field : {Field::id, Field::process, Field::device})
+    launch.append(cell(field)).append(1, '\n');
+  if (!layout.has(Field::id)) {
+    for (const Field field : {Field::grid, Field::block, Field::pushed_ranges, Field::started_ranges})
+      launch.append(cell(field)).append(1, '\n');
+  }
+  launch += std::to_string(std::hash<std::string_view>{}(cell(Field::kernel)));
+  const auto [entry, is_new] = row_by_launch_.try_emplace(std::move(launch), rows.size());
+  if (is_new && !rows.empty()) rows.back().values.shrink_to_fit();
+  if (is_new) rows.push_back(describe_launch(record));
+  check_table_size(rows.size(), reading_.table.columns.size());
+
+  Cells& values = rows[entry->second].values;
+  std::string name(cell(Field::metric_name));
+  if (name.empty()) return;
+  // Labels such as "Memory Throughput" mean different things in different sections and charts.
+  if (!contains(name, "__")) {
+    if (!cell(Field::item_label).empty()) name = fmt::format("{}: {}", cell(Field::item_label), name);
+    const std::string_view section = cell(Field::section);
+    if (!section.empty() && lower(section) != "command line profiler metrics")
+      name = fmt::format("{}: {}", section, name);
+  }
+  const auto put = [&](const std::string& column_name, std::string_view unit, Field field) {
+    if (!layout.has(field)) return;
+    if (const auto column = column_for(column_name, unit)) put_value(values, *column, unit, cell(field));
+  };
+  const std::string_view unit = cell(Field::metric_unit);
+  if (layout.has(Field::metric_value)) return put(name, unit, Field::metric_value);
+  put(name, unit, Field::average);
+  put(name + " (min)", unit, Field::minimum);
+  put(name + " (max)", unit, Field::maximum);
+  put(name + " (total)", unit, Field::total);
+  put("invocations", "", Field::invocations);
+}
+
+std::optional<CsvReading> ProfilerCsvReader::finish(const DecimalMarkVotes& elsewhere) {
+  end_line();
+  if (!layout_) return std::nullopt;
+  const std::optional<char> mark = votes_.mark() ? votes_.mark() : elsewhere.mark();
+  if (!mark && !votes_.ambiguous_example().empty()) {
+    complain(
+        fmt::format("{}: nothing shows whether {} has a decimal point or a thousands separator. It was read "
+                    "as a decimal point",
+                    options_.run, votes_.ambiguous_example()));
+  }
+  if (untold_problems_ > 0)
+    reading_.problems.push_back(fmt::format("{}: and {} more", options_.run, with_commas(untold_problems_)));
+  row_by_launch_ = {};
+  convert_values(reading_.table, mark.value_or('.'));
+  reading_.table.processes_overlap = processes_overlap(reading_.table);
+  return std::move(reading_);
+}
+
 std::optional<CsvReading> read_profiler_csv(std::string_view text, const std::string& run) {
-  Reader reader(run);
-  for_each_line(text, [&](std::string_view line, std::size_t number) { reader.take(line, number); });
+  ProfilerCsvReader reader({.run = run});
+  reader.feed(text);
   return reader.finish();
 }
 

@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -13,11 +14,7 @@
 namespace metric_bisect {
 namespace {
 
-struct Scale {
-  std::string unit;
-  int tens = 0;
-  int kibis = 0;
-};
+using Scale = UnitConverter::Scale;
 
 Scale scale_of_word(const std::string& word) {
   static const std::map<std::string, int> tens{{"n", -9}, {"u", -6}, {"\u00b5", -6}, {"m", -3},
@@ -58,6 +55,49 @@ std::string shift_point(std::string whole, const std::string& fraction, int plac
   return digits;
 }
 
+constexpr auto is_digit = [](char character) { return character >= '0' && character <= '9'; };
+
+char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
+
+// The points and commas in a number. All zero for other text.
+struct NumberForm {
+  std::size_t marks = 0;
+  char last_mark = 0;
+  std::size_t digits_after = 0;
+  bool has_both_marks = false;
+  bool could_be_grouped = false;  // as 1,234 could, and 0,234 or 1234,567 could not
+};
+
+NumberForm form_of(std::string_view value) {
+  if (value.starts_with('-')) value.remove_prefix(1);
+  if (value.empty() || !is_digit(value.front())) return {};
+  NumberForm form;
+  std::size_t at = 0;
+  for (; at < value.size() && (is_digit(value[at]) || value[at] == '.' || value[at] == ','); ++at) {
+    if (is_digit(value[at])) {
+      ++form.digits_after;
+      continue;
+    }
+    form.has_both_marks = form.has_both_marks || (form.marks > 0 && form.last_mark != value[at]);
+    form.could_be_grouped = form.digits_after <= 3 && value.front() != '0';
+    form.last_mark = value[at];
+    form.digits_after = 0;
+    ++form.marks;
+  }
+  form.could_be_grouped = form.could_be_grouped && form.digits_after == 3;
+  if (form.digits_after == 0) return {};
+  if (at == value.size()) return form;
+  static const RE2 exponent_and_unit(R"((?:[eE][-+]?\d+)?[%A-Za-z/]*)");
+  return RE2::FullMatch({value.data() + at, value.size() - at}, exponent_and_unit) ? form : NumberForm{};
+}
+
+// A sum of these has no fraction.
+bool counts_whole_things(std::string_view unit) {
+  constexpr std::array<std::string_view, 10> kUnits = {"byte",   "ns",      "nsecond", "cycle",  "inst",
+                                                       "sector", "request", "warp",    "thread", "block"};
+  return std::find(kUnits.begin(), kUnits.end(), unit) != kUnits.end();
+}
+
 bool is_missing(std::string_view value) {
   static const Strings words{"",        "n/a",     "#n/a",       "nan",      "-nan",
                              "(!) n/a", "(!) nan", "<overflow>", "<invalid>"};
@@ -72,6 +112,10 @@ Quantity to_base_units(std::string_view value, std::string_view unit, char decim
   static const RE2 with_comma(
       R"(([-+]?)(\d{1,3}(?:[. ']\d{3})+|\d+)(?:,(\d*))?(?:[eE]([-+]?\d{1,2}))? ?(%|[KMGT]?B(?:/s)?|[num]?s|))");
   if (is_missing(value)) return {.unit = scale_of(unit).unit};
+  // ncu follows the total of an instanced metric with each instance's value, or with their number.
+  static const RE2 instanced(R"((-?[\d.,' ]*\d) (?:\(.*\)|\{\d+\}))", RE2::Latin1);
+  if (re2::StringPiece total; RE2::FullMatch({value.data(), value.size()}, instanced, &total))
+    value = {total.data(), total.size()};
   std::string sign;
   std::string whole;
   std::string fraction;
@@ -91,14 +135,80 @@ Quantity to_base_units(std::string_view value, std::string_view unit, char decim
   return {number, scale.unit};
 }
 
+UnitConverter::UnitConverter(std::string_view unit, char decimal_mark)
+    : unit_(unit), scale_(scale_of(unit)), decimal_mark_(decimal_mark) {}
+
+void UnitConverter::convert(std::string_view value, std::string& converted, std::string* unit) const {
+  if (value.empty()) return converted.clear();
+  if (convert_plain(value, converted)) {
+    if (unit != nullptr) *unit = scale_.unit;
+    return;
+  }
+  Quantity quantity = to_base_units(value, unit_, decimal_mark_);
+  converted = std::move(quantity.value);
+  if (unit != nullptr) *unit = std::move(quantity.unit);
+}
+
+// Digits, perhaps in groups of three, and perhaps with a fraction.
+bool UnitConverter::convert_plain(std::string_view value, std::string& converted) const {
+  if (scale_.kibis != 0) return false;
+  const char grouping_mark = decimal_mark_ == ',' ? '.' : ',';
+  converted.clear();
+  std::size_t at = 0;
+  std::size_t in_group = 0;
+  bool grouped = false;
+  for (; at < value.size() && value[at] != decimal_mark_; ++at) {
+    if (is_digit(value[at])) {
+      converted += value[at];
+      ++in_group;
+      continue;
+    }
+    if (value[at] != grouping_mark || in_group == 0 || in_group > 3 || (grouped && in_group != 3))
+      return false;
+    grouped = true;
+    in_group = 0;
+  }
+  const std::string_view fraction = value.substr(std::min(at + 1, value.size()));
+  if (in_group == 0 || (grouped && in_group != 3) || !std::all_of(fraction.begin(), fraction.end(), is_digit))
+    return false;
+
+  if (scale_.tens != 0 || (converted.size() > 1 && converted.front() == '0')) {
+    converted = shift_point(converted, std::string(fraction), scale_.tens);
+  } else if (const std::size_t length = fraction.find_last_not_of('0') + 1; length > 0) {
+    converted.append(1, '.').append(fraction.substr(0, length));
+  }
+  return true;
+}
+
 char decimal_mark_of(std::string_view value) {
-  static const RE2 point(
-      R"(-?(?:\d+(?:,\d{2,3}){2,}|[\d,]+\.(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+,[\d,]+)\.\d+)(?:[eE][-+]?\d+)?[%A-Za-z/]*)");
-  static const RE2 comma(
-      R"(-?(?:\d+(?:\.\d{3}){2,}|[\d. ]+,(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+\.[\d.]+),\d+)(?:[eE][-+]?\d+)?[%A-Za-z/]*)");
-  const re2::StringPiece text(value.data(), value.size());
-  if (RE2::FullMatch(text, point)) return '.';
-  return RE2::FullMatch(text, comma) ? ',' : '\0';
+  const NumberForm form = form_of(value);
+  if (form.last_mark == 0) return 0;
+  if (form.has_both_marks) return form.last_mark;
+  if (form.marks > 1) return form.digits_after == 3 ? other_mark(form.last_mark) : '\0';
+  return form.could_be_grouped ? '\0' : form.last_mark;
+}
+
+void DecimalMarkVotes::add(std::string_view value, std::string_view metric, std::string_view unit) {
+  const auto vote_for = [](char mark) { return mark == '.' ? 1 : -1; };
+  if (const char mark = decimal_mark_of(value); mark != 0) {
+    by_form_ += vote_for(mark);
+    return;
+  }
+  const NumberForm form = form_of(value);
+  if (by_form_ != 0 || form.marks != 1) return;
+  if (metric.ends_with(".sum") && counts_whole_things(unit)) by_unit_ += vote_for(other_mark(form.last_mark));
+  if (form.last_mark == '.' && ambiguous_example_.empty()) ambiguous_example_ = value;
+}
+
+void DecimalMarkVotes::add(const DecimalMarkVotes& other) {
+  by_form_ += other.by_form_;
+  by_unit_ += other.by_unit_;
+}
+
+std::optional<char> DecimalMarkVotes::mark() const {
+  const std::int64_t lead = by_form_ != 0 ? by_form_ : by_unit_;
+  if (lead == 0) return std::nullopt;
+  return lead > 0 ? '.' : ',';
 }
 
 std::optional<double> to_number(std::string_view text) {
@@ -109,8 +219,26 @@ std::optional<double> to_number(std::string_view text) {
   return *end == '\0' && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
+std::string as_ncu_unit(std::string_view unit) {
+  static const std::map<std::string, std::string> spellings{
+      {"nanosecond", "ns"}, {"percent", "%"}, {"instruction", "inst"}, {"unitless", ""}};
+  Strings parts;
+  for (const auto& part : split(unit, "/")) {
+    // CUPTI says whose cycles or sectors they are, as in gpc_cycle and l2_sector.
+    const std::string word = part.substr(part.rfind('_') + 1);
+    const bool is_qualified =
+        word == "cycle" || word == "sector" || word == "request" || word == "instruction";
+    const std::string& plain = is_qualified ? word : part;
+    parts.push_back(spellings.contains(plain) ? spellings.at(plain) : plain);
+  }
+  return join(parts, "/");
+}
+
 std::string format_number(double number) {
-  return number == std::floor(number) ? fmt::format("{:.0f}", number) : fmt::format("{}", number);
+  constexpr double kLargestExactInteger = 9e15;
+  if (number != std::floor(number)) return fmt::format("{}", number);
+  if (std::abs(number) < kLargestExactInteger) return std::to_string(static_cast<std::int64_t>(number));
+  return fmt::format("{:.0f}", number);
 }
 
 }  // namespace metric_bisect

@@ -9,15 +9,17 @@
 
 namespace metric_bisect {
 
-const std::string& Row::value(std::size_t column) const {
-  static const std::string missing;
-  return column < values.size() ? values[column] : missing;
+std::optional<std::size_t> Table::column_named(std::string_view name) const {
+  const auto found =
+      std::find_if(columns.begin(), columns.end(), [&](const Column& column) { return column.name == name; });
+  return found == columns.end() ? std::nullopt
+                                : std::optional(static_cast<std::size_t>(found - columns.begin()));
 }
 
 Strings Table::empty_columns() const {
   Strings names;
   for (std::size_t column = 0; column < columns.size(); ++column) {
-    if (std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return row.value(column).empty(); })) {
+    if (std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return row.values[column].empty(); })) {
       names.push_back(columns[column].name);
     }
   }
@@ -32,11 +34,21 @@ void keep_columns(Table& table, const std::function<bool(const Column&)>& wanted
     kept.push_back(column);
     columns.push_back(table.columns[column]);
   }
+  if (columns.size() == table.columns.size()) return;
   table.columns = std::move(columns);
   for (Row& row : table.rows) {
-    Strings values;
-    for (const std::size_t column : kept) values.push_back(row.value(column));
+    Cells values;
+    for (const std::size_t column : kept) values.push_back(row.values[column]);
+    values.shrink_to_fit();
     row.values = std::move(values);
+  }
+}
+
+void check_line_length(std::size_t bytes) {
+  if (bytes > limits::kCsvLineBytes) {
+    throw UserError(
+        fmt::format("a line is longer than the limit of {} MiB. Check that this is a profiler's CSV file.",
+                    limits::kCsvLineBytes / limits::kMebibyte));
   }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <boost/flyweight.hpp>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "base/strings.h"
+#include "model/launches.h"
+#include "tables/cells.h"
 
 namespace metric_bisect {
 
@@ -14,29 +16,44 @@ struct Column {
   std::string run;  // the file or group that its values came from
 };
 
+// Kept once however many rows have it. PyTorch's kernel names run to a thousand bytes.
+using SharedText = boost::flyweight<std::string>;
+
+// Each text is empty where the profiler does not say.
 struct Row {
   std::string device;
-  std::string kernel;
-  std::string grid;  // "(4096, 1, 1)", or empty if the profiler does not say
+  SharedText kernel;
+  std::string grid;  // "(4096, 1, 1)"
   std::string block;
   // By column, and perhaps fewer than there are. Numbers are plain decimals; a missing value is empty.
-  Strings values;
+  Cells values;
 
-  const std::string& value(std::size_t column) const;
+  std::string launch;   // its number
+  std::string process;  // its id, which differs from run to run
+  SharedText rank;      // as a launcher numbers the process, which does not
+  std::string stream;
+  SharedText nvtx_range;
+  SharedText registers;
+  SharedText shared_memory;
+  RowFlags flags;
+  std::uint64_t launches = 1;  // more where the row is a mean
 };
 
 // A row for each launch, in the order of launching.
 struct Table {
   std::vector<Column> columns;
   std::vector<Row> rows;
+  // Its processes ran at the same time, so the order in which they began may differ in another run.
+  bool processes_overlap = false;
 
   // The names of the columns that have no value in any row.
   Strings empty_columns() const;
+  std::optional<std::size_t> column_named(std::string_view name) const;
 };
 
 void keep_columns(Table& table, const std::function<bool(const Column&)>& wanted);
-
-// Throws a UserError if a table of this size is past the limit.
+// Each throws a UserError for a size that is past the limit.
+void check_line_length(std::size_t bytes);
 void check_table_size(std::size_t rows, std::size_t columns);
 
 }  // namespace metric_bisect

@@ -14,10 +14,15 @@ struct TrialResult {
   Outcome outcome;
   double seconds = 0;
   Strings command;
-  Strings notes;
+  Messages notes;
   std::string last_kernel;             // the one being profiled when the run ended
   std::vector<KernelSummary> kernels;  // of a trace
   Table table;
+  Strings problems;  // rows and numbers that could not be read. Each follows the run's name.
+  std::optional<Census> census;
+  // Of one pass among several: where each row's counters are.
+  Strings counter_files;
+  std::vector<CounterSource> sources;
 };
 
 }  // namespace metric_bisect

@@ -23,6 +23,12 @@ needs_core = unittest.skipUnless(HAS_CORE, "built without CUPTI")
 # Fails when it is given both b and e, and logs each call.
 PAIR = "echo {metrics} >>calls; case ,{metrics}, in *,b,*e,*) exit 1;; esac"
 LETTERS = "a,b,c,d,e,f,g,h"
+INSTRUCTIONS = "smsp__inst_executed.sum"
+TIME = "gpu__time_duration.sum"
+# Three passes on GH100. The hit rate takes two by itself.
+TEN = (f"{INSTRUCTIONS},dram__bytes_read.sum,dram__bytes_write.sum,lts__t_bytes.sum,l1tex__t_bytes.sum,"
+       "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum,sm__cycles_elapsed.avg,lts__t_sectors_op_read.sum,"
+       "lts__t_sectors_op_write.sum,lts__t_sector_hit_rate.pct")
 
 
 def closed(schema):
@@ -50,6 +56,10 @@ def validated(text):
 
 def rows_of(text):
     return list(csv.DictReader(io.StringIO(text)))
+
+
+def kernel_names(rows):
+    return [row["kernel"].split("(")[0] for row in rows]
 
 
 def group_sizes(report):
@@ -82,7 +92,8 @@ class Case(unittest.TestCase):
     def run_tool(self, *arguments, status=0, stdin="", **options):
         process = self.start(*arguments, stdin=subprocess.PIPE, **options)
         output, self.errors = process.communicate(stdin)
-        self.assertEqual(process.returncode, status, f"{(output or '')[:3000]}\n{self.errors}")
+        # With no status, it may or may not have missed data.
+        self.assertIn(process.returncode, (0, 1) if status is None else (status,), f"{(output or '')[:3000]}\n{self.errors}")
         return output
 
     def json_of(self, command, *arguments, **options):
@@ -129,6 +140,6 @@ class Case(unittest.TestCase):
         (self.folder / "driver").mkdir(exist_ok=True)
         if not (self.folder / "driver/libcuda.so.1").exists():
             (self.folder / "driver/libcuda.so.1").symlink_to(BUILD / "faulty-gpu/libcupti.so.99")
-        self.environment["LD_LIBRARY_PATH"] = str(self.folder / "driver")
+        self.environment.update(LD_LIBRARY_PATH=str(self.folder / "driver"), FAULTY_LOG=str(self.folder / "gpu.log"))
         self.environment.update({f"FAULTY_{name.upper()}": value for name, value in settings.items()})
         return ["--cupti", BUILD / "faulty-gpu"]

@@ -4,7 +4,7 @@ import io
 import json
 import os
 
-from harness import CAPTURES, Case, needs_core, rows_of
+from harness import CAPTURES, Case, kernel_names, needs_core, rows_of
 
 METRICS = ["dram__bytes.sum", "lts__bytes.sum", "sm__bytes.sum"]
 PAIRS = [METRICS[:2], METRICS[1:], METRICS[::2]]
@@ -53,6 +53,28 @@ class Collect(Case):
             self.write("r.json", json.dumps(report))
             self.refused("collect", "r.json", "--", "true", saying="cannot be a metric")
             self.refused("report", "r.json", "--format", "ncu-args", saying="cannot be a metric")
+
+    def test_metrics_need_no_report_and_the_filters_reach_ncu(self):
+        table = self.json_of("collect", "--profiler", "ncu", "--metrics", ",".join(METRICS), "--skip-kernel", "shift",
+                             "--launch-skip", 1, "--nvtx-include", "step", "--", "true")
+        self.assertEqual((kernel_names(table["launches"]), len(table["runs"])), (["scale"], 3))
+        self.assertIn("--nvtx-include step --nvtx-include step/", " ".join(self.profiling_calls()[-1]["words"]))
+
+    def test_ncu_falls_back_to_application_replay(self):
+        self.use_stand_ins(breaks="shift")
+        self.assertEqual(len(self.json_of("collect", "r.json", "--", "true")["launches"]), 3)
+        self.assertIn("application replay is used instead", self.errors)
+        self.refused("collect", "r.json", "--replay", "rotate", "--", "true", saying="--profiler cupti")
+
+    def test_a_filter_from_the_report_is_told(self):
+        self.run_tool("group", "--profiler", "ncu", "--metrics", METRICS[0], "--kernel", "shift", "--out", "r.json", "--", "true")
+        self.assertEqual(len(self.json_of("collect", "r.json", "--", "true")["launches"]), 1)
+        self.assertIn("--kernel shift", self.errors)
+
+    def test_stderr_cuts_no_row_and_a_cut_row_is_told(self):
+        script = r"""printf 'ID,Kernel Name,x\n0,k,1\n1,"k'; echo step >&2; printf '",2\n'"""
+        self.assertEqual(len(self.json_of("collect", "--metrics", "x", "--run", script)["launches"]), 2)
+        self.assertIn("cut short", self.json_of("collect", "--metrics", "x", "--run", script + "; echo 2,k", status=1)["problems"][0])
 
     def test_groups_spread_over_devices(self):
         self.run_tool("collect", "r.json", "--device", "0,1,2", "--", "sleep", 1)

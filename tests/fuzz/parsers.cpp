@@ -20,6 +20,7 @@
 #include "store/documents.h"
 #include "store/journal.h"
 #include "support/planted.h"
+#include "tables/kernel_summary.h"
 #include "tables/profiler_csv.h"
 
 namespace metric_bisect {
@@ -38,8 +39,9 @@ void fuzz_csv(const std::string& text) {
   const Table table = read_profiler_csv(text, "fuzz").value_or(CsvReading{}).table;
   const Merged merged = merge({{"a", table}, {"b", table}});
   if (merged.unmatched() != 0) throw std::logic_error("a table does not match itself");
-  to_csv(merged);
-  table_to_json(merged);
+  const auto discard = [](std::string_view /*bytes*/) {};
+  write_csv(merged, TableKind::launches, discard);
+  write_json(summarise_kernels(merged), TableKind::kernels, discard);
 }
 
 void fuzz_journal(const std::string& text) {

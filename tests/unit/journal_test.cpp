@@ -25,11 +25,11 @@ TEST_CASE_FIXTURE(InFolder, "a journal cut at any byte keeps its whole lines, an
     const std::string cut = memory.text().substr(0, length);
     const std::string path = folder.write("journal", cut);
     Journal(path, identity).add("d", {});
-    const Journal again(path, identity);
+    Journal again(path, identity);
     const auto lines = std::count(cut.begin(), cut.end(), '\n');
-    CHECK(again.find("a").has_value() == (lines >= 2));
-    CHECK(again.find("c").value_or(TrialResult{}).outcome.shows({"rule", "c"}) == (lines == 4));
-    CHECK(again.find("d").has_value());
+    CHECK(again.take_result("a").has_value() == (lines >= 2));
+    CHECK(again.take_result("c").value_or(TrialResult{}).outcome.shows({"rule", "c"}) == (lines == 4));
+    CHECK(again.take_result("d").has_value());
   }
 }
 
@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(InFolder, "a forgotten result is tried again") {
     journal.add("a", {});
     journal.forget({"a"});
   }
-  CHECK(!Journal(folder.path("journal"), identity).find("a"));
+  CHECK(!Journal(folder.path("journal"), identity).take_result("a"));
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ TEST_CASE("a typed command is split where its profiler would split it") {
 }
 
 TEST_CASE("a clean exit with missing data is a failure") {
-  const Table table{{{"a__x.sum"}, {"a__y.sum"}}, {{.kernel = "k", .values = {"0", ""}}}};
+  const Table table{{{"a__x.sum"}, {"a__y.sum"}},
+                    {{.kernel = SharedText("k"), .values = Cells(Strings{"0", ""})}}};
   CHECK(check_values(table, {"a__x.sum", "a__x"}).passed());
   CHECK(check_values(table, {"a__x.sum", "a__y.sum", "a__z.sum"}).suspects ==
         Strings{"a__y.sum", "a__z.sum"});

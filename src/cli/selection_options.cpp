@@ -1,0 +1,113 @@
+#include "cli/selection_options.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "model/nvtx_filter.h"
+
+namespace metric_bisect {
+namespace {
+
+constexpr std::int64_t kMostLaunches = 1'000'000'000;
+
+// The selection may come from someone else's report, so all of it is checked, and not only the options.
+void check_selection(const Selection& selection) {
+  Strings texts = selection.nvtx_include;
+  append(texts, {selection.kernel, selection.skip_kernel});
+  for (const auto& text : texts) {
+    if (printable(text) != text || contains(text, "\n") || text.size() > limits::kNameBytes * 16)
+      throw UserError(fmt::format("the filter '{}' is too long, or is not one line of text. Give another.",
+                                  printable(clip(text, 60))));
+  }
+  check_pattern(selection.kernel, "--kernel");
+  check_pattern(selection.skip_kernel, "--skip-kernel");
+  for (const auto& range : selection.nvtx_include) {
+    if (!NvtxFilter(range).is_valid() || range.starts_with('-') || range.starts_with('@')) {
+      throw UserError(
+          fmt::format("--nvtx-include '{}' names no range. Give NAME, OUTER/INNER/ or DOMAIN@NAME.", range));
+    }
+  }
+  const auto is_count = [](std::int64_t count) { return count >= 1 && count <= kMostLaunches; };
+  if (!is_count(selection.launch_count.value_or(1)) || !is_count(selection.per_kernel.value_or(1)) ||
+      (selection.launch_skip != 0 && !is_count(selection.launch_skip))) {
+    throw UserError(
+        "a number of launches in the report is out of range. Run diagnose again for a new report.");
+  }
+  if (selection.kill && !selection.launch_count)
+    throw UserError("--kill ends the program after its last chosen launch, so it needs --launch-count N.");
+}
+
+// The program runs many times, and a pipe can be read only once.
+void take_input(const std::string& path, Job& job) {
+  std::error_code ignored;
+  if (!is_stream(path) || std::filesystem::is_directory(path, ignored)) {
+    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file || std::filesystem::is_directory(path, ignored))
+      throw UserError(fmt::format("cannot read the file {}. Check --stdin.", path));
+    job.target.input_path = std::filesystem::absolute(path);
+    return;
+  }
+  job.input_copy = std::make_shared<Scratch>(scratch_parent(!job.target.launcher.empty()));
+  job.target.input_path = job.input_copy->new_path();
+  replace_file(job.target.input_path,
+               [&](const ByteSink& sink) { stream_file(path, "input", limits::kLogBytes, sink); });
+}
+
+}  // namespace
+
+void add_selection_options(Options& options) {
+  options.add_value("kernel", "REGEX", "profile only the kernels whose names match");
+  options.add_value("skip-kernel", "REGEX", "leave out the kernels whose names match");
+  options.add_repeatable("nvtx-include", "RANGE", "profile only the launches in this NVTX range");
+  options.add_value("profile-from-start", "on|off", "with off, wait for the program's cudaProfilerStart");
+  options.add_value("launch-skip", "N", "pass over the first N of those launches");
+  options.add_value("per-kernel", "N", "then profile N launches of each kernel and shape");
+  options.add_value("launch-count", "N", "and N launches at most in all");
+  options.add_flag("kill", "end the program after the last of --launch-count");
+  options.add_value("stdin", "FILE", "the program's input in every run (default: none)");
+}
+
+void take_selection(const Options& options, Job& job) {
+  Selection& selection = job.target.selection;
+  if (options.has("kernel")) selection.kernel = options.text("kernel");
+  if (options.has("skip-kernel")) selection.skip_kernel = options.text("skip-kernel");
+  if (options.has("nvtx-include")) selection.nvtx_include = options.texts("nvtx-include");
+  if (options.has("profile-from-start")) {
+    const std::string choice = options.choice("profile-from-start", {"on", "off", "yes", "no"});
+    selection.profile_from_start = choice == "on" || choice == "yes";
+  }
+  if (options.has("launch-skip"))
+    selection.launch_skip =
+        options.text("launch-skip") == "0" ? 0 : options.count("launch-skip", kMostLaunches).value_or(0);
+  if (options.has("per-kernel")) selection.per_kernel = options.count("per-kernel", kMostLaunches);
+  if (options.has("launch-count")) selection.launch_count = options.count("launch-count", kMostLaunches);
+  if (options.has("kill")) selection.kill = true;
+  check_selection(selection);
+  if (selection != Selection{} && job.target.program.empty()) {
+    throw UserError(fmt::format("{} chooses among a program's launches. Give the program after --.",
+                                selection_words(selection).front()));
+  }
+  if (!options.has("stdin")) return;
+  if (job.target.program.empty() && job.target.run.empty())
+    throw UserError("--stdin is a program's input. Give the program after --.");
+  take_input(options.text("stdin"), job);
+}
+
+Strings selection_words(const Selection& selection) {
+  Strings words;
+  if (!selection.kernel.empty()) append(words, {"--kernel", selection.kernel});
+  if (!selection.skip_kernel.empty()) append(words, {"--skip-kernel", selection.skip_kernel});
+  for (const auto& range : selection.nvtx_include) append(words, {"--nvtx-include", range});
+  if (!selection.profile_from_start) append(words, {"--profile-from-start", "off"});
+  if (selection.launch_skip != 0) append(words, {"--launch-skip", std::to_string(selection.launch_skip)});
+  if (selection.per_kernel) append(words, {"--per-kernel", std::to_string(*selection.per_kernel)});
+  if (selection.launch_count) append(words, {"--launch-count", std::to_string(*selection.launch_count)});
+  if (selection.kill) words.emplace_back("--kill");
+  return words;
+}
+
+}  // namespace metric_bisect

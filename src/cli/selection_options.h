@@ -1,0 +1,15 @@
+// The options that choose among a program's launches.
+#pragma once
+
+#include "cli/options.h"
+#include "diagnosis/job.h"
+
+namespace metric_bisect {
+
+void add_selection_options(Options& options);
+// Lays the options over the selection that the job's target has already.
+void take_selection(const Options& options, Job& job);
+// As the options that would ask for it.
+Strings selection_words(const Selection& selection);
+
+}  // namespace metric_bisect

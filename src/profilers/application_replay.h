@@ -1,0 +1,38 @@
+// Application replay of our own: the program runs once for each pass, and no kernel is ever repeated.
+//
+// Each run gives the metrics whose counters are all in its pass, and saves its counters. The other metrics
+// are worked out at the end from the counters of all the runs, launch by launch.
+#pragma once
+
+#include <vector>
+
+#include "profilers/profiler.h"
+
+namespace metric_bisect {
+
+class ApplicationReplay {
+ public:
+  // The trial's metrics take that many passes.
+  ApplicationReplay(Profiler& profiler, Scratch& scratch, Trial trial, int passes);
+
+  // False once every pass has run, or one has failed.
+  bool has_more() const;
+  const TrialResult& run_next();
+
+  // A result for each run so far. Each metric is a column of one of them, and the last one's outcome is the
+  // outcome of all.
+  std::vector<TrialResult> finish();
+
+ private:
+  void combine_into_last(const Strings& metrics);
+
+  Profiler& profiler_;
+  Scratch& scratch_;
+  Trial trial_;
+  int passes_;
+  std::optional<ScratchFolder> counters_;
+  std::vector<TrialResult> runs_;
+  std::vector<Column> unfilled_;  // the metrics that no run has given yet
+};
+
+}  // namespace metric_bisect

@@ -1,0 +1,167 @@
+#include "profilers/process_replies.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "tables/quantity.h"
+
+namespace metric_bisect {
+namespace {
+
+// A rank that has stopped for --kill holds the others up in their next collective.
+constexpr double kSecondsToWaitForOtherRanks = 3;
+
+template <class Number>
+std::string text_of(const std::optional<Number>& number) {
+  return number ? std::to_string(*number) : "";
+}
+
+// A probe needs only to know which metrics have a value, so one row stands for all.
+void fill_gaps(Row& kept, const Row& other) {
+  for (std::size_t column = 0; column < other.values.size(); ++column) {
+    if (kept.values[column].empty()) kept.values.set(column, other.values[column]);
+  }
+}
+
+}  // namespace
+
+std::vector<Column> columns_for(const Strings& metrics, const Strings& units) {
+  std::vector<Column> columns;
+  for (std::size_t i = 0; i < metrics.size(); ++i)
+    columns.push_back({.name = metrics[i], .unit = i < units.size() ? as_ncu_unit(units[i]) : ""});
+  return columns;
+}
+
+Row row_of(const LaunchRecord& launch) {
+  Row row{.device = std::to_string(launch.device),
+          .kernel = SharedText(launch.kernel),
+          .grid = launch.grid,
+          .block = launch.block,
+          .launch = std::to_string(launch.number),
+          .stream = text_of(launch.stream),
+          .nvtx_range = SharedText(launch.nvtx_range),
+          .registers = SharedText(text_of(launch.registers)),
+          .shared_memory = SharedText(text_of(launch.shared_memory)),
+          .flags = launch.flags,
+          .launches = launch.launches};
+  for (const auto& value : launch.values) row.values.push_back(value ? format_number(*value) : "");
+  row.values.shrink_to_fit();
+  return row;
+}
+
+void ProcessReplies::read() {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder_, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().extension() != ".replies") continue;
+    Process& process = processes_[entry->path()];
+    const std::string label = entry->path().stem();
+    process.id = label.substr(label.find('-') + 1);
+
+    std::ifstream file(entry->path());
+    file.seekg(process.bytes_read);
+    // A line with no newline is still being written.
+    for (std::string line; std::getline(file, line) && !file.eof();) {
+      process.bytes_read += static_cast<std::streamoff>(line.size()) + 1;
+      take(decode_process_reply(line).value_or(ProcessReply{}), process);
+    }
+  }
+}
+
+void ProcessReplies::take(const ProcessReply& reply, Process& process) {
+  if (error_.empty()) error_ = reply.error;
+  if (!reply.rank.empty()) process.rank = reply.rank;
+  if (!reply.cupti_path.empty()) cupti_path_ = reply.cupti_path;
+  if (reply.passes > 0) passes_ = reply.passes;
+  if (!reply.units.empty()) units_ = reply.units;
+  if (reply.census) process.census = *reply.census;
+  process.awaits_kill = process.awaits_kill || reply.awaits_kill;
+
+  if (reply.entering != 0) {
+    if (process.begun++ == process.settled) process.first_unsettled = reply.entering;
+    last_kernel_ = reply.entering_kernel;
+    ++launches_begun_;
+  }
+  if (reply.entering != 0 || reply.awaits_kill) last_news_ = Clock::now();
+  process.settled += reply.settled;
+  if (!reply.counter_file.empty()) counter_files_.push_back(reply.counter_file);
+  for (const LaunchRecord& launch : reply.launches) take_launch(launch, process);
+
+  for (const KernelSummary& kernel : reply.kernels) {
+    KernelSummary& known = kernels_[kernel.name];
+    known = {kernel.name, known.calls + kernel.calls, known.seconds + kernel.seconds};
+  }
+}
+
+void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
+  Row row = row_of(launch);
+  row.process = process.id;
+  row.rank = process.rank;
+  if (!trial_.keep_table && !process.rows.empty()) return fill_gaps(process.rows.front(), row);
+  if (trial_.replay == Replay::rotate) {
+    // Each reply brings a kernel's row up to date.
+    const auto [place, is_new] = process.rotated_rows.try_emplace(
+        {launch.device, launch.kernel, launch.grid, launch.block}, process.rows.size());
+    if (!is_new) {
+      process.rows[place->second] = std::move(row);
+      return;
+    }
+  }
+  process.rows.push_back(std::move(row));
+  if (!counter_files_.empty()) process.sources.push_back({counter_files_.size() - 1, launch.range});
+  check_table_size(process.rows.size(), trial_.metrics.size());
+}
+
+bool ProcessReplies::may_be_killed() const {
+  const auto any = [&](auto holds) {
+    return std::any_of(processes_.begin(), processes_.end(),
+                       [&](const auto& entry) { return holds(entry.second); });
+  };
+  const bool one_is_done = any([](const Process& process) { return process.awaits_kill; });
+  const bool one_is_at_work = any([](const Process& process) {
+    return !process.awaits_kill && (process.begun > 0 || !process.rank.get().empty());
+  });
+  return one_is_done && (!one_is_at_work || seconds_since(last_news_) > kSecondsToWaitForOtherRanks);
+}
+
+std::optional<std::uint64_t> ProcessReplies::first_unread_launch() const {
+  std::optional<std::uint64_t> first;
+  for (const auto& [path, process] : processes_) {
+    if (process.begun > process.settled)
+      first = std::min(first.value_or(UINT64_MAX), process.first_unsettled);
+  }
+  return first;
+}
+
+// A file's name starts with the time that its process began, and its last write is when that ended.
+bool ProcessReplies::processes_overlap() const {
+  constexpr std::int64_t kNanosecondsPerSecond = 1'000'000'000;
+  std::int64_t last_end = 0;
+  for (const auto& [path, process] : processes_) {
+    if (process.rows.empty()) continue;
+    const std::string label = std::filesystem::path(path).stem();
+    if (parse_integer(label.substr(0, label.find('-'))).value_or(0) < last_end) return true;
+    if (struct stat status{}; ::stat(path.c_str(), &status) == 0)
+      last_end = status.st_mtim.tv_sec * kNanosecondsPerSecond + status.st_mtim.tv_nsec;
+  }
+  return false;
+}
+
+void ProcessReplies::finish(TrialResult& result) {
+  result.table = {.columns = columns_for(trial_.metrics, units_), .processes_overlap = processes_overlap()};
+  result.last_kernel = last_kernel_;
+  result.counter_files = counter_files_;
+  Census& census = result.census.emplace();
+  for (auto& [path, process] : processes_) {
+    census.add(process.census);
+    if (process.begun > process.settled)
+      census.left_out[LeftOut::process_ended] += process.begun - process.settled;
+    std::move(process.rows.begin(), process.rows.end(), std::back_inserter(result.table.rows));
+    result.sources.insert(result.sources.end(), process.sources.begin(), process.sources.end());
+    process.rows = std::vector<Row>();
+  }
+  for (const auto& entry : kernels_) result.kernels.push_back(entry.second);
+}
+
+}  // namespace metric_bisect

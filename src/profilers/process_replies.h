@@ -1,0 +1,69 @@
+// Reads what the injected library writes in each of the program's processes, while the program runs.
+#pragma once
+
+#include <fstream>
+#include <map>
+
+#include "process/stopwatch.h"
+#include "profilers/profiler.h"
+
+namespace metric_bisect {
+
+class ProcessReplies {
+ public:
+  ProcessReplies(std::string folder, const Trial& trial) : folder_(std::move(folder)), trial_(trial) {}
+
+  // Takes in whatever is new.
+  void read();
+
+  std::uint64_t launches_begun() const { return launches_begun_; }
+  // For --kill: whether the processes that profile anything have all had their last launch.
+  bool may_be_killed() const;
+
+  const std::string& error() const { return error_; }
+  const std::string& cupti_path() const { return cupti_path_; }
+  std::optional<int> passes() const { return passes_; }
+  // The earliest launch that was measured and never read.
+  std::optional<std::uint64_t> first_unread_launch() const;
+
+  // Moves the rows, kernels and counts into the result.
+  void finish(TrialResult& result);
+
+ private:
+  struct Process {
+    std::string id;
+    std::streamoff bytes_read = 0;
+    SharedText rank;
+    std::vector<Row> rows;
+    std::vector<CounterSource> sources;
+    std::map<std::tuple<int, std::string, std::string, std::string>, std::size_t> rotated_rows;
+    Census census;
+    std::uint64_t begun = 0;
+    std::uint64_t settled = 0;
+    std::uint64_t first_unsettled = 0;
+    bool awaits_kill = false;
+  };
+
+  void take(const ProcessReply& reply, Process& process);
+  void take_launch(const LaunchRecord& launch, Process& process);
+  bool processes_overlap() const;
+
+  std::string folder_;
+  const Trial& trial_;
+  std::map<std::string, Process> processes_;  // by file, and so in the order that they began
+  std::map<std::string, KernelSummary> kernels_;
+  Strings units_;
+  Strings counter_files_;
+  std::string error_;
+  std::string cupti_path_;
+  std::string last_kernel_;
+  std::optional<int> passes_;
+  std::uint64_t launches_begun_ = 0;
+  Clock::time_point last_news_ = Clock::now();
+};
+
+// Columns for the metrics, with the units that the core gave.
+std::vector<Column> columns_for(const Strings& metrics, const Strings& units);
+Row row_of(const LaunchRecord& launch);
+
+}  // namespace metric_bisect

@@ -1,0 +1,94 @@
+#include "tables/csv_layout.h"
+
+#include <re2/re2.h>
+
+#include <map>
+
+#include "tables/csv.h"
+
+namespace metric_bisect {
+namespace {
+
+// A field takes the first of its headings that the table has.
+const std::vector<std::pair<Field, Strings>>& headings_of_fields() {
+  static const std::vector<std::pair<Field, Strings>> all{
+      {Field::id, {"id"}},
+      {Field::correlation, {"correlation_id"}},
+      {Field::process, {"process id"}},
+      {Field::device, {"device", "device id"}},
+      {Field::kernel, {"kernel name", "function name", "kernel", "name"}},
+      {Field::stream, {"stream"}},
+      {Field::grid, {"grid size"}},
+      {Field::grid_x, {"grid x"}},
+      {Field::grid_y, {"grid y"}},
+      {Field::grid_z, {"grid z"}},
+      {Field::block, {"block size"}},
+      {Field::block_x, {"block x"}},
+      {Field::block_y, {"block y"}},
+      {Field::block_z, {"block z"}},
+      {Field::registers, {"launch__registers_per_thread", "registers per thread"}},
+      {Field::static_shared_memory, {"launch__shared_mem_per_block_static", "static smem"}},
+      {Field::dynamic_shared_memory, {"launch__shared_mem_per_block_dynamic", "dynamic smem"}},
+      {Field::start, {"start"}},
+      {Field::section, {"section name"}},
+      {Field::item_label, {"body item label"}},
+      {Field::metric_name, {"metric name", "event name"}},
+      {Field::metric_unit, {"metric unit"}},
+      {Field::metric_value, {"metric value"}},
+      {Field::average, {"avg", "average"}},
+      {Field::minimum, {"min", "minimum"}},
+      {Field::maximum, {"max", "maximum"}},
+      {Field::total, {"total"}},
+      {Field::invocations, {"invocations"}}};
+  return all;
+}
+
+bool describes_the_launch(const std::string& heading) {
+  static const RE2 headings(
+      "|id|process (id|name)|host name|kernel( name| time)?|(function|demangled|mangled) "
+      "name|name|context|stream|device( id)?|cc|"
+      "(block|grid) (size|x|y|z)|correlation_id|start|.*(push/pop|start/stop)_range.*");
+  return RE2::FullMatch(heading, headings);
+}
+
+}  // namespace
+
+std::optional<CsvLayout> CsvLayout::from_header(std::string_view line) {
+  static const RE2 mentions_kernel("(?i)kernel|grid x|function name", RE2::Latin1);
+  if (!RE2::PartialMatch({line.data(), line.size()}, mentions_kernel)) return std::nullopt;
+  for (const char separator : {',', ';', '\t', '|'}) {
+    CsvLayout layout;
+    layout.separator_ = separator;
+    layout.headings_ = split_record(line, separator);
+    std::map<std::string, std::size_t> places;
+    for (std::size_t i = 0; i < layout.headings_.size(); ++i) places.emplace(lower(layout.headings_[i]), i);
+    const bool ncu =
+        places.contains("kernel name") || (places.contains("id") && places.contains("function name"));
+    const bool nvprof = places.contains("device") && (places.contains("kernel") || places.contains("grid x"));
+    if (layout.headings_.size() < 2 || (!ncu && !nvprof)) continue;
+
+    const auto place = [&](Field field) -> auto& {
+      return layout.places_.at(static_cast<std::size_t>(field));
+    };
+    for (const auto& [field, headings] : headings_of_fields()) {
+      for (const auto& heading : headings) {
+        if (!place(field) && places.contains(heading)) place(field) = places.at(heading);
+      }
+    }
+    for (std::size_t i = 0; i < layout.headings_.size(); ++i) {
+      const std::string heading = lower(layout.headings_[i]);
+      if (contains(heading, "push/pop_range")) place(Field::pushed_ranges) = i;
+      if (contains(heading, "start/stop_range")) place(Field::started_ranges) = i;
+      if (!describes_the_launch(heading)) layout.value_cells_.push_back(i);
+    }
+    return layout;
+  }
+  return std::nullopt;
+}
+
+std::string_view CsvLayout::cell(const Record& record, Field field) const {
+  const std::optional<std::size_t> place = place_of(field);
+  return place && *place < record.size() ? record[*place] : std::string_view{};
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,51 @@
+#include <doctest/doctest.h>
+
+#include "diagnosis/replay_choice.h"
+#include "model/launch_chooser.h"
+
+namespace metric_bisect {
+namespace {
+
+TEST_CASE("NVTX expressions choose what they choose in ncu") {
+  const OpenRanges ranges{.pushed = {{"", "epoch"}, {"lib", "gemm"}, {"", "step"}, {"", "a/b"}},
+                          .started = {{"", "run"}}};
+  for (const char* matching :
+       {"step/", "epoch/step", "[epoch", R"(a\/b])", R"(epoch/*/a\/b)", R"(epoch/+/a\/b)", "epoch/*/step",
+        "lib@gemm/", "run", "run,step", "regex:st.*/", "regex:l.b@ge.*/"}) {
+    CAPTURE(matching);
+    CHECK(NvtxFilter(matching).matches(ranges));
+  }
+  for (const char* other :
+       {"run/", "step/epoch", "[step", "step]", "epoch/+/step", "gemm/", "ste/", "run,other"}) {
+    CAPTURE(other);
+    CHECK(!NvtxFilter(other).matches(ranges));
+  }
+  CHECK(NvtxFilter(nvtx_expression({"", "a/b"}, true)).matches(ranges));
+  CHECK(!NvtxFilter("regex:(").is_valid());
+  CHECK(!NvtxFilter("/").is_valid());
+}
+
+TEST_CASE("only a kernel that was profiled before may be measured for nothing") {
+  LaunchChooser chooser({.kernel = "a|nccl", .per_kernel = 1});
+  const auto choose = [&](const std::string& kernel) {
+    return chooser.choose({kernel, 0, Shape{}, OpenRanges{}});
+  };
+  CHECK(choose("b") == Choice::leave_alone);
+  CHECK(choose("a") == Choice::profile);
+  CHECK(choose("a") == Choice::indifferent);
+  CHECK(choose("ncclKernel") == Choice::profile);
+  CHECK(choose("nvshmemi_barrier") == Choice::must_overlap);
+}
+
+TEST_CASE("kernel replay is for few launches after a slow start") {
+  const auto choose = [](double seconds, Census census) {
+    return choose_replay({.passes = 3, .first_run_seconds = seconds, .first_run = std::move(census)}).replay;
+  };
+  CHECK(choose(60, {.chosen = 100}) == Replay::kernel);
+  CHECK(choose(60, {.chosen = 5000}) == Replay::application);
+  CHECK(choose(1, {.chosen = 100}) == Replay::application);
+  CHECK(choose(60, {.chosen = 100, .whole_graphs = 1}) == Replay::application);
+}
+
+}  // namespace
+}  // namespace metric_bisect
