@@ -1,27 +1,23 @@
 """On a real GPU, with nvcc. The culprits are those of a Hopper GPU with no chip-to-chip link."""
-import importlib.util
 import os
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import unittest
 
-from harness import FIXTURES, HAS_CORE, HAS_GPU, Case, excluded, group_sizes
+from gpu_harness import built, needs_gpu, needs_module
+from harness import FIXTURES, Case, excluded, group_sizes
 
 CULPRITS = "smsp__inst_executed,dram__bytes,pcie__read_bytes,ctc__rx_bytes"
 PROFILERS = ["cupti", "ncu"] if shutil.which("ncu") else ["cupti"]
 
 
-@unittest.skipUnless(HAS_GPU and HAS_CORE and shutil.which("nvcc"), "no GPU, or no nvcc")
+@needs_gpu
 class Gpu(Case):
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.mkdtemp()
-        cls.addClassCleanup(shutil.rmtree, folder)
-        cls.app = f"{folder}/launches"
-        subprocess.run(["nvcc", "-std=c++20", "-arch=native", FIXTURES / "programs/launches.cu", "-o", cls.app], check=True)
+        cls.app = built("launches")
 
     def diagnose(self, *arguments):
         """The text goes to the log, as a record of what the GPU said."""
@@ -59,7 +55,7 @@ class Gpu(Case):
         counts = [self.diagnose_and_collect(profiler, self.app) for profiler in PROFILERS]
         self.assertEqual((len(counts[0]), counts[0]), (3, counts[-1]))
 
-    @unittest.skipUnless(importlib.util.find_spec("torch"), "no PyTorch")
+    @needs_module("torch")
     def test_a_pytorch_script(self):
         for profiler in PROFILERS:
             self.assertGreater(min(self.diagnose_and_collect(profiler, sys.executable, FIXTURES / "programs/matmul.py")), 0)
@@ -68,8 +64,7 @@ class Gpu(Case):
         self.run_tool("group", "--chip", "GH100", "--metrics", CULPRITS, "--out", "r.json")
         table = self.json_of("collect", "r.json", "--", "sh", "-c", f"{self.app} every-way && {self.app}", status=1)
         self.assertEqual([launch["kernel"].split("(")[0] for launch in table["launches"]],
-                         "scale shift scale extended cooperative threaded scale shift scale".split())
-        self.assertIn("graphs", self.errors)
+                         "scale shift scale extended cooperative threaded in_graph scale shift scale".split())
         self.assertIn("ctc__rx_bytes.sum", table["problems"][0])
 
     def test_kernel_filters(self):

@@ -1,0 +1,236 @@
+"""The injected core, on a stand-in for the driver. gpu_program.cpp explains the programs' steps."""
+import os
+import pty
+import signal
+
+from harness import BUILD, H200_IMAGE, INSTRUCTIONS, TEN, TIME, Case, kernel_names, needs_core, rows_of
+
+APP = BUILD / "gpu-program"
+HIT_RATE = "lts__t_sector_hit_rate.pct"
+
+
+@needs_core
+class Collector(Case):
+    def setUp(self):
+        super().setUp()
+        self.cupti = self.use_faulty_gpu(chips="GH100 GH100 GA100", image=str(H200_IMAGE))
+
+    def collect(self, steps, *options, metrics=INSTRUCTIONS, **more):
+        for name in ("runs", "gpu.log"):
+            self.write(name, "")
+        program = ["sh", "-c", steps.replace("APP", str(APP))] if "APP" in steps else [APP, *steps.split()]
+        self.table = self.json_of("collect", *self.cupti, "--metrics", metrics, *options, "--", *program, **more)
+        return self.table["launches"]
+
+    def work(self, *arguments, **more):
+        """Each launch's name and work, which every metric of the stand-in counts."""
+        rows = self.collect(*arguments, **more)
+        self.assertEqual([len(set(row["values"].values())) for row in rows], [1] * len(rows))
+        return " ".join(f"{row['kernel']}={row['values'][INSTRUCTIONS]}" for row in rows)
+
+    def runs(self):
+        return len(self.read("runs"))
+
+
+class Batching(Collector):
+    def test_one_session_serves_many_batches(self):
+        rows = self.collect("a=5x600 b=7")
+        self.assertEqual([row["values"][INSTRUCTIONS] for row in rows], [5] * 600 + [7])
+        self.assertEqual([row["launch"] for row in rows], list(range(1, 602)))
+        self.assertEqual((self.read("gpu.log").count("session"), self.runs()), (1, 1))
+        self.assertLess(self.read("gpu.log").count("batch"), 20)
+
+    def test_rows_describe_the_launch(self):
+        self.collect("push:outer push:inner a/4 pop pop")
+        row = self.table["launches"][0]
+        self.assertEqual([row[key] for key in ("grid", "stream", "nvtx_range", "registers", "shared_memory")],
+                         ["(4, 1, 1)", 7, "outer/inner", 24, 528])
+        self.assertEqual(self.table["columns"][0]["unit"], "inst")
+
+    def test_a_refused_launch_a_reset_and_threads_shift_no_value(self):
+        self.assertEqual(self.work("a=1 refused b=2 reset c=3 threads:d=4x100"), "a=1 b=2 c=3" + " d=4" * 200)
+
+    def test_ranges_that_do_not_match_the_launches_are_dropped_and_told(self):
+        self.environment["FAULTY_EXTRA_RANGE_AT"] = "2"
+        self.assertEqual(self.work("a=1 sync b=2 c=3 sync d=4", status=1), "a=1 d=4")
+        self.assertIn("could not be matched to 2 launches", self.errors)
+
+    def test_a_crash_keeps_its_rows(self):
+        self.assertEqual(self.work("a=1 b=2 abort", status=1), "a=1 b=2")
+
+    def test_a_process_with_no_exit_handlers_loses_none(self):
+        self.assertEqual((self.work("a=1 sync _exit"), self.runs()), ("a=1", 1))
+        self.assertEqual(self.work("a=1 b=2 _exit"), "a=1 b=2")
+
+    def test_ctrl_c_keeps_the_rows_so_far(self):
+        process = self.start("collect", *self.cupti, "--metrics", TEN, "--out", "data.csv", "--", APP, "a=5x3", "touch:ready",
+                             "wait:never")
+        self.wait_until((self.folder / "ready").exists)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+        rows = rows_of(self.read("data.csv"))
+        self.assertEqual((process.returncode, [(row[INSTRUCTIONS], row[HIT_RATE]) for row in rows]), (3, [("5", "")] * 3))
+
+    def test_progress_counts_runs_and_launches(self):
+        ours, theirs = pty.openpty()
+        process = self.start("collect", *self.cupti, "--metrics", TEN, "--replay", "application", "--", APP, "ax3", "wait:go",
+                             stderr=theirs)
+        shown = b""
+        while b"run 1 of 3: 3 launches" not in shown:
+            shown += os.read(ours, 1000)
+        self.write("go", "")
+        process.communicate()
+        self.assertEqual(process.returncode, 0)
+
+
+class Replay(Collector):
+    def test_application_replay_gets_a_metric_of_two_passes_and_repeats_no_kernel(self):
+        self.assertEqual(self.work("once=3 a=5x300 b=7", "--replay", "application", metrics=TEN), "once=3" + " a=5" * 300 + " b=7")
+        self.assertEqual(self.runs(), 3)
+
+    def test_kernel_replay_takes_one_run_and_one_session(self):
+        self.assertEqual(self.work("a=5x3", "--replay", "kernel", metrics=TEN), "a=5 a=5 a=5")
+        self.assertEqual((self.runs(), self.read("gpu.log").count("session")), (1, 1))
+        self.run_tool("collect", *self.cupti, "--metrics", TEN, "--replay", "kernel", "--", APP, "once", status=1)
+
+    def test_auto_picks_the_cheaper_and_falls_back(self):
+        self.collect("ax3000", metrics=TEN)
+        self.assertRegex(self.errors, r"(?s)picked application replay.*--replay rotate")
+        self.assertEqual(self.work("sleep 1; APP a=5", metrics=TEN), "a=5")
+        self.assertEqual(("picked kernel replay" in self.errors, self.runs()), (True, 2))
+        self.assertEqual(self.work("sleep 1; APP once=5", metrics=TEN), "once=5")
+        self.assertIn("application replay is used instead", self.errors)
+
+    def test_a_long_list_is_replayed_in_parts(self):
+        self.assertEqual(self.work("a=5", "--replay", "application", metrics=f"{INSTRUCTIONS},regex:^lts__t_sectors_srcunit"), "a=5")
+
+    def test_runs_that_differ_mix_no_row_in_silence(self):
+        rows = self.collect("a=5 tuned=runxrun b=7", "--replay", "application", metrics=TEN, status=1)
+        self.assertEqual({row["kernel"]: (set(row["values"].values()), row.get("flags")) for row in rows if row["kernel"] != "tuned"},
+                         {"a": ({5}, None), "b": ({7}, None)})
+        self.assertEqual([row["flags"] for row in rows if row["kernel"] == "tuned"], [["doubtful"]] * 3)
+
+    def test_rotation_takes_one_run_and_flags_what_it_cannot_vouch_for(self):
+        rows = self.collect("steady=5x300 rare=6 " + "uneven=10 uneven=90 " * 6, "--replay", "rotate", metrics=TEN)
+        self.assertEqual({row["kernel"]: (row["launches"], row["flags"][1:]) for row in rows},
+                         {"steady": (300, []), "rare": (1, ["too-few-launches"]), "uneven": (12, ["launches-differ-in-work"])})
+        self.assertEqual({rows[0]["values"][name] for name in TEN.split(",")}, {5})
+        self.assertEqual((self.runs(), rows[0]["values"]["total:" + TIME]), (1, 1500))
+
+    def test_rotation_goes_through_groups_that_conflict(self):
+        row = self.collect("a=5x20", "--replay", "rotate", metrics="dram__bytes,pcie__read_bytes")[0]
+        self.assertEqual((row["values"]["dram__bytes.sum"], row["values"]["pcie__read_bytes.sum"], self.runs()), (5, 5, 1))
+
+
+class Selection(Collector):
+    def test_each_filter(self):
+        steps = "a=1 push:step b=2 a=3 pop start b=4 a=5/2 stop start a=6"
+        for options, expected in ((("--kernel", "^b"), "b=2 b=4"), (("--skip-kernel", "a"), "b=2 b=4"),
+                                  (("--launch-skip", 2, "--launch-count", 2), "a=3 b=4"), (("--per-kernel", 1), "a=1 b=2 a=5"),
+                                  (("--launch-skip", 2, "--per-kernel", 1), "a=3 b=4 a=5"),
+                                  (("--nvtx-include", "step/"), "b=2 a=3"), (("--nvtx-include", "step"), "b=2 a=3"),
+                                  (("--profile-from-start", "off"), "b=4 a=5 a=6")):
+            with self.subTest(options):
+                self.assertEqual(self.work(steps, *options), expected)
+
+    def test_launches_that_are_not_wanted_cost_little(self):
+        self.assertEqual(self.work("a=1x20000 b=2", "--per-kernel", 1), "a=1 b=2")
+        self.assertLess(sum(int(line.split()[-1]) for line in self.read("gpu.log").splitlines() if "batch" in line), 40)
+
+    def test_a_server_is_ended_after_its_last_launch(self):
+        options = ("--launch-count", 2, "--kill", "--replay", "application")
+        self.assertEqual(self.work("APP a=1 b=2 touch:went-on; sleep 600", *options, metrics=TEN), "a=1 b=2")
+        self.assertFalse((self.folder / "went-on").exists())
+        self.assertEqual(self.json_of("diagnose", *self.cupti, "--metrics", TEN, *options[:3], "--", APP, "ax3", "wait:never")["verdict"], "ok")
+        self.refused("collect", "--metrics", TEN, "--kill", "--", APP, saying="--launch-count")
+
+    def test_every_run_gets_the_input(self):
+        self.write("steps", "a=1 b=2")
+        self.assertEqual(self.work("input", "--stdin", "steps", "--replay", "application", metrics=TEN), "a=1 b=2")
+        self.assertEqual(self.work("input", "--stdin", "-", "--replay", "application", metrics=TEN, stdin="c=3"), "c=3")
+        self.refused("collect", "--metrics", TEN, "--stdin", "nowhere", "--", APP, saying="nowhere")
+
+    def test_kernels_that_must_overlap_run_as_usual(self):
+        self.assertEqual(self.work("a=1 ncclDevKernel_AllReducex2 a=2"), "a=1 a=2")
+        self.assertIn("Left out 2 launches of NCCL", self.errors)
+        self.assertEqual(self.work("a=1 exchange a=2", "--skip-kernel", "exchange"), "a=1 a=2")
+
+
+class Graphs(Collector):
+    def test_a_chain_gives_a_row_for_each_node_and_follows_changes(self):
+        for replay in ("kernel", "application"):
+            self.assertEqual(self.work("k=9 chain:a=1,b=2 graph change:3 graph", "--replay", replay, metrics=TEN), "k=9 a=1 b=2 a=1 b=3")
+            self.assertEqual([row.get("flags") for row in self.table["launches"]], [None] + [["graph-node"]] * 4)
+        self.assertEqual(self.work("chain:a=1,nccl,b=2 graph graph", "--kernel", "b"), "b=2 b=2")
+
+    def test_a_graph_with_branches_is_measured_whole(self):
+        self.assertEqual(self.work("k=9 branches:exchange=1,exchange=2 graph k=8", metrics=TEN),
+                         "k=9 [graph of 2 nodes, first exchange]=3 k=8")
+        self.assertEqual(self.table["launches"][1]["flags"], ["whole-graph", "includes-launch-overhead"])
+        self.assertEqual(self.work("k=9 branches:a,b graph", "--replay", "kernel", metrics=TEN, status=1), "k=9")
+        self.assertEqual(self.json_of("diagnose", *self.cupti, "--metrics", TEN, "--", APP, "branches:a,b", "graph")["verdict"], "ok")
+
+    def test_a_driver_that_ignores_the_substitute_runs_nothing_twice(self):
+        self.environment["FAULTY_IGNORE_SUBSTITUTE"] = "1"
+        self.assertEqual(self.work("chain:a=1,b=2 graph graph", status=1), "[graph of 2 nodes, first a]=3")
+
+    def test_a_launch_beside_a_capture_does_not_break_it(self):
+        self.assertEqual(self.work("a=1 beside:b=2 c=3", status=1), "a=1 c=3")
+        self.assertIn("being captured", self.errors)
+
+
+class Processes(Collector):
+    def test_processes_on_one_gpu_take_turns(self):
+        self.assertEqual(sorted(self.work("APP a=1 touch:first wait:second a=3 & APP wait:first b=2 touch:second; wait").split()),
+                         ["a=1", "a=3", "b=2"])
+
+    def test_processes_on_different_gpus_keep_their_sessions(self):
+        self.collect("APP a touch:first wait:second a & APP device:1 wait:first b touch:second; wait")
+        self.assertEqual(self.read("gpu.log").count("session"), 2)
+
+    def test_ranks_are_joined_whichever_starts_first(self):
+        steps = "if [ -s runs ]; then RANK=1 APP k=9; RANK=0 APP k=1; else RANK=0 APP k=1; RANK=1 APP k=9; fi"
+        self.assertEqual(self.work(steps, "--replay", "application", metrics=TEN), "k=1 k=9")
+
+    def test_another_kind_of_gpu_is_left_out(self):
+        self.assertEqual(self.work("a=1 device:2 b=2", status=1), "a=1")
+        self.assertIn("another kind of GPU", self.errors)
+
+
+class Sampling(Collector):
+    def test_only_the_launchs_own_samples_count(self):
+        busy = "sm__cycles_active.avg.pct_of_peak_sustained_elapsed"
+        for work in (1_000_000, 2_000_000_000):
+            rows = self.collect(f"a={work}x2", "--mode", "pm-sampling", metrics=f"sm__cycles_active.avg,sm__cycles_active.max,{busy},{TIME}")
+            self.assertEqual([row["values"] for row in rows],
+                             [{"sm__cycles_active.avg": work, "sm__cycles_active.max": work, busy: 100, TIME: work}] * 2)
+
+
+class Diagnosing(Collector):
+    def diagnose(self, steps, metrics=TEN):
+        return self.json_of("diagnose", *self.cupti, "--metrics", metrics, "--", APP, *steps.split())
+
+    def test_a_few_launches_are_probed_and_an_ok_says_so(self):
+        report = self.diagnose("ax500 b/2 b/3")
+        self.assertEqual((report["verdict"], report["coverage"]), ("ok", {"launches": 502, "profiled": 4}))
+        self.assertEqual(report["kernels"][0]["calls"], 500)
+
+    def test_configuration_is_told_before_the_program_runs(self):
+        report = self.diagnose("a", metrics="dram__bytes,pcie__read_bytes")
+        self.assertIn("Configuration fails for these together", self.errors)
+        self.assertEqual([probe["stage"] for probe in report["probes"]["log"]][:2], ["configuration"] * 2)
+
+    def test_the_trace_outlives_a_process_with_no_exit_handlers(self):
+        self.assertEqual(self.diagnose("ax3 sync _exit")["kernels"][0]["calls"], 3)
+
+    def test_a_kernel_that_cannot_be_replayed_is_named(self):
+        report = self.diagnose("a once b")
+        self.assertEqual((report["verdict"], report["findings"][0]["kernel"]), ("replay", "once"))
+
+    def test_tables_by_kernel_and_plain(self):
+        options = ("collect", *self.cupti, "--metrics", INSTRUCTIONS, "--table")
+        rows = rows_of(self.run_tool(*options, "kernels", "--", APP, "a=10", "b=7", "b=9", "a=1/2"))
+        self.assertEqual([(row["kernel"], row["launches"], row[INSTRUCTIONS], row["total:" + TIME]) for row in rows],
+                         [("b", "2", "8", "16"), ("a", "1", "10", "10"), ("a", "1", "1", "1")])
+        rows = rows_of(self.run_tool(*options, "plain", "--", APP, "a"))
+        self.assertEqual((kernel_names(rows), [name for name in rows[0] if ":" in name]), (["a"], []))
