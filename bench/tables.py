@@ -1,5 +1,6 @@
 """Measures the built program, on the real CUPTI and with no GPU."""
 import json
+import os
 import random
 import re
 import subprocess
@@ -20,7 +21,7 @@ H200 = [*GH100, "--availability", str(ROOT / "fixtures/h200-counter-availability
 class Run:
     document: Any
     seconds: float
-    megabytes: float  # the driver's own peak, without its children
+    megabytes: float  # the main process's own peak, without its children
 
     def cells(self) -> list[str]:
         return [f"{self.document['probes']['run']:,}", f"{self.seconds:.1f} s", f"{self.megabytes:.0f} MB"]
@@ -125,7 +126,27 @@ def logs(folder: Path) -> None:
         row(label, f"{megabytes / run.seconds:.0f} MB/s", f"{run.megabytes:.0f} MB")
 
 
-PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in (planted, chips, groups, scale, logs)}
+def tables(folder: Path) -> None:
+    """100,000 launches of 100 metrics, in the width of ncu's raw page."""
+    header, units, launch = [line for line in (ROOT / "fixtures/captures/ncu-raw-a.txt").read_text().splitlines()
+                             if line.startswith('"')][:3]
+    names = [f"sm__m{number}.sum" for number in range(100)]
+    export, table = folder / "export.csv", str(folder / "table.csv")
+    with open(export, "w") as file:
+        file.write(header + "".join(f',"{name}"' for name in names) + "\n" + units + ',"byte"' * 100 + "\n")
+        file.writelines(f'"{number}"{launch[3:]}' + f',"{4_000_000 + number:,}"' * 100 + "\n" for number in range(100_000))
+    copy = f"import csv; csv.writer(open({table!r}, 'w')).writerows(csv.reader(open({str(export)!r})))"
+    collect = ["collect", "--metrics", ",".join(names), "--out", table, "--run", f": {{metrics}}; cat {export}"]
+
+    heading(f"{export.stat().st_size / 1e6:.0f} MB of CSV", "CPU time", "memory")
+    for label, command in (("Python's `csv`, copying it", [sys.executable, "-c", copy]),
+                           ("`merge`", [PROGRAM, "merge", str(export), "--out", table]), ("`collect`", [PROGRAM, *collect])):
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        assert status == 0
+        row(label, f"{usage.ru_utime + usage.ru_stime:.1f} s", f"{usage.ru_maxrss / 1000:.0f} MB")
+
+
+PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in (planted, chips, groups, scale, logs, tables)}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(PARTS):
