@@ -50,6 +50,7 @@ class Transcripts(Case):
         self.use_stand_ins()
         self.environment.update(PATH=f"{BUILD}:{self.environment['PATH']}", FIXTURES=str(FIXTURES), BUILD=str(BUILD),
                                 FAKE_CUPTI=str(self.use_faulty_gpu()[1]))
+        driver = self.environment.pop("LD_LIBRARY_PATH")
         (self.folder / "site.toml").symlink_to(FOLDER / "site.toml")
         replayed = ""
         for line in transcript.splitlines(keepends=True):
@@ -59,7 +60,8 @@ class Transcripts(Case):
                 replayed += line
                 self.environment[setting[1]] = setting[2]
             elif line.startswith("$ "):
-                result = subprocess.run(["bash", "-c", line[2:]], cwd=self.folder, env=self.environment, text=True,
+                environment = dict(self.environment, LD_LIBRARY_PATH=driver * ("FAKE_CUPTI" in line))
+                result = subprocess.run(["bash", "-c", line[2:]], cwd=self.folder, env=environment, text=True,
                                         capture_output=True, stdin=subprocess.DEVNULL)
                 errors = "".join("! " + each for each in self.normalised(result.stderr).splitlines(keepends=True))
                 output = "".join("  " * bool(each.strip()) + each for each in self.normalised(result.stdout).splitlines(keepends=True))
