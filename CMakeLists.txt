@@ -22,6 +22,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/rules" "${PROJECT_BINARY_DIR}/stock-rules" SYMBOLIC)
 
+configure_file(packaging/no-sudo no-sudo/sudo COPYONLY)
+
 include(GNUInstallDirs)
 set(HELPER_DIR "${CMAKE_INSTALL_LIBEXECDIR}/metric-bisect")
 set(DATA_DIR "${CMAKE_INSTALL_DATADIR}/metric-bisect")

@@ -50,7 +50,7 @@ MetricSet shortest_prefix(MetricSet failing, const Fails& fails) {
       (fails(unite(members, slice(failing, 0, middle))) ? length : passing) = middle;
     }
     members = unite(members, {failing[length - 1]});
-    failing.resize(length - 1);
+    failing = slice(failing, 0, length - 1);
   } while (!fails(members));
   return members;
 }

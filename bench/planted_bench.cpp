@@ -22,7 +22,7 @@ std::size_t count_ours(const Strings& order, const Strings& culprits) {
   Job job = job_for(order);
   job.first_only = true;
   const Report report = diagnose(job, first_of({{all_of(culprits), "1"}}));
-  if (report.findings.at(0).minimal_set != culprits) throw std::logic_error("a wrong answer");
+  if (minimal_set_of(report.findings.at(0)) != culprits) throw std::logic_error("a wrong answer");
   return report.probes.size();
 }
 
@@ -74,12 +74,28 @@ void print_flaky(int repeat) {
     job.repeat = repeat;
     const Report report = diagnose(
         job, first_of({{[&](const Strings& set) { return present(set) && random() % 100 < 70; }, "1"}}));
-    const bool right = report.findings.size() == 1 && report.findings[0].minimal_set == culprits;
-    ++tally[report.verdict == kInconclusive || report.verdict == kOk ? report.verdict
-                                                                     : (right ? "right" : "wrong")];
+    const bool right = report.findings.size() == 1 && minimal_set_of(report.findings[0]) == culprits;
+    if (report.verdict.kind == Verdict::Kind::fault) {
+      ++tally[right ? "right" : "wrong"];
+    } else {
+      ++tally[std::string(name_of(report.verdict))];
+    }
   }
-  fmt::print("| {} | {} | {} | {} | {} |\n", repeat, tally["right"], tally[kInconclusive], tally[kOk],
+  fmt::print("| {} | {} | {} | {} | {} |\n", repeat, tally["right"], tally["inconclusive"], tally["ok"],
              tally["wrong"]);
+}
+
+void print_noisy() {
+  fmt::print(
+      "\n| noise | `--repeat` | right | inconclusive | wrong | over 600 probes "
+      "|\n|---|---|---|---|---|---|\n");
+  for (const unsigned percent : {1U, 5U}) {
+    for (const int repeat : {1, 3, 5}) {
+      const NoiseTally tally = diagnose_with_noise(kFlakySeeds, percent, repeat);
+      fmt::print("| {}% | {} | {} | {} | {} | {} |\n", percent, repeat, tally.right, tally.inconclusive,
+                 tally.wrong, tally.over_600_probes);
+    }
+  }
 }
 
 }  // namespace
@@ -97,4 +113,5 @@ int main() {
       "\n| `--repeat` | right | inconclusive | fault never seen (`ok`) | wrong set "
       "|\n|---|---|---|---|---|\n");
   for (const int repeat : {1, 5}) print_flaky(repeat);
+  print_noisy();
 }

@@ -1,5 +1,6 @@
 install(TARGETS metric-bisect)
 install(TARGETS metric-bisect-guard DESTINATION "${HELPER_DIR}")
+install(PROGRAMS packaging/no-sudo DESTINATION "${HELPER_DIR}/no-sudo" RENAME sudo)
 set(helpers metric-bisect-guard)
 if(HAVE_CORE)
   install(TARGETS metric-bisect-worker metric-bisect-inject DESTINATION "${HELPER_DIR}")

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <system_error>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -100,7 +101,14 @@ int main(int count, char** words) {
     return end_with(error, exit_code::kInconclusive);
   } catch (const LauncherFailed& error) {
     return end_with(error, exit_code::kInconclusive);
-  } catch (const std::exception& error) {
+  } catch (const UserError& error) {
     return end_with(error, exit_code::kBadInput);
+  } catch (const std::system_error& error) {
+    // The system refused a file or a process, which the user can put right.
+    return end_with(error, exit_code::kBadInput);
+  } catch (const std::exception& error) {
+    tell(std::string("metric-bisect: internal error: ") + error.what() +
+         ". This is a bug in metric-bisect. Please report it, with your command.");
+    return exit_code::kInternalError;
   }
 }

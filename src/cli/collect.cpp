@@ -19,8 +19,8 @@ namespace {
 
 // Of someone's report, only what cannot start a program.
 Target usual_target(const Target& planned, bool has_program) {
-  Target target{.mode = planned.samples() ? planned.mode : "range"};
-  if (planned.profiler == "ncu" || planned.profiler == "nvprof") target.profiler = planned.profiler;
+  Target target{.mode = planned.mode};
+  if (backend_of(planned).command_line) target.profiler = planned.profiler;
   if (has_program) target.selection = planned.selection;
   return target;
 }
@@ -31,7 +31,7 @@ Report load_plan(const std::string& path, bool has_program) {
     throw UserError(
         fmt::format("the report {} has no groups to run: its verdict is {}. Put that right, and run diagnose "
                     "again without --first.",
-                    path, report.verdict));
+                    path, name_of(report.verdict)));
   }
   if (!has_program && (!report.target.program.empty() || !report.target.run.empty()))
     throw UserError(
@@ -88,7 +88,7 @@ int run_collect(const Arguments& arguments) {
   if (!options.operands().empty()) report = load_plan(options.operands()[0], has_program);
   const Job job = job_from(options, arguments,
                            report ? usual_target(report->target, !arguments.program.empty()) : Target{});
-  if (options.has("native") && job.target.profiler != "ncu" && job.target.profiler != "nvprof")
+  if (options.has("native") && !backend_of(job.target).command_line)
     throw UserError("only ncu and nvprof have files of their own for --native. Add --profiler ncu.");
   Strings inputs = arguments.program;
   append(inputs, options.operands());

@@ -9,6 +9,7 @@ constexpr int kAnswered = 0;
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 constexpr int kInconclusive = 3;
+constexpr int kInternalError = 70;  // EX_SOFTWARE
 }  // namespace exit_code
 
 struct Arguments {

@@ -9,8 +9,8 @@ int run_diagnose(const Arguments& arguments) {
                    "diagnose --chip GH100", "diagnose --metrics a,b,c --run './profile.sh {metrics}'"});
   add_search_options(options);
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  return probe_and_print(options, arguments, "text").verdict == kInconclusive ? exit_code::kInconclusive
-                                                                              : exit_code::kAnswered;
+  return probe_and_print(options, arguments, "text").verdict.is_inconclusive() ? exit_code::kInconclusive
+                                                                               : exit_code::kAnswered;
 }
 
 }  // namespace metric_bisect

@@ -19,8 +19,9 @@ int run_doctor(const Arguments& arguments) {
   check_out(options, {});
   const Checkup checkup = check_machine(job_from(options, arguments), *load_rules(options.texts("rules")));
   if (options.has("out")) replace_file(options.text("out"), checkup_to_json(checkup));
-  write_stdout(options.has("json") ? checkup_to_json(checkup) : to_text(checkup));
-  return checkup.verdict == kOk ? exit_code::kAnswered : exit_code::kFailed;
+  if (!is_standard_output(options.text("out")))
+    write_stdout(options.has("json") ? checkup_to_json(checkup) : to_text(checkup));
+  return checkup.verdict.is_ok() ? exit_code::kAnswered : exit_code::kFailed;
 }
 
 }  // namespace metric_bisect

@@ -40,10 +40,12 @@ int run_explain(const Arguments& arguments) {
   }
   if (logs.empty()) return exit_code::kBadInput;
   if (options.has("out")) replace_file(options.text("out"), explanation_to_json(logs));
-  write_stdout(options.has("json") ? explanation_to_json(logs) : to_text(logs));
+  if (!is_standard_output(options.text("out")))
+    write_stdout(options.has("json") ? explanation_to_json(logs) : to_text(logs));
   if (logs.size() < options.operands().size()) return exit_code::kBadInput;
-  const bool unknown = std::any_of(logs.begin(), logs.end(),
-                                   [](const auto& log) { return log.verdict == name_of(Category::unknown); });
+  const bool unknown = std::any_of(logs.begin(), logs.end(), [](const auto& log) {
+    return log.verdict == Verdict::of(Category::unknown);
+  });
   return unknown ? exit_code::kFailed : exit_code::kAnswered;
 }
 

@@ -18,8 +18,9 @@ int run_group(const Arguments& arguments) {
   const std::string format = options.choice("format", formats);
   const Report report = probe_and_print(options, arguments, format);
   // A script that reads the groups must not take none for an answer.
-  return report.verdict == kInconclusive || (format != "text" && !report.plan) ? exit_code::kInconclusive
-                                                                               : exit_code::kAnswered;
+  const bool has_no_groups = !report.plan || report.plan->groups.empty();
+  return report.verdict.is_inconclusive() || (format != "text" && has_no_groups) ? exit_code::kInconclusive
+                                                                                 : exit_code::kAnswered;
 }
 
 }  // namespace metric_bisect

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -74,53 +73,55 @@ void take_chip(const Options& options, Job& job) {
     target.availability = other.target.availability;
     target.mode = other.target.mode;
     job.max_passes = other.max_passes;
-    if (other.target.profiler == "cupti" ||
-        std::none_of(other.metrics.begin(), other.metrics.end(),
-                     [](const auto& name) { return !contains(name, "__"); })) {
-      job.metrics = spec_of_names(other.metrics);
-    }
+    const bool has_cupti_names = std::all_of(other.metrics.begin(), other.metrics.end(),
+                                             [](const auto& name) { return contains(name, "__"); });
+    if (backend_of(other.target).is_library || has_cupti_names) job.metrics = spec_of_names(other.metrics);
   }
   target.needs_gpu = target.chip.empty();
 }
 
+ProfilerKind chosen_profiler(const Options& options) {
+  Strings names;
+  for (const Backend* backend : all_backends()) {
+    if (!backend->is_users_command) names.emplace_back(backend->name);
+  }
+  return backend_named(options.choice("profiler", names))->kind;
+}
+
 void take_profiler(const Options& options, const Arguments& arguments, Job& job) {
   Target& target = job.target;
-  if (options.has("profiler")) target.profiler = options.choice("profiler", {"cupti", "ncu", "nvprof"});
-  const std::string chosen = target.profiler;
+  if (options.has("profiler")) target.profiler = chosen_profiler(options);
+  const Backend& chosen = backend_of(target);
   take_program(arguments.program, arguments.invocation, target);
-  if (options.has("profiler") && chosen != target.profiler) {
+  if (options.has("profiler") && chosen.kind != target.profiler) {
     throw UserError(fmt::format("--profiler is {}, but the command after -- runs {}. Leave --profiler out.",
-                                chosen, target.profiler));
+                                chosen.name, backend_of(target).name));
   }
   target.run = options.text("run");
-  if (!target.run.empty()) target.profiler = "command";
+  if (!target.run.empty()) target.profiler = ProfilerKind::command;
 
-  const bool is_cupti = target.profiler == "cupti";
-  if (options.has(is_cupti ? "profiler-path" : "cupti")) {
-    throw UserError(is_cupti ? "--profiler-path is for --profiler ncu or nvprof. For CUPTI, use --cupti."
-                             : "--cupti is for --profiler cupti. For ncu or nvprof, use --profiler-path.");
+  const Backend& backend = backend_of(target);
+  if (options.has(backend.is_library ? "profiler-path" : "cupti")) {
+    throw UserError(backend.is_library
+                        ? "--profiler-path is for --profiler ncu or nvprof. For CUPTI, use --cupti."
+                        : "--cupti is for --profiler cupti. For ncu or nvprof, use --profiler-path.");
   }
-  Strings paths = options.texts(is_cupti ? "cupti" : "profiler-path");
+  Strings paths = options.texts(backend.is_library ? "cupti" : "profiler-path");
   for (const auto& path : paths) {
-    if ((is_cupti ? find_cupti(path) : find_profiler_program(target.profiler, path)).empty()) {
-      throw UserError(fmt::format("there is no {} at {}. Check --profiler-path.", target.profiler, path));
-    }
+    const std::string found =
+        backend.is_library ? find_cupti(path) : find_profiler_program(std::string(backend.name), path);
+    if (found.empty())
+      throw UserError(fmt::format("there is no {} at {}. Check --profiler-path.", backend.name, path));
   }
   // The typed command is tried with its own binary first.
   if (!target.typed_command.empty()) paths.insert(paths.begin(), target.typed_command[0]);
   if (!paths.empty()) target.profiler_path = paths.front();
   if (!paths.empty()) job.other_versions.assign(paths.begin() + 1, paths.end());
-  if (!target.needs_gpu && !is_cupti && (arguments.command != "list" || target.profiler != "ncu")) {
+  const bool only_lists =
+      arguments.command == "list" && backend.command_line && backend.command_line->lists_any_chip;
+  if (!target.needs_gpu && !backend.is_library && !only_lists) {
     throw UserError(
         "--chip and --like use CUPTI's configuration stage. Leave --profiler out, or use --device.");
-  }
-}
-
-void refuse_sudo(const std::string& command, const char* option) {
-  const Strings words = split(command, " \t\n");
-  if (!words.empty() && std::filesystem::path(words[0]).filename() == "sudo") {
-    throw UserError(fmt::format(
-        "metric-bisect never runs sudo. Take it out of {}, and run `sudo metric-bisect` instead.", option));
   }
 }
 
@@ -169,12 +170,13 @@ void add_search_options(Options& options) {
   options.add_value("max-probes", "N", "stop after N probes, with a partial answer");
   options.add_value("max-time", "SECONDS", "stop after this long, with a partial answer");
   options.add_value("out", "FILE", "save the JSON report here");
+  options.add_flag("verbose", "print each probe, with the step of the search that asked for it");
   options.add_flag("redact", "leave out user, host, path, argument and kernel names");
 }
 
 Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   refuse_mixed_targets(options, arguments);
-  Job job{.command = arguments.command,
+  Job job{.task = kTaskNames.parse(arguments.command).value_or(Task::diagnose),
           .invocation = arguments.invocation,
           .target = std::move(usual),
           .on_progress = show_progress,
@@ -187,13 +189,13 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   target.launcher = options.text("launcher");
   refuse_sudo(target.launcher, "--launcher");
   refuse_sudo(target.run, "--run");
-  if (options.has("mode")) target.mode = options.choice("mode", {"range", "pm-sampling"});
-  if (target.samples() && target.profiler != "cupti")
+  if (options.has("mode")) target.mode = options.choice_of("mode", kModeNames);
+  if (target.samples() && !backend_of(target).is_library)
     throw UserError("--mode pm-sampling is CUPTI's. Use --profiler cupti, or --max-passes 1.");
   take_selection(options, job);
 
   if (options.has("metrics")) job.metrics = parse_spec(options.texts("metrics"));
-  if (!target.run.empty() && job.metrics.items.empty() && job.command != "collect")
+  if (!target.run.empty() && job.metrics.items.empty() && arguments.command != "collect")
     throw UserError("--run needs --metrics: give the names as a,b,c or @file.");
   for (const auto& together : options.texts("keep-together"))
     job.keep_together.push_back(parse_spec({together}));
@@ -202,6 +204,7 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   if (target.samples() && job.max_passes.value_or(1) != 1)
     throw UserError("PM sampling allows one pass only. Leave --max-passes out.");
   if (target.samples()) job.max_passes = 1;
+  if (options.has("verbose")) job.on_probe = tell_of_probe;
   job.first_only = options.has("first");
   job.repeat = static_cast<int>(options.count("repeat", 1000).value_or(1));
   job.jobs = static_cast<std::size_t>(options.count("jobs", kMostJobs).value_or(1));

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 #include <malloc.h>
 
+#include <filesystem>
+
 #include "base/error.h"
 #include "base/files.h"
+#include "base/installation.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
 #include "diagnosis/diagnose.h"
@@ -16,15 +19,53 @@
 namespace metric_bisect {
 namespace {
 
-void tell_how_to_resume(const Job& job, const std::string& unsaved_journal) {
-  Strings command = job.invocation;
-  if (job.journal.empty()) {
-    const std::string path = unsaved_journal.empty()
-                                 ? fresh_path("metric-bisect-run", ".journal")
-                                 : write_fresh_file("metric-bisect-run", ".journal", unsaved_journal);
+// Tries the current folder, the folder of --out and the temporary folder. Empty if none can be written.
+std::string save_journal(const std::string& text, const Options& options) {
+  const std::string out = options.text("out");
+  Strings folders{""};
+  if (!out.empty() && !is_stream(out)) folders.push_back(std::filesystem::path(out).parent_path());
+  append(folders, {environment_variable("TMPDIR"), "/tmp"});
+  for (const auto& folder : folders) {
+    try {
+      return write_fresh_file(std::filesystem::path(folder) / "metric-bisect-run", ".journal", text);
+    } catch (const UserError&) {
+      continue;
+    }
+  }
+  return {};
+}
+
+// Probes from a journal count against --max-probes, so with that option a resumed run would get no further.
+Strings without_probe_budget(const Arguments& arguments) {
+  Strings words{arguments.invocation[0], arguments.command};
+  for (auto word = arguments.options.begin(); word != arguments.options.end(); ++word) {
+    if (*word == "--max-probes" && word + 1 != arguments.options.end()) {
+      ++word;
+    } else if (!word->starts_with("--max-probes=")) {
+      words.push_back(*word);
+    }
+  }
+  if (!arguments.program.empty()) words.emplace_back("--");
+  append(words, arguments.program);
+  return words;
+}
+
+void tell_how_to_resume(const Diagnosis& diagnosis, const Options& options, const Arguments& arguments) {
+  const std::optional<Stop>& stop = diagnosis.report.stop;
+  if (!stop || !stop->can_be_resumed()) return;
+  const bool was_interrupted = stop->reason == StopReason::interrupted;
+  if (!was_interrupted && diagnosis.report.probes.empty()) return;
+  Strings command =
+      stop->reason == StopReason::probe_budget ? without_probe_budget(arguments) : arguments.invocation;
+  if (!options.has("journal")) {
+    const std::string path = save_journal(diagnosis.unsaved_journal, options);
+    if (path.empty())
+      return tell(
+          "No folder could take a journal, so this run cannot be resumed. Give --journal FILE next time.");
     command.insert(command.begin() + 2, {"--journal", path});
   }
-  tell("Interrupted. To resume, with no finished probe repeated, run:\n  " + shell_join(command));
+  tell(fmt::format("{}. To resume, with no finished probe repeated, run:\n  {}",
+                   was_interrupted ? "Interrupted" : "Stopped early", shell_join(command)));
 }
 
 // Returns the path, or nothing if the report need not be saved.
@@ -32,7 +73,7 @@ std::string save(const Report& report, const Options& options) {
   std::string out = options.text("out");
   if (!out.empty()) replace_file(out, report_to_json(report));
   const bool wanted =
-      report.command == "diagnose" || (report.command == "group" && report.verdict == kInconclusive);
+      report.task == Task::diagnose || (report.task == Task::group && report.verdict.is_inconclusive());
   if (!out.empty() || options.has("json") || !wanted) return out;
   return write_fresh_file("metric-bisect-report", ".json", report_to_json(report));
 }
@@ -61,8 +102,8 @@ Report probe_and_print(const Options& options, const Arguments& arguments, const
   // With 150,000 names, writing the report needs the room that the list and the search took.
   job.metrics = {};
   malloc_trim(0);
+  tell_how_to_resume(diagnosis, options, arguments);
   Report report = options.has("redact") ? redacted(std::move(diagnosis.report)) : std::move(diagnosis.report);
-  if (report.unfinished == Interrupted().what()) tell_how_to_resume(job, diagnosis.unsaved_journal);
   std::string path;
   try {
     path = save(report, options);
@@ -71,7 +112,11 @@ Report probe_and_print(const Options& options, const Arguments& arguments, const
     print(report, "", options, format);
     throw;
   }
-  print(report, path, options, format);
+  // With --out -, the report has gone to stdout already.
+  if (is_standard_output(path)) return report;
+  if (is_stream(path)) path.clear();
+  print(report, report.redacted && options.has("out") && !path.empty() ? "report.json" : path, options,
+        format);
   return report;
 }
 

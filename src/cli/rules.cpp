@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/options.h"
+#include "report/messages.h"
 #include "report/text.h"
 #include "rules/advice.h"
 #include "store/json.h"
@@ -29,7 +30,7 @@ std::string list_as_json(const RuleBase& rules, const Strings& problems) {
                              {"category", category_of(rule)},
                              {"patterns", rule.patterns},
                              {"cause", rule.cause},
-                             {"fixes", rules.fixes_for(&rule, rule.category, "")},
+                             {"fixes", to_text(rules.fixes_for(&rule, rule.category, ""))},
                              {"source", rule.source},
                              {"origin", rule.origin}});
   }

@@ -6,6 +6,9 @@
 #include <atomic>
 #include <cstdio>
 
+#include "report/messages.h"
+#include "report/wording.h"
+
 namespace metric_bisect {
 namespace {
 
@@ -23,9 +26,16 @@ void tell(std::string_view message) {
 void show_progress(const Progress& progress) {
   if (isatty(STDERR_FILENO) == 0) return;
   showing_progress = true;
+  const std::string what =
+      progress.control ? to_text(*progress.control) : std::string(kStageNames.of(progress.stage));
   const std::string size = progress.metrics == 0 ? "" : ", " + count_of(progress.metrics, "metric");
-  std::fputs(fmt::format("{}probe {}: {}{}", kClearLine, progress.finished + 1, progress.stage, size).c_str(),
-             stderr);
+  std::fputs(fmt::format("{}probe {}: {}{}", kClearLine, progress.finished + 1, what, size).c_str(), stderr);
+}
+
+void tell_of_probe(std::size_t id, Step step, const ProbeRecord& probe) {
+  const std::string what = probe.control ? to_text(*probe.control) : std::string(kStageNames.of(probe.stage));
+  tell(fmt::format("probe {} [{}] {}, {}: {}", id, kStepNames.of(step), what,
+                   count_of(probe.set.size() + probe.others.size(), "metric"), describe(probe.outcome)));
 }
 
 void show_collect_progress(const CollectStatus& status) {

@@ -10,6 +10,7 @@ namespace metric_bisect {
 // A line of its own.
 void tell(std::string_view message);
 void show_progress(const Progress& progress);
+void tell_of_probe(std::size_t id, Step step, const ProbeRecord& probe);
 void show_collect_progress(const CollectStatus& status);
 void clear_progress();
 

@@ -5,34 +5,33 @@
 
 namespace metric_bisect {
 
-void check(Prober& prober, const RuleBase& rules) {
-  Report& report = prober.report();
-  const Catalog& catalog = prober.profiler().catalog();
-  const Stage stage = last_stage(report.target, prober.profiler());
+Answer check(const Inquiry& inquiry) {
+  const Trial trial{.stage = last_stage(inquiry.target, inquiry.profiler),
+                    .items = inquiry.items_of(inquiry.metrics)};
   Outcome outcome;
-  for (int run = 0; run < prober.job().repeat && outcome.passed(); ++run) {
-    outcome = prober.run({{.stage = stage, .metrics = report.metrics}}).front().outcome;
+  try {
+    for (int run = 0; run < inquiry.job.repeat && outcome.succeeded(); ++run) {
+      outcome = inquiry.executor.probe(inquiry.profiler, {trial}, Step::whole_list).front().outcome;
+    }
+  } catch (const Stopped& stopped) {
+    return {.stop = stopped.stop};
   }
+  if (outcome.succeeded()) {
+    const std::vector<Group> groups{{first_metrics(inquiry.metrics.size()), outcome.replay_passes}};
+    return answer_of(inquiry, {.groups = groups}, trial.stage);
+  }
+  if (!outcome.failed()) return {.stop = Stop{StopReason::command_could_not_tell}};
 
   // With no machine involved, an error code for one metric is that metric's.
   const bool is_the_metrics = concerns_metrics(outcome.category) ||
-                              (stage == Stage::configuration && outcome.category == Category::internal);
-  Solution solution;
-  if (outcome.passed()) {
-    solution.groups = {{first_metrics(report.metrics.size()), outcome.passes}};
-    report.plan = plan_of(solution, name_of(stage), report);
-  } else if (!outcome.failed()) {
-    report.unfinished = "the command could not tell";
-  } else if (report.metrics.size() == 1 && is_the_metrics) {
-    solution.faults.alone.emplace(0, outcome);
-    report.findings = findings_of(solution, rules, catalog, report);
-  } else {
-    report.findings = {finding_for(rules, report, outcome)};
-    if (outcome.category == Category::bad_metric)
-      suggest_names(rules, catalog, report.metrics, report.findings[0]);
-    report.findings[0].fixes.emplace_back(
-        "Run the same with `diagnose` in place of `check` to find the cause.");
-  }
+                              (trial.stage == Stage::configuration && outcome.category == Category::internal);
+  if (inquiry.metrics.size() == 1 && is_the_metrics)
+    return answer_of(inquiry, {.faults = {.alone = {{0, outcome}}}}, trial.stage);
+
+  Finding finding = finding_for(inquiry, outcome);
+  if (outcome.category == Category::bad_metric) finding.nearest = nearest_names(inquiry, inquiry.metrics);
+  finding.fixes.push_back(say(Say::run_diagnose));
+  return {.findings = {finding}};
 }
 
 }  // namespace metric_bisect

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "diagnosis/prober.h"
+#include "diagnosis/inquiry.h"
 
 namespace metric_bisect {
 
-// One probe of all the report's metrics, or --repeat of them. It narrows nothing and runs no control.
-void check(Prober& prober, const RuleBase& rules);
+// One probe of all the metrics, or --repeat of them. It narrows nothing and runs no control.
+Answer check(const Inquiry& inquiry);
 
 }  // namespace metric_bisect

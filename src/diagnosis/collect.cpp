@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <set>
 
 #include "base/error.h"
@@ -10,11 +11,11 @@
 #include "diagnosis/collect_plan.h"
 #include "diagnosis/diagnose.h"
 #include "diagnosis/group_runner.h"
+#include "diagnosis/identity.h"
 #include "diagnosis/machine.h"
-#include "diagnosis/prober.h"
 #include "model/metric_name.h"
-#include "model/profiler_options.h"
 #include "process/interrupt.h"
+#include "profilers/backend.h"
 #include "report/messages.h"
 #include "rules/advice.h"
 
@@ -22,37 +23,45 @@ namespace metric_bisect {
 namespace {
 
 std::unique_ptr<Journal> open_journal(const Job& job, const Target& target, const CollectOptions& options) {
-  Journal::Identity identity = identity_of(target);
-  if (!job.journal.empty()) return std::make_unique<Journal>(job.journal, identity);
-  // The name holds the identity, so another program's leftovers are never mixed in.
+  const Journal::Identity identity = identity_of(target);
+  const Journal::Identity files = code_files_of(target);
+  if (!job.journal.empty()) return std::make_unique<Journal>(job.journal, identity, files);
+  // The name holds the identity, so that collections of different programs keep out of each other's way.
   std::string all = options.native_folder;
   for (const auto& part : identity) all += part.second;
-  return std::make_unique<Journal>(
-      fmt::format("{}.{}.journal", options.checkpoint, fingerprint(all).substr(0, 8)), identity);
+  const std::string path = fmt::format("{}.{}.journal", options.checkpoint, fingerprint(all).substr(0, 8));
+  try {
+    return std::make_unique<Journal>(path, identity, files);
+  } catch (const StaleJournal&) {
+    std::remove(path.c_str());
+    return std::make_unique<Journal>(path, identity, files);
+  }
 }
 
-void prepare_native_folder(const std::string& folder, const std::string& extension, Collection& collection) {
+void prepare_native_folder(const std::string& folder, const Target& target, Collection& collection) {
   if (folder.empty()) return;
   make_folders(folder, "--native");
-  collection.notes.push_back(say(Say::native_files, extension, private_text(folder),
-                                 extension == ".ncu-rep" ? "`ncu-ui FILE` or `ncu --import FILE`"
-                                                         : "`nvvp FILE` or `nvprof --import-profile FILE`"));
+  const CommandLine& profiler = command_line_of(backend_of(target));
+  collection.notes.push_back(
+      say(Say::native_files, profiler.native_extension, private_text(folder), profiler.native_viewers));
 }
 
 Message describe_failure(Say kind, const std::string& what, const Outcome& outcome, const RuleBase& rules) {
   const Finding finding = explain_outcome(rules, outcome, detect_platform());
-  return say(kind, what, private_text(finding.message), name_of(finding.category), join(finding.fixes, " "));
+  return say(kind, what, private_text(finding.message), name_of(finding.category),
+             as_paragraph(finding.fixes));
 }
 
 // Joins the groups' runs into one table, and says what is missing from it.
 class Joiner {
  public:
-  Joiner(const RuleBase& rules, Messages problems, Collection& collection)
-      : rules_(rules), problems_(std::move(problems)), collection_(collection) {}
+  Joiner(const Target& target, const RuleBase& rules, Messages problems, Collection& collection)
+      : target_(target), rules_(rules), problems_(std::move(problems)), collection_(collection) {}
 
   void add(GroupRuns group) {
     const std::string name = fmt::format("group {}", ++groups_);
-    for (const auto& metric : plain_names(group.metrics)) asked_.push_back({.name = metric, .run = name});
+    for (const auto& metric : names_of_kind(items_for(target_, group.metrics), ItemKind::metric))
+      asked_.push_back({.name = metric, .run = name});
     const bool has_failed = std::any_of(group.runs.begin(), group.runs.end(),
                                         [](const TrialResult& run) { return run.outcome.failed(); });
     if (!group.is_whole && !has_failed) problems_.push_back(say(Say::group_not_collected, name));
@@ -91,6 +100,7 @@ class Joiner {
     if (!run.table.rows.empty()) tables_.push_back({name, std::move(run.table)});
   }
 
+  const Target& target_;
   const RuleBase& rules_;
   Messages problems_;
   Collection& collection_;
@@ -115,7 +125,7 @@ std::optional<double> seconds_for_a_run(const Report& report, const Target& targ
   if (report.target.program != target.program || !report.coverage) return std::nullopt;
   constexpr double kSecondsPerLaunch = 0.001;
   for (const ProbeRecord& probe : report.probes) {
-    if (probe.stage != "trace") continue;
+    if (probe.stage != Stage::trace) continue;
     const bool profiles_all = target.selection == Selection{};
     return probe.seconds +
            (profiles_all ? static_cast<double>(report.coverage->launches) * kSecondsPerLaunch : 0);
@@ -129,7 +139,7 @@ void collect_groups(const Job& job, const std::optional<Report>& report, const C
   const auto profiler = open_profiler(target, tools);
   require_replay(options.replay, job, profiler->abilities());
   CollectPlan plan = plan_collection(job, target, report, options, *profiler, tools.rules);
-  prepare_native_folder(options.native_folder, profiler->abilities().native_extension, collection);
+  prepare_native_folder(options.native_folder, target, collection);
 
   const auto journal = open_journal(job, target, options);
   std::vector<GroupRuns> groups;
@@ -142,13 +152,18 @@ void collect_groups(const Job& job, const std::optional<Report>& report, const C
     collection.interrupted = true;
   } catch (const LauncherFailed& error) {
     plan.problems.push_back(say(Say::verbatim, error.what()));
+  } catch (const UserError& error) {
+    // A full disk does not cost the groups that are done.
+    if (std::all_of(groups.begin(), groups.end(), [](const GroupRuns& group) { return group.runs.empty(); }))
+      throw;
+    plan.problems.push_back(say(Say::verbatim, error.what()));
   }
 
   const auto whole = static_cast<std::size_t>(
       std::count_if(groups.begin(), groups.end(), [](const GroupRuns& group) { return group.is_whole; }));
   collection.resumable = whole > 0 && whole < groups.size();
   if (job.journal.empty() && !collection.resumable) collection.spent_checkpoint = journal->path();
-  Joiner joiner(tools.rules, std::move(plan.problems), collection);
+  Joiner joiner(target, tools.rules, std::move(plan.problems), collection);
   for (GroupRuns& group : groups) joiner.add(std::move(group));
   joiner.finish();
 }

@@ -6,8 +6,9 @@
 
 #include "base/error.h"
 #include "diagnosis/diagnose.h"
-#include "model/profiler_options.h"
 #include "process/interrupt.h"
+#include "profilers/backend.h"
+#include "report/messages.h"
 #include "tables/kernel_summary.h"
 
 namespace metric_bisect {
@@ -19,7 +20,7 @@ constexpr const char* kWorkMetric = "smsp__inst_executed.sum";
 // Splits the groups until they work on the device. It never runs the user's program.
 void check_against_device(Job job, const Target& device, const Abilities& abilities, const RuleBase& rules,
                           CollectPlan& plan) {
-  job.command = "group";
+  job.task = Task::group;
   job.journal.clear();
   job.on_progress = nullptr;
   job.target.program.clear();
@@ -40,7 +41,8 @@ void check_against_device(Job job, const Target& device, const Abilities& abilit
   const Report checked = diagnose(job, rules).report;
   throw_if_interrupted();
   if (!checked.plan && !checked.findings.empty()) throw Blocked(outcome_of(checked.findings[0]));
-  if (!checked.plan) return plan.problems.push_back(say(Say::plan_not_checked, checked.unfinished));
+  if (!checked.plan)
+    return plan.problems.push_back(say(Say::plan_not_checked, to_text(checked.stop.value_or(Stop{}))));
 
   Strings lost;
   for (const Exclusion& excluded : checked.plan->excluded) lost.push_back(excluded.metric);
@@ -58,12 +60,25 @@ void check_against_device(Job job, const Target& device, const Abilities& abilit
 Strings partial_sections(const Report& report, const RuleBase& rules) {
   Strings sections;
   for (const Finding& finding : report.findings) {
-    for (const auto& name : names_of_kind(finding.metrics, "section:")) {
-      if (rules.only_warns(finding.signature)) sections.push_back("section:" + name);
+    const auto* alone = finding.as<FailsAlone>();
+    if (alone == nullptr || !rules.only_warns(finding.signature)) continue;
+    for (const Item& item : items_for(report.target, alone->metrics)) {
+      if (item.kind == ItemKind::section) sections.push_back(spelling_of(item));
     }
   }
   std::sort(sections.begin(), sections.end());
   return sections;
+}
+
+// A report may be someone else's, and a command would take such a name for one of its own options.
+void refuse_options_as_names(const Strings& names) {
+  for (const auto& name : names) {
+    if (name.starts_with('-'))
+      throw UserError(
+          fmt::format("the report names '{}' as a metric, which looks like an option. Run diagnose here for "
+                      "a plan of your own.",
+                      printable(clip(name, 60))));
+  }
 }
 
 // Returns whether it was added.
@@ -89,11 +104,11 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
     }
     const Plan planned = report->plan.value_or(Plan{});
     for (const PlanGroup& group : planned.groups) plan.groups.push_back(group.metrics);
-    is_verified = planned.verified == "collection";
+    for (const Strings& group : plan.groups) refuse_options_as_names(group);
+    is_verified = planned.verified == Verified::collection;
     plan.partial_sections = partial_sections(*report, rules);
   } else {
-    plan.groups = {job.metrics.items.empty() ? profiler.typed_metrics().names
-                                             : resolve_spec(job.metrics, profiler)};
+    plan.groups = {resolve_spec(job.metrics, profiler)};
   }
   if (options.needs_time && add_if_missing(kTimeMetric, profiler.catalog(), plan.groups)) is_verified = false;
   if (options.replay == Replay::rotate && add_if_missing(kWorkMetric, profiler.catalog(), plan.groups))
@@ -105,6 +120,11 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
   if (!is_verified && can_be_checked) {
     Job check = job;
     if (report && report->max_passes) check.max_passes = report->max_passes;
+    for (const Strings& together : report ? report->keep_together : std::vector<Strings>{}) {
+      const auto is_planned = [&](const Strings& group) { return contains(group, together.front()); };
+      if (std::any_of(plan.groups.begin(), plan.groups.end(), is_planned))
+        check.keep_together.push_back(spec_of_names(together));
+    }
     check_against_device(check, device, abilities, rules, plan);
   }
   if (!plan.partial_sections.empty()) plan.groups.push_back(plan.partial_sections);

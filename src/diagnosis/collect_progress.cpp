@@ -6,8 +6,8 @@ namespace metric_bisect {
 namespace {
 
 constexpr double kLongJobSeconds = 30;
-// Until a run has ended nothing is known of the job's length, except that it is at least this.
-constexpr double kLongFirstRunSeconds = 20;
+// Until a run has ended nothing is known of the job's length, except that this many launches take 20 s.
+constexpr std::uint64_t kLaunchesOfALongRun = 20'000;
 
 }  // namespace
 
@@ -29,9 +29,8 @@ void CollectProgress::launches_done(std::uint64_t launches) {
   const std::scoped_lock lock(mutex_);
   total_ = std::max(total_, finished_ + 1);
   const double in_this_run = seconds_since(run_start_);
-  if (!seconds_for_each_ && in_this_run > kLongFirstRunSeconds && launches > 0 &&
-      !std::exchange(warned_of_first_run_, true))
-    job_.notify(say(Say::long_first_run, count_of(total_, "run"), count_of(launches, "launch"),
+  if (!seconds_for_each_ && launches > kLaunchesOfALongRun && !std::exchange(warned_of_first_run_, true))
+    job_.notify(say(Say::long_first_run, std::to_string(total_), count_of(launches, "launch"),
                     duration_of(in_this_run)));
 
   CollectStatus status{finished_ + 1, total_, launches, launches_for_each_, seconds_since(start_)};

@@ -1,24 +1,37 @@
-// The probes that come before any search, to tell the machine and the program from the metrics.
+// The probes that come before any search. decision.h says what their results mean.
 #pragma once
 
 #include <map>
 #include <optional>
 #include <vector>
 
-#include "diagnosis/prober.h"
+#include "diagnosis/decision.h"
+#include "diagnosis/inquiry.h"
 
 namespace metric_bisect {
 
-struct Controls {
-  // If there is any, the metrics are not the cause and no search follows.
-  std::vector<Finding> findings;
-  std::string unfinished;  // every control failed, and nothing says why
-  std::optional<Outcome> typed;
-  std::map<Stage, Strings> passing;  // a stage's metric that passed
-  std::map<Stage, std::vector<std::pair<Strings, Outcome>>> tried;
+struct SingleTrial {
+  std::string metric;
+  Outcome outcome;
 };
 
-// `stage` is the last that the search will reach.
-Controls run_controls(Prober& prober, const RuleBase& rules, Stage stage);
+struct DeviceFailure {
+  int device = 0;
+  Outcome outcome;
+};
+
+struct Controls {
+  Stage stage = Stage::program;  // the last that the search will reach
+  ControlOutcomes outcomes;
+  std::optional<Outcome> typed;
+  std::map<Stage, std::vector<SingleTrial>> singles;  // only the last of a stage can have succeeded
+  std::optional<DeviceFailure> other_device;
+  std::vector<KernelSummary> kernels;  // the slowest first
+
+  // The metric that succeeded in that stage, if one did.
+  Strings working_metric(Stage of) const;
+};
+
+Controls run_controls(const Inquiry& inquiry, Stage stage);
 
 }  // namespace metric_bisect

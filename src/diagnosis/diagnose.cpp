@@ -6,13 +6,13 @@
 
 #include "base/error.h"
 #include "base/installation.h"
+#include "diagnosis/cause.h"
 #include "diagnosis/check.h"
-#include "diagnosis/findings.h"
+#include "diagnosis/identity.h"
 #include "diagnosis/machine.h"
-#include "diagnosis/stage_oracle.h"
-#include "diagnosis/stages.h"
 #include "diagnosis/versions.h"
-#include "process/interrupt.h"
+#include "report/messages.h"
+#include "report/wording.h"
 #include "rules/advice.h"
 
 namespace metric_bisect {
@@ -21,111 +21,147 @@ namespace {
 constexpr double kLeastQuerySeconds = 10;
 constexpr double kUsualQuerySeconds = 120;
 
-Strings requested_names(const Job& job, Profiler& profiler, bool& typed_is_exact) {
+struct RequestedNames {
+  Strings names;  // in the user's order
+  std::vector<Strings> keep_together;
+  bool typed_is_exact = false;
+};
+
+RequestedNames requested_names(const Job& job, Profiler& profiler) {
+  RequestedNames requested;
   MetricSpec usual{{{MetricSpec::Kind::all}}};
   if (job.metrics.items.empty() && !job.target.typed_command.empty()) {
     const TypedMetrics typed = profiler.typed_metrics();
+    if (typed.names.empty())
+      throw UserError(
+          "the list of metrics in your command is empty. Name at least one, or leave the option out.");
     usual = spec_of_names(typed.names);
-    typed_is_exact = typed.exact;
+    requested.typed_is_exact = typed.exact;
   }
-  Strings names = resolve_spec(job.metrics.items.empty() ? usual : job.metrics, profiler);
-  for (const MetricSpec& together : job.keep_together) {
-    for (const auto& name : resolve_spec(together, profiler)) {
-      if (!contains(names, name))
+  requested.names = resolve_spec(job.metrics.items.empty() ? usual : job.metrics, profiler);
+  if (requested.names.empty())
+    throw UserError("the list of metrics is empty. Name at least one with --metrics.");
+  for (const MetricSpec& spec : job.keep_together) {
+    for (const auto& name : requested.keep_together.emplace_back(resolve_spec(spec, profiler))) {
+      if (!contains(requested.names, name))
         throw UserError(fmt::format("--keep-together names {}, which is not in --metrics. Add it there.",
                                     printable(name)));
     }
   }
-  profiler.check_list(names);
-  return names;
+  profiler.check_list(requested.names);
+  return requested;
 }
 
-// Sets the report's sorted list, and returns the user's order in it.
-MetricList take_names(const Strings& names, Report& report) {
-  report.metrics = names;
-  std::sort(report.metrics.begin(), report.metrics.end());
-  MetricList order;
-  for (const auto& name : names) {
-    order.push_back(static_cast<Metric>(std::lower_bound(report.metrics.begin(), report.metrics.end(), name) -
-                                        report.metrics.begin()));
-  }
-  return order;
-}
-
-void find_cause(Prober& prober, const RuleBase& rules, const MetricList& order, bool typed_is_exact) {
-  Report& report = prober.report();
-  const std::optional<Solution> configured = settle_configuration(prober, rules, order);
-  // What is proved so far stays in the report, whatever stops the rest.
-  if (configured) report.findings = findings_of(*configured, rules, prober.profiler().catalog(), report);
-  const Controls controls = run_controls(prober, rules, last_stage(report.target, prober.profiler()));
-  if (!controls.findings.empty()) {
-    report.findings.insert(report.findings.begin(), controls.findings.begin(), controls.findings.end());
-    if (report.unfinished.empty()) report.unfinished = controls.unfinished;
-    // The user will mend the machine and run this again.
-    if (report.findings[0].category != Category::replay) prober.distrust_recent_failures();
-    return;
-  }
-  search_stages(prober, rules, controls, order, typed_is_exact, configured);
-  if (report.findings.empty() && report.unfinished.empty() && controls.typed && controls.typed->failed()) {
-    report.findings.push_back(finding_for(rules, report, *controls.typed));
-    report.notes.emplace_back(
-        "Your command fails, but the metrics listed here pass together. The plan avoids whatever else it "
-        "asks for.");
-  }
-}
-
-void blame_changed_machine(const MachineChanged& change, Prober& prober, const RuleBase& rules) {
-  Report& report = prober.report();
-  prober.distrust_recent_failures();
-  report.findings = {finding_for(rules, report, change.outcome)};
-  report.notes.emplace_back(
-      "A control that passed at the start failed when it was repeated, so no metric is blamed.");
-  if (!names_a_cause_besides_metrics(change.outcome.category)) {
-    report.findings[0].category =
-        names_a_cause(change.outcome.category) ? Category::unknown : change.outcome.category;
-    report.unfinished = "the machine or the command changed during the search";
-  }
-}
-
-void probe_target(const Job& job, const Tools& tools, const ProfilerOpener& open, Diagnosis& diagnosis) {
-  Report& report = diagnosis.report;
-  const auto profiler = open(report.target, tools);
-  bool typed_is_exact = false;
-  const MetricList order = take_names(requested_names(job, *profiler, typed_is_exact), report);
-  Journal journal(job.journal, identity_of(report.target));
-  Prober prober(job, *profiler, journal, report);
-  try {
-    if (job.command == "check") {
-      check(prober, tools.rules);
-    } else {
-      find_cause(prober, tools.rules, order, typed_is_exact);
-    }
-  } catch (const SearchStopped& stop) {
-    report.unfinished = stop.what();
-  } catch (const MachineChanged& change) {
-    blame_changed_machine(change, prober, tools.rules);
-  }
-  if (report.unfinished == Interrupted().what()) diagnosis.unsaved_journal = journal.text();
-}
-
-Finding finding_for_block(const Blocked& blocked, const RuleBase& rules, const Report& report) {
-  Finding finding = finding_for(rules, report, blocked.outcome);
+Finding finding_for_block(const Blocked& blocked, const RuleBase& rules) {
+  Finding finding = explain_outcome(rules, blocked.outcome, detect_platform());
   // Advice for this very chip or build replaces the rule's general advice.
-  if (!blocked.fixes.empty() &&
-      (rules.find(finding.signature.rule) == nullptr || finding.category == Category::unsupported_gpu))
-    finding.fixes.clear();
+  const bool is_general =
+      rules.find(finding.signature.rule) == nullptr || finding.category == Category::unsupported_gpu;
+  if (!blocked.fixes.empty() && is_general) finding.fixes.clear();
   append(finding.fixes, blocked.fixes);
   return finding;
 }
+
+Verdict verdict_of(const Answer& answer) {
+  if (answer.stop) return Verdict::inconclusive();
+  return answer.findings.empty() ? Verdict{} : Verdict::of(answer.findings[0].category);
+}
+
+// Holds what the phases share, and puts their answer in a report.
+class Diagnoser {
+ public:
+  Diagnoser(const Job& job, const RuleBase& rules)
+      : job_(job),
+        target_(job.target),
+        runner_(job.target.launcher),
+        tools_(tools_for(job, rules, runner_)),
+        executor_(job, runner_) {}
+
+  Diagnosis run(const ProfilerOpener& open) {
+    KernelLog kernel_log;
+    Answer answer;
+    try {
+      if (const auto stop = stop_of([&] { answer = probe_target(open); })) answer.stop = stop;
+    } catch (const Blocked& blocked) {
+      answer.findings = {finding_for_block(blocked, tools_.rules)};
+    }
+    answer = with_other_versions(std::move(answer), job_, target_, metrics_, tools_, executor_);
+    const bool gpu_is_here = target_.needs_gpu && target_.launcher.empty();
+    if (gpu_is_here && !answer.findings.empty() && !concerns_metrics(answer.findings[0].category))
+      answer.findings[0].kernel_log = kernel_log.new_gpu_lines();
+
+    const bool can_be_resumed = answer.stop && answer.stop->can_be_resumed() && journal_;
+    return {report_of(std::move(answer)), can_be_resumed ? journal_->text() : ""};
+  }
+
+ private:
+  Answer probe_target(const ProfilerOpener& open) {
+    const auto profiler = open(target_, tools_);
+    const Request request = take_names(requested_names(job_, *profiler));
+    journal_ = std::make_unique<Journal>(job_.journal, identity_of(target_), code_files_of(target_));
+    executor_.record_in(*journal_, metrics_);
+    const Inquiry inquiry{job_, target_, tools_.rules, *profiler, executor_, metrics_, detect_platform()};
+    return job_.task == Task::check ? check(inquiry) : find_cause(inquiry, request);
+  }
+
+  Request take_names(const RequestedNames& requested) {
+    metrics_ = requested.names;
+    std::sort(metrics_.begin(), metrics_.end());
+    keep_together_ = requested.keep_together;
+    Request request{.typed_is_exact = requested.typed_is_exact};
+    for (const auto& name : requested.names) {
+      const auto place = std::lower_bound(metrics_.begin(), metrics_.end(), name);
+      request.order.push_back(static_cast<Metric>(place - metrics_.begin()));
+    }
+    for (const Strings& together : keep_together_)
+      request.keep_together.push_back(positions_of(together, metrics_));
+    return request;
+  }
+
+  Report report_of(Answer answer) {
+    ProbeLog log = executor_.take_log();
+    append(log.notes, answer.notes);
+    return {.task = job_.task,
+            .invocation = job_.invocation,
+            .tool_version = std::string(product_version()),
+            .verdict = verdict_of(answer),
+            .target = target_,
+            .machine = describe_machine_for(target_),
+            .metrics = std::move(metrics_),
+            .max_passes = job_.max_passes,
+            .keep_together = keep_together_,
+            .findings = std::move(answer.findings),
+            .plan = std::move(answer.plan),
+            .versions = std::move(answer.versions),
+            .kernels = std::move(answer.kernels),
+            .coverage = log.coverage,
+            .notes = std::move(log.notes),
+            .stop = std::move(answer.stop),
+            .smallest_failure = std::move(answer.smallest_failure),
+            .probes = std::move(log.probes),
+            .resumed_probes = log.resumed,
+            .seconds = seconds_since(start_)};
+  }
+
+  const Job& job_;
+  Clock::time_point start_ = Clock::now();
+  Target target_;
+  Runner runner_;
+  Tools tools_;
+  Strings metrics_;
+  std::vector<Strings> keep_together_;
+  std::unique_ptr<Journal> journal_;
+  Executor executor_;
+};
 
 template <class List>
 Strings list_or_refuse(const RuleBase& rules, List list) {
   try {
     return list();
   } catch (const Blocked& blocked) {
-    const Finding finding = finding_for_block(blocked, rules, {.machine = describe_machine()});
+    const Finding finding = finding_for_block(blocked, rules);
     throw UserError(fmt::format("cannot list ({}): {}\n{}\n{}", name_of(finding.category), finding.message,
-                                finding.cause, join(finding.fixes, "\n")));
+                                as_paragraph(finding.cause), join(to_text(finding.fixes), "\n")));
   }
 }
 
@@ -136,36 +172,7 @@ Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
 }
 
 Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open) {
-  const auto start = Clock::now();
-  Diagnosis diagnosis{.report = {.command = job.command,
-                                 .invocation = job.invocation,
-                                 .tool_version = std::string(product_version()),
-                                 .target = job.target,
-                                 .machine = describe_machine(),
-                                 .max_passes = job.max_passes}};
-  Report& report = diagnosis.report;
-  Runner runner(job.target.launcher);
-  const Tools tools = tools_for(job, rules, runner);
-  KernelLog kernel_log;
-  try {
-    try {
-      probe_target(job, tools, open, diagnosis);
-    } catch (const Blocked& blocked) {
-      report.findings = {finding_for_block(blocked, rules, report)};
-    }
-    if (report.unfinished.empty()) try_other_versions(job, tools, report);
-  } catch (const Interrupted& stop) {
-    report.unfinished = stop.what();
-  } catch (const LauncherFailed& stop) {
-    report.unfinished = stop.what();
-  }
-  if (!report.findings.empty() && report.target.needs_gpu && !concerns_metrics(report.findings[0].category)) {
-    report.findings[0].kernel_log = kernel_log.new_gpu_lines();
-  }
-  report.verdict = report.findings.empty() ? kOk : name_of(report.findings[0].category);
-  if (!report.unfinished.empty()) report.verdict = kInconclusive;
-  report.seconds = seconds_since(start);
-  return diagnosis;
+  return Diagnoser(job, rules).run(open);
 }
 
 Strings list_metrics(const Job& job, const RuleBase& rules) {
@@ -173,13 +180,12 @@ Strings list_metrics(const Job& job, const RuleBase& rules) {
     Runner runner(job.target.launcher);
     Target target = job.target;
     const auto profiler = open_profiler(target, tools_for(job, rules, runner));
-    bool unused = false;
-    Strings names = requested_names(job, *profiler, unused);
+    Strings names = requested_names(job, *profiler).names;
     const Catalog& catalog = profiler->catalog();
     for (const auto& item : job.metrics.items) {
+      if (item.kind != MetricSpec::Kind::name || catalog.empty()) continue;
       const std::string name = catalog.resolve(item.text);
-      if (item.kind != MetricSpec::Kind::name || catalog.empty() || catalog.knows(name) ||
-          contains(name, ":"))
+      if (catalog.knows(name) || parse_item(name, backend_of(target).item_kinds).kind != ItemKind::metric)
         continue;
       const std::string successor = rules.successor_of(name);
       throw UserError(fmt::format("{} has no metric '{}'. Did you mean {}?", title_of(target),

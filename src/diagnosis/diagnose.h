@@ -8,7 +8,7 @@ namespace metric_bisect {
 
 struct Diagnosis {
   Report report;
-  // If it stopped early with no --journal: the text of a journal that would resume it.
+  // If it can be resumed and had no --journal: the text of a journal that would resume it.
   std::string unsaved_journal;
 };
 

@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 #include <re2/re2.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "base/installation.h"
+#include "diagnosis/executor.h"
 #include "diagnosis/machine.h"
 #include "model/chips.h"
 #include "process/parallel.h"
@@ -15,6 +13,7 @@
 #include "profilers/observation.h"
 #include "profilers/toolkit.h"
 #include "profilers/worker.h"
+#include "report/messages.h"
 #include "rules/advice.h"
 
 namespace metric_bisect {
@@ -23,11 +22,15 @@ namespace {
 using Level = MachineCheck::Level;
 constexpr double kProbeSeconds = 30;
 
-// The path itself, or the folder in which it would be made.
-std::filesystem::path deepest_existing(std::filesystem::path path, const std::filesystem::path& base) {
-  while (path != base && access(path.c_str(), F_OK) != 0) path = path.parent_path();
-  return path;
-}
+struct Installed {
+  const Backend* backend;
+  std::string version;
+};
+
+struct AbleDevice {
+  int number;
+  std::vector<const Backend*> backends;
+};
 
 class Doctor {
  public:
@@ -37,19 +40,24 @@ class Doctor {
         tools_{rules, runner_, job.timeout.value_or(kProbeSeconds)} {}
 
   Checkup run() {
-    checkup_.machine = describe_machine();
+    checkup_.machine = describe_machine_for(job_.target);
     add("platform", Level::note, checkup_.machine["platform"] + ", " + checkup_.machine["os"]);
-    check_program("nvcc", R"(release (\d[\d.]*))");
-    check_program("ncu", R"(Version (\d[\d.]*))");
-    check_program("nvprof", R"(Release version (\d[\d.]*))");
+    if (const auto version = check_program("nvcc", R"(release (\d[\d.]*))"))
+      toolkit_versions_["nvcc"] = *version;
+    for (const Backend* backend : all_backends()) {
+      if (!backend->command_line) continue;
+      const auto version = check_program(std::string(backend->name), backend->command_line->version_pattern);
+      if (version) installed_.push_back({backend, *version});
+    }
     check_program("nsys", R"(version (\d[\d.]*))");
-    if (versions_.contains("ncu")) check_ncu_folders();
+    for (const Installed& profiler : installed_) check_folders(profiler);
     check_driver_and_devices();
     const auto& checks = checkup_.checks;
     const auto blocker = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) {
       return check.level == Level::blocker;
     });
-    checkup_.verdict = blocker == checks.end() ? kOk : name_of(blocker->category.value_or(Category::unknown));
+    checkup_.verdict =
+        blocker == checks.end() ? Verdict{} : Verdict::of(blocker->category.value_or(Category::unknown));
     return checkup_;
   }
 
@@ -58,78 +66,85 @@ class Doctor {
     checkup_.checks.push_back({std::move(name), level, std::move(detail)});
   }
 
-  void add_failure(std::string name, Level level, const Outcome& outcome, const Strings& fixes = {}) {
+  void add_failure(std::string name, Level level, const Outcome& outcome, const Messages& fixes = {}) {
     checkup_.checks.push_back(failed_check(std::move(name), level, outcome, fixes));
   }
 
   MachineCheck failed_check(std::string name, Level level, const Outcome& outcome,
-                            const Strings& fixes) const {
+                            const Messages& fixes) const {
     const Finding finding = explain_outcome(tools_.rules, outcome, checkup_.machine.at("platform"));
     const bool has_rule = tools_.rules.find(outcome.signature.rule) != nullptr;
-    MachineCheck check{std::move(name), level,
-                       has_rule ? fmt::format("{} ({})", finding.cause, outcome.message) : outcome.message,
-                       outcome.category, fixes};
+    MachineCheck check{
+        std::move(name), level,
+        has_rule ? fmt::format("{} ({})", as_paragraph(finding.cause), outcome.message) : outcome.message,
+        outcome.category, fixes};
     if (has_rule || fixes.empty())
       check.fixes.insert(check.fixes.begin(), finding.fixes.begin(), finding.fixes.end());
     return check;
   }
 
-  void check_program(const std::string& name, const char* version_pattern) {
+  // Returns its version, if it runs.
+  std::optional<std::string> check_program(const std::string& name, const char* version_pattern) {
     const std::string path = find_profiler_program(name, "");
     if (path.empty()) {
       add(name, Level::note, "not installed");
-      return;
+      return std::nullopt;
     }
     try {
-      RE2::PartialMatch(query(tools_, {{path, "--version"}}), version_pattern, &versions_[name]);
-      add(name, Level::ok, fmt::format("{} at {}", versions_[name], path));
-      checkup_.machine[name] = versions_[name];
+      std::string version;
+      RE2::PartialMatch(query(tools_, {{path, "--version"}}), version_pattern, &version);
+      add(name, Level::ok, fmt::format("{} at {}", version, path));
+      checkup_.machine[name] = version;
+      return version;
     } catch (const Blocked& blocked) {
       add_failure(name, Level::warning, blocked.outcome);
+      return std::nullopt;
     }
   }
 
-  void check_ncu_folders() {
-    const std::string chosen = environment_variable("TMPDIR");
-    const std::filesystem::path temporary = chosen.empty() ? "/tmp" : chosen;
-    const char* lock_name =
-        versions_["ncu"] < "2025.3" ? "nsight-compute-lock" : "nvidia/nsight_compute/lock";
-    const std::filesystem::path lock =
-        deepest_existing(temporary / lock_name, (temporary / "any").parent_path());
-    const std::string home = environment_variable("HOME");
-    const auto judge = [&](const char* name, const std::string& path, bool usable, const char* fix) {
-      if (usable) add(name, Level::ok, path + " is writable");
-      if (!usable)
-        add_failure(name, Level::blocker,
-                    failure(Category::setup, {}, fmt::format("'{}' is not writable", path)), {fix});
-    };
-    judge("ncu lock", lock, access(lock.c_str(), W_OK) == 0, "Set TMPDIR to a folder of your own.");
-    judge("ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0,
-          "Set HOME to a folder that this user can write.");
+  void check_folders(const Installed& profiler) {
+    const auto needed_folders = command_line_of(*profiler.backend).needed_folders;
+    if (needed_folders == nullptr) return;
+    for (const NeededFolder& folder : needed_folders(parse_version(profiler.version))) {
+      if (folder.is_usable) {
+        add(folder.name, Level::ok, folder.path + " is writable");
+      } else {
+        add_failure(folder.name, Level::blocker,
+                    failure(Category::setup, {}, fmt::format("'{}' is not writable", folder.path)),
+                    {folder.fix});
+      }
+    }
   }
 
   void check_driver_and_devices() {
     std::optional<Workers> workers;
     WorkerReply survey;
+    bool has_library = false;
     try {
       workers.emplace(tools_, job_.target.profiler_path);
       const WorkerReply library = workers->require({.operation = Operation::list_chips});
-      versions_["cupti"] = checkup_.machine["cupti"] = library.cupti_version;
+      has_library = true;
+      for (const Backend* backend : all_backends()) {
+        if (!backend->is_library) continue;
+        const std::string name(backend->name);
+        installed_.insert(installed_.begin(), {backend, library.cupti_version});
+        toolkit_versions_[name] = library.cupti_version;
+        checkup_.machine[name] = library.cupti_version;
+      }
       add("CUPTI", Level::ok, fmt::format("{} at {}", library.cupti_version, library.cupti_path));
       survey = workers->require({.operation = Operation::survey_devices});
     } catch (const Blocked& blocked) {
-      add_failure(versions_.contains("cupti") ? "driver" : "CUPTI", Level::blocker, blocked.outcome,
-                  blocked.fixes);
+      add_failure(has_library ? "driver" : "CUPTI", Level::blocker, blocked.outcome, blocked.fixes);
       return;
     }
     check_driver(survey.driver_cuda_version);
     const std::vector<int>& chosen = job_.target.devices;
     for (const int number : chosen) require_device(number, survey.devices);
-    std::vector<std::pair<int, Strings>> able;
+    std::vector<AbleDevice> able;
     for (std::size_t i = 0; i < survey.devices.size(); ++i) {
       const int number = static_cast<int>(i);
       if (chosen.empty() || std::find(chosen.begin(), chosen.end(), number) != chosen.end())
-        able.emplace_back(number, check_device(number, survey.devices[i]));
+        able.push_back({number, check_device(number, survey.devices[i])});
     }
     probe_devices(able);
   }
@@ -141,18 +156,16 @@ class Doctor {
     add("driver", Level::ok,
         fmt::format("{}for CUDA {}.{}", driver == checkup_.machine.end() ? "" : driver->second + ", ", major,
                     cuda_version % 1000 / 10));
-    for (const char* name : {"cupti", "nvcc"}) {
-      const Strings parts = split(versions_.contains(name) ? versions_[name] : "", ".");
-      if (parts.empty() || parse_integer(parts[0]).value_or(0) <= major) continue;
-      add_failure(
-          fmt::format("{} and driver", name), Level::warning,
-          failure(Category::version_mismatch, {},
-                  fmt::format("{} {} is newer than the driver's CUDA {}", name, versions_[name], major)));
+    for (const auto& [name, version] : toolkit_versions_) {
+      if (parse_version(version).first <= major) continue;
+      const std::string message =
+          fmt::format("{} {} is newer than the driver's CUDA {}", name, version, major);
+      add_failure(name + " and driver", Level::warning, failure(Category::version_mismatch, {}, message));
     }
   }
 
   // Returns the profilers that support it.
-  Strings check_device(int number, const DeviceFacts& device) {
+  std::vector<const Backend*> check_device(int number, const DeviceFacts& device) {
     const std::string name = fmt::format("device {}", number);
     add(name, Level::note,
         fmt::format("{}, {}, compute capability {}.{}", device.name, device.chip, device.capability / 10,
@@ -162,13 +175,12 @@ class Doctor {
           "a MIG instance refuses the metrics of shared units, and ncu needs --clock-control none");
     if (RE2::PartialMatch(device.name, R"(^GRID|-\d+[QCBA]$)"))
       add(name + " vGPU", Level::warning, "a virtual GPU needs profiling enabled by the hypervisor");
-    Strings able;
-    for (const char* profiler : {"cupti", "ncu", "nvprof"}) {
-      if (!versions_.contains(profiler)) continue;
-      if (supports(profiler, versions_[profiler], device.capability)) {
-        able.emplace_back(profiler);
+    std::vector<const Backend*> able;
+    for (const auto& [backend, version] : installed_) {
+      if (backend->supports(parse_version(version), device.capability)) {
+        able.push_back(backend);
       } else {
-        add(fmt::format("{} with {}", name, profiler), Level::note,
+        add(fmt::format("{} with {}", name, backend->name), Level::note,
             "this version has no metrics for this GPU");
       }
     }
@@ -180,18 +192,19 @@ class Doctor {
   }
 
   // Only a probe proves that the counters are open and free.
-  MachineCheck probe(int number, const std::string& profiler) const {
-    const std::string name = fmt::format("device {} with {}", number, profiler);
-    Target target{.profiler = profiler,
+  MachineCheck probe(int number, const Backend& backend) const {
+    const std::string name = fmt::format("device {} with {}", number, backend.name);
+    Target target{.profiler = backend.kind,
                   .devices = {number},
                   .launcher = job_.target.launcher,
-                  .profiler_path = profiler == "cupti" ? job_.target.profiler_path : ""};
+                  .profiler_path = backend.is_library ? job_.target.profiler_path : ""};
     try {
       const auto opened = open_profiler(target, tools_);
       const Strings metrics = pick_unrelated(opened->all_names(false), 1);
-      const Outcome outcome =
-          opened->run({.stage = Stage::builtin, .metrics = metrics, .timeout = tools_.query_timeout}).outcome;
-      if (!outcome.passed()) throw Blocked(outcome);
+      const Trial trial{
+          .stage = Stage::builtin, .items = metric_items(metrics), .timeout = tools_.query_timeout};
+      const Outcome outcome = executor_.run(*opened, trial).outcome;
+      if (!outcome.succeeded()) throw Blocked(outcome);
       return {name, Level::ok,
               fmt::format("collected {}: the counters are open to this user, and free", join(metrics, ""))};
     } catch (const Blocked& blocked) {
@@ -200,11 +213,11 @@ class Doctor {
   }
 
   // The devices side by side, and on each one profiler at a time.
-  void probe_devices(const std::vector<std::pair<int, Strings>>& able) {
+  void probe_devices(const std::vector<AbleDevice>& able) {
     std::vector<std::vector<MachineCheck>> results(able.size());
     run_side_by_side(able.size(), able.size(), [&](std::size_t index, std::size_t /*slot*/) {
-      for (const auto& profiler : able[index].second)
-        results[index].push_back(probe(able[index].first, profiler));
+      for (const Backend* backend : able[index].backends)
+        results[index].push_back(probe(able[index].number, *backend));
     });
     for (const auto& checks : results)
       checkup_.checks.insert(checkup_.checks.end(), checks.begin(), checks.end());
@@ -214,7 +227,9 @@ class Doctor {
   Runner runner_;
   Tools tools_;
   Checkup checkup_;
-  std::map<std::string, std::string> versions_;
+  Executor executor_{job_, runner_};
+  std::vector<Installed> installed_;
+  std::map<std::string, std::string> toolkit_versions_;  // by program: those that the driver has to match
 };
 
 }  // namespace

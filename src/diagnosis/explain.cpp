@@ -1,10 +1,12 @@
 #include "diagnosis/explain.h"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/text_decoder.h"
+#include "profilers/backend.h"
 #include "rules/advice.h"
 #include "rules/classifier.h"
 
@@ -16,15 +18,19 @@ constexpr std::size_t kMostFindings = 20;
 
 std::string next_command(const Finding& root, const std::string& head) {
   if (concerns_machine(root.category)) return "metric-bisect doctor";
+  std::string profiler = "--metrics YOUR_METRICS --";
   std::string command;
-  const bool has_command =
-      RE2::PartialMatch(head, R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))", &command);
-  const std::string program = has_command ? shell_join(split(printable(command), " ")) : "./app";
-  if (has_command || root.signature.rule.starts_with("nvprof"))
-    return "metric-bisect diagnose -- nvprof YOUR_OPTIONS " + program;
-  if (contains(head, "==PROF==") || root.signature.rule.starts_with("ncu"))
-    return "metric-bisect diagnose -- ncu YOUR_OPTIONS " + program;
-  return "metric-bisect diagnose --metrics YOUR_METRICS -- " + program;
+  for (const Backend* backend : all_backends()) {
+    if (!backend->command_line) continue;
+    const RE2 mark(backend->command_line->log_pattern);
+    const bool has_mark = mark.NumberOfCapturingGroups() > 0 ? RE2::PartialMatch(head, mark, &command)
+                                                             : RE2::PartialMatch(head, mark);
+    // A rule's id starts with the name of the profiler that it is for.
+    if (has_mark || root.signature.rule.starts_with(backend->name))
+      profiler = fmt::format("-- {} YOUR_OPTIONS", backend->name);
+  }
+  return fmt::format("metric-bisect diagnose {} {}", profiler,
+                     command.empty() ? "./app" : shell_join(split(printable(command), " ")));
 }
 
 }  // namespace
@@ -36,7 +42,7 @@ LogExplanation explain_log(const std::string& path, const RuleBase& rules, const
     head += bytes.substr(0, kHeadBytes - head.size());
     classifier.feed(bytes);
   });
-  LogExplanation log{.path = path, .verdict = kOk};
+  LogExplanation log{.path = path};
   for (const Match& match : classifier.finish()) {
     // What merely follows from a cause would only distract from it.
     const bool follows = match.rank >= Rank::nothing_profiled || match.rank == Rank::exit;
@@ -45,7 +51,7 @@ LogExplanation explain_log(const std::string& path, const RuleBase& rules, const
     log.findings.back().line = match.line;
   }
   if (log.findings.empty()) return log;
-  log.verdict = name_of(log.findings[0].category);
+  log.verdict = Verdict::of(log.findings[0].category);
   log.next_command = next_command(log.findings[0], decode_text(head));
   return log;
 }

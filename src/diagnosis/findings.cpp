@@ -1,7 +1,5 @@
 #include "diagnosis/findings.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 
@@ -16,14 +14,14 @@ constexpr std::size_t kMostSuggestions = 20;
 // Finds the probes of a set.
 class Evidence {
  public:
-  explicit Evidence(const Report& report) : probes_(report.probes) {
+  explicit Evidence(const std::vector<ProbeRecord>& probes) : probes_(probes) {
     for (std::size_t id = 0; id < probes_.size(); ++id) {
-      if (probes_[id].others.empty()) by_set_[to_ranges(probes_[id].set)].push_back(id);
+      if (probes_[id].others.empty()) by_set_[probes_[id].set].push_back(id);
     }
   }
 
   std::vector<std::size_t> of(const MetricSet& set) const {
-    const auto found = by_set_.find(to_ranges(set));
+    const auto found = by_set_.find(MetricRanges(set));
     return found == by_set_.end() ? std::vector<std::size_t>{} : found->second;
   }
 
@@ -31,114 +29,126 @@ class Evidence {
     for (const std::size_t id : of(set)) finding.evidence.push_back(id);
   }
 
-  // Among the runs in the stage where it failed.
-  void count_runs(const MetricSet& set, Finding& finding) const {
-    std::string stage;
+  // Where the set last failed.
+  Stage stage_of(const MetricSet& set) const {
+    Stage stage = Stage::program;
     for (const std::size_t id : of(set)) {
       if (probes_[id].outcome.failed()) stage = probes_[id].stage;
     }
+    return stage;
+  }
+
+  RunCount runs_of(const MetricSet& set) const {
+    const Stage stage = stage_of(set);
+    RunCount count;
     for (const std::size_t id : of(set)) {
-      finding.runs += probes_[id].stage == stage ? 1 : 0;
-      finding.failed_runs += probes_[id].stage == stage && probes_[id].outcome.failed() ? 1 : 0;
+      if (probes_[id].stage != stage) continue;
+      ++count.runs;
+      if (probes_[id].outcome.failed()) ++count.failures;
     }
+    return count;
+  }
+
+  // The probes at the limit and just over it. Nothing if any probe of the stage speaks against the limit.
+  std::optional<std::vector<std::size_t>> of_capacity(const Fault& fault) const {
+    const Stage stage = stage_of(fault.set);
+    std::vector<std::size_t> ids;
+    for (std::size_t id = 0; id < probes_.size(); ++id) {
+      if (probes_[id].stage != stage) continue;
+      const std::size_t size = probes_[id].set.size();
+      const Outcome& outcome = probes_[id].outcome;
+      if (size == fault.capacity && !outcome.succeeded()) return std::nullopt;
+      if (size > fault.capacity && outcome.succeeded()) return std::nullopt;
+      if (size == fault.capacity || size == fault.capacity + 1) ids.push_back(id);
+    }
+    return ids;
   }
 
  private:
   const std::vector<ProbeRecord>& probes_;
-  std::map<std::string, std::vector<std::size_t>> by_set_;
+  std::map<MetricRanges, std::vector<std::size_t>> by_set_;
 };
 
-std::string platform_of(const Report& report) {
-  const auto found = report.machine.find("platform");
-  return found == report.machine.end() ? "" : found->second;
-}
-
 // A rule's own cause is kept only where it says more than that something failed.
-Finding recast(const RuleBase& rules, const Report& report, const Outcome& outcome, Category category,
-               const std::string& shown) {
-  Finding finding = explain_outcome(rules, outcome, platform_of(report));
-  const bool rule_explains = names_a_cause(outcome.category) && rules.find(outcome.signature.rule) != nullptr;
-  finding.cause = rule_explains ? fmt::format("{} {}", shown, finding.cause) : shown;
+Finding recast(const Inquiry& inquiry, const Outcome& outcome, Category category, const Message& shown) {
+  Finding finding = explain_outcome(inquiry.rules, outcome, inquiry.platform);
+  const bool rule_explains =
+      names_a_cause(outcome.category) && inquiry.rules.find(outcome.signature.rule) != nullptr;
+  if (!rule_explains) finding.cause.clear();
+  finding.cause.insert(finding.cause.begin(), shown);
   if (!rule_explains || outcome.category != category)
-    finding.fixes = rules.fixes_for(nullptr, category, platform_of(report));
+    finding.fixes = inquiry.rules.fixes_for(nullptr, category, inquiry.platform);
   finding.category = category;
   return finding;
 }
 
-Finding conflict_finding(const std::vector<Fault>& faults, const RuleBase& rules, const Report& report,
-                         const Evidence& evidence) {
+Message what_was_shown(const Fault& fault) {
+  if (!fault.minimal) return say(Say::no_minimal_set, count_of(fault.set.size(), "metric"));
+  if (fault.set.size() > 2 && fault.has_substitutes) return say(Say::slot_limit);
+  return say(fault.set.size() == 2 ? Say::each_works_alone : Say::works_with_any_taken_out);
+}
+
+Finding conflict_finding(const Inquiry& inquiry, const std::vector<Fault>& faults, const Evidence& evidence) {
   const Fault& first = faults.front();
-  std::string shown = first.set.size() == 2 ? "Each passes alone." : "They pass with any one taken out.";
-  if (!first.minimal)
-    shown = fmt::format("{} fail together. The probes could not prove a minimal set.",
-                        count_of(first.set.size(), "metric"));
-  if (first.capacity != 0) {
-    shown = fmt::format(
-        "This is a capacity limit: every set tried of {} passed, and every one of {} failed, whichever "
-        "metrics it held.",
-        count_of(first.capacity, "metric"), first.capacity + 1);
-  }
-  Finding finding = recast(rules, report, first.outcome, Category::metric_conflict, shown);
-  finding.capacity = first.capacity;
-  evidence.count_runs(first.set, finding);
+  const auto at_limit = first.capacity == 0 ? std::nullopt : evidence.of_capacity(first);
+  const Message shown = at_limit ? say(Say::capacity_limit, count_of(first.capacity, "metric"),
+                                       std::to_string(first.capacity + 1))
+                                 : what_was_shown(first);
+  Finding finding = recast(inquiry, first.outcome, Category::metric_conflict, shown);
+  finding.own_runs = evidence.runs_of(first.set);
+  finding.evidence = at_limit.value_or(std::vector<std::size_t>{});
+
+  Conflict conflict;
   for (const Fault& fault : faults) {
     evidence.add(fault.set, finding);
     if (!fault.minimal) continue;
     for (const Metric member : fault.set) evidence.add(subtract(fault.set, {member}), finding);
-    (&fault == &first ? finding.minimal_set : finding.also.emplace_back()) =
-        names_of(fault.set, report.metrics);
+    if (&fault == &first) {
+      conflict.minimal_set = names_of(fault.set, inquiry.metrics);
+    } else {
+      conflict.also.push_back(names_of(fault.set, inquiry.metrics));
+    }
   }
-  for (std::size_t id = 0; id < report.probes.size() && first.capacity != 0; ++id) {
-    const std::size_t size = report.probes[id].set.size();
-    if (size == first.capacity || size == first.capacity + 1) finding.evidence.push_back(id);
-  }
+  finding.detail = at_limit ? FindingDetail(CapacityLimit{first.capacity, conflict}) : conflict;
   return finding;
 }
 
-}  // namespace
-
-void suggest_names(const RuleBase& rules, const Catalog& catalog, const Strings& names, Finding& finding) {
-  for (const auto& name : names) {
-    if (catalog.empty() || catalog.knows(name) || contains(name, ":") ||
-        finding.nearest.size() == kMostSuggestions)
-      continue;
-    const std::string successor = rules.successor_of(name);
-    const bool has_successor = !successor.empty() && catalog.knows(split(successor, " ").front());
-    finding.nearest[name] = has_successor ? successor : catalog.nearest_name(name);
-  }
-}
-
-Finding finding_for(const RuleBase& rules, const Report& report, const Outcome& outcome) {
-  Finding finding = explain_outcome(rules, outcome, platform_of(report));
-  for (std::size_t id = 0; id < report.probes.size(); ++id) {
-    if (report.probes[id].outcome.shows(outcome.signature)) finding.evidence.push_back(id);
-  }
+Finding alone_finding(const Inquiry& inquiry, const MetricSet& metrics, const Outcome& outcome,
+                      const Evidence& evidence) {
+  Finding finding = recast(inquiry, outcome, Category::bad_metric,
+                           say(metrics.size() == 1 ? Say::fails_alone : Say::each_fails_alone));
+  const Strings names = names_of(metrics, inquiry.metrics);
+  finding.detail = FailsAlone{names};
+  finding.own_runs = evidence.runs_of({metrics.front()});
+  finding.nearest = nearest_names(inquiry, names);
+  for (const Metric metric : metrics) evidence.add({metric}, finding);
   return finding;
 }
 
-std::vector<Finding> findings_of(const Solution& solution, const RuleBase& rules, const Catalog& catalog,
-                                 const Report& report) {
-  const Evidence evidence(report);
+Finding untold_finding(const Inquiry& inquiry, const MetricSet& metrics, const Evidence& evidence) {
+  Finding finding{.signature = {kCannotTell},
+                  .cause = {say(Say::never_told)},
+                  .detail = CannotTell{names_of(metrics, inquiry.metrics)}};
+  for (const Metric metric : metrics) evidence.add({metric}, finding);
+  return finding;
+}
+
+std::vector<Finding> findings_of(const Inquiry& inquiry, const Solution& solution, const Evidence& evidence) {
   std::vector<MetricSet> groups;
   for (const Group& group : solution.groups.value_or(std::vector<Group>{})) groups.push_back(group.metrics);
   std::vector<Finding> findings;
   for (const auto& faults : conflict_classes(solution.faults.conflicts, groups))
-    findings.push_back(conflict_finding(faults, rules, report, evidence));
+    findings.push_back(conflict_finding(inquiry, faults, evidence));
 
   std::map<Signature, MetricSet> culprits;
   for (const auto& [metric, outcome] : solution.faults.alone) culprits[outcome.signature].push_back(metric);
-  for (const auto& [signature, metrics] : culprits) {
-    Finding finding =
-        recast(rules, report, solution.faults.alone.at(metrics.front()), Category::bad_metric,
-               metrics.size() == 1 ? "It fails with no other metric." : "Each fails with no other metric.");
-    finding.metrics = names_of(metrics, report.metrics);
-    finding.minimal_set = {finding.metrics.front()};
-    evidence.count_runs({metrics.front()}, finding);
-    for (const Metric metric : metrics) evidence.add({metric}, finding);
-    suggest_names(rules, catalog, finding.metrics, finding);
-    findings.push_back(std::move(finding));
-  }
+  for (const auto& [signature, metrics] : culprits)
+    findings.push_back(alone_finding(inquiry, metrics, solution.faults.alone.at(metrics.front()), evidence));
+  if (!solution.untold.empty()) findings.push_back(untold_finding(inquiry, solution.untold, evidence));
+
   for (Finding& finding : findings) {
+    if (solution.behaviour.noisy || solution.behaviour.flaky)
+      finding.background = solution.behaviour.background;
     std::sort(finding.evidence.begin(), finding.evidence.end());
     finding.evidence.erase(std::unique(finding.evidence.begin(), finding.evidence.end()),
                            finding.evidence.end());
@@ -146,37 +156,66 @@ std::vector<Finding> findings_of(const Solution& solution, const RuleBase& rules
   return findings;
 }
 
-Plan plan_of(const Solution& solution, std::string_view stage, const Report& report) {
-  const Evidence evidence(report);
-  Plan plan{.verified = stage == "configuration" ? "configuration" : "collection",
-            .lower_bound = solution.lower_bound};
+Plan plan_of(const Inquiry& inquiry, const Solution& solution, Stage stage, const Evidence& evidence) {
+  Plan plan{.verified = stage == Stage::configuration ? Verified::configuration : Verified::collection,
+            .lower_bound = lower_bound_of(solution)};
   for (const Group& group : solution.groups.value_or(std::vector<Group>{})) {
     plan.groups.push_back(
-        {names_of(group.metrics, report.metrics), group.passes, evidence.of(group.metrics)});
+        {names_of(group.metrics, inquiry.metrics), group.replay_passes, evidence.of(group.metrics)});
   }
-  for (const auto& [metric, outcome] : solution.faults.alone) {
-    plan.excluded.push_back(
-        {report.metrics[metric], outcome.signature.rule == kTooManyPasses ? kTooManyPasses : "fails-alone"});
-  }
-  for (const Metric metric : solution.held_back)
-    plan.excluded.push_back({report.metrics[metric], "keep-together"});
+  const auto exclude = [&](Metric metric, ExclusionReason reason) {
+    plan.excluded.push_back({inquiry.metrics[metric], reason});
+  };
+  for (const auto& [metric, outcome] : solution.faults.alone)
+    exclude(metric, outcome.shows({kTooManyPasses}) ? ExclusionReason::too_many_passes
+                                                    : ExclusionReason::fails_alone);
+  for (const Metric metric : solution.held_back) exclude(metric, ExclusionReason::keep_together);
+  for (const Metric metric : solution.untold) exclude(metric, ExclusionReason::cannot_tell);
   return plan;
 }
 
-Strings notes_on(const Behaviour& behaviour) {
-  Strings notes;
-  if (behaviour.flaky)
-    notes.push_back(fmt::format(
-        "The failure is flaky: one set both passed and failed. A pass was believed only after {} in a row.",
-        behaviour.repeat));
-  if (behaviour.stray_failure)
-    notes.emplace_back(
-        "A set failed once and then kept passing. That failure was not counted against any metric.");
-  if (behaviour.non_monotonic)
-    notes.emplace_back(
-        "Failure is not monotonic here: a set failed, and a larger one passed. Use the groups exactly as "
-        "they stand.");
+Messages notes_on(const Behaviour& behaviour) {
+  Messages notes;
+  const RunCount good = behaviour.background;
+  if (behaviour.flaky) notes.push_back(say(Say::flaky, std::to_string(behaviour.repeat)));
+  if (behaviour.noisy)
+    notes.push_back(say(Say::stray_failures, std::to_string(good.failures), count_of(good.runs, "run")));
+  if (behaviour.non_monotonic) notes.push_back(say(Say::not_monotonic));
   return notes;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> nearest_names(const Inquiry& inquiry, const Strings& names) {
+  const Catalog& catalog = inquiry.profiler.catalog();
+  std::map<std::string, std::string> nearest;
+  for (const auto& name : names_of_kind(inquiry.items_of(names), ItemKind::metric)) {
+    if (catalog.empty() || nearest.size() == kMostSuggestions) break;
+    if (catalog.knows(name)) continue;
+    const std::string successor = inquiry.rules.successor_of(name);
+    const bool has_successor = !successor.empty() && catalog.knows(split(successor, " ").front());
+    nearest[name] = has_successor ? successor : catalog.nearest_name(name);
+  }
+  return nearest;
+}
+
+Finding finding_for(const Inquiry& inquiry, const Outcome& outcome) {
+  Finding finding = explain_outcome(inquiry.rules, outcome, inquiry.platform);
+  const std::vector<ProbeRecord>& probes = inquiry.executor.probes();
+  for (std::size_t id = 0; id < probes.size(); ++id) {
+    if (probes[id].outcome.shows(outcome.signature)) finding.evidence.push_back(id);
+  }
+  return finding;
+}
+
+Answer answer_of(const Inquiry& inquiry, const Solution& solution, Stage stage) {
+  const Evidence evidence(inquiry.executor.probes());
+  Answer answer{.findings = findings_of(inquiry, solution, evidence),
+                .notes = notes_on(solution.behaviour),
+                .stop = solution.stop,
+                .smallest_failure = names_of(solution.smallest_failure, inquiry.metrics)};
+  if (solution.groups && !solution.stop) answer.plan = plan_of(inquiry, solution, stage, evidence);
+  return answer;
 }
 
 }  // namespace metric_bisect

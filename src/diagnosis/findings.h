@@ -1,24 +1,19 @@
-// Puts what the probes showed into the report's words.
+// Puts what the probes showed into findings and a plan.
 #pragma once
 
-#include "model/catalog.h"
-#include "model/report.h"
-#include "rules/rule_base.h"
+#include "diagnosis/inquiry.h"
 #include "search/search.h"
 
 namespace metric_bisect {
 
 // For a failure that is not about particular metrics. Its evidence is every probe that showed it.
-Finding finding_for(const RuleBase& rules, const Report& report, const Outcome& outcome);
+Finding finding_for(const Inquiry& inquiry, const Outcome& outcome);
 
-// Gives the finding the nearest real name for each of these that the catalogue lacks.
-void suggest_names(const RuleBase& rules, const Catalog& catalog, const Strings& names, Finding& finding);
+// The nearest real name for each of these that the catalogue lacks.
+std::map<std::string, std::string> nearest_names(const Inquiry& inquiry, const Strings& names);
 
-// Conflicts first, then one finding for each signature of the metrics that fail alone.
-std::vector<Finding> findings_of(const Solution& solution, const RuleBase& rules, const Catalog& catalog,
-                                 const Report& report);
-// `stage` is where the groups passed. The solution must have groups.
-Plan plan_of(const Solution& solution, std::string_view stage, const Report& report);
-Strings notes_on(const Behaviour& behaviour);
+// Conflicts come first, then the metrics that fail alone. There is a plan if the solution is finished and has
+// groups, which succeeded in `stage`.
+Answer answer_of(const Inquiry& inquiry, const Solution& solution, Stage stage);
 
 }  // namespace metric_bisect

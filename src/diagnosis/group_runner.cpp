@@ -5,8 +5,6 @@
 #include <algorithm>
 
 #include "base/files.h"
-#include "diagnosis/prober.h"
-#include "diagnosis/replay.h"
 #include "diagnosis/replay_choice.h"
 #include "diagnosis/stages.h"
 #include "process/interrupt.h"
@@ -40,8 +38,9 @@ bool replay_may_be_the_cause(const Outcome& outcome) {
          outcome.category != Category::no_kernels;
 }
 
-bool all_passed(const std::vector<TrialResult>& runs) {
-  return std::all_of(runs.begin(), runs.end(), [](const TrialResult& run) { return run.outcome.passed(); });
+bool all_succeeded(const std::vector<TrialResult>& runs) {
+  return std::all_of(runs.begin(), runs.end(),
+                     [](const TrialResult& run) { return run.outcome.succeeded(); });
 }
 
 }  // namespace
@@ -123,7 +122,7 @@ void GroupRunner::choose_replay_for(const std::vector<GroupRuns>& groups,
   progress_.run_ended(first.seconds, first.census.value_or(Census{}).profiled);
   replay_ = Replay::application;
   // What fails with no replay at all is not mended by repeating kernels.
-  if (!first.outcome.passed()) return;
+  if (!first.outcome.succeeded()) return;
 
   workload.first_run_seconds = first.seconds;
   workload.first_run = first.census.value_or(Census{});
@@ -151,7 +150,7 @@ void GroupRunner::run_group(GroupRuns& group, std::size_t index, std::size_t slo
     // Our own first run has shown that the program survives one pass. Nothing has shown that of another
     // profiler.
     const bool replay_is_suspect =
-        makes_own_passes_ ? replay_may_be_the_cause(outcome) : suggests_replay(outcome);
+        makes_own_passes_ ? replay_may_be_the_cause(outcome) : program_died(outcome);
     if (!can_fall_back || !replay_is_suspect) return record(group, key_for(group.metrics));
     under_kernel_replay = std::move(group.runs.back());
     group.runs.clear();
@@ -173,14 +172,13 @@ void GroupRunner::run_group(GroupRuns& group, std::size_t index, std::size_t slo
 }
 
 void GroupRunner::run_whole(GroupRuns& group, const Trial& trial) {
-  TrialResult result;
-  retry_launch([&] { result = profiler_.run(trial); });
+  TrialResult result = executor_.run(profiler_, trial);
   count_run(result);
   if (group.metrics == partial_ && tools_.rules.only_warns(result.outcome.signature)) {
     result.notes.push_back(say(Say::partial_group, join(group.metrics, ", ")));
     result.outcome = {};
   }
-  group.is_whole = result.outcome.passed();
+  group.is_whole = result.outcome.succeeded();
   group.runs.push_back(std::move(result));
 }
 
@@ -199,14 +197,15 @@ void GroupRunner::run_passes(GroupRuns& group, std::size_t index, const Trial& t
     keep(*replay);
     // A metric with no value says nothing about the next part.
     const Outcome& outcome = group.runs.back().outcome;
-    if (!outcome.passed() && !concerns_metrics(outcome.category)) return;
+    if (!outcome.succeeded() && !concerns_metrics(outcome.category)) return;
   }
-  group.is_whole = all_passed(group.runs);
+  group.is_whole = all_succeeded(group.runs);
 }
 
 std::unique_ptr<ApplicationReplay> GroupRunner::start_replay(Trial trial, const Strings& metrics) {
-  trial.metrics = metrics;
-  return std::make_unique<ApplicationReplay>(profiler_, tools_.runner.scratch(), std::move(trial),
+  trial.items = metric_items(metrics);
+  const auto run = [this](const Trial& pass) { return executor_.run(profiler_, pass); };
+  return std::make_unique<ApplicationReplay>(profiler_, run, tools_.runner.scratch(), std::move(trial),
                                              passes_of(metrics));
 }
 
@@ -217,14 +216,14 @@ void GroupRunner::count_run(const TrialResult& result) {
 
 Trial GroupRunner::trial_for(const Strings& metrics, std::size_t index, std::size_t slot) {
   Trial trial{.stage = stage_,
-              .metrics = metrics,
+              .items = items_for(job_.target, metrics),
               .keep_table = true,
               .slot = slot,
               .timeout = job_.timeout.value_or(kUsualTimeoutSeconds),
               .on_launches = [this](std::uint64_t launches) { progress_.launches_done(launches); }};
   if (!options_.native_folder.empty()) {
     trial.native_path = fresh_path(fmt::format("{}/group-{}", options_.native_folder, index + 1),
-                                   profiler_.abilities().native_extension);
+                                   command_line_of(backend_of(job_.target)).native_extension);
   }
   return trial;
 }
@@ -233,9 +232,9 @@ Trial GroupRunner::trial_for(const Strings& metrics, std::size_t index, std::siz
 int GroupRunner::passes_of(const Strings& metrics) {
   const std::scoped_lock lock(mutex_);
   int& passes = passes_[metrics];
-  const Trial trial{.stage = Stage::configuration, .metrics = metrics, .timeout = tools_.query_timeout};
-  if (passes == 0)
-    retry_launch([&] { passes = std::max(profiler_.run(trial).outcome.passes.value_or(1), 1); });
+  const Trial trial{
+      .stage = Stage::configuration, .items = metric_items(metrics), .timeout = tools_.query_timeout};
+  if (passes == 0) passes = std::max(executor_.run(profiler_, trial).outcome.replay_passes.value_or(1), 1);
   return passes;
 }
 

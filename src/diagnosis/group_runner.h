@@ -6,6 +6,7 @@
 
 #include "diagnosis/collect.h"
 #include "diagnosis/collect_progress.h"
+#include "diagnosis/executor.h"
 #include "profilers/application_replay.h"
 #include "store/journal.h"
 
@@ -45,6 +46,7 @@ class GroupRunner {
   const CollectOptions& options_;
   Profiler& profiler_;
   Tools tools_;
+  Executor executor_{job_, tools_.runner};
   Journal& journal_;
   Stage stage_;
   bool makes_own_passes_;

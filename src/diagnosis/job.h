@@ -7,12 +7,14 @@
 
 #include "model/report.h"
 #include "profilers/metric_spec.h"
+#include "search/heuristics.h"
 
 namespace metric_bisect {
 
 struct Progress {
   std::size_t finished = 0;
-  std::string stage;
+  Stage stage = Stage::program;
+  std::optional<Message> control;
   std::size_t metrics = 0;  // in the probe that starts now
 };
 
@@ -27,7 +29,7 @@ struct CollectStatus {
 
 // One run of diagnose, group, check or collect, as the user asked for it.
 struct Job {
-  std::string command;
+  Task task = Task::diagnose;
   Strings invocation;
   Target target;
   Strings other_versions;  // more paths for Target::profiler_path
@@ -37,6 +39,7 @@ struct Job {
   std::optional<int> max_passes;
   bool first_only = false;
   int repeat = 1;
+  Heuristics heuristics;
   std::size_t jobs = 1;
   std::optional<double> timeout;
   std::optional<double> max_seconds;
@@ -45,6 +48,7 @@ struct Job {
   std::shared_ptr<Scratch> input_copy;  // holds what --stdin gave, if that can be read only once
 
   std::function<void(const Progress&)> on_progress;
+  std::function<void(std::size_t id, Step, const ProbeRecord&)> on_probe;
   std::function<void(const CollectStatus&)> on_collect_progress;
   // For what the user should hear before the job ends.
   std::function<void(const Message&)> on_notice;

@@ -59,6 +59,13 @@ std::map<std::string, std::string> describe_machine(const std::string& root) {
   return facts;
 }
 
+std::map<std::string, std::string> describe_machine_for(const Target& target) {
+  std::map<std::string, std::string> facts = describe_machine();
+  if (!target.launcher.empty())
+    facts["facts_are_of"] = "the machine that started the launcher, and not the one that ran the probes";
+  return facts;
+}
+
 KernelLog::KernelLog() : log_(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
   if (log_ && lseek(log_.get(), 0, SEEK_END) < 0) log_.reset();
 }

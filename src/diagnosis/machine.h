@@ -6,6 +6,7 @@
 
 #include "base/descriptor.h"
 #include "base/strings.h"
+#include "model/target.h"
 
 namespace metric_bisect {
 
@@ -13,6 +14,9 @@ namespace metric_bisect {
 std::string detect_platform(const std::string& root = "/");
 // For reports: no names of users or hosts, and of the environment only CUDA_VISIBLE_DEVICES.
 std::map<std::string, std::string> describe_machine(const std::string& root = "/");
+
+// That, and for a target with a launcher a fact that says whose facts they are.
+std::map<std::string, std::string> describe_machine_for(const Target& target);
 
 // The GPU's faults in the kernel log from now on, where that is readable. Healthy runs log other NVRM lines.
 class KernelLog {

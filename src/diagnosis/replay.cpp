@@ -1,12 +1,9 @@
 #include "diagnosis/replay.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "diagnosis/findings.h"
 #include "model/metric_name.h"
-#include "search/oracle.h"
 
 namespace metric_bisect {
 namespace {
@@ -31,18 +28,32 @@ std::vector<Strings> sets_of_several_passes(const Catalog& catalog) {
 
 class Investigation {
  public:
-  Investigation(Prober& prober, Strings metrics, Finding& finding)
-      : prober_(prober), metrics_(std::move(metrics)), finding_(finding) {}
+  Investigation(const Inquiry& inquiry, const std::vector<KernelSummary>& kernels, const Strings& metrics,
+                Finding finding)
+      : inquiry_(inquiry),
+        kernels_(kernels),
+        items_(inquiry.items_of(metrics)),
+        finding_(std::move(finding)) {}
 
+  Answer run() {
+    const std::optional<Stop> stop = stop_of([&] {
+      if (inquiry_.profiler.abilities().has_windows) {
+        bisect_launches();
+      } else {
+        try_each_kernel();
+      }
+      try_ways_round();
+    });
+    finding_.detail = BreaksProgram{kernel_};
+    return {.findings = {finding_}, .stop = stop};
+  }
+
+ private:
   // Invariant: profiling the first `good` launches works, and profiling the first `bad` does not.
   void bisect_launches() {
-    if (breaks("program, no launch profiled", {.window = LaunchWindow{}})) {
-      finding_.cause +=
-          " It breaks even when no kernel is profiled, so the fault lies elsewhere, such as in a memset or a "
-          "copy.";
-      return;
-    }
-    const std::int64_t most = prober_.job().target.selection.launch_count.value_or(kMostLaunches);
+    if (breaks(say(Say::control_no_launch), {.window = LaunchWindow{}}))
+      return finding_.cause.push_back(say(Say::breaks_with_no_kernel));
+    const std::int64_t most = inquiry_.target.selection.launch_count.value_or(kMostLaunches);
     std::int64_t good = 0;
     std::int64_t bad = 1;
     for (; !first_launches_break(bad); bad = std::min(2 * bad, most)) {
@@ -51,129 +62,105 @@ class Investigation {
     }
     while (bad - good > 1) {
       const std::int64_t middle = good + (bad - good) / 2;
-      (first_launches_break(middle) ? bad : good) = middle;
+      if (first_launches_break(middle)) {
+        bad = middle;
+      } else {
+        good = middle;
+      }
     }
+    const std::string launch = std::to_string(bad);
     const bool alone =
-        bad == 1 || breaks(fmt::format("program, launch {} only", bad), {.window = LaunchWindow{good, 1}});
-    finding_.kernel = failing_kernel_;
-    finding_.cause +=
-        fmt::format(" Profiling launch {} {} breaks it.", bad, alone ? "alone" : "along with earlier ones");
+        bad == 1 || breaks(say(Say::control_one_launch, launch), {.window = LaunchWindow{good, 1}});
+    kernel_ = last_kernel_to_break_;
+    finding_.cause.push_back(say(alone ? Say::launch_breaks_alone : Say::launch_breaks_after_others, launch));
   }
 
   void try_each_kernel() {
-    const std::vector<KernelSummary> kernels = prober_.report().kernels;
-    if (kernels.empty()) return;
-    if (breaks("program, no kernel profiled", {.only_kernel = "metric_bisect_no_such_kernel"})) {
-      finding_.cause +=
-          " It breaks even when no kernel is profiled, so the fault lies elsewhere, such as in a memset or a "
-          "copy.";
-      return;
-    }
-    for (std::size_t i = 0; i < std::min(kernels.size(), kMostKernelsByName); ++i) {
-      if (!breaks(fmt::format("program, kernel {} only", i + 1), {.only_kernel = kernels[i].name})) continue;
-      finding_.kernel = kernels[i].name;
-      finding_.cause += " Profiling one kernel alone is enough to break it.";
-      return;
+    if (kernels_.empty()) return;
+    if (breaks(say(Say::control_no_kernel), {.only_kernel = "metric_bisect_no_such_kernel"}))
+      return finding_.cause.push_back(say(Say::breaks_with_no_kernel));
+    for (std::size_t i = 0; i < std::min(kernels_.size(), kMostKernelsByName); ++i) {
+      if (!breaks(say(Say::control_one_kernel, std::to_string(i + 1)), {.only_kernel = kernels_[i].name}))
+        continue;
+      kernel_ = kernels_[i].name;
+      return finding_.cause.push_back(say(Say::one_kernel_breaks));
     }
   }
 
   void try_ways_round() {
-    Strings tried{
-        metrics_.size() == 1
-            ? "Fewer metrics do not help: one metric fails too."
-            : "One metric works, so collect in groups of one pass: add --max-passes 1 to this command."};
-    if (prober_.profiler().abilities().replays_application) {
-      const bool works = run("program, application replay", {.replay = Replay::application}).outcome.passed();
-      tried.insert(works ? tried.begin() : tried.end(),
-                   works
-                       ? "Application replay works: add --replay-mode application to the profiler's command."
-                       : "Application replay fails too.");
+    Messages fixes{say(items_.size() == 1 ? Say::fewer_metrics_fail : Say::one_pass_works)};
+    if (!inquiry_.profiler.abilities().replays_application) {
+      fixes.push_back(say(Say::try_application_replay));
+    } else if (probe(say(Say::control_application_replay), {.replay = Replay::application})
+                   .outcome.succeeded()) {
+      fixes.insert(fixes.begin(), say(Say::application_replay_works));
     } else {
-      tried.emplace_back("Try application replay: -- ncu --replay-mode application PROGRAM");
+      fixes.push_back(say(Say::application_replay_fails));
     }
-    if (!finding_.kernel.empty())
-      tried.emplace_back(
-          "Profile the other kernels with --kernel, and check this one with compute-sanitizer.");
-    finding_.fixes = tried;
+    if (!kernel_.empty()) fixes.push_back(say(Say::profile_other_kernels));
+    finding_.fixes = fixes;
   }
 
- private:
-  TrialResult run(const std::string& name, Trial trial) {
+  TrialResult probe(const Message& name, Trial trial) {
     trial.stage = Stage::program;
-    trial.metrics = metrics_;
-    TrialResult result = prober_.control(name, std::move(trial));
-    finding_.evidence.push_back(prober_.report().probes.size() - 1);
+    trial.items = items_;
+    TrialResult result = inquiry_.control(name, std::move(trial));
+    finding_.evidence.push_back(inquiry_.executor.probes().size() - 1);
     return result;
   }
 
-  bool breaks(const std::string& name, Trial trial) {
-    const TrialResult result = run(name, std::move(trial));
-    const bool broke = result.outcome.failed() &&
-                       (suggests_replay(result.outcome) || !names_a_cause(result.outcome.category));
-    if (broke) failing_kernel_ = result.last_kernel;
+  bool breaks(const Message& name, Trial trial) {
+    const TrialResult result = probe(name, std::move(trial));
+    const bool broke =
+        program_died(result.outcome) || (result.outcome.failed() && !names_a_cause(result.outcome.category));
+    if (broke) last_kernel_to_break_ = result.last_kernel;
     return broke;
   }
 
   bool first_launches_break(std::int64_t count) {
-    return breaks(fmt::format("program, first {}", count_of(static_cast<std::size_t>(count), "launch")),
+    return breaks(say(Say::control_first_launches, count_of(static_cast<std::size_t>(count), "launch")),
                   {.window = LaunchWindow{0, count}});
   }
 
   std::int64_t traced_launches() const {
     std::uint64_t calls = 0;
-    for (const KernelSummary& kernel : prober_.report().kernels) calls += kernel.calls;
+    for (const KernelSummary& kernel : kernels_) calls += kernel.calls;
     return static_cast<std::int64_t>(calls);
   }
 
-  Prober& prober_;
-  Strings metrics_;
-  Finding& finding_;
-  std::string failing_kernel_;
+  const Inquiry& inquiry_;
+  const std::vector<KernelSummary>& kernels_;
+  Items items_;
+  Finding finding_;
+  std::string last_kernel_to_break_;
+  std::string kernel_;
 };
 
 }  // namespace
 
-bool suggests_replay(const Outcome& outcome) {
-  return outcome.failed() &&
-         (outcome.category == Category::gpu_fault || outcome.category == Category::application ||
-          outcome.category == Category::replay);
-}
-
-std::optional<Strings> fails_whenever_replayed(Prober& prober, const Outcome& outcome) {
-  const std::vector<Strings> sets = sets_of_several_passes(prober.profiler().catalog());
-  for (const Strings& set : sets) {
-    if (!prober.control("program, other metrics", {.stage = Stage::program, .metrics = set})
-             .outcome.shows(outcome.signature))
-      return std::nullopt;
-  }
+std::optional<Strings> fails_whenever_replayed(const Inquiry& inquiry, const Outcome& outcome) {
+  const auto fails_alike = [&](Say name, Stage stage, const Strings& set) {
+    return inquiry.control(say(name), {.stage = stage, .items = metric_items(set)})
+        .outcome.shows(outcome.signature);
+  };
+  const std::vector<Strings> sets = sets_of_several_passes(inquiry.profiler.catalog());
   if (sets.empty()) return std::nullopt;
-  const bool has_builtin = prober.profiler().abilities().runs_builtin;
-  if (has_builtin &&
-      prober.control("built-in kernel, those metrics", {.stage = Stage::builtin, .metrics = sets[0]})
-          .outcome.shows(outcome.signature)) {
-    return std::nullopt;
+  for (const Strings& set : sets) {
+    if (!fails_alike(Say::control_other_metrics, Stage::program, set)) return std::nullopt;
   }
+  const bool has_builtin = inquiry.profiler.abilities().runs_builtin;
+  if (has_builtin && fails_alike(Say::control_builtin_those_metrics, Stage::builtin, sets[0]))
+    return std::nullopt;
   return sets[0];
 }
 
-Finding investigate_replay(Prober& prober, const RuleBase& rules, const Strings& metrics,
-                           const Outcome& outcome) {
+Answer investigate_replay(const Inquiry& inquiry, const std::vector<KernelSummary>& kernels,
+                          const Strings& metrics, const Outcome& outcome) {
   Outcome replayed = outcome;
   replayed.category = Category::replay;
-  Finding finding = finding_for(rules, prober.report(), replayed);
-  finding.cause = "The program runs alone, but fails when it is profiled.";
-  Investigation investigation(prober, metrics, finding);
-  try {
-    if (prober.profiler().abilities().has_windows) {
-      investigation.bisect_launches();
-    } else {
-      investigation.try_each_kernel();
-    }
-    investigation.try_ways_round();
-  } catch (const SearchStopped& stop) {
-    prober.report().unfinished = stop.what();
-  }
-  return finding;
+  Finding finding = finding_for(inquiry, replayed);
+  finding.cause = {say(Say::breaks_when_profiled)};
+  return Investigation(inquiry, kernels, metrics, std::move(finding)).run();
 }
 
 }  // namespace metric_bisect

@@ -3,17 +3,16 @@
 
 #include <optional>
 
-#include "diagnosis/prober.h"
+#include "diagnosis/inquiry.h"
 
 namespace metric_bisect {
 
-// The program itself died, as opposed to the profiler refusing.
-bool suggests_replay(const Outcome& outcome);
-// A program that survives one pass may not survive two. Gives the metrics that showed it, if unrelated sets
-// of several passes all fail as `outcome` did.
-std::optional<Strings> fails_whenever_replayed(Prober& prober, const Outcome& outcome);
-// Names the kernel, and tries what may get round the failure that `metrics` gave.
-Finding investigate_replay(Prober& prober, const RuleBase& rules, const Strings& metrics,
-                           const Outcome& outcome);
+// A program that survives one replay pass may not survive two. Gives the metrics that showed it, if unrelated
+// sets of several passes all fail as `outcome` did.
+std::optional<Strings> fails_whenever_replayed(const Inquiry& inquiry, const Outcome& outcome);
+// Names the kernel, and tries what may get round the failure that `metrics` gave. `kernels` are those of the
+// trace.
+Answer investigate_replay(const Inquiry& inquiry, const std::vector<KernelSummary>& kernels,
+                          const Strings& metrics, const Outcome& outcome);
 
 }  // namespace metric_bisect

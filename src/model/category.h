@@ -31,11 +31,22 @@ std::string_view meaning_of(Category category);
 std::optional<Category> parse_category(std::string_view name);
 std::vector<std::string> category_names();
 
-// False for the categories that only describe how a run ended.
-bool names_a_cause(Category category);
-bool concerns_metrics(Category category);
-bool names_a_cause_besides_metrics(Category category);
-// The categories that hold whatever the program and the metrics are.
-bool concerns_machine(Category category);
+// What a failure of a category says is at fault.
+enum class Blames {
+  machine,  // whatever the program and the metrics are
+  metrics,
+  program,  // it died, as opposed to the profiler refusing
+  run,      // something else about this very run
+  nothing,  // the category only describes how the run ended
+};
+
+Blames blame_of(Category category);
+
+inline bool names_a_cause(Category category) { return blame_of(category) != Blames::nothing; }
+inline bool concerns_metrics(Category category) { return blame_of(category) == Blames::metrics; }
+inline bool concerns_machine(Category category) { return blame_of(category) == Blames::machine; }
+inline bool names_a_cause_besides_metrics(Category category) {
+  return names_a_cause(category) && !concerns_metrics(category);
+}
 
 }  // namespace metric_bisect

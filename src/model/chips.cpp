@@ -65,12 +65,6 @@ std::string_view chip_of_word(std::string_view word) {
   return {};
 }
 
-std::pair<std::int64_t, std::int64_t> major_and_minor(std::string_view version) {
-  Strings parts = split(version, ". ");
-  parts.resize(2);
-  return {parse_integer(parts[0]).value_or(0), parse_integer(parts[1]).value_or(0)};
-}
-
 }  // namespace
 
 std::string chip_named(std::string_view name) {
@@ -101,21 +95,11 @@ std::string nearest_chip(std::string_view name, const Strings& listed_chips) {
   return contains(listed_chips, best) ? best : best + " (" + chip_named(best) + ")";
 }
 
-std::string who_supports(int capability) {
-  if (capability == 0) return "Use ncu or a CUPTI from a CUDA Toolkit that is newer than this GPU.";
-  if (capability < 70)
-    return "Use nvprof, from CUDA 12 or earlier: it collects metrics below compute capability 7.5.";
-  if (capability == 72) return "Use nvprof or ncu from the board's JetPack, as root.";
-  if (capability < 75) return "Use nvprof or CUPTI from CUDA 12, or ncu 2025.2 or earlier.";
-  return "Use ncu, or a CUPTI from a CUDA Toolkit that is newer than this GPU. nvprof has no metrics for it.";
-}
-
-bool supports(std::string_view profiler, std::string_view version, int capability) {
-  const auto number = major_and_minor(version);
-  if (profiler == "nvprof") return capability < 75;
-  if (profiler == "cupti") return capability >= (number.first >= 13 ? 75 : 70);
-  if (number >= decltype(number){2025, 3}) return capability >= 75;
-  return capability >= (number.first >= 2020 ? 70 : 61);
+Message who_supports(int capability) {
+  if (capability == 0) return say(Say::use_newer_toolkit);
+  if (capability < 70) return say(Say::use_nvprof);
+  if (capability == 72) return say(Say::use_jetpack);
+  return say(capability < 75 ? Say::use_cuda_12 : Say::use_ncu);
 }
 
 }  // namespace metric_bisect

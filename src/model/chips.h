@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/strings.h"
+#include "model/message.h"
 
 namespace metric_bisect {
 
@@ -14,9 +15,7 @@ std::string chip_named(std::string_view name);
 int capability_of(std::string_view chip);
 // The chip or product whose name is closest.
 std::string nearest_chip(std::string_view name, const Strings& listed_chips);
-// A sentence on which profilers collect metrics at this compute capability.
-std::string who_supports(int capability);
-// `version` starts with its numbers, as in 13.0 or 2025.3.1.
-bool supports(std::string_view profiler, std::string_view version, int capability);
+// Which profilers collect metrics at this compute capability.
+Message who_supports(int capability);
 
 }  // namespace metric_bisect

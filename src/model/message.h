@@ -13,6 +13,7 @@ namespace metric_bisect {
 enum class Say {
   // Text from a rule file or a stored report, as it stands.
   verbatim,
+  labelled,
 
   // Collecting.
   own_cupti,
@@ -42,11 +43,81 @@ enum class Say {
   group_not_collected,
   no_such_metric,
 
-  // Diagnosing.
+  // The names of controls.
+  control_typed,
+  control_alone,
+  control_trace,
+  control_configured,
+  control_one_metric,
+  control_builtin,
+  control_program,
+  control_on_device,
+  control_repeated,
+  control_sample,
+  control_other_metrics,
+  control_builtin_those_metrics,
+  control_no_launch,
+  control_first_launches,
+  control_one_launch,
+  control_no_kernel,
+  control_one_kernel,
+  control_application_replay,
+
+  // Causes.
+  category_meaning,
+  named_code,
+  inferred_code,
+  each_works_alone,
+  works_with_any_taken_out,
+  no_minimal_set,
+  capacity_limit,
+  slot_limit,
+  fails_alone,
+  each_fails_alone,
+  never_told,
+  program_fails_alone,
+  machine_fails_all,
+  machine_fails_all_likely,
+  breaks_when_profiled,
+  breaks_with_no_kernel,
+  launch_breaks_alone,
+  launch_breaks_after_others,
+  one_kernel_breaks,
+
+  // Fixes.
+  renamed_metric,
+  run_diagnose,
+  leave_device_out,
+  confirm_as_root,
+  fewer_metrics_fail,
+  one_pass_works,
+  application_replay_works,
+  application_replay_fails,
+  try_application_replay,
+  profile_other_kernels,
+  check_a_chip,
+  install_toolkit,
+  put_on_path,
+  set_tmpdir,
+  set_home,
+  use_newer_toolkit,
+  use_nvprof,
+  use_jetpack,
+  use_cuda_12,
+  use_ncu,
+
+  // Notes.
   configuration_works,
   configuration_fails_alone,
   configuration_conflict,
   widened,
+  flaky,
+  stray_failures,
+  not_monotonic,
+  passes_unknown,
+  typed_fails_otherwise,
+  control_failed_again,
+  clocks_not_locked,
 };
 
 struct Argument {
@@ -78,6 +149,10 @@ inline Argument to_argument(std::string_view text) { return {std::string(text)};
 template <class... Arguments>
 Message say(Say kind, const Arguments&... arguments) {
   return {kind, {to_argument(arguments)...}};
+}
+
+inline void append(Messages& messages, const Messages& more) {
+  messages.insert(messages.end(), more.begin(), more.end());
 }
 
 inline void add_once(Messages& messages, const Message& message) {

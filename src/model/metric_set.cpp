@@ -4,20 +4,34 @@
 #include <iterator>
 #include <numeric>
 
+#include "base/invariant.h"
 #include "base/strings.h"
 
 namespace metric_bisect {
 
-MetricSet to_set(MetricList metrics) {
-  std::sort(metrics.begin(), metrics.end());
-  metrics.erase(std::unique(metrics.begin(), metrics.end()), metrics.end());
-  return metrics;
+MetricSet::MetricSet(MetricList metrics) : metrics_(std::move(metrics)) {
+  if (!std::is_sorted(metrics_.begin(), metrics_.end())) std::sort(metrics_.begin(), metrics_.end());
+  metrics_.erase(std::unique(metrics_.begin(), metrics_.end()), metrics_.end());
+}
+
+bool MetricSet::contains(Metric metric) const { return std::binary_search(begin(), end(), metric); }
+
+void MetricSet::insert(Metric metric) {
+  const auto place = std::lower_bound(begin(), end(), metric);
+  if (place == end() || *place != metric) metrics_.insert(place, metric);
+}
+
+void MetricSet::erase(Metric metric) { std::erase(metrics_, metric); }
+
+void MetricSet::push_back(Metric metric) {
+  INVARIANT(empty() || back() < metric);
+  metrics_.push_back(metric);
 }
 
 MetricSet first_metrics(std::size_t count) {
-  MetricSet set(count);
-  std::iota(set.begin(), set.end(), 0);
-  return set;
+  MetricList all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return MetricSet(std::move(all));
 }
 
 MetricSet unite(const MetricSet& a, const MetricSet& b) {
@@ -38,14 +52,16 @@ MetricSet intersect(const MetricSet& a, const MetricSet& b) {
   return result;
 }
 
-bool has(const MetricSet& set, Metric metric) { return std::binary_search(set.begin(), set.end(), metric); }
-
 bool is_subset(const MetricSet& part, const MetricSet& whole) {
-  return std::all_of(part.begin(), part.end(), [&](Metric metric) { return has(whole, metric); });
+  return std::all_of(part.begin(), part.end(), [&](Metric metric) { return whole.contains(metric); });
 }
 
 MetricList slice(const MetricList& list, std::size_t begin, std::size_t end) {
   return {list.begin() + static_cast<std::ptrdiff_t>(begin), list.begin() + static_cast<std::ptrdiff_t>(end)};
+}
+
+MetricSet slice(const MetricSet& set, std::size_t begin, std::size_t end) {
+  return MetricSet(slice(set.list(), begin, end));
 }
 
 Strings names_of(const MetricSet& set, const Strings& names) {
@@ -61,31 +77,52 @@ MetricSet positions_of(const Strings& wanted, const Strings& names) {
     const auto at = std::lower_bound(names.begin(), names.end(), name);
     if (at != names.end() && *at == name) found.push_back(static_cast<Metric>(at - names.begin()));
   }
-  return to_set(std::move(found));
+  return MetricSet(std::move(found));
 }
 
-std::string to_ranges(const MetricSet& set) {
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < set.size(); first = ++last) {
-    while (last + 1 < set.size() && set[last + 1] == set[last] + 1) ++last;
-    if (first > 0) text += ',';
-    text += std::to_string(set[first]);
-    if (last > first) text.append(1, '-').append(std::to_string(set[last]));
+MetricRanges::MetricRanges(const MetricSet& set) {
+  for (const Metric metric : set) {
+    if (ranges_.empty() || ranges_.back().second + 1 != metric) ranges_.emplace_back(metric, metric);
+    ranges_.back().second = metric;
   }
-  return text;
+  ranges_.shrink_to_fit();
 }
 
-std::optional<MetricSet> from_ranges(std::string_view text, std::size_t bound) {
-  MetricSet set;
-  for (const auto& range : split(text, ",")) {
+std::optional<MetricRanges> MetricRanges::parse(std::string_view text, std::size_t bound) {
+  MetricRanges parsed;
+  for (const std::string_view range : split_views(text, ",")) {
     const auto dash = range.find('-');
     const auto first = parse_integer(range.substr(0, dash));
-    const auto last = dash == std::string::npos ? first : parse_integer(range.substr(dash + 1));
+    const auto last = dash == std::string_view::npos ? first : parse_integer(range.substr(dash + 1));
     if (!first || !last || *first > *last || *last >= static_cast<std::int64_t>(bound)) return std::nullopt;
-    if (!set.empty() && *first <= set.back()) return std::nullopt;
-    for (auto metric = *first; metric <= *last; ++metric) set.push_back(static_cast<Metric>(metric));
+    if (!parsed.ranges_.empty() && *first <= parsed.ranges_.back().second) return std::nullopt;
+    parsed.ranges_.emplace_back(static_cast<Metric>(*first), static_cast<Metric>(*last));
+  }
+  return parsed;
+}
+
+std::size_t MetricRanges::size() const {
+  std::size_t count = 0;
+  for (const auto& [first, last] : ranges_) count += last - first + 1;
+  return count;
+}
+
+MetricSet MetricRanges::expand() const {
+  MetricSet set;
+  for (const auto& [first, last] : ranges_) {
+    for (Metric metric = first; metric <= last; ++metric) set.push_back(metric);
   }
   return set;
+}
+
+std::string MetricRanges::text() const {
+  std::string text;
+  for (const auto& [first, last] : ranges_) {
+    if (!text.empty()) text += ',';
+    text += std::to_string(first);
+    if (last > first) text.append(1, '-').append(std::to_string(last));
+  }
+  return text;
 }
 
 }  // namespace metric_bisect

@@ -20,11 +20,16 @@ struct Signature {
 // The rule of the failure that an oracle gives for a set that needs more passes than the user allows.
 constexpr const char* kTooManyPasses = "too-many-passes";
 
-enum class Status { pass, fail, cannot_tell };
+// The rules of other failures that are ours, and no profiler's.
+constexpr const char* kTimedOut = "timeout";
+constexpr const char* kNoValue = "no-value";
+constexpr const char* kCannotTell = "cannot-tell";
+
+enum class Status { success, failure, cannot_tell };
 
 struct Outcome {
-  Status status = Status::pass;
-  std::optional<int> passes;
+  Status status = Status::success;
+  std::optional<int> replay_passes;
 
   // For a failure.
   Signature signature;
@@ -32,17 +37,22 @@ struct Outcome {
   std::string message;                // the line that showed it
   std::vector<std::string> suspects;  // metrics that the failure points at: hints to verify
 
-  bool passed() const { return status == Status::pass; }
-  bool failed() const { return status == Status::fail; }
+  bool succeeded() const { return status == Status::success; }
+  bool failed() const { return status == Status::failure; }
   bool shows(const Signature& wanted) const { return failed() && signature == wanted; }
   // An unknown pass count is within any limit.
-  bool passed_within(std::optional<int> max_passes) const {
-    return passed() && (!max_passes || !passes || *passes <= *max_passes);
+  bool succeeded_within(std::optional<int> max_passes) const {
+    return succeeded() && (!max_passes || !replay_passes || *replay_passes <= *max_passes);
   }
 };
 
+// The program itself died, as opposed to the profiler refusing.
+inline bool program_died(const Outcome& outcome) {
+  return outcome.failed() && blame_of(outcome.category) == Blames::program;
+}
+
 inline Outcome failure(Category category, Signature signature, std::string message) {
-  return {.status = Status::fail,
+  return {.status = Status::failure,
           .signature = std::move(signature),
           .category = category,
           .message = std::move(message)};

@@ -10,11 +10,18 @@
 
 namespace metric_bisect {
 
+// profilers/backend.h has all else that is known about each.
+enum class ProfilerKind { cupti, ncu, nvprof, command };
+
+enum class Mode { range, pm_sampling };
+
+constexpr auto kModeNames = enum_names<Mode>({{Mode::range, "range"}, {Mode::pm_sampling, "pm-sampling"}});
+
 // What is probed: as the user asked for it, and then completed with what the profiler says of itself.
 struct Target {
-  std::string profiler = "cupti";  // or ncu, nvprof, command
-  std::string mode = "range";      // or pm-sampling
-  bool needs_gpu = true;           // false for --chip and --like
+  ProfilerKind profiler = ProfilerKind::cupti;
+  Mode mode = Mode::range;
+  bool needs_gpu = true;  // false for --chip and --like
   std::string chip;
   std::string availability;  // the device's counter availability image
   std::vector<int> devices;  // empty if the user chose none
@@ -32,10 +39,7 @@ struct Target {
   std::string gpu;
   int capability = 0;  // 90 for 9.0
 
-  bool samples() const { return mode == "pm-sampling"; }
+  bool samples() const { return mode == Mode::pm_sampling; }
 };
-
-// "GH100, CUPTI 13.0"
-std::string title_of(const Target& target);
 
 }  // namespace metric_bisect

@@ -5,12 +5,13 @@
 
 namespace metric_bisect {
 
-std::vector<std::pair<std::string, std::size_t>> count_verdicts(const std::vector<LogExplanation>& logs) {
-  std::map<std::string, std::size_t> counts;
+std::vector<std::pair<Verdict, std::size_t>> count_verdicts(const std::vector<LogExplanation>& logs) {
+  std::map<Verdict, std::size_t> counts;
   for (const auto& log : logs) ++counts[log.verdict];
-  std::vector<std::pair<std::string, std::size_t>> sorted(counts.begin(), counts.end());
-  std::stable_sort(sorted.begin(), sorted.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::vector<std::pair<Verdict, std::size_t>> sorted(counts.begin(), counts.end());
+  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
+    return std::pair(b.second, name_of(a.first)) < std::pair(a.second, name_of(b.first));
+  });
   return sorted;
 }
 

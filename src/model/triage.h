@@ -11,13 +11,13 @@ namespace metric_bisect {
 
 struct LogExplanation {
   std::string path;
-  std::string verdict;
+  Verdict verdict;
   std::vector<Finding> findings;  // the root cause first
   std::string next_command;
 };
 
 // How many logs have each verdict, the most common first.
-std::vector<std::pair<std::string, std::size_t>> count_verdicts(const std::vector<LogExplanation>& logs);
+std::vector<std::pair<Verdict, std::size_t>> count_verdicts(const std::vector<LogExplanation>& logs);
 
 struct MachineCheck {
   enum class Level { ok, note, warning, blocker };
@@ -26,13 +26,13 @@ struct MachineCheck {
   Level level = Level::ok;
   std::string detail;
   std::optional<Category> category;
-  Strings fixes;
+  Messages fixes;
 };
 
 std::string_view name_of(MachineCheck::Level level);
 
 struct Checkup {
-  std::string verdict;  // ok, or the first blocker's category
+  Verdict verdict;  // ok, or the first blocker's category
   std::map<std::string, std::string> machine;
   std::vector<MachineCheck> checks;
 };

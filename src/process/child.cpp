@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/installation.h"
 #include "process/interrupt.h"
 
 namespace metric_bisect {
@@ -48,6 +49,9 @@ Child::Child(const Command& command, bool takes_input) {
   Strings arguments;
   for (const auto& [name, value] : command.environment)
     arguments.push_back(std::string(name).append("=").append(value));
+  // A script may call sudo where no word of the command shows it.
+  if (!find_program("sudo").empty() && !helper_path("no-sudo").empty())
+    arguments.push_back("PATH=" + helper_path("no-sudo") + ":" + environment_variable("PATH"));
   arguments.emplace_back("--");
   append(arguments, command.words);
   guard_.emplace(arguments, far_input.get(), far_output.get(), far_errors.get());

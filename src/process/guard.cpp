@@ -51,7 +51,7 @@ Guard::Guard(const Strings& arguments, int input, int output, int errors) {
   append(words, arguments);
   const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   const auto set_up = [&](auto& /*executor*/) {
-    // In its own session, Ctrl-C reaches the driver alone and is never taken for a probe's outcome.
+    // In its own session, Ctrl-C reaches the main process alone and is never taken for a probe's outcome.
     setsid();
     dup2(input < 0 ? nothing.get() : input, STDIN_FILENO);
     dup2(output < 0 ? nothing.get() : output, STDOUT_FILENO);

@@ -117,6 +117,24 @@ int guard(int lifeline, const sigset_t& signals, char** words) {
   return 0;
 }
 
+// Either of the two may be killed, and the other still cleans up: the inner one has the lifeline, and the
+// outer one inherits whatever the inner one leaves.
+int guard_in_two(int lifeline, const sigset_t& signals, char** words) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const pid_t inner = fork();
+  if (inner == 0) return guard(lifeline, signals, words);
+  if (inner < 0) return 1;
+  close(lifeline);
+  int status = 0;
+  while (waitpid(inner, &status, 0) < 0 && errno == EINTR) {
+  }
+  for (const auto start = Clock::now(); WIFSIGNALED(status) && reap() && Clock::now() - start < kPatience;) {
+    kill_children();
+    std::this_thread::sleep_for(kPause);
+  }
+  return 0;
+}
+
 int remove_when_released(int lifeline, const char* folder) {
   char unused = 0;
   while (read(lifeline, &unused, 1) < 0 && errno == EINTR) {
@@ -147,5 +165,5 @@ int main(int count, char** words) {
   if (std::string_view(words[2]) == metric_bisect::kJanitorFlag) {
     return metric_bisect::remove_when_released(lifeline, words[3]);
   }
-  return metric_bisect::guard(lifeline, signals, words + 2);
+  return metric_bisect::guard_in_two(lifeline, signals, words + 2);
 }

@@ -1,11 +1,11 @@
-// How the driver talks to metric-bisect-guard, the small parent of every child that it starts.
+// How the main process talks to metric-bisect-guard, the small parent of every child that it starts.
 //
 //   metric-bisect-guard LIFELINE [NAME=VALUE...] -- PROGRAM ARGS...
 //   metric-bisect-guard LIFELINE --janitor FOLDER
 //
 // LIFELINE is the number of an inherited socket. The guard writes the program's wait status to it, as an int.
-// When the driver's end closes, as it does even on SIGKILL, the guard ends the program and everything that
-// descends from it, or removes the folder.
+// When the main process's end closes, as it does even on SIGKILL, the guard ends the program and everything
+// that descends from it, or removes the folder.
 #pragma once
 
 namespace metric_bisect {

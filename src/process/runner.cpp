@@ -132,6 +132,11 @@ Scratch& Runner::scratch() {
   return *scratch_;
 }
 
+void Runner::require_usable_scratch() {
+  const std::scoped_lock lock(making_scratch_);
+  if (scratch_) scratch_->require_usable();
+}
+
 Finished Runner::run(const Command& command, double timeout_seconds, const Watch& watch) {
   throw_if_interrupted();
   return uses_launcher() ? launch(command, timeout_seconds, watch)

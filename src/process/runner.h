@@ -42,6 +42,8 @@ class Runner {
   Finished run(const Command& command, double timeout_seconds, const Watch& watch);
   bool uses_launcher() const { return !launcher_.empty(); }
   Scratch& scratch();
+  // As Scratch::require_usable, if there is one yet.
+  void require_usable_scratch();
 
  private:
   Finished launch(const Command& command, double timeout_seconds, const Watch& watch);

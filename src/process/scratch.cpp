@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <random>
@@ -37,6 +39,18 @@ Scratch::Scratch(const std::string& parent) {
 std::string scratch_parent(bool has_launcher) {
   const std::string chosen = has_launcher ? "." : environment_variable("TMPDIR");
   return chosen.empty() ? "/tmp" : chosen;
+}
+
+void Scratch::require_usable() const {
+  struct statvfs space {};
+  const bool exists = statvfs(path_.c_str(), &space) == 0;
+  // Root may use blocks that others may not, and some file systems count none.
+  const bool is_full = exists && space.f_blocks > 0 && (geteuid() == 0 ? space.f_bfree : space.f_bavail) == 0;
+  if (!exists || is_full) {
+    throw UserError(
+        fmt::format("the temporary folder {} is {}. Set TMPDIR to a folder that stays and has room.", path_,
+                    exists ? "full" : "gone"));
+  }
 }
 
 std::string Scratch::new_path() { return fmt::format("{}/{}", path_, used_++); }

@@ -15,6 +15,8 @@ class Scratch {
   explicit Scratch(const std::string& parent);
 
   std::string new_path();
+  // Throws a UserError if the folder is gone or full, in which case a probe's failure says nothing.
+  void require_usable() const;
 
  private:
   std::string path_;

@@ -14,22 +14,22 @@ constexpr std::size_t kValuesPerRequest = 100'000;
 
 }  // namespace
 
-ApplicationReplay::ApplicationReplay(Profiler& profiler, Scratch& scratch, Trial trial, int passes)
-    : profiler_(profiler), scratch_(scratch), trial_(std::move(trial)), passes_(std::max(passes, 1)) {
+ApplicationReplay::ApplicationReplay(Profiler& profiler, RunTrial run, Scratch& scratch, Trial trial,
+                                     int passes)
+    : profiler_(profiler), run_(std::move(run)), trial_(std::move(trial)), passes_(std::max(passes, 1)) {
   trial_.replay = Replay::application;
   trial_.keep_table = true;
-  if (passes_ > 1) trial_.counters_folder = counters_.emplace(scratch_).path();
+  if (passes_ > 1) trial_.counters_folder = counters_.emplace(scratch).path();
 }
 
 bool ApplicationReplay::has_more() const {
-  return runs_.empty() || (runs_.back().outcome.passed() && static_cast<int>(runs_.size()) < passes_);
+  return runs_.empty() || (runs_.back().outcome.succeeded() && static_cast<int>(runs_.size()) < passes_);
 }
 
 const TrialResult& ApplicationReplay::run_next() {
   INVARIANT(has_more());
   trial_.pass = static_cast<int>(runs_.size());
-  TrialResult result;
-  retry_launch([&] { result = profiler_.run(trial_); });
+  TrialResult result = run_(trial_);
   if (runs_.empty()) unfilled_ = result.table.columns;
 
   const Strings empty = result.table.empty_columns();
@@ -47,7 +47,7 @@ std::vector<TrialResult> ApplicationReplay::finish() {
   TrialResult& last = runs_.back();
   const std::size_t own_columns = last.table.columns.size();
   last.table.columns.insert(last.table.columns.end(), unfilled_.begin(), unfilled_.end());
-  if (has_more() || !last.outcome.passed()) return std::move(runs_);
+  if (has_more() || !last.outcome.succeeded()) return std::move(runs_);
 
   Strings metrics;
   for (std::size_t column = own_columns; column < last.table.columns.size(); ++column)

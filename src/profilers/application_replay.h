@@ -12,8 +12,10 @@ namespace metric_bisect {
 
 class ApplicationReplay {
  public:
-  // The trial's metrics take that many passes.
-  ApplicationReplay(Profiler& profiler, Scratch& scratch, Trial trial, int passes);
+  using RunTrial = std::function<TrialResult(const Trial&)>;
+
+  // The trial's metrics take that many passes. `run` runs one of them with the profiler.
+  ApplicationReplay(Profiler& profiler, RunTrial run, Scratch& scratch, Trial trial, int passes);
 
   // False once every pass has run, or one has failed.
   bool has_more() const;
@@ -27,7 +29,7 @@ class ApplicationReplay {
   void combine_into_last(const Strings& metrics);
 
   Profiler& profiler_;
-  Scratch& scratch_;
+  RunTrial run_;
   Trial trial_;
   int passes_;
   std::optional<ScratchFolder> counters_;

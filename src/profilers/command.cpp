@@ -11,7 +11,7 @@
 namespace metric_bisect {
 namespace {
 
-constexpr int kCannotTell = 125;
+constexpr int kCannotTellStatus = 125;
 constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
 // Linux's limit on one argument, which the whole command is.
@@ -19,17 +19,31 @@ constexpr std::size_t kArgumentBytes = std::size_t{128} * 1024 - 1;
 constexpr std::string_view kNames = "{metrics}";
 constexpr std::string_view kFile = "{metrics_file}";
 
-// Users put quotes of their own around a placeholder, and a name must stay text inside those too.
-std::string fill_in(std::string_view text, const std::string& names, const std::string& file) {
+// No shell gives any of these characters a meaning, however often it reads them.
+bool is_inert(const std::string& value) { return shell_quote(value) == value; }
+
+// Other text never goes into the command. The placeholder becomes a reference to a variable, whose value a
+// shell does not run. The quotes round the placeholder are followed only so that the reference makes one
+// word.
+Command command_for(std::string_view text, const std::string& names, const std::string& file) {
+  Command command;
   std::string filled;
   char quote = 0;
   while (!text.empty()) {
     std::size_t taken = text.starts_with('\\') && quote != '\'' ? 2 : 1;
     if (text.starts_with(kNames) || text.starts_with(kFile)) {
-      taken = text.starts_with(kNames) ? kNames.size() : kFile.size();
-      const std::string& value = text.starts_with(kNames) ? names : file;
-      const std::string word = shell_quote(value);
-      filled += quote == 0 || word == value ? word : fmt::format("{0}{1}{0}", quote, word);
+      const bool is_names = text.starts_with(kNames);
+      taken = is_names ? kNames.size() : kFile.size();
+      const std::string& value = is_names ? names : file;
+      const char* variable = is_names ? "METRIC_BISECT_METRICS" : "METRIC_BISECT_METRICS_FILE";
+      if (is_inert(value)) {
+        filled += value;
+      } else {
+        command.environment[variable] = value;
+        const std::string_view around = quote == '"' ? "" : "\"";
+        const std::string_view leave = quote == '\'' ? "'" : "";
+        filled += fmt::format("{0}{1}${{{2}}}{1}{0}", leave, around, variable);
+      }
     } else {
       if (text[0] == quote) {
         quote = 0;
@@ -40,7 +54,8 @@ std::string fill_in(std::string_view text, const std::string& names, const std::
     }
     text.remove_prefix(std::min(taken, text.size()));
   }
-  return filled;
+  command.words = {"/bin/sh", "-c", filled};
+  return command;
 }
 
 class UserCommand : public Profiler {
@@ -57,7 +72,19 @@ class UserCommand : public Profiler {
   }
 
   void check_list(const Strings& metrics) const override {
-    if (fill_in(target_.run, join(metrics, ","), std::string(256, 'x')).size() > kArgumentBytes) {
+    if (!contains(target_.run, kNames)) return;
+    const std::string names = join(metrics, ",");
+    // eval, sh -c and ssh read their arguments as code, and no quoting here can reach that second reading.
+    static const RE2 reads_again(R"((?:^|[^\w.-])(?:eval|ssh|su|xargs|watch|\w*sh(?:\s+-\w+)*\s+-\w*c)\s)",
+                                 RE2::Latin1);
+    if (!is_inert(names) && RE2::PartialMatch(target_.run, reads_again)) {
+      throw UserError(
+          fmt::format("some names have characters that a shell acts on, and --run hands them to a second "
+                      "shell. Use {} in place of {}.",
+                      kFile, kNames));
+    }
+    if (std::max(names.size(), command_for(target_.run, names, std::string(256, 'x')).words.back().size()) >
+        kArgumentBytes) {
       throw UserError(
           fmt::format("{} do not fit into one argument (128 KiB). Use {} in --run in place of {}.",
                       count_of(metrics.size(), "metric"), kFile, kNames));
@@ -65,12 +92,13 @@ class UserCommand : public Profiler {
   }
 
   TrialResult run(const Trial& trial) override {
+    const Strings names = spellings_of(trial.items);
     std::optional<ScratchFolder> folder;
     std::string file;
     if (contains(target_.run, kFile))
-      file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(trial.metrics, "\n") + "\n");
-    Command command{{"/bin/sh", "-c", fill_in(target_.run, join(trial.metrics, ","), file)},
-                    pin_device(target_, trial.slot)};
+      file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(names, "\n") + "\n");
+    Command command = command_for(target_.run, join(names, ","), file);
+    command.environment.merge(pin_device(target_, trial.slot));
     command.input_path = target_.input_path;
     PrintedTables printed({});
     Observation observation =
@@ -79,7 +107,7 @@ class UserCommand : public Profiler {
     ending = seen_through_shell(ending);
     TrialResult result = result_of(observation, command);
     const int status = ending.kind == Ending::Kind::exited ? ending.code : -1;
-    if (status == kCannotTell) result.outcome = {.status = Status::cannot_tell};
+    if (status == kCannotTellStatus) result.outcome = {.status = Status::cannot_tell};
     if (status == kCannotExecute || status == kNotFound) {
       result.outcome =
           failure(Category::setup, {"cannot-start", std::to_string(status)}, result.outcome.message);
@@ -88,9 +116,9 @@ class UserCommand : public Profiler {
       CsvReading reading = printed.finish();
       result.table = std::move(reading.table);
       result.problems = std::move(reading.problems);
-      if (result.outcome.passed()) result.outcome = check_values(result.table, trial.metrics);
+      if (result.outcome.succeeded()) result.outcome = check_values(result.table, names);
     }
-    if (result.outcome.passed()) result.outcome.passes = passes_in(observation.finished.tail);
+    if (result.outcome.succeeded()) result.outcome.replay_passes = passes_in(observation.finished.tail);
     return result;
   }
 
@@ -112,8 +140,13 @@ class UserCommand : public Profiler {
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_command(const Target& target, const Tools& tools) {
-  return std::make_unique<UserCommand>(target, tools);
+const Backend& command_backend() {
+  static const Backend backend{.kind = ProfilerKind::command,
+                               .name = "command",
+                               .title = "Your command",
+                               .is_users_command = true,
+                               .open = open_as<UserCommand>};
+  return backend;
 }
 
 }  // namespace metric_bisect

@@ -19,6 +19,8 @@ namespace {
 // An image names its chip within these.
 constexpr std::size_t kImageHeaderBytes = 128;
 
+bool supports(Version version, int capability) { return capability >= (version.first >= 13 ? 75 : 70); }
+
 class Cupti : public Profiler {
  public:
   Cupti(Target& target, const Tools& tools)
@@ -67,9 +69,10 @@ class Cupti : public Profiler {
     // Rotation's metrics are several groups, which need not be configurable as one.
     if (trial.replay == Replay::rotate || trial.pass) return collect_from_program(trial);
 
-    WorkerAnswer answer = workers_.ask(request_for(Operation::configure, trial.metrics), trial.timeout);
-    if (!answer.result.outcome.passed()) return answer.result;
-    answer.result.outcome.passes = answer.reply.passes;
+    WorkerAnswer answer =
+        workers_.ask(request_for(Operation::configure, spellings_of(trial.items)), trial.timeout);
+    if (!answer.result.outcome.succeeded()) return answer.result;
+    answer.result.outcome.replay_passes = answer.reply.passes;
     if (trial.stage == Stage::configuration) return answer.result;
     if (trial.replay == Replay::application) return replay_application(trial, answer.reply.passes);
 
@@ -101,15 +104,14 @@ class Cupti : public Profiler {
     try {
       return identify_devices(target_, workers_);
     } catch (Blocked& blocked) {
-      blocked.fixes.emplace_back(
-          "With no GPU, check a chip's configuration stage: metric-bisect diagnose --chip GH100");
+      blocked.fixes.push_back(say(Say::check_a_chip));
       throw;
     }
   }
 
   // On a GPU that is too old for it, CUPTI may fail with any code.
   [[noreturn]] void explain_refusal(const std::string& refusal) {
-    if (supports("cupti", target_.profiler_version, target_.capability))
+    if (supports(parse_version(target_.profiler_version), target_.capability))
       throw Blocked(failure_of_text(tools_.rules, refusal));
     throw Blocked(failure(Category::unsupported_gpu, {"cupti-device-refused"}, refusal),
                   {who_supports(target_.capability)});
@@ -141,10 +143,10 @@ class Cupti : public Profiler {
                                   target_.chip));
     }
     WorkerRequest request = request_for(Operation::check_image);
-    if (start.size() == kImageHeaderBytes && ask_alone(request).result.outcome.passed()) return;
+    if (start.size() == kImageHeaderBytes && ask_alone(request).result.outcome.succeeded()) return;
     request.operation = Operation::list_metrics;
     request.image_path.clear();
-    if (ask_alone(request).result.outcome.passed()) {
+    if (ask_alone(request).result.outcome.succeeded()) {
       throw UserError(
           "the availability image is damaged, or is no such image. Take it again from the device's report, "
           "or use --like.");
@@ -159,12 +161,13 @@ class Cupti : public Profiler {
 
   TrialResult collect_from_program(const Trial& trial) {
     return run_injected(target_, tools_, trial, workers_.library(),
-                        request_for(Operation::collect, trial.metrics));
+                        request_for(Operation::collect, spellings_of(trial.items)));
   }
 
   // All the passes as one result.
   TrialResult replay_application(const Trial& trial, int passes) {
-    ApplicationReplay replay(*this, tools_.runner.scratch(), trial, passes);
+    ApplicationReplay replay(
+        *this, [this](const Trial& pass) { return run(pass); }, tools_.runner.scratch(), trial, passes);
     double seconds = 0;
     while (replay.has_more()) seconds += replay.run_next().seconds;
     if (!trial.keep_table) throw_if_interrupted();
@@ -178,14 +181,14 @@ class Cupti : public Profiler {
   }
 
   TrialResult collect_builtin(const Trial& trial) {
-    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, trial.metrics), trial.timeout,
-                                            pin_device(target_, trial.slot));
-    if (!answer.result.outcome.passed()) return answer.result;
-    answer.result.table.columns = columns_for(trial.metrics, answer.reply.units);
+    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, spellings_of(trial.items)),
+                                            trial.timeout, pin_device(target_, trial.slot));
+    if (!answer.result.outcome.succeeded()) return answer.result;
+    answer.result.table.columns = columns_for(spellings_of(trial.items), answer.reply.units);
     for (const LaunchRecord& launch : answer.reply.launches)
       answer.result.table.rows.push_back(row_of(launch));
-    answer.result.outcome = check_values(answer.result.table, trial.metrics);
-    answer.result.outcome.passes = answer.reply.passes;
+    answer.result.outcome = check_values(answer.result.table, spellings_of(trial.items));
+    answer.result.outcome.replay_passes = answer.reply.passes;
     return answer.result;
   }
 
@@ -199,8 +202,14 @@ class Cupti : public Profiler {
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_cupti(Target& target, const Tools& tools) {
-  return std::make_unique<Cupti>(target, tools);
+const Backend& cupti_backend() {
+  static const Backend backend{.kind = ProfilerKind::cupti,
+                               .name = "cupti",
+                               .title = "CUPTI",
+                               .supports = supports,
+                               .is_library = true,
+                               .open = open_as<Cupti>};
+  return backend;
 }
 
 Strings list_chips(const Target& target, const Tools& tools) {

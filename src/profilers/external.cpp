@@ -79,18 +79,20 @@ class Remarks {
 
 }  // namespace
 
-ExternalProfiler::ExternalProfiler(Target& target, const Tools& tools, const char* version_pattern)
-    : target_(target), tools_(tools) {
-  if (!target.typed_command.empty()) typed_ = TypedCommand(target.profiler, target.typed_command);
+ExternalProfiler::ExternalProfiler(Target& target, const Tools& tools) : target_(target), tools_(tools) {
+  const Backend& backend = backend_of(target);
+  const std::string name(backend.name);
+  if (!target.typed_command.empty()) typed_ = TypedCommand(backend, target.typed_command);
   const std::string chosen = target.profiler_path;
-  target.profiler_path = find_profiler_program(target.profiler, chosen);
+  target.profiler_path = find_profiler_program(name, chosen);
   if (target.profiler_path.empty()) {
     throw Blocked(failure(Category::setup, {"no-profiler"},
-                          fmt::format("cannot find {}", chosen.empty() ? target.profiler : chosen)),
-                  {fmt::format("Put {} on PATH, or give it with --profiler-path.", target.profiler)});
+                          fmt::format("cannot find {}", chosen.empty() ? name : chosen)),
+                  {say(Say::put_on_path, name)});
   }
   try {
-    RE2::PartialMatch(ask({"--version"}), RE2(version_pattern, RE2::Latin1), &target.profiler_version);
+    RE2::PartialMatch(ask({"--version"}), RE2(command_line_of(backend).version_pattern, RE2::Latin1),
+                      &target.profiler_version);
   } catch (const Blocked&) {
     // Whatever stops this stops the controls too, and they say more.
     target.profiler_version.clear();
@@ -161,7 +163,7 @@ TrialResult ExternalProfiler::profile(const Trial& trial, const Strings& options
       !result.table.rows.empty()) {
     result.last_kernel = result.table.rows.back().kernel.get();
   }
-  if (!result.outcome.passed()) return result;
+  if (!result.outcome.succeeded()) return result;
 
   static const RE2 complaint(
       R"(==ERROR==|== Error:|Unable to access the following|No (?:kernels|ranges|events/metrics) were profiled|No CUDA application)",

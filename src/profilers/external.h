@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/profiler_options.h"
+#include "profilers/backend.h"
 #include "profilers/observation.h"
 #include "profilers/typed_command.h"
 
@@ -16,8 +16,7 @@ class ExternalProfiler : public Profiler {
   void check_list(const Strings& metrics) const override { require_single_words(metrics); }
 
  protected:
-  // `version_pattern` captures the version in the output of --version.
-  ExternalProfiler(Target& target, const Tools& tools, const char* version_pattern);
+  ExternalProfiler(Target& target, const Tools& tools);
 
   std::string ask(const Strings& options) const;
   // Without a list the profiler still works on names that the user gives.

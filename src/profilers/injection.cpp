@@ -44,7 +44,7 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
   TrialResult& result = run.result;
   replies.finish(result);
   if (!replies.error().empty()) result.outcome = failure_of_text(tools.rules, replies.error());
-  if (result.outcome.passed()) result.outcome.passes = replies.passes();
+  if (result.outcome.succeeded()) result.outcome.replay_passes = replies.passes();
   std::error_code ignored;
   if (!replies.cupti_path().empty() && !std::filesystem::equivalent(replies.cupti_path(), cupti, ignored))
     result.notes.push_back(say(Say::own_cupti, private_text(replies.cupti_path())));
@@ -76,7 +76,8 @@ TrialResult run_injected(const Target& target, const Tools& tools, const Trial& 
   // Two kinds of loss show only afterwards, and a second run can avoid each.
   const bool sampler_overflowed =
       run.result.census.value_or(Census{}).left_out.contains(LeftOut::sampler_overflow);
-  if (run.result.outcome.passed() && run.ended_by_itself && (run.first_unread_launch || sampler_overflowed)) {
+  if (run.result.outcome.succeeded() && run.ended_by_itself &&
+      (run.first_unread_launch || sampler_overflowed)) {
     request.read_each_from = run.first_unread_launch;
     if (sampler_overflowed) request.sample_cycles = kLongSampleCycles;
     run = {};
@@ -84,11 +85,11 @@ TrialResult run_injected(const Target& target, const Tools& tools, const Trial& 
   }
 
   TrialResult result = std::move(run.result);
-  if (!result.outcome.passed()) return result;
+  if (!result.outcome.succeeded()) return result;
   // One pass among several has only some of the values.
-  const std::optional<int> passes = result.outcome.passes;
-  result.outcome = check_values(result.table, trial.pass ? Strings{} : trial.metrics);
-  if (result.outcome.passed()) result.outcome.passes = passes;
+  const std::optional<int> passes = result.outcome.replay_passes;
+  result.outcome = check_values(result.table, trial.pass ? Strings{} : spellings_of(trial.items));
+  if (result.outcome.succeeded()) result.outcome.replay_passes = passes;
   return result;
 }
 

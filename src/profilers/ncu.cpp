@@ -1,9 +1,13 @@
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 
+#include "base/installation.h"
 #include "model/metric_name.h"
-#include "model/profiler_options.h"
+#include "profilers/backend.h"
 #include "profilers/external.h"
 #include "profilers/injection.h"
 #include "profilers/metric_spec.h"
@@ -22,8 +26,9 @@ constexpr std::int64_t kPastEveryLaunch = 1'000'000'000;
 constexpr const char* kPassesColumn = "profiler__replayer_passes";
 
 // What a section holds is known only from its columns.
-std::function<bool(const std::string&)> asked_for(const Strings& metrics) {
-  const bool only_metrics = !metrics.empty() && plain_names(metrics).size() == metrics.size();
+std::function<bool(const std::string&)> asked_for(const Items& items) {
+  const Strings metrics = spellings_of(items);
+  const bool only_metrics = !items.empty() && names_of_kind(items, ItemKind::metric).size() == items.size();
   return [only_metrics, asked = std::set<std::string, std::less<>>(metrics.begin(), metrics.end())](
              const std::string& name) {
     return asked.contains(name) || asked.contains(base_of(name)) ||
@@ -58,9 +63,58 @@ std::vector<CatalogEntry> parse_listing(const std::string& listing) {
   return entries;
 }
 
-void move_long_values_to_files(Strings& options, const ScratchFolder& folder) {
+Strings item_options(const Items& items) {
+  Strings options;
+  for (const auto& set : names_of_kind(items, ItemKind::set)) append(options, {"--set", set});
+  for (const auto& section : names_of_kind(items, ItemKind::section)) append(options, {"--section", section});
+  Strings metrics;
+  for (const Item& item : items) {
+    if (item.kind != ItemKind::set && item.kind != ItemKind::section) metrics.push_back(spelling_of(item));
+  }
+  if (!metrics.empty()) append(options, {"--metrics", join(metrics, ",")});
+  return options;
+}
+
+// ncu adds up repeated --metrics, so a long list is split to fit in arguments.
+Strings printed_options(const Items& items) {
+  Strings words{"--clock-control", "none"};
+  Items batch;
+  std::size_t bytes = 0;
+  for (const Item& item : items) {
+    if (bytes + item.name.size() > kLongestArgument) {
+      append(words, item_options(std::exchange(batch, {})));
+      bytes = 0;
+    }
+    batch.push_back(item);
+    bytes += item.name.size() + 1;
+  }
+  append(words, item_options(batch));
+  return words;
+}
+
+bool supports(Version version, int capability) {
+  if (version >= Version{2025, 3}) return capability >= 75;
+  return capability >= (version.first >= 2020 ? 70 : 61);
+}
+
+std::vector<NeededFolder> needed_folders(Version version) {
+  const std::filesystem::path temporary = scratch_parent(false);
+  std::filesystem::path lock =
+      temporary / (version < Version{2025, 3} ? "nsight-compute-lock" : "nvidia/nsight_compute/lock");
+  // Or the folder in which it would be made.
+  while (lock != (temporary / "any").parent_path() && access(lock.c_str(), F_OK) != 0)
+    lock = lock.parent_path();
+  const std::string home = environment_variable("HOME");
+  return {{"ncu lock", lock, access(lock.c_str(), W_OK) == 0, say(Say::set_tmpdir)},
+          {"ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0, say(Say::set_home)}};
+}
+
+// ncu splits an argument file at white space and has no quoting. So only a list of metrics goes into one, and
+// only once it is known to be a single word.
+void move_long_lists_to_files(Strings& options, const ScratchFolder& folder) {
   for (std::size_t i = 1; i < options.size(); ++i) {
-    if (options[i].size() <= kLongestArgument) continue;
+    if (options[i - 1] != "--metrics" || options[i].size() <= kLongestArgument) continue;
+    require_single_words({options[i]});
     options[i - 1] =
         "@" + folder.write(std::to_string(i) + ".args", options[i - 1] + "\n" + options[i] + "\n");
     options.erase(options.begin() + static_cast<std::ptrdiff_t>(i));
@@ -69,7 +123,7 @@ void move_long_values_to_files(Strings& options, const ScratchFolder& folder) {
 
 class Ncu : public ExternalProfiler {
  public:
-  Ncu(Target& target, const Tools& tools) : ExternalProfiler(target, tools, R"(Version (\d[\d.]*))") {
+  Ncu(Target& target, const Tools& tools) : ExternalProfiler(target, tools) {
     Strings options{"--query-metrics", "--csv"};
     if (!target.chip.empty()) append(options, {"--chips", lower(target.chip)});
     load_catalog(options, parse_listing);
@@ -81,8 +135,7 @@ class Ncu : public ExternalProfiler {
             .traces = has_core && !find_cupti("").empty(),
             .has_windows = true,
             .samples_kernels = counts_each_kernel(target_.selection),
-            .replays_application = true,
-            .native_extension = ".ncu-rep"};
+            .replays_application = true};
   }
 
   TypedMetrics typed_metrics() override {
@@ -90,7 +143,8 @@ class Ncu : public ExternalProfiler {
     Strings sets = typed_.values_of("set");
     if (sets.empty() && !typed_.has("metrics") && !typed_.has("section")) sets.emplace_back();
     for (const auto& set : sets) append(typed.names, sections_of(set));
-    for (const auto& section : typed_.values_of("section")) typed.names.push_back("section:" + section);
+    for (const auto& section : typed_.values_of("section"))
+      typed.names.push_back(spelling_of({ItemKind::section, section}));
     for (const auto& list : typed_.values_of("metrics")) {
       for (const auto& name : split(list, ",")) {
         // ncu's patterns choose among suffixes too, so a list of base metrics is not quite the same.
@@ -102,6 +156,11 @@ class Ncu : public ExternalProfiler {
       }
     }
     return typed;
+  }
+
+  Messages notes_on_typed_command() const override {
+    const bool locks_clocks = typed_.values_of("clock-control") != Strings{"none"};
+    return locks_clocks ? Messages{say(Say::clocks_not_locked)} : Messages{};
   }
 
   TrialResult run(const Trial& trial) override {
@@ -116,19 +175,20 @@ class Ncu : public ExternalProfiler {
       append(options, {"--export", trial.native_path.empty() ? folder.path("report")
                                                              : replace_all(trial.native_path, "%", "%%")});
     }
-    Strings expected = plain_names(trial.metrics);
+    Strings expected = names_of_kind(trial.items, ItemKind::metric);
     if (trial.stage == Stage::typed) {
-      expected = plain_names(split(join(typed_.values_of("metrics"), ","), ","));
+      expected = names_of_kind(items_for(target_, split(join(typed_.values_of("metrics"), ","), ",")),
+                               ItemKind::metric);
     } else {
-      append(options, ncu_options(trial.metrics));
+      append(options, item_options(trial.items));
     }
-    move_long_values_to_files(options, folder);
-    const auto was_asked = asked_for(trial.stage == Stage::typed ? Strings{} : trial.metrics);
+    move_long_lists_to_files(options, folder);
+    const auto was_asked = asked_for(trial.stage == Stage::typed ? Items{} : trial.items);
     TrialResult result = profile(trial, options, folder, expected, [&](const std::string& name) {
       return name == kPassesColumn || was_asked(name);
     });
-    if (result.outcome.passed()) result.outcome = check_values(result.table, {});
-    if (result.outcome.passed()) result.outcome.passes = passes_in(result.table);
+    if (result.outcome.succeeded()) result.outcome = check_values(result.table, {});
+    if (result.outcome.succeeded()) result.outcome.replay_passes = passes_in(result.table);
     keep_columns(result.table, [&](const Column& column) { return was_asked(column.name); });
     const Selection selection = selection_for(target_, trial);
     if (trial.stage != Stage::builtin && selection.per_kernel && !counts_each_kernel(selection)) {
@@ -156,9 +216,10 @@ class Ncu : public ExternalProfiler {
     for (const auto& line : split(listing, "\r\n")) {
       const Strings cells = split_record(line, ',');
       if (cells.size() < 3 || (set.empty() ? cells[2] != "yes" : cells[0] != set)) continue;
-      for (const auto& section : split(cells[1], ", ")) names.push_back("section:" + section);
+      for (const auto& section : split(cells[1], ", "))
+        names.push_back(spelling_of({ItemKind::section, section}));
     }
-    return names.empty() ? Strings{"set:" + (set.empty() ? "basic" : set)} : names;
+    return names.empty() ? Strings{spelling_of({ItemKind::set, set.empty() ? "basic" : set})} : names;
   }
 
   Strings program_options(const Trial& trial) const {
@@ -225,14 +286,54 @@ class Ncu : public ExternalProfiler {
     const bool counts_already = selection.launch_skip != 0 || selection.launch_count ||
                                 typed_.has("launch-skip") || typed_.has("launch-count") ||
                                 typed_.has("filter-mode");
-    return !counts_already && target_.profiler_version >= "2024";
+    return !counts_already && parse_version(target_.profiler_version).first >= 2024;
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_ncu(Target& target, const Tools& tools) {
-  return std::make_unique<Ncu>(target, tools);
+const Backend& ncu_backend() {
+  static const Grammar grammar{
+      .flags = split(
+          "help version forward-signals call-stack nvtx support-32bit null-stdin list-sets list-sections "
+          "section-folder-restore list-rules list-metrics query-metrics list-chips "
+          "disable-profiler-start-stop "
+          "quiet verbose disable-extra-suffixes force-overwrite open-in-ui csv print-metric-attribution "
+          "print-fp "
+          "print-rule-details details-all lockstep-kernel-launch disable-pm-warp-sampling",
+          " "),
+      .handled = split("metrics section section-folder set export log-file clock-control page launch-count "
+                       "launch-skip replay-mode",
+                       " "),
+      .short_names = {{'h', "help"},
+                      {'v', "version"},
+                      {'f', "force-overwrite"},
+                      {'p', "port"},
+                      {'k', "kernel-name"},
+                      {'c', "launch-count"},
+                      {'s', "launch-skip"},
+                      {'o', "export"},
+                      {'i', "import"}},
+      .has_argument_files = true};
+  static const Backend backend{
+      .kind = ProfilerKind::ncu,
+      .name = "ncu",
+      .title = "ncu",
+      .item_kinds = {ItemKind::section, ItemKind::set, ItemKind::pattern, ItemKind::group,
+                     ItemKind::breakdown, ItemKind::sampled_metric},
+      .supports = supports,
+      .command_line = CommandLine{.program_names = {"ncu", "nv-nsight-cu-cli"},
+                                  .version_pattern = R"(Version (\d[\d.]*))",
+                                  .grammar = grammar,
+                                  .options_for = printed_options,
+                                  .csv_options = "--csv --page raw",
+                                  .native_extension = ".ncu-rep",
+                                  .native_viewers = "`ncu-ui FILE` or `ncu --import FILE`",
+                                  .log_pattern = "==PROF==()",
+                                  .lists_any_chip = true,
+                                  .needed_folders = needed_folders},
+      .open = open_as<Ncu>};
+  return backend;
 }
 
 }  // namespace metric_bisect

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "model/metric_list.h"
-#include "model/profiler_options.h"
+#include "profilers/backend.h"
 #include "profilers/external.h"
 #include "profilers/injection.h"
 #include "profilers/worker.h"
@@ -42,10 +42,28 @@ std::string function_name(const std::string& kernel) {
   return words.empty() ? kernel : words.back().substr(0, words.back().find_first_of("<("));
 }
 
+Strings item_options(const Items& items) {
+  Strings options;
+  const auto add = [&](const char* option, ItemKind kind) {
+    const Strings names = names_of_kind(items, kind);
+    if (!names.empty()) append(options, {option, join(names, ",")});
+  };
+  add("--metrics", ItemKind::metric);
+  add("--events", ItemKind::event);
+  add("--source-level-analysis", ItemKind::analysis);
+  // Kernels are always traced. The rest is on unless it is turned off.
+  const Strings traces = names_of_kind(items, ItemKind::trace);
+  if (!traces.empty() && !contains(traces, "api")) append(options, {"--profile-api-trace", "none"});
+  if (!traces.empty() && !contains(traces, "unified-memory"))
+    append(options, {"--unified-memory-profiling", "off"});
+  return options;
+}
+
+bool supports(Version /*version*/, int capability) { return capability < 75; }
+
 class Nvprof : public ExternalProfiler {
  public:
-  Nvprof(Target& target, const Tools& tools)
-      : ExternalProfiler(target, tools, R"(Release version (\d[\d.]*))") {
+  Nvprof(Target& target, const Tools& tools) : ExternalProfiler(target, tools) {
     const Selection& chosen = target.selection;
     if (chosen != Selection{.profile_from_start = chosen.profile_from_start, .kernel = chosen.kernel}) {
       throw UserError(
@@ -60,23 +78,21 @@ class Nvprof : public ExternalProfiler {
   }
 
   Abilities abilities() const override {
-    return {.runs_builtin = !worker_program().empty(),
-            .traces = true,
-            .replays_application = true,
-            .native_extension = ".nvprof"};
+    return {.runs_builtin = !worker_program().empty(), .traces = true, .replays_application = true};
   }
 
   TypedMetrics typed_metrics() override {
     TypedMetrics typed{.exact = !typed_.has("analysis-metrics") && typed_.values_of("kernels").size() < 2};
-    const auto add = [&](const char* option, const std::string& kind, const std::function<Strings()>& all) {
+    const auto add = [&](const char* option, ItemKind kind, const std::function<Strings()>& all) {
       for (const auto& name : split(join(typed_.values_of(option), ","), ",")) {
         const Strings listed = name == "all" ? all() : Strings{};
-        for (const auto& each : listed.empty() ? Strings{name} : listed) typed.names.push_back(kind + each);
+        for (const auto& each : listed.empty() ? Strings{name} : listed)
+          typed.names.push_back(spelling_of({kind, each}));
       }
     };
-    add("metrics", "", [&] { return catalog_.names(); });
-    add("events", "event:", [&] { return list_events(); });
-    add("source-level-analysis", "analysis:", [] { return Strings{}; });
+    add("metrics", ItemKind::metric, [&] { return catalog_.names(); });
+    add("events", ItemKind::event, [&] { return list_events(); });
+    add("source-level-analysis", ItemKind::analysis, [] { return Strings{}; });
     // nvprof does not say which metrics this option takes, so all are suspects.
     if (typed_.has("analysis-metrics")) {
       append(typed.names, catalog_.names());
@@ -100,14 +116,14 @@ class Nvprof : public ExternalProfiler {
     if (!trial.native_path.empty()) {
       const std::string stem = trial.native_path.substr(0, trial.native_path.rfind('.'));
       append(options, {"--export-profile", replace_all(stem, "%", "%%") + process + ".nvprof"});
-    } else if (exported || !names_of_kind(trial.metrics, "analysis:").empty()) {
+    } else if (exported || !names_of_kind(trial.items, ItemKind::analysis).empty()) {
       append(options, {"--export-profile", folder.path("profile" + process + ".nvprof")});
     }
-    Strings expected = plain_names(trial.metrics);
-    append(expected, names_of_kind(trial.metrics, "event:"));
+    Strings expected = names_of_kind(trial.items, ItemKind::metric);
+    append(expected, names_of_kind(trial.items, ItemKind::event));
     std::erase(expected, "all");
     if (trial.stage == Stage::typed && typed_.has("analysis-metrics")) expected.clear();
-    if (trial.stage != Stage::typed) append(options, nvprof_options(trial.metrics));
+    if (trial.stage != Stage::typed) append(options, item_options(trial.items));
 
     TrialResult result = profile(trial, options, folder, expected);
     if (trial.stage == Stage::trace) result.kernels = summarise(result.table);
@@ -128,7 +144,7 @@ class Nvprof : public ExternalProfiler {
     if (trial.stage != Stage::typed)
       append(dropped, {"metrics", "events", "source-level-analysis", "analysis-metrics"});
     if (trial.replay) dropped.emplace_back("replay-mode");
-    const Strings asked = trial.stage == Stage::typed ? Strings{} : nvprof_options(trial.metrics);
+    const Strings asked = trial.stage == Stage::typed ? Strings{} : item_options(trial.items);
     for (const auto& word : asked) {
       if (word.starts_with("--")) dropped.push_back(word.substr(2));
     }
@@ -155,8 +171,47 @@ class Nvprof : public ExternalProfiler {
 
 }  // namespace
 
-std::unique_ptr<Profiler> open_nvprof(Target& target, const Tools& tools) {
-  return std::make_unique<Nvprof>(target, tools);
+const Backend& nvprof_backend() {
+  static const Grammar grammar{
+      .flags = split(
+          "help version analysis-metrics dependency-analysis profile-all-processes profile-child-processes "
+          "query-events query-metrics csv quiet force-overwrite print-api-summary print-api-trace "
+          "print-dependency-analysis-trace print-gpu-summary print-gpu-trace print-openacc-constructs "
+          "print-openacc-summary print-openacc-trace print-openmp-summary print-summary "
+          "print-summary-per-gpu "
+          "print-nvlink-topology print-pci-topology",
+          " "),
+      .handled = split(
+          "metrics events source-level-analysis export-profile output-profile log-file replay-mode kernels",
+          " "),
+      .short_names = {{'h', "help"},
+                      {'V', "version"},
+                      {'f', "force-overwrite"},
+                      {'s', "print-summary"},
+                      {'e', "events"},
+                      {'m', "metrics"},
+                      {'a', "source-level-analysis"},
+                      {'t', "timeout"},
+                      {'u', "normalized-time-unit"},
+                      {'o', "export-profile"},
+                      {'i', "import-profile"}}};
+  static const Backend backend{
+      .kind = ProfilerKind::nvprof,
+      .name = "nvprof",
+      .title = "nvprof",
+      .item_kinds = {ItemKind::event, ItemKind::analysis, ItemKind::trace},
+      .supports = supports,
+      .command_line =
+          CommandLine{.program_names = {"nvprof"},
+                      .version_pattern = R"(Release version (\d[\d.]*))",
+                      .grammar = grammar,
+                      .options_for = item_options,
+                      .csv_options = "--csv --print-gpu-trace",
+                      .native_extension = ".nvprof",
+                      .native_viewers = "`nvvp FILE` or `nvprof --import-profile FILE`",
+                      .log_pattern = R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))"},
+      .open = open_as<Nvprof>};
+  return backend;
 }
 
 }  // namespace metric_bisect

@@ -51,7 +51,7 @@ Command program_command(const Target& target, const Trial& trial) {
 Outcome failure_of(const Observation& observation) {
   const Ending ending = observation.finished.ending;
   if (ending.kind == Ending::Kind::timed_out) {
-    return failure(Category::timeout, {"timeout"},
+    return failure(Category::timeout, {kTimedOut},
                    fmt::format("no end after {:.3g} s", observation.finished.seconds));
   }
   const Match* best = observation.matches.empty() ? nullptr : observation.matches.data();
@@ -96,7 +96,7 @@ Outcome check_values(const Table& table, const Strings& metrics) {
     if (!filled.contains(metric) && !expanded) missing.push_back(metric);
   }
   if (missing.empty()) return {};
-  Outcome outcome = failure(Category::bad_metric, {"no-value"},
+  Outcome outcome = failure(Category::bad_metric, {kNoValue},
                             "the run ended cleanly, with no value for " + abbreviate(missing, 2));
   outcome.suspects = missing;
   return outcome;

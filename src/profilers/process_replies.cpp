@@ -110,7 +110,7 @@ void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
   }
   process.rows.push_back(std::move(row));
   if (!counter_files_.empty()) process.sources.push_back({counter_files_.size() - 1, launch.range});
-  check_table_size(process.rows.size(), trial_.metrics.size());
+  check_table_size(process.rows.size(), trial_.items.size());
 }
 
 bool ProcessReplies::may_be_killed() const {
@@ -149,7 +149,8 @@ bool ProcessReplies::processes_overlap() const {
 }
 
 void ProcessReplies::finish(TrialResult& result) {
-  result.table = {.columns = columns_for(trial_.metrics, units_), .processes_overlap = processes_overlap()};
+  result.table = {.columns = columns_for(spellings_of(trial_.items), units_),
+                  .processes_overlap = processes_overlap()};
   result.last_kernel = last_kernel_;
   result.counter_files = counter_files_;
   Census& census = result.census.emplace();

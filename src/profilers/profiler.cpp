@@ -4,11 +4,6 @@
 
 namespace metric_bisect {
 
-std::string_view name_of(Stage stage) {
-  constexpr std::array kNames = {"typed", "alone", "trace", "configuration", "builtin", "program"};
-  return kNames.at(static_cast<std::size_t>(stage));
-}
-
 Selection selection_for(const Target& target, const Trial& trial) {
   Selection selection = target.selection;
   if (trial.per_kernel) selection.per_kernel = trial.per_kernel;
@@ -17,13 +12,6 @@ Selection selection_for(const Target& target, const Trial& trial) {
     selection.launch_count = trial.window->count;
   }
   return selection;
-}
-
-std::unique_ptr<Profiler> open_profiler(Target& target, const Tools& tools) {
-  if (target.profiler == "ncu") return open_ncu(target, tools);
-  if (target.profiler == "nvprof") return open_nvprof(target, tools);
-  if (target.profiler == "command") return open_command(target, tools);
-  return open_cupti(target, tools);
 }
 
 }  // namespace metric_bisect

@@ -7,23 +7,14 @@
 #include <string>
 
 #include "model/catalog.h"
+#include "model/stage.h"
 #include "model/target.h"
 #include "process/runner.h"
+#include "profilers/backend.h"
 #include "rules/rule_base.h"
 #include "tables/trial_result.h"
 
 namespace metric_bisect {
-
-enum class Stage {
-  typed,          // the user's own profiler command
-  alone,          // the program with no profiler
-  trace,          // the program traced, with no metrics
-  configuration,  // metrics configured, with no GPU
-  builtin,        // metrics collected on the built-in kernel
-  program,        // metrics collected on the program, or the text of --run
-};
-
-std::string_view name_of(Stage stage);
 
 // A part of the launches that the target's own filters let through.
 struct LaunchWindow {
@@ -33,7 +24,7 @@ struct LaunchWindow {
 
 struct Trial {
   Stage stage = Stage::configuration;
-  Strings metrics;  // sorted
+  Items items;  // in the order of their spellings
   std::optional<LaunchWindow> window;
   std::string only_kernel;                 // for a profiler that has no windows
   std::optional<std::int64_t> per_kernel;  // a sample, in place of all the launches that the target chooses
@@ -61,7 +52,6 @@ struct Abilities {
   bool samples_kernels = false;  // it can profile a few launches of each kernel and shape
   bool replays_application = false;
   bool runs_one_pass = false;  // so application replay and rotation are ours to arrange
-  std::string native_extension;
 };
 
 // What the user's own command asks for.
@@ -73,11 +63,11 @@ struct TypedMetrics {
 // The profiler cannot be used at all. That is an answer, not a mistake in the input.
 class Blocked : public std::runtime_error {
  public:
-  explicit Blocked(Outcome why, Strings advice = {})
+  explicit Blocked(Outcome why, Messages advice = {})
       : std::runtime_error(why.message), outcome(std::move(why)), fixes(std::move(advice)) {}
 
   Outcome outcome;
-  Strings fixes;
+  Messages fixes;
 };
 
 struct Tools {
@@ -97,6 +87,8 @@ class Profiler {
   virtual const Catalog& catalog() const = 0;
   // For `all` and patterns. Throws where there is no list.
   virtual Strings all_names(bool every_suffix) = 0;
+  // What the user should know about how their own command was run.
+  virtual Messages notes_on_typed_command() const { return {}; }
   virtual TypedMetrics typed_metrics() { return {}; }
   // For one that runs one pass at a time: each launch's values, from its counters in these files. Throws
   // Blocked.
@@ -109,13 +101,15 @@ class Profiler {
   virtual void check_list(const Strings& /*metrics*/) const {}
 };
 
-// Completes the target as it learns more, also where it then throws Blocked. The target must outlive it.
-std::unique_ptr<Profiler> open_profiler(Target& target, const Tools& tools);
+// For Backend::open.
+template <class Kind>
+std::unique_ptr<Profiler> open_as(Target& target, const Tools& tools) {
+  return std::make_unique<Kind>(target, tools);
+}
 
-std::unique_ptr<Profiler> open_cupti(Target& target, const Tools& tools);
-std::unique_ptr<Profiler> open_ncu(Target& target, const Tools& tools);
-std::unique_ptr<Profiler> open_nvprof(Target& target, const Tools& tools);
-std::unique_ptr<Profiler> open_command(const Target& target, const Tools& tools);
+inline std::unique_ptr<Profiler> open_profiler(Target& target, const Tools& tools) {
+  return backend_of(target).open(target, tools);
+}
 
 // The chips that the target's CUPTI lists.
 Strings list_chips(const Target& target, const Tools& tools);

@@ -13,57 +13,6 @@
 namespace metric_bisect {
 namespace {
 
-struct Grammar {
-  Strings flags;    // every other option takes a value
-  Strings handled;  // valued options that metric-bisect reads or replaces, and so must know when abbreviated
-  std::map<char, std::string> short_names;
-};
-
-const Grammar& grammar_of(const std::string& profiler) {
-  static const Grammar ncu{
-      split("help version forward-signals call-stack nvtx support-32bit null-stdin list-sets list-sections "
-            "section-folder-restore "
-            "list-rules list-metrics query-metrics list-chips disable-profiler-start-stop quiet verbose "
-            "disable-extra-suffixes "
-            "force-overwrite open-in-ui csv print-metric-attribution print-fp print-rule-details details-all",
-            " "),
-      split("metrics section set export log-file clock-control page launch-count launch-skip replay-mode",
-            " "),
-      {{'h', "help"},
-       {'v', "version"},
-       {'f', "force-overwrite"},
-       {'p', "port"},
-       {'k', "kernel-name"},
-       {'c', "launch-count"},
-       {'s', "launch-skip"},
-       {'o', "export"},
-       {'i', "import"}}};
-  static const Grammar nvprof{
-      split(
-          "help version analysis-metrics dependency-analysis profile-all-processes profile-child-processes "
-          "query-events "
-          "query-metrics csv quiet force-overwrite print-api-summary print-api-trace "
-          "print-dependency-analysis-trace "
-          "print-gpu-summary print-gpu-trace print-openacc-constructs print-openacc-summary "
-          "print-openacc-trace "
-          "print-openmp-summary print-summary print-summary-per-gpu print-nvlink-topology print-pci-topology",
-          " "),
-      split("metrics events source-level-analysis export-profile output-profile log-file replay-mode kernels",
-            " "),
-      {{'h', "help"},
-       {'V', "version"},
-       {'f', "force-overwrite"},
-       {'s', "print-summary"},
-       {'e', "events"},
-       {'m', "metrics"},
-       {'a', "source-level-analysis"},
-       {'t', "timeout"},
-       {'u', "normalized-time-unit"},
-       {'o', "export-profile"},
-       {'i', "import-profile"}}};
-  return profiler == "ncu" ? ncu : nvprof;
-}
-
 std::string spelled_out(const Grammar& grammar, const std::string& name) {
   Strings known = grammar.flags;
   append(known, grammar.handled);
@@ -84,16 +33,21 @@ Strings read_arguments(const std::string& path) {
   return words;
 }
 
-std::string profiler_named(const std::string& word) {
-  const std::string name = std::filesystem::path(word).filename();
-  if (name == "ncu" || name == "nv-nsight-cu-cli") return "ncu";
-  return name == "nvprof" ? name : "";
+// Null if the word is no profiler's program.
+const Backend* backend_run_by(const std::string& word) {
+  for (const Backend* backend : all_backends()) {
+    if (backend->command_line &&
+        contains(backend->command_line->program_names, std::filesystem::path(word).filename().string()))
+      return backend;
+  }
+  return nullptr;
 }
 
 }  // namespace
 
-TypedCommand::TypedCommand(const std::string& profiler, const Strings& words) {
-  const Grammar& grammar = grammar_of(profiler);
+TypedCommand::TypedCommand(const Backend& backend, const Strings& words) {
+  const Grammar& grammar = command_line_of(backend).grammar;
+  const std::string_view profiler = backend.name;
   Strings rest(words.rbegin(), words.rend() - 1);
   const auto next = [&] {
     std::string word = std::move(rest.back());
@@ -101,7 +55,7 @@ TypedCommand::TypedCommand(const std::string& profiler, const Strings& words) {
     return word;
   };
   while (!rest.empty() &&
-         (rest.back().starts_with('-') || (profiler == "ncu" && rest.back().starts_with('@')))) {
+         (rest.back().starts_with('-') || (grammar.has_argument_files && rest.back().starts_with('@')))) {
     const std::string word = next();
     if (word == "--") break;
     if (word.starts_with('@')) {
@@ -156,6 +110,14 @@ Strings TypedCommand::options_without(const Strings& dropped) const {
   return words;
 }
 
+void refuse_sudo(const std::string& shell_text, std::string_view where) {
+  for (const std::string_view word : split_views(shell_text, " \t\n;&|()`'\"{}")) {
+    if (word.substr(word.rfind('/') + 1) != "sudo") continue;
+    throw UserError(fmt::format(
+        "metric-bisect never runs sudo. Take it out of {}, and run `sudo metric-bisect` instead.", where));
+  }
+}
+
 void take_program(const Strings& words, const Strings& invocation, Target& target) {
   if (words.empty()) return;
   if (std::filesystem::path(words[0]).filename() == "sudo") {
@@ -172,18 +134,17 @@ void take_program(const Strings& words, const Strings& invocation, Target& targe
                     printable(shell_join(line)));
   }
   target.program = words;
-  const std::string profiler = profiler_named(words[0]);
-  if (profiler.empty()) return;
-  target.profiler = profiler;
+  for (const auto& word : words) refuse_sudo(word, "the command");
+  const Backend* backend = backend_run_by(words[0]);
+  if (backend == nullptr) return;
+  target.profiler = backend->kind;
   target.typed_command = words;
-  target.program = TypedCommand(profiler, words).program();
+  target.program = TypedCommand(*backend, words).program();
   if (target.program.empty())
     throw UserError(
-        fmt::format("the {0} command has no program. Give it whole: -- {0} OPTIONS ./app", profiler));
-  if (std::filesystem::path(target.program[0]).filename() == "sudo") {
-    throw UserError(
-        "metric-bisect never runs sudo. Take it out of the command, and run `sudo metric-bisect` instead.");
-  }
+        fmt::format("the {0} command has no program. Give it whole: -- {0} OPTIONS ./app", backend->name));
+  // An argument file may have named it.
+  for (const auto& word : target.program) refuse_sudo(word, "the command");
 }
 
 }  // namespace metric_bisect

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/target.h"
+#include "profilers/backend.h"
 
 namespace metric_bisect {
 
@@ -18,7 +18,7 @@ class TypedCommand {
  public:
   TypedCommand() = default;
   // `words` starts with the profiler.
-  TypedCommand(const std::string& profiler, const Strings& words);
+  TypedCommand(const Backend& backend, const Strings& words);
 
   const Strings& program() const { return program_; }
   bool has(const std::string& name) const;
@@ -30,6 +30,9 @@ class TypedCommand {
   std::vector<TypedOption> options_;
   Strings program_;
 };
+
+// Throws a UserError if any word of it is sudo. `where` is the option that gave it.
+void refuse_sudo(const std::string& shell_text, std::string_view where);
 
 // Sets the target's program from what follows "--", and its profiler too if that is an ncu or nvprof command.
 // `invocation` is the whole command line, for the advice that refuses sudo.

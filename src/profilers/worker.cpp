@@ -63,8 +63,7 @@ Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
     : tools_(tools), library_(find_cupti(chosen_cupti)) {
   if (worker_program().empty()) {
     throw Blocked(failure(Category::setup, {"no-core"}, "this metric-bisect was built without CUPTI"),
-                  {"Install the CUDA Toolkit, 12.6 Update 2 or later, or conda, mamba or micromamba, and "
-                   "build again. explain, merge, report, --run and --profiler ncu work without it."});
+                  {say(Say::install_toolkit)});
   }
   if (library_.empty())
     throw Blocked(failure_of_text(tools.rules, "cannot load libcupti: no CUDA Toolkit was found"));
@@ -122,7 +121,7 @@ WorkerReply Workers::require(const WorkerRequest& request, const Environment& en
     answer = touches_gpu ? ask_once(request, tools_.query_timeout, environment)
                          : ask(request, tools_.query_timeout);
   });
-  if (!answer.result.outcome.passed()) throw Blocked(answer.result.outcome);
+  if (!answer.result.outcome.succeeded()) throw Blocked(answer.result.outcome);
   return std::move(answer.reply);
 }
 

@@ -2,22 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "base/error.h"
-#include "model/profiler_options.h"
+#include "profilers/backend.h"
 
 namespace metric_bisect {
 namespace {
-
-// Below Linux's limit of 128 KiB on one argument.
-constexpr std::size_t kLongestArgument = 100'000;
 
 const std::vector<PlanGroup>& groups_of(const Report& report) {
   if (!report.plan)
     throw UserError(
         fmt::format("there are no groups to write: the verdict is {}. Use --format text to see why.",
-                    printable(report.verdict)));
+                    name_of(report.verdict)));
   return report.plan->groups;
 }
 
@@ -28,29 +23,15 @@ Strings one_line_names(const Strings& metrics) {
   return names;
 }
 
-// ncu adds up repeated --metrics.
-Strings ncu_words(const Strings& metrics) {
-  Strings words{"--clock-control", "none"};
-  Strings batch;
-  std::size_t bytes = 0;
-  for (const auto& name : one_line_names(metrics)) {
-    if (bytes + name.size() > kLongestArgument) {
-      append(words, ncu_options(std::exchange(batch, {})));
-      bytes = 0;
-    }
-    batch.push_back(name);
-    bytes += name.size() + 1;
-  }
-  append(words, ncu_options(batch));
-  return words;
+Strings profiler_options(const Backend& backend, const Strings& metrics) {
+  return command_line_of(backend).options_for(parse_items(one_line_names(metrics), backend.item_kinds));
 }
 
 }  // namespace
 
 std::string profiler_command(const Report& report, const Strings& metrics) {
-  if (report.target.profiler == "nvprof")
-    return "nvprof " + shell_join(nvprof_options(one_line_names(metrics)));
-  return "ncu " + shell_join(ncu_words(metrics));
+  const Backend& backend = printed_backend(report.target);
+  return fmt::format("{} {}", backend.name, shell_join(profiler_options(backend, metrics)));
 }
 
 std::string groups_as_lists(const Report& report) {
@@ -67,7 +48,7 @@ std::string groups_as_ncu_lines(const Report& report) {
 }
 
 std::string groups_as_script(const Report& report) {
-  const char* page = report.target.profiler == "nvprof" ? "--print-gpu-trace" : "--page raw";
+  const std::string_view csv_options = command_line_of(printed_backend(report.target)).csv_options;
   std::string script = R"(#!/bin/sh
 # Profiles a program once for each group of metrics, into a new folder.
 [ "$#" -gt 0 ] || { echo "usage: $0 PROGRAM [ARGS...]" >&2; exit 2; }
@@ -76,8 +57,8 @@ status=0
 )";
   std::size_t number = 0;
   for (const PlanGroup& group : groups_of(report)) {
-    script += fmt::format("{} --csv {} --log-file \"$out/group-{}.csv\" \"$@\" || status=1\n",
-                          profiler_command(report, group.metrics), page, ++number);
+    script += fmt::format("{} {} --log-file \"$out/group-{}.csv\" \"$@\" || status=1\n",
+                          profiler_command(report, group.metrics), csv_options, ++number);
   }
   return script + "echo \"Join the runs with: metric-bisect merge $out/*.csv\"\nexit \"$status\"\n";
 }
@@ -86,7 +67,7 @@ Strings groups_as_argument_files(const Report& report) {
   Strings files;
   for (const PlanGroup& group : groups_of(report)) {
     require_single_words(group.metrics);
-    files.push_back(join(ncu_words(group.metrics), "\n") + "\n");
+    files.push_back(join(profiler_options(backend_of(ProfilerKind::ncu), group.metrics), "\n") + "\n");
   }
   return files;
 }

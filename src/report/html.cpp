@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "page_assets.h"
+#include "profilers/backend.h"
 #include "report/groups.h"
 #include "report/pictures.h"
 #include "report/reproducer.h"
@@ -38,15 +39,17 @@ std::string to_copy(const std::string& text) {
                      escape_html(text));
 }
 
+std::string to_html(const Line& line) {
+  if (line.style == Line::Style::command) return to_copy(line.text);
+  return fmt::format("<p{}>{}</p>", line.style == Line::Style::row ? R"( class="aligned")" : "",
+                     escape_html(line.text));
+}
+
 std::string answer(const Report& report, const std::string& path) {
   std::string html;
   for (const Passage& passage : passages(report, path)) {
     html += fmt::format("<dt>{}</dt><dd>", escape_html(passage.label));
-    for (const auto& line : passage.lines)
-      html += line.starts_with("metric-bisect ")
-                  ? to_copy(line)
-                  : fmt::format("<p{}>{}</p>", line.starts_with(" ") ? R"( class="aligned")" : "",
-                                escape_html(line));
+    for (const Line& line : passage.lines) html += to_html(line);
     html += "</dd>";
   }
   return "<dl>" + html + "</dl>\n";
@@ -68,15 +71,15 @@ std::string groups(const Report& report) {
     const std::string title =
         fmt::format("Run {}: {}, {}", ++number, count_of(group.metrics.size(), "metric"),
                     describe_contents(group.metrics));
-    html +=
-        searchable(title,
-                   report.target.profiler == "command" ? shell_quote(join(group.metrics, ","))
-                                                       : profiler_command(report, group.metrics) + " ./app",
-                   group.metrics);
+    html += searchable(title,
+                       backend_of(report.target).is_users_command
+                           ? shell_quote(join(group.metrics, ","))
+                           : profiler_command(report, group.metrics) + " ./app",
+                       group.metrics);
   }
   Strings excluded;
   for (const Exclusion& each : report.plan->excluded)
-    excluded.push_back(fmt::format("{} ({})", each.metric, each.reason));
+    excluded.push_back(fmt::format("{} ({})", each.metric, kExclusionNames.of(each.reason)));
   return excluded.empty()
              ? html
              : html + searchable("Left out: " + count_of(excluded.size(), "metric"), "", excluded);
@@ -100,8 +103,8 @@ std::string to_html(const Report& report, const std::string& path) {
       section("How the search narrowed", probe_picture(report)) + section("Groups", groups(report)) +
       section("To reproduce", reproducer ? to_copy(reproducer->text) : "") +
       section("Kernels", table(kernel_rows(report))) + section("Versions", table(fact_rows(report)));
-  return fmt::format(fmt::runtime(kPage), fmt::arg("verdict", escape_html(report.verdict)),
-                     fmt::arg("good", report.verdict == kOk ? " good" : ""),
+  return fmt::format(fmt::runtime(kPage), fmt::arg("verdict", name_of(report.verdict)),
+                     fmt::arg("good", report.verdict.is_ok() ? " good" : ""),
                      fmt::arg("headline", escape_html(headline(report))), fmt::arg("body", body),
                      fmt::arg("footer", escape_html(footer(report))), fmt::arg("style", kPageStyle),
                      fmt::arg("script", kPageScript));

@@ -19,10 +19,7 @@ std::string fenced(const std::string& text, std::string_view language = "text") 
 }  // namespace
 
 std::string to_markdown(const Report& report) {
-  const bool is_known =
-      report.verdict == kOk || report.verdict == kInconclusive || parse_category(report.verdict);
-  Strings parts{fmt::format("## metric-bisect: {}\n", is_known ? report.verdict : "report"),
-                fenced(to_text(report, ""))};
+  Strings parts{fmt::format("## metric-bisect: {}\n", name_of(report.verdict)), fenced(to_text(report, ""))};
   if (const auto reproducer = reproducer_of(report))
     append(parts, {"### To reproduce\n", fenced(reproducer->text, reproducer->language)});
   append(parts, {"### Versions\n", fenced(format_rows(fact_rows(report), ""))});

@@ -53,10 +53,8 @@ std::string conflict_map(const Report& report) {
   Strings units;
   std::set<std::pair<std::string, std::string>> proved;
   for (const Finding& finding : report.findings) {
-    if (finding.category != Category::metric_conflict || finding.capacity != 0) continue;
-    std::vector<Strings> sets = finding.also;
-    sets.insert(sets.begin(), finding.minimal_set);
-    for (const Strings& set : sets) {
+    if (finding.as<Conflict>() == nullptr) continue;
+    for (const Strings& set : minimal_sets_of(finding)) {
       for (std::size_t a = 0; a < std::min(set.size(), kMostUnits); ++a) {
         add_once(units, place_of(set[a]));
         for (std::size_t b = 0; b < a; ++b)
@@ -105,8 +103,8 @@ std::string probe_picture(const Report& report) {
     const ProbeRecord& probe = report.probes[row];
     const char* look = probe.outcome.failed() ? "fail" : "untold";
     html += fmt::format(R"(<path class="{}" d="{}"><title>Probe {}: {}, {}</title></path>)",
-                        probe.outcome.passed() ? "pass" : look,
-                        marks(probe.set, report.metrics.size(), columns, row), row,
+                        probe.outcome.succeeded() ? "pass" : look,
+                        marks(probe.set.expand(), report.metrics.size(), columns, row), row,
                         count_of(probe.set.size(), "metric"), escape_html(describe(probe.outcome)));
   }
   return html +

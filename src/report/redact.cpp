@@ -1,36 +1,35 @@
 #include "report/redact.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
+
+#include "profilers/backend.h"
+#include "report/messages.h"
 
 namespace metric_bisect {
 namespace {
 
-constexpr const char* kRemoved = "REDACTED";
-
 void blank(std::string& text) {
-  if (!text.empty()) text = kRemoved;
+  if (!text.empty()) text = kRedacted;
 }
 
-// Only the core's "FUNCTION failed: CUPTI_ERROR_NAME (N)" is known to hold nothing of the user's.
-void redact_message(std::string& message) {
-  const Strings words = split(message, " ");
-  const bool from_core = words.size() == 4 && words[0].starts_with("cupti") && words[1] == "failed:" &&
-                         words[2].starts_with("CUPTI_ERROR_") && !contains(message, "/");
-  if (!from_core) message.clear();
+// A failure's own words come from a child, so only forms that cannot hold anything of the user's are kept.
+template <class Failure>
+void redact_failure(Failure& failure, const Target& target) {
+  static const RE2 core_message(R"(cupti[A-Za-z0-9]+ failed: CUPTI_ERROR_[A-Z0-9_]+ \(\d+\))");
+  static const RE2 result_code(
+      R"(-?\d+(:\d+)?|SIG[A-Z0-9]+|(CUDA_ERROR|CUPTI_ERROR|NVPA_STATUS)_[A-Z0-9_]+)");
+  if (!backend_of(target).is_library || !RE2::FullMatch(failure.message, core_message))
+    failure.message.clear();
+  if (!RE2::FullMatch(failure.signature.code, result_code)) failure.signature.code.clear();
 }
 
-// Sentences of the product's own end with the path or command that they quote.
-void cut_at(std::string& sentence, std::string_view start) {
-  if (const std::size_t at = sentence.find(start); at != std::string::npos)
-    sentence = fmt::format("{} {}", sentence.substr(0, at), kRemoved);
-}
-
-void redact_versions(std::vector<VersionTrial>& trials) {
+void redact_versions(std::vector<VersionTrial>& trials, const Target& target) {
   for (VersionTrial& trial : trials) {
     blank(trial.path);
-    redact_message(trial.outcome.message);
+    redact_failure(trial.outcome, target);
   }
 }
 
@@ -39,39 +38,78 @@ void redact_target(Target& target) {
        {&target.run, &target.launcher, &target.profiler_path, &target.nvperf_path, &target.input_path})
     blank(*text);
   target.selection = {.launch_count = target.selection.launch_count, .kill = target.selection.kill};
-  if (!target.program.empty()) target.program = {kRemoved};
-  if (!target.typed_command.empty()) target.typed_command = {target.profiler, kRemoved};
+  if (!target.program.empty()) target.program = {kRedacted};
+  if (!target.typed_command.empty()) target.typed_command = {std::string(backend_of(target).name), kRedacted};
+}
+
+// A list's path that was given without its @ has become a metric's name. Each such name gets a number.
+class PathsAsNames {
+ public:
+  void replace(std::string& name) {
+    if (name.find_first_of("/\\") == std::string::npos) return;
+    name = numbered_.emplace(name, fmt::format("{}_{}", kRedacted, numbered_.size() + 1)).first->second;
+  }
+
+  void replace(Strings& names) {
+    for (auto& name : names) replace(name);
+  }
+
+  void replace(Finding& finding) {
+    auto* limit = std::get_if<CapacityLimit>(&finding.detail);
+    if (Conflict* conflict = limit != nullptr ? &limit->example : std::get_if<Conflict>(&finding.detail)) {
+      replace(conflict->minimal_set);
+      for (Strings& set : conflict->also) replace(set);
+    }
+    if (auto* alone = std::get_if<FailsAlone>(&finding.detail)) replace(alone->metrics);
+    if (auto* untold = std::get_if<CannotTell>(&finding.detail)) replace(untold->metrics);
+    std::erase_if(finding.nearest, [&](const auto& entry) { return numbered_.contains(entry.first); });
+  }
+
+  void replace(Report& report) {
+    replace(report.metrics);
+    replace(report.smallest_failure);
+    for (Strings& together : report.keep_together) replace(together);
+    for (Finding& finding : report.findings) replace(finding);
+    for (ProbeRecord& probe : report.probes) replace(probe.others);
+    if (!report.plan) return;
+    for (PlanGroup& group : report.plan->groups) replace(group.metrics);
+    for (Exclusion& excluded : report.plan->excluded) replace(excluded.metric);
+  }
+
+ private:
+  std::map<std::string, std::string> numbered_;
+};
+
+void redact_finding(Finding& finding, const Report& report) {
+  redact_failure(finding, report.target);
+  redact_versions(finding.versions, report.target);
+  finding.kernel_log.clear();
+  finding.fixes = redacted(finding.fixes);
+  auto* breaks = std::get_if<BreaksProgram>(&finding.detail);
+  if (breaks == nullptr || breaks->kernel.empty()) return;
+  const auto traced = std::find_if(report.kernels.begin(), report.kernels.end(),
+                                   [&](const auto& kernel) { return kernel.name == breaks->kernel; });
+  breaks->kernel = fmt::format("kernel_{}", traced - report.kernels.begin() + 1);
 }
 
 }  // namespace
 
 Report redacted(Report report) {
   report.redacted = true;
-  report.invocation = {"metric-bisect", report.command, kRemoved};
+  report.invocation = {"metric-bisect", std::string(kTaskNames.of(report.task)), kRedacted};
   report.machine.erase("CUDA_VISIBLE_DEVICES");
   redact_target(report.target);
-  redact_versions(report.versions);
-  cut_at(report.unfinished, " (");
-  for (auto& note : report.notes) cut_at(note, " /");
-  for (Finding& finding : report.findings) {
-    redact_message(finding.message);
-    redact_versions(finding.versions);
-    // A program's own exception may be named after it.
-    if (finding.signature.rule == "python-exception") finding.signature.code.clear();
-    finding.kernel_log.clear();
-    for (auto& fix : finding.fixes) cut_at(fix, " sudo ");
-    const auto traced = std::find_if(report.kernels.begin(), report.kernels.end(),
-                                     [&](const auto& kernel) { return kernel.name == finding.kernel; });
-    if (!finding.kernel.empty())
-      finding.kernel = fmt::format("kernel_{}", traced - report.kernels.begin() + 1);
-  }
+  redact_versions(report.versions, report.target);
+  if (report.stop) report.stop = redacted(*report.stop);
+  report.notes = redacted(report.notes);
+  for (Finding& finding : report.findings) redact_finding(finding, report);
   for (std::size_t i = 0; i < report.kernels.size(); ++i)
     report.kernels[i].name = fmt::format("kernel_{}", i + 1);
   for (ProbeRecord& probe : report.probes) {
     probe.command.clear();
-    redact_message(probe.outcome.message);
-    if (probe.outcome.signature.rule == "python-exception") probe.outcome.signature.code.clear();
+    redact_failure(probe.outcome, report.target);
   }
+  PathsAsNames().replace(report);
   return report;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "profilers/backend.h"
 #include "report/groups.h"
 
 namespace metric_bisect {
@@ -66,24 +67,33 @@ std::string configuration_program(const Target& target, const Strings& metrics) 
   return image ? replace_all(program, "int main()", "int main(int argc, char** argv)") : program;
 }
 
+bool fails_in_configuration(const Finding& finding, const Report& report) {
+  const auto shows_it = [&](std::size_t id) {
+    return id < report.probes.size() && report.probes[id].stage == Stage::configuration &&
+           report.probes[id].outcome.failed();
+  };
+  return finding.signature.rule != kTooManyPasses &&
+         std::any_of(finding.evidence.begin(), finding.evidence.end(), shows_it);
+}
+
 }  // namespace
 
 std::optional<Reproducer> reproducer_of(const Report& report) {
   const auto finding = std::find_if(report.findings.begin(), report.findings.end(),
-                                    [](const Finding& each) { return !each.minimal_set.empty(); });
+                                    [](const Finding& each) { return !minimal_set_of(each).empty(); });
   if (finding == report.findings.end()) return std::nullopt;
   const Target& target = report.target;
-  const Strings& metrics = finding->minimal_set;
-  if (target.profiler == "cupti" && contains(finding->message, "ConfigAddMetrics"))
+  const Strings metrics = minimal_set_of(*finding);
+  if (fails_in_configuration(*finding, report))
     return Reproducer{"cpp", configuration_program(target, metrics)};
 
   const std::string program = target.program.empty() ? "./app" : shell_join(target.program);
-  if (target.profiler == "ncu" || target.profiler == "nvprof")
+  if (backend_of(target).command_line)
     return Reproducer{"sh", profiler_command(report, metrics) + " " + program + "\n"};
   Strings words{"metric-bisect", "check", "--metrics", join(metrics, ",")};
   if (!target.run.empty()) append(words, {"--run", target.run});
   if (!target.needs_gpu) append(words, {"--like", "report.json"});
-  if (target.samples()) append(words, {"--mode", target.mode});
+  if (target.samples()) append(words, {"--mode", std::string(kModeNames.of(target.mode))});
   if (report.max_passes) append(words, {"--max-passes", std::to_string(*report.max_passes)});
   return Reproducer{"sh", shell_join(words) + (target.program.empty() ? "" : " -- " + program) + "\n"};
 }

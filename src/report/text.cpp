@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/messages.h"
 #include "report/wording.h"
 
 namespace metric_bisect {
@@ -12,11 +13,11 @@ namespace {
 constexpr std::size_t kLeastLabelWidth = 12;
 constexpr std::size_t kWidth = 110;
 
-// Breaks at spaces. A line that holds a command stays whole, to be copied.
+// Breaks at spaces.
 std::string wrapped(std::string_view line, std::size_t indent) {
   std::string text;
   const std::size_t room = kWidth - std::min(indent, kWidth / 2);
-  while (line.size() > room && !contains(line, "metric-bisect ") && !line.starts_with("  ")) {
+  while (line.size() > room) {
     const std::size_t space = line.rfind(' ', room);
     if (space == std::string_view::npos || space == 0) break;
     text += fmt::format("{}\n{:{}}", line.substr(0, space), "", indent);
@@ -32,7 +33,7 @@ std::string format_passages(const std::vector<Passage>& all) {
   for (const Passage& passage : all) {
     for (const auto& line : passage.lines) {
       text += fmt::format("{:{}} {}\n", &line == passage.lines.data() ? passage.label : "", width,
-                          wrapped(line, width + 1));
+                          line.style == Line::Style::prose ? wrapped(line.text, width + 1) : line.text);
     }
   }
   return text;
@@ -43,12 +44,13 @@ std::string describe_log(const LogExplanation& log) {
   std::vector<Passage> all;
   for (const Finding& finding : log.findings) {
     const bool is_root = &finding == log.findings.data();
-    all.push_back({is_root ? "Cause" : "Also",
-                   {finding.cause, fmt::format("line {}: {}", finding.line, finding.message)}});
-    if (is_root && !finding.fixes.empty()) all.push_back({"Fix", finding.fixes});
+    all.push_back(
+        {is_root ? "Cause" : "Also",
+         {{as_paragraph(finding.cause)}, {fmt::format("line {}: {}", finding.line, finding.message)}}});
+    if (is_root && !finding.fixes.empty()) all.emplace_back(Passage{"Fix"}).add("", finding.fixes);
   }
-  all.push_back({"Run next", {log.next_command}});
-  return fmt::format("{}: {} ({})\n{}", log.path, log.verdict, describe(log.findings[0].signature),
+  all.push_back({"Run next", {{log.next_command, Line::Style::command}}});
+  return fmt::format("{}: {} ({})\n{}", log.path, name_of(log.verdict), describe(log.findings[0].signature),
                      format_passages(all));
 }
 
@@ -84,7 +86,8 @@ std::string to_text(const std::vector<LogExplanation>& logs) {
   for (const LogExplanation& log : logs) parts.push_back(describe_log(log));
   if (logs.size() > 1) {
     std::vector<Strings> rows;
-    for (const auto& [verdict, count] : count_verdicts(logs)) rows.push_back({verdict, with_commas(count)});
+    for (const auto& [verdict, count] : count_verdicts(logs))
+      rows.push_back({std::string(name_of(verdict)), with_commas(count)});
     parts.push_back(fmt::format("{} by cause\n{}", count_of(logs.size(), "log"), format_rows(rows, "  ")));
   }
   return printable(join(parts, "\n"));
@@ -93,12 +96,12 @@ std::string to_text(const std::vector<LogExplanation>& logs) {
 std::string to_text(const Checkup& checkup) {
   std::vector<Passage> all;
   for (const MachineCheck& check : checkup.checks) {
-    all.push_back({std::string(name_of(check.level)), {fmt::format("{}: {}", check.name, check.detail)}});
-    for (const auto& fix : check.fixes) all.back().lines.push_back("Fix: " + fix);
+    all.push_back({std::string(name_of(check.level)), {{fmt::format("{}: {}", check.name, check.detail)}}});
+    all.back().add("Fix: ", check.fixes);
   }
-  const std::string answer = checkup.verdict == kOk
-                                 ? "This machine can profile."
-                                 : fmt::format("Something blocks profiling here ({}).", checkup.verdict);
+  const std::string answer = checkup.verdict.is_ok() ? "This machine can profile."
+                                                     : fmt::format("Something blocks profiling here ({}).",
+                                                                   name_of(checkup.verdict));
   return printable(fmt::format("{}\n\n{}", answer, format_passages(all)));
 }
 

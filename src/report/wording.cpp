@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "model/metric_name.h"
-#include "model/profiler_options.h"
+#include "profilers/backend.h"
+#include "report/messages.h"
 
 namespace metric_bisect {
 namespace {
@@ -17,69 +17,90 @@ constexpr std::size_t kLongNamesShown = 2;
 constexpr std::size_t kLargestSetShown = 8;
 constexpr std::size_t kKernelLinesShown = 3;
 
-std::string noun_for(const Strings& names) {
-  return !names.empty() && names_of_kind(names, "section:").size() == names.size() ? "section" : "metric";
+std::string noun_for(const Strings& names, const Target& target) {
+  const auto is_section = [&](const auto& name) {
+    return parse_item(name, backend_of(target).item_kinds).kind == ItemKind::section;
+  };
+  return !names.empty() && std::all_of(names.begin(), names.end(), is_section) ? "section" : "metric";
 }
 
 std::string these(const Report& report) {
-  const std::string noun = noun_for(report.metrics);
+  const std::string noun = noun_for(report.metrics, report.target);
   return report.metrics.size() == 1 ? "this " + noun : "these " + count_of(report.metrics.size(), noun);
 }
 
 std::size_t passed_probes(const Report& report) {
   return static_cast<std::size_t>(std::count_if(report.probes.begin(), report.probes.end(),
-                                                [](const auto& probe) { return probe.outcome.passed(); }));
+                                                [](const auto& probe) { return probe.outcome.succeeded(); }));
 }
 
 std::string describe_set(const Strings& names) {
   return names.size() <= kLargestSetShown ? join(names, " + ") : abbreviate(names, kNamesShown);
 }
 
-void add_versions(const std::vector<VersionTrial>& trials, Strings& lines) {
+std::string how_it_ends(const Outcome& outcome) {
+  if (!outcome.failed()) return outcome.succeeded() ? "passes" : "cannot tell";
+  return fmt::format("{} ({})", outcome.category == Category::crash ? "crashes" : "fails",
+                     describe(outcome.signature));
+}
+
+void add_versions(const std::vector<VersionTrial>& trials, Passage& passage) {
   for (const VersionTrial& trial : trials) {
-    const std::string how =
-        trial.outcome.failed()
-            ? fmt::format("{} ({})", trial.outcome.category == Category::crash ? "crashes" : "fails",
-                          describe(trial.outcome.signature))
-            : "passes";
-    lines.push_back(fmt::format("With {} it {}", trial.version.empty() ? trial.path : trial.version,
-                                trial.outcome.status == Status::cannot_tell ? "cannot tell" : how));
+    passage.add(fmt::format("With {} it {}", trial.version.empty() ? trial.path : trial.version,
+                            how_it_ends(trial.outcome)));
+  }
+}
+
+// The label and the lines that name the metrics. There are no lines for a finding that names none.
+Passage subject_of(const Finding& finding) {
+  Passage passage{.label = finding.category == Category::metric_conflict
+                               ? "Conflict"
+                               : std::string(name_of(finding.category))};
+  if (finding.as<CapacityLimit>() != nullptr) passage.label = "Too many";
+  if (const auto* conflict = finding.as<Conflict>(); conflict != nullptr && !conflict->minimal_set.empty())
+    passage.add(describe_set(conflict->minimal_set));
+  if (const auto* untold = finding.as<CannotTell>())
+    passage = {"Cannot tell", {{abbreviate(untold->metrics, kNamesShown)}}};
+  if (const auto* alone = finding.as<FailsAlone>()) {
+    const Strings& metrics = alone->metrics;
+    if (metrics.size() <= kNamesShown) return {"Fails alone", {{join(metrics, ", ")}}};
+    passage = {"Fails alone",
+               {{fmt::format("{}, such as {}", count_of(metrics.size(), "metric"), metrics.front())}}};
+    if (!unit_of(metrics.front()).empty()) passage.add("Units: " + describe_contents(metrics));
+  }
+  return passage;
+}
+
+void add_rates(const Finding& finding, Passage& passage) {
+  const RunCount own = finding.own_runs;
+  const RunCount good = finding.background;
+  if (own.runs > 0 && good.failures > 0) {
+    passage.add(fmt::format("It failed in {} of {} runs, and sets that are known to be good in {} of {}.",
+                            own.failures, own.runs, good.failures, good.runs));
+  } else if (own.failures < own.runs) {
+    passage.add(fmt::format("It failed in {} of {} runs.", own.failures, own.runs));
   }
 }
 
 Passage describe_finding(const Finding& finding, bool with_fixes) {
-  Passage passage{.label = std::string(name_of(finding.category))};
-  if (finding.category == Category::metric_conflict)
-    passage.label = finding.capacity == 0 ? "Conflict" : "Too many";
-  if (!finding.metrics.empty()) passage.label = "Fails alone";
-  Strings& lines = passage.lines;
-  const bool names_metrics =
-      !finding.metrics.empty() || (!finding.minimal_set.empty() && finding.capacity == 0);
-  if (finding.metrics.size() > kNamesShown) {
-    lines.push_back(
-        fmt::format("{}, such as {}", count_of(finding.metrics.size(), "metric"), finding.metrics.front()));
-  } else if (names_metrics) {
-    lines.push_back(finding.metrics.empty() ? describe_set(finding.minimal_set)
-                                            : join(finding.metrics, ", "));
-  } else {
-    lines.push_back(finding.cause);
-  }
-  if (finding.metrics.size() > kNamesShown && !unit_of(finding.metrics.front()).empty())
-    lines.push_back("Units: " + describe_contents(finding.metrics));
-  lines.push_back(finding.message.empty() ? describe(finding.signature) : finding.message);
-  if (names_metrics) lines.push_back(finding.cause);
-  if (!finding.also.empty())
-    lines.push_back(fmt::format("{} of this kind, such as {}", count_of(finding.also.size(), "more set"),
-                                describe_set(finding.also.front())));
-  if (finding.failed_runs < finding.runs)
-    lines.push_back(fmt::format("It failed in {} of {} runs.", finding.failed_runs, finding.runs));
+  Passage passage = subject_of(finding);
+  const bool names_metrics = !passage.lines.empty();
+  if (!names_metrics) passage.add(as_paragraph(finding.cause));
+  if (finding.as<CannotTell>() == nullptr)
+    passage.add(finding.message.empty() ? describe(finding.signature) : finding.message);
+  if (names_metrics) passage.add(as_paragraph(finding.cause));
+  if (const std::vector<Strings> sets = minimal_sets_of(finding); sets.size() > 1)
+    passage.add(fmt::format("{} of this kind, such as {}", count_of(sets.size() - 1, "more set"),
+                            describe_set(sets[1])));
+  add_rates(finding, passage);
   for (const auto& [name, nearest_name] : finding.nearest)
-    lines.push_back(fmt::format("There is no {}. Did you mean {}?", name, nearest_name));
-  if (!finding.kernel.empty()) lines.push_back("Kernel: " + finding.kernel);
+    passage.add(to_text(say(Say::no_such_metric, name, nearest_name)));
+  if (const auto* breaks = finding.as<BreaksProgram>(); breaks != nullptr && !breaks->kernel.empty())
+    passage.add("Kernel: " + breaks->kernel);
   for (std::size_t i = 0; i < std::min(finding.kernel_log.size(), kKernelLinesShown); ++i)
-    lines.push_back("Kernel log: " + finding.kernel_log[i]);
-  add_versions(finding.versions, lines);
-  for (const auto& fix : with_fixes ? finding.fixes : Strings{}) lines.push_back("Next: " + fix);
+    passage.add("Kernel log: " + finding.kernel_log[i]);
+  add_versions(finding.versions, passage);
+  if (with_fixes) passage.add("Next: ", finding.fixes);
   return passage;
 }
 
@@ -97,44 +118,90 @@ std::string describe_runs(const Report& report, const Plan& plan) {
   return fmt::format("{} collect{} {} ({})", count_of(runs, "run"), runs == 1 ? "s" : "", what, proof);
 }
 
+Line next_step(const Target& target, const std::string& path) {
+  if (path.empty()) return {"--format list prints every name; --out FILE saves the plan for collect."};
+  if (backend_of(target).is_users_command)
+    return {fmt::format("metric-bisect report {} --format list", shell_quote(path)), Line::Style::command};
+  const Strings& program = target.typed_command.empty() ? target.program : target.typed_command;
+  return {fmt::format("metric-bisect collect {} --out data.csv -- {}", shell_quote(path),
+                      program.empty() ? "./app" : shell_join(program)),
+          Line::Style::command};
+}
+
 Passage describe_plan(const Report& report, const Plan& plan, const std::string& path) {
-  Passage passage{report.findings.empty() ? "Groups" : "Workaround", {describe_runs(report, plan)}};
+  Passage passage{report.findings.empty() ? "Groups" : "Workaround", {{describe_runs(report, plan)}}};
   for (std::size_t i = 0; i < std::min(plan.groups.size(), kGroupsShown); ++i) {
     const PlanGroup& group = plan.groups[i];
-    const std::string passes = group.passes ? count_of(static_cast<std::size_t>(*group.passes), "pass") : "";
-    passage.lines.push_back(fmt::format("  run {}  {:>13}  {:>{}}  {}", i + 1,
-                                        count_of(group.metrics.size(), noun_for(group.metrics)), passes,
-                                        passes.empty() ? 0 : 10, describe_contents(group.metrics)));
+    const std::string size = count_of(group.metrics.size(), noun_for(group.metrics, report.target));
+    const std::string passes =
+        group.replay_passes
+            ? fmt::format("{:>10}", count_of(static_cast<std::size_t>(*group.replay_passes), "pass"))
+            : "";
+    passage.add(
+        fmt::format("  run {}  {:>13}  {}  {}", i + 1, size, passes, describe_contents(group.metrics)),
+        Line::Style::row);
   }
   if (plan.groups.size() > kGroupsShown)
-    passage.lines.push_back(fmt::format("  and {} more", plan.groups.size() - kGroupsShown));
-  const Target& target = report.target;
-  if (path.empty()) {
-    passage.lines.emplace_back("--format list prints every name; --out FILE saves the plan for collect.");
-  } else if (target.profiler == "command") {
-    passage.lines.push_back(fmt::format("metric-bisect report {} --format list", shell_quote(path)));
-  } else {
-    const Strings& program = target.typed_command.empty() ? target.program : target.typed_command;
-    passage.lines.push_back(fmt::format("metric-bisect collect {} --out data.csv -- {}", shell_quote(path),
-                                        program.empty() ? "./app" : clip(shell_join(program), 200)));
-  }
+    passage.add(fmt::format("  and {} more", plan.groups.size() - kGroupsShown), Line::Style::row);
+  passage.lines.push_back(next_step(report.target, path));
   return passage;
 }
 
 void add_exclusions(const Plan& plan, std::vector<Passage>& all) {
   for (const auto& [reason, words] :
-       {std::pair{kTooManyPasses, "Alone, each needs more passes than the limit."},
-        {"keep-together", "They cannot be collected with the metrics that they must stay with."}}) {
+       {std::pair{ExclusionReason::too_many_passes, "Alone, each needs more passes than the limit."},
+        {ExclusionReason::keep_together,
+         "They cannot be collected with the metrics that they must stay with."}}) {
     Strings names;
     for (const Exclusion& excluded : plan.excluded) {
       if (excluded.reason == reason) names.push_back(excluded.metric);
     }
     if (!names.empty())
-      all.push_back({"Left out", {abbreviate(names, kNamesShown), fmt::format("{} ({})", words, reason)}});
+      all.push_back(
+          {"Left out",
+           {{abbreviate(names, kNamesShown)}, {fmt::format("{} ({})", words, kExclusionNames.of(reason))}}});
   }
 }
 
+std::string answer_in_a_sentence(const Report& report) {
+  if (report.verdict.is_inconclusive())
+    return "inconclusive: " + to_text(report.stop.value_or(Stop{StopReason::stored}));
+  if (report.findings.empty()) {
+    const bool one_run = !report.plan || (report.plan->groups.size() == 1 && report.plan->excluded.empty());
+    if (!one_run)
+      return fmt::format("{} for {}", count_of(report.plan->groups.size(), "safe group"), these(report));
+    return fmt::format("ok: {} can be collected in one run ({} of {} passed)", these(report),
+                       passed_probes(report), count_of(report.probes.size(), "run"));
+  }
+  const Finding& first = report.findings[0];
+  if (first.category == Category::metric_conflict) return these(report) + " cannot be collected in one run";
+  if (const auto* untold = first.as<CannotTell>())
+    return fmt::format("it cannot tell about {} of {}", with_commas(untold->metrics.size()), these(report));
+  if (first.as<FailsAlone>() == nullptr || report.metrics.size() == 1)
+    return fmt::format("{} ({})", meaning_of(first.category), name_of(report.verdict));
+  std::size_t bad = 0;
+  for (const Finding& finding : report.findings) {
+    if (const auto* alone = finding.as<FailsAlone>()) bad += alone->metrics.size();
+  }
+  return fmt::format("{}{} of {} cannot be collected", report.plan ? "" : "at least ", with_commas(bad),
+                     these(report));
+}
+
 }  // namespace
+
+void Passage::add(std::string_view prefix, const Messages& messages) {
+  for (const Message& message : messages)
+    add(std::string(prefix) + to_text(message),
+        message.command.empty() ? Line::Style::prose : Line::Style::unbroken);
+}
+
+std::string title_of(const Target& target) {
+  std::string title = target.gpu.empty() ? target.chip : target.gpu;
+  if (!title.empty()) title += ", ";
+  title += backend_of(target).title;
+  if (!target.profiler_version.empty()) title += " " + target.profiler_version;
+  return target.samples() ? title + ", PM sampling" : title;
+}
 
 std::string describe(const Signature& signature) {
   return std::string(trim(signature.rule + " " + signature.code));
@@ -142,7 +209,7 @@ std::string describe(const Signature& signature) {
 
 std::string describe(const Outcome& outcome) {
   if (outcome.failed()) return fmt::format("fail ({})", describe(outcome.signature));
-  return outcome.passed() ? "pass" : "cannot tell";
+  return outcome.succeeded() ? "pass" : "cannot tell";
 }
 
 std::string describe_contents(const Strings& metrics) {
@@ -153,48 +220,30 @@ std::string describe_contents(const Strings& metrics) {
 }
 
 std::string headline(const Report& report) {
-  std::string answer;
-  if (report.verdict == kInconclusive) {
-    answer = "inconclusive: " + report.unfinished;
-  } else if (report.findings.empty()) {
-    const bool one_run = !report.plan || (report.plan->groups.size() == 1 && report.plan->excluded.empty());
-    answer =
-        one_run ? fmt::format("ok: {} can be collected in one run ({} of {} passed)", these(report),
-                              passed_probes(report), count_of(report.probes.size(), "run"))
-                : fmt::format("{} for {}", count_of(report.plan->groups.size(), "safe group"), these(report));
-  } else if (report.findings[0].category == Category::metric_conflict) {
-    answer = these(report) + " cannot be collected in one run";
-  } else if (!report.findings[0].metrics.empty() && report.metrics.size() > 1) {
-    std::size_t bad = 0;
-    for (const Finding& finding : report.findings) bad += finding.metrics.size();
-    answer = fmt::format("{}{} of {} cannot be collected", report.plan ? "" : "at least ", with_commas(bad),
-                         these(report));
-  } else {
-    answer = fmt::format("{} ({})", meaning_of(report.findings[0].category), report.verdict);
-  }
-  return fmt::format("{}: {}.", title_of(report.target), answer);
+  return fmt::format("{}: {}.", title_of(report.target), answer_in_a_sentence(report));
 }
 
 std::vector<Passage> passages(const Report& report, const std::string& path) {
   std::vector<Passage> all;
   for (const Finding& finding : report.findings) {
     // These are told below, with what else the plan leaves out.
-    if (report.plan && !finding.metrics.empty() && finding.signature.rule == kTooManyPasses) continue;
+    if (report.plan && finding.as<FailsAlone>() != nullptr && finding.signature.rule == kTooManyPasses)
+      continue;
     // The plan is the fix for what is wrong with metrics.
     all.push_back(describe_finding(finding, !report.plan || !concerns_metrics(finding.category)));
   }
   if (!report.smallest_failure.empty() && report.findings.empty()) {
+    const Strings& set = report.smallest_failure;
     all.push_back({"So far",
-                   {fmt::format("The smallest set that failed has {}: {}",
-                                count_of(report.smallest_failure.size(), "metric"),
-                                describe_set(report.smallest_failure)),
-                    "It is not proved minimal."}});
+                   {{fmt::format("The smallest set that failed has {}: {}", count_of(set.size(), "metric"),
+                                 describe_set(set))},
+                    {"It is not proved minimal."}}});
   }
   if (report.plan) add_exclusions(*report.plan, all);
-  if (report.plan && !report.plan->groups.empty() && report.command != "check")
+  if (report.plan && !report.plan->groups.empty() && report.task != Task::check)
     all.push_back(describe_plan(report, *report.plan, path));
-  if (!report.versions.empty()) add_versions(report.versions, all.emplace_back(Passage{"Versions"}).lines);
-  for (const auto& note : report.notes) all.push_back({"Note", {note}});
+  if (!report.versions.empty()) add_versions(report.versions, all.emplace_back(Passage{"Versions"}));
+  for (const auto& note : report.notes) all.push_back({"Note", {{to_text(note)}}});
   return all;
 }
 
@@ -205,7 +254,8 @@ std::string footer(const Report& report) {
     text += fmt::format(" {} came from the journal.", with_commas(report.resumed_probes));
   if (!report.target.needs_gpu && !report.probes.empty())
     text += " Checked without a GPU: configuration only.";
-  if (report.plan && report.plan->verified == "collection" && report.target.profiler != "command") {
+  if (report.plan && report.plan->verified == Verified::collection &&
+      !backend_of(report.target).is_users_command) {
     text += report.target.program.empty() ? " Each group collected values from the built-in kernel."
                                           : " Each group collected values from your program.";
   }
@@ -221,9 +271,11 @@ std::vector<Strings> control_rows(const Report& report) {
   std::vector<Strings> rows;
   bool telling = !report.target.program.empty();
   for (const ProbeRecord& probe : report.probes) {
-    if (probe.control.empty() || (probe.control == "repeated control" && probe.outcome.passed())) continue;
-    rows.push_back({probe.control, describe(probe.outcome), fmt::format("{:.1f} s", probe.seconds)});
-    telling = telling || !probe.outcome.passed();
+    if (!probe.control || (probe.control->kind == Say::control_repeated && probe.outcome.succeeded()))
+      continue;
+    rows.push_back(
+        {to_text(*probe.control), describe(probe.outcome), fmt::format("{:.1f} s", probe.seconds)});
+    telling = telling || !probe.outcome.succeeded();
   }
   return telling ? rows : std::vector<Strings>{};
 }
@@ -235,7 +287,8 @@ std::vector<Strings> fact_rows(const Report& report) {
       {"metric-bisect", report.tool_version},
       {"GPU", target.gpu},
       {"chip", target.chip},
-      {target.profiler, std::string(trim(target.profiler_version + " " + target.profiler_path))},
+      {std::string(backend_of(target).name),
+       std::string(trim(target.profiler_version + " " + target.profiler_path))},
       {"nvperf", target.nvperf_path},
       {"availability image",
        target.availability.empty() ? "" : count_of(target.availability.size(), "byte")}};

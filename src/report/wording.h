@@ -8,12 +8,30 @@
 
 namespace metric_bisect {
 
+struct Line {
+  enum class Style {
+    prose,
+    unbroken,  // prose that ends in a command
+    row,       // of a table
+    command,
+  };
+  std::string text;
+  Style style = Style::prose;
+};
+
 // A labelled part of the answer. The first line says most.
 struct Passage {
   std::string label;
-  Strings lines;
+  std::vector<Line> lines;
+
+  void add(std::string text, Line::Style style = Line::Style::prose) {
+    lines.push_back({std::move(text), style});
+  }
+  void add(std::string_view prefix, const Messages& messages);
 };
 
+// "NVIDIA H200, CUPTI 13.0"
+std::string title_of(const Target& target);
 std::string headline(const Report& report);
 // The findings, then the workaround, then the notes. `path` is where the report is saved, or empty.
 std::vector<Passage> passages(const Report& report, const std::string& path);

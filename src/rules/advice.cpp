@@ -11,19 +11,20 @@
 namespace metric_bisect {
 namespace {
 
-std::string as_sentence(std::string_view clause) {
-  std::string sentence = std::string(clause) + ".";
-  sentence[0] = static_cast<char>(std::toupper(sentence[0]));
-  return sentence;
-}
-
-// In "4277:5" the part that may be a result code is the last.
-std::string guess_about(const RuleBase& rules, const Rule& rule, const std::string& code) {
+Messages cause_of(const RuleBase& rules, const Rule& rule, const std::string& code) {
+  const ResultCode* known = rules.find_code(rule.codes, code);
+  const std::string& text = known != nullptr && !known->cause.empty() ? known->cause : rule.cause;
+  Messages cause;
+  if (known != nullptr && !known->name.empty()) {
+    cause.push_back(say(Say::named_code, known->name, text));
+  } else if (!text.empty()) {
+    cause.push_back(say(Say::verbatim, text));
+  }
+  // In "4277:5" the part that may be a result code is the last.
   const std::string last = code.substr(code.rfind(':') + 1);
-  const ResultCode* guess = rules.find_code(rule.guess, last);
-  return guess == nullptr
-             ? ""
-             : fmt::format(" By inference, which NVIDIA has not confirmed, {} is {}.", last, guess->name);
+  if (const ResultCode* guess = rules.find_code(rule.guess, last))
+    cause.push_back(say(Say::inferred_code, last, guess->name));
+  return cause;
 }
 
 bool shows(const RuleBase& rules, const Rule& rule, const std::string& example) {
@@ -41,19 +42,13 @@ bool shows(const RuleBase& rules, const Rule& rule, const std::string& example) 
 Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const std::string& platform) {
   Finding finding{.category = outcome.category, .signature = outcome.signature, .message = outcome.message};
   const Rule* rule = rules.find(outcome.signature.rule);
-  if (rule != nullptr) {
-    const ResultCode* code = rules.find_code(rule->codes, outcome.signature.code);
-    finding.cause = code != nullptr && !code->cause.empty() ? code->cause : rule->cause;
-    if (code != nullptr && !code->name.empty())
-      finding.cause = fmt::format("{}: {}", code->name, finding.cause);
-    finding.cause += guess_about(rules, *rule, outcome.signature.code);
-  }
-  if (finding.cause.empty()) finding.cause = as_sentence(meaning_of(outcome.category));
+  if (rule != nullptr) finding.cause = cause_of(rules, *rule, outcome.signature.code);
+  const std::string_view meaning = meaning_of(outcome.category);
+  if (finding.cause.empty())
+    finding.cause = {say(Say::category_meaning, upper(meaning.substr(0, 1)), meaning.substr(1))};
   for (const auto& metric : outcome.suspects) {
     const std::string successor = rules.successor_of(metric);
-    if (!successor.empty())
-      finding.fixes.push_back(
-          fmt::format("{} is nvprof's name. ncu and CUPTI call it {}", metric, successor));
+    if (!successor.empty()) finding.fixes.push_back(say(Say::renamed_metric, metric, successor));
   }
   append(finding.fixes, rules.fixes_for(rule, outcome.category, platform));
   return finding;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <numeric>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -18,9 +19,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The states of one automaton for many patterns can grow with the power of their number: 500 of a user's took
+// 30 times as long as 250. The stock patterns are known not to, and share one.
+constexpr int kPatternsInAShard = 16;
+
 void lay_over(RuleSet& all, const RuleSet& file) {
-  for (const Rule& rule : file.rules)
-    std::erase_if(all.rules, [&](const Rule& old) { return old.id == rule.id; });
+  std::set<std::string> replaced;
+  for (const Rule& rule : file.rules) replaced.insert(rule.id);
+  std::erase_if(all.rules, [&](const Rule& old) { return replaced.contains(old.id); });
   all.rules.insert(all.rules.begin(), file.rules.begin(), file.rules.end());
   for (const auto& [name, codes] : file.codes)
     all.codes[name].insert(all.codes[name].begin(), codes.begin(), codes.end());
@@ -45,8 +51,15 @@ std::string user_rules_folder() {
 
 }  // namespace
 
-RuleBase::RuleBase(const std::vector<RuleSet>& files) : any_(pattern_options(), RE2::UNANCHORED) {
-  for (const RuleSet& file : files) lay_over(all_, file);
+RuleBase::RuleBase(const std::vector<RuleSet>& files, std::size_t stock_files) {
+  std::set<std::string> users_rules;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    lay_over(all_, files[i]);
+    for (const Rule& rule : files[i].rules) {
+      if (i >= stock_files) users_rules.insert(rule.id);
+    }
+  }
+  bool in_stock_shard = false;
   for (const Rule& rule : all_.rules) {
     for (const auto& table : {rule.codes, rule.guess}) {
       if (!table.empty() && !all_.codes.contains(table)) {
@@ -56,10 +69,19 @@ RuleBase::RuleBase(const std::vector<RuleSet>& files) : any_(pattern_options(), 
     }
     for (const auto& pattern : rule.patterns) {
       patterns_.push_back({&rule, to_regex(pattern)});
-      any_.Add(patterns_.back().regex, nullptr);
+      const bool is_stock = !users_rules.contains(rule.id);
+      const bool needs_shard =
+          is_stock ? !in_stock_shard : shards_.empty() || shards_.back().count == kPatternsInAShard;
+      if (needs_shard) {
+        shards_.push_back({static_cast<int>(patterns_.size()) - 1, 0,
+                           std::make_unique<RE2::Set>(pattern_options(), RE2::UNANCHORED)});
+      }
+      in_stock_shard = is_stock;
+      shards_.back().set->Add(patterns_.back().regex, nullptr);
+      ++shards_.back().count;
     }
   }
-  if (!any_.Compile())
+  if (!std::all_of(shards_.begin(), shards_.end(), [](const Shard& shard) { return shard.set->Compile(); }))
     throw UserError("the rules' patterns are too large to compile together. Shorten or remove some.");
   compiled_.resize(patterns_.size());
 }
@@ -89,26 +111,34 @@ std::string RuleBase::successor_of(const std::string& metric) const {
   return found == all_.successors.end() ? "" : found->second;
 }
 
-Strings RuleBase::fixes_for(const Rule* rule, Category category, const std::string& platform) const {
+Messages RuleBase::fixes_for(const Rule* rule, Category category, const std::string& platform) const {
   const bool has_own = rule != nullptr && !rule->fixes.empty() && rule->category == category;
   if (!has_own && !all_.fixes.contains(category)) return {};
   const Fixes& fixes = has_own ? rule->fixes : all_.fixes.at(category);
-  Strings chosen = fixes.contains("any") ? fixes.at("any") : Strings{};
+  Messages chosen;
+  for (const auto& fix : fixes.contains("any") ? fixes.at("any") : Strings{})
+    chosen.push_back(say(Say::verbatim, fix));
   for (const auto& name : platform_names()) {
     if (!fixes.contains(name) || (!platform.empty() && platform != name)) continue;
     for (const auto& fix : fixes.at(name))
-      chosen.push_back(platform.empty() ? fmt::format("[{}] {}", name, fix) : fix);
+      chosen.push_back(platform.empty() ? say(Say::labelled, name, fix) : say(Say::verbatim, fix));
   }
   return chosen;
 }
 
 std::vector<int> RuleBase::matching(std::string_view text) const {
   std::vector<int> found;
-  RE2::Set::ErrorInfo error{};
-  if (!any_.Match({text.data(), text.size()}, &found, &error) && error.kind != RE2::Set::kNoError) {
-    // The automaton ran out of room, so any pattern may match.
-    found.resize(patterns_.size());
-    std::iota(found.begin(), found.end(), 0);
+  std::vector<int> in_shard;
+  for (const Shard& shard : shards_) {
+    RE2::Set::ErrorInfo error{};
+    in_shard.clear();
+    if (!shard.set->Match({text.data(), text.size()}, &in_shard, &error) &&
+        error.kind != RE2::Set::kNoError) {
+      // The automaton ran out of room, so any of its patterns may match.
+      in_shard.resize(static_cast<std::size_t>(shard.count));
+      std::iota(in_shard.begin(), in_shard.end(), 0);
+    }
+    for (const int place : in_shard) found.push_back(shard.first_pattern + place);
   }
   std::sort(found.begin(), found.end());
   return found;
@@ -124,6 +154,7 @@ const RE2& RuleBase::compiled(int pattern) const {
 std::unique_ptr<RuleBase> load_rules(const Strings& paths) {
   Strings files = files_in(stock_rules_folder());
   if (files.empty()) throw UserError("the stock rules are missing. Install metric-bisect again.");
+  const std::size_t stock_files = files.size();
   append(files, files_in(user_rules_folder()));
   for (const auto& path : paths) {
     std::error_code ignored;
@@ -136,7 +167,7 @@ std::unique_ptr<RuleBase> load_rules(const Strings& paths) {
   std::vector<RuleSet> sets;
   for (const auto& file : files)
     sets.push_back(parse_rule_file(read_text(file, "rule file", limits::kRuleFileBytes), file));
-  return std::make_unique<RuleBase>(sets);
+  return std::make_unique<RuleBase>(sets, stock_files);
 }
 
 }  // namespace metric_bisect

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/message.h"
 #include "model/outcome.h"
 #include "rules/rule.h"
 
@@ -17,7 +18,8 @@ namespace metric_bisect {
 class RuleBase {
  public:
   // A later file's rule replaces an earlier one of the same id, and comes before those of earlier files.
-  explicit RuleBase(const std::vector<RuleSet>& files);
+  // The first `stock_files` are the product's own.
+  explicit RuleBase(const std::vector<RuleSet>& files, std::size_t stock_files = 0);
 
   const std::vector<Rule>& rules() const { return all_.rules; }
   const Rule* find(std::string_view id) const;
@@ -27,21 +29,27 @@ class RuleBase {
   // ncu's name for one of nvprof's metrics, or empty.
   std::string successor_of(const std::string& metric) const;
   // The rule's own fixes, or else the category's. With no platform, those of every platform, labelled.
-  Strings fixes_for(const Rule* rule, Category category, const std::string& platform) const;
+  Messages fixes_for(const Rule* rule, Category category, const std::string& platform) const;
 
   struct Pattern {
     const Rule* rule;
     std::string regex;
   };
   const std::vector<Pattern>& patterns() const { return patterns_; }
-  // Positions in patterns() of those that match somewhere in the text, ascending. One pass finds them all.
+  // Positions in patterns() of those that match somewhere in the text, ascending.
   std::vector<int> matching(std::string_view text) const;
   const RE2& compiled(int pattern) const;
 
  private:
   RuleSet all_;
   std::vector<Pattern> patterns_;
-  RE2::Set any_;
+  // Each finds its patterns in one pass.
+  struct Shard {
+    int first_pattern = 0;
+    int count = 0;
+    std::unique_ptr<RE2::Set> set;
+  };
+  std::vector<Shard> shards_;
   mutable std::mutex compiling_;
   mutable std::vector<std::unique_ptr<RE2>> compiled_;
 };

@@ -5,10 +5,10 @@
 
 namespace metric_bisect {
 
-Bundles::Bundles(Ledger& ledger, const Strings& names, const MetricList& order,
+Bundles::Bundles(Ledger& ledger, const Items& items, const MetricList& order,
                  const std::vector<MetricSet>& keep_together)
     : ledger_(ledger) {
-  const MetricSet listed = to_set(order);
+  const MetricSet listed = MetricSet(order);
   MetricSet loose = listed;
   for (const auto& wanted : keep_together) {
     MetricSet bundle = intersect(wanted, listed);
@@ -26,7 +26,7 @@ Bundles::Bundles(Ledger& ledger, const Strings& names, const MetricList& order,
 
   std::map<Metric, Metric> bundle_of;
   for (Metric bundle = 0; bundle < bundles_.size(); ++bundle) {
-    names_.push_back(names[bundles_[bundle].front()]);
+    items_.push_back(items[bundles_[bundle].front()]);
     for (const Metric metric : bundles_[bundle]) bundle_of[metric] = bundle;
   }
   MetricFlags placed(bundles_.size());
@@ -39,17 +39,18 @@ MetricSet Bundles::metrics_in(const MetricSet& bundles) const {
   MetricList metrics;
   for (const Metric bundle : bundles)
     metrics.insert(metrics.end(), bundles_[bundle].begin(), bundles_[bundle].end());
-  return to_set(std::move(metrics));
+  return MetricSet(std::move(metrics));
 }
 
-std::vector<Outcome> Bundles::run(const std::vector<MetricSet>& sets) {
+std::vector<Outcome> Bundles::run(const std::vector<MetricSet>& sets, Step step) {
+  const Ledger::InStep in_step(ledger_, step);
   std::vector<MetricSet> opened;
   opened.reserve(sets.size());
   for (const auto& set : sets) opened.push_back(metrics_in(set));
   ledger_.prefetch(opened);
   std::vector<Outcome> outcomes;
   outcomes.reserve(sets.size());
-  for (const auto& set : opened) outcomes.push_back(ledger_.measure(set));
+  for (const auto& set : opened) outcomes.push_back(ledger_.run(set));
   return outcomes;
 }
 

@@ -7,6 +7,7 @@
 namespace metric_bisect {
 namespace {
 
+// About a tenth of a second.
 constexpr long kMostSteps = 2'000'000;
 
 class Colouring {
@@ -14,7 +15,7 @@ class Colouring {
   Colouring(const std::vector<Fault>& conflicts, const std::vector<std::size_t>& preferred)
       : preferred_(preferred) {
     for (const auto& conflict : conflicts) {
-      MetricList members = subtract(conflict.set, {conflict.pivot});
+      MetricList members = subtract(conflict.set, {conflict.pivot}).list();
       members.push_back(conflict.pivot);
       for (const Metric member : members) {
         if (!conflicts_of_.contains(member)) order_.push_back(member);
@@ -39,10 +40,10 @@ class Colouring {
     for (std::size_t offset = 0; offset < groups_.size() && ++steps_ <= kMostSteps; ++offset) {
       MetricSet& group = groups_[(preferred_[metric] + offset) % groups_.size()];
       if (group.empty() && std::exchange(tried_an_empty_group, true)) continue;
-      group.insert(std::lower_bound(group.begin(), group.end(), metric), metric);
+      group.insert(metric);
       const auto is_whole = [&](const MetricSet* conflict) { return is_subset(*conflict, group); };
       if (std::none_of(conflicts.begin(), conflicts.end(), is_whole) && place(index + 1)) return true;
-      std::erase(group, metric);
+      group.erase(metric);
     }
     return false;
   }
@@ -59,6 +60,7 @@ class Colouring {
 std::optional<std::vector<MetricSet>> separate(const std::vector<Fault>& conflicts,
                                                const std::vector<std::size_t>& preferred) {
   Colouring colouring(conflicts, preferred);
+  // It ends because a group for each member always works.
   for (std::size_t count = 1; !colouring.exhausted(); ++count) {
     if (auto groups = colouring.with(count)) return groups;
   }

@@ -5,9 +5,11 @@
 namespace metric_bisect {
 namespace {
 
+// As many findings as fit on a screen.
 constexpr std::size_t kMostClasses = 12;
 
 bool are_alike(const Fault& a, const Fault& b, const std::vector<MetricSet>& groups) {
+  if (a.block != 0 && b.block != 0) return a.block == b.block;
   if (a.outcome.signature != b.outcome.signature || a.set.size() != b.set.size()) return false;
   const MetricSet swapped = unite(subtract(a.set, b.set), subtract(b.set, a.set));
   const auto holds_both = [&](const MetricSet& group) { return is_subset(swapped, group); };
@@ -23,6 +25,22 @@ void Faults::add(const Fault& fault) {
                           [&](const Fault& known) { return known.set == fault.set; })) {
     conflicts.push_back(fault);
   }
+}
+
+void Faults::add(const Faults& more) {
+  alone.insert(more.alone.begin(), more.alone.end());
+  std::size_t blocks = 0;
+  for (const Fault& known : conflicts) blocks = std::max(blocks, known.block);
+  for (Fault conflict : more.conflicts) {
+    if (conflict.block != 0) conflict.block += blocks;
+    add(conflict);
+  }
+}
+
+bool Faults::rule_out(const MetricSet& set) const {
+  return std::any_of(conflicts.begin(), conflicts.end(), [&](const Fault& fault) {
+    return is_subset(fault.set, set) || (fault.capacity != 0 && set.size() > fault.capacity);
+  });
 }
 
 MetricSet Faults::failing_alone() const {
@@ -53,11 +71,12 @@ std::vector<std::vector<Fault>> conflict_classes(const std::vector<Fault>& confl
                                                  const std::vector<MetricSet>& groups) {
   std::vector<std::vector<Fault>> classes;
   for (const auto& fault : conflicts) {
-    const auto home = std::find_if(classes.begin(), classes.end(), [&](const auto& members) {
+    auto home = std::find_if(classes.begin(), classes.end(), [&](const auto& members) {
       return std::any_of(members.begin(), members.end(),
                          [&](const Fault& other) { return are_alike(fault, other, groups); });
     });
-    (home == classes.end() ? classes.emplace_back() : *home).push_back(fault);
+    if (home == classes.end()) home = classes.emplace(home);
+    home->push_back(fault);
   }
   if (classes.size() <= kMostClasses) return classes;
 

@@ -1,17 +1,18 @@
 #pragma once
 
 #include "search/faults.h"
-#include "search/hints.h"
 #include "search/ledger.h"
 
 namespace metric_bisect {
 
+struct NarrowingOptions {
+  MetricSet pool;  // where to sample from, if the fault looks like a limit on size
+  // Look for each partner at the head of the list first, where any member of a large class would do.
+  bool partner_at_head = false;
+};
+
 // Narrows a failing list to a minimal set with the same signature. It changes signature only if the set that
 // it arrives at holds a smaller one that fails in another way.
-//
-// `pool` is where to sample from if the fault looks like a limit on size. With `classes_likely`, each
-// partner is first looked for at the head of the list, where any member of a large class would do.
-Fault narrow(Ledger& ledger, const Hints& hints, MetricList failing, const MetricSet& pool,
-             bool classes_likely);
+Fault narrow(Ledger& ledger, MetricList failing, const NarrowingOptions& options = {});
 
 }  // namespace metric_bisect

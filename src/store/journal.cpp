@@ -49,6 +49,7 @@ Row row_from(const Json& json) {
 Json to_json(const TrialResult& result) {
   Json json = metric_bisect::to_json(result.outcome);
   json["seconds"] = result.seconds;
+  put(json, "timeout", result.timeout);
   put(json, "suspects", result.outcome.suspects);
   put(json, "command", result.command);
   put_messages(json, "notes", result.notes);
@@ -66,6 +67,7 @@ Json to_json(const TrialResult& result) {
 TrialResult result_from(const Json& json, std::vector<Row> earlier_rows) {
   TrialResult result{.outcome = outcome_from(json), .kernels = kernels_from(items_of(json, "kernels"))};
   take(json, "seconds", result.seconds);
+  take(json, "timeout", result.timeout);
   take(json, "suspects", result.outcome.suspects);
   take(json, "command", result.command);
   result.notes = messages_at(json, "notes");
@@ -85,30 +87,33 @@ void require_identity(const Json& header, const Json& wanted, const std::string&
   for (const auto& [name, value] : wanted.at("identity").items()) {
     const std::string stored = header.at("identity").value(name, "");
     if (stored != value.get<std::string>()) {
-      throw UserError(printable(fmt::format(
+      throw StaleJournal(printable(fmt::format(
           "the journal {} is from another {}: it has '{}', and this run has '{}'. Give --journal a new name.",
           path, name, clip(stored, 200), clip(value.get<std::string>(), 200))));
     }
+  }
+  Journal::Identity stored_files;
+  Journal::Identity files;
+  take(header, "files", stored_files);
+  take(wanted, "files", files);
+  for (const auto& [name, stored] : stored_files) {
+    if (files[name] == stored) continue;
+    throw StaleJournal(printable(fmt::format(
+        "the journal {} is from another program: {} has changed since. Give --journal a new name.", path,
+        clip(name, 200))));
   }
 }
 
 }  // namespace
 
-Journal::Journal(std::string path, const Identity& identity) : path_(std::move(path)) {
+Journal::Journal(std::string path, const Identity& identity, const Identity& files) : path_(std::move(path)) {
   Json first = new_document("journal");
   first["identity"] = identity;
+  put(first, "files", files);
   const std::string header = to_line(first);
   std::size_t whole = 0;
   if (!path_.empty()) {
-    file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-    if (!file_)
-      throw UserError(fmt::format("cannot open the journal {}: {}. Choose a file that you can write.", path_,
-                                  errno_text()));
-    // Some cluster file systems have no locks, which is no reason to refuse.
-    if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      throw UserError(fmt::format(
-          "another run is using the journal {}. Wait for it, or give --journal a new name.", path_));
-    }
+    open_and_lock();
     struct stat status {};
     const bool is_file = fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode);
     const std::string bytes =
@@ -120,13 +125,26 @@ Journal::Journal(std::string path, const Identity& identity) : path_(std::move(p
     if (!is_as_written && text != bytes && whole > 0) {
       // An editor saved it in another encoding, which cannot be appended to.
       replace_file(path_, std::string_view(text).substr(0, whole));
-      file_ = Descriptor(open(path_.c_str(), O_RDWR | O_APPEND | O_CLOEXEC));
+      file_.reset();
+      open_and_lock();
     } else if (whole < bytes.size() && ftruncate(file_.get(), static_cast<off_t>(whole)) != 0) {
       throw UserError(fmt::format("cannot repair the journal {}: {}. Choose a file that you can write.",
                                   path_, errno_text()));
     }
   }
   if (whole == 0) write(header);
+}
+
+void Journal::open_and_lock() {
+  file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!file_)
+    throw UserError(fmt::format("cannot open the journal {}: {}. Choose a file that you can write.", path_,
+                                errno_text()));
+  // Some cluster file systems have no locks, which is no reason to refuse.
+  if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw UserError(fmt::format(
+        "another run is using the journal {}. Wait for it, or give --journal a new name.", path_));
+  }
 }
 
 std::size_t Journal::load(std::string_view text, const std::string& header) {

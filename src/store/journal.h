@@ -13,9 +13,16 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "base/error.h"
 #include "tables/trial_result.h"
 
 namespace metric_bisect {
+
+// The journal is of other work.
+class StaleJournal : public UserError {
+ public:
+  using UserError::UserError;
+};
 
 // Threads may share it.
 class Journal {
@@ -24,8 +31,9 @@ class Journal {
   using Identity = std::map<std::string, std::string>;
 
   // With no path it is kept in memory. Throws a UserError for a file that is no journal, is in use, or has
-  // another identity, and leaves that file as it is.
-  Journal(std::string path, const Identity& identity);
+  // another identity, and leaves that file as it is. `files` are fingerprints by name. Only those that the
+  // journal also has are compared, since release 1 stored none.
+  Journal(std::string path, const Identity& identity, const Identity& files = {});
 
   // A result that an earlier run left. It is given once, since it may hold a large table.
   std::optional<TrialResult> take_result(const std::string& key);
@@ -38,6 +46,7 @@ class Journal {
   const std::string& text() const { return text_; }
 
  private:
+  void open_and_lock();
   // Returns how many bytes are whole lines.
   std::size_t load(std::string_view text, const std::string& header);
   void write(const std::string& line);

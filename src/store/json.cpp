@@ -68,6 +68,47 @@ void take_failure(const Json& json, Failure& failure) {
   take(json, "message", failure.message);
 }
 
+// A stored finding has the fields of every kind side by side.
+struct StoredDetail {
+  Conflict conflict;
+  Strings metrics;
+  std::size_t capacity = 0;
+  std::string kernel;
+};
+
+struct Flatten {
+  StoredDetail operator()(const GeneralFault& /*fault*/) const { return {}; }
+  StoredDetail operator()(const Conflict& conflict) const { return {.conflict = conflict}; }
+  StoredDetail operator()(const CapacityLimit& limit) const {
+    return {.conflict = limit.example, .capacity = limit.capacity};
+  }
+  StoredDetail operator()(const FailsAlone& alone) const {
+    return {.conflict = {.minimal_set = {alone.metrics.front()}}, .metrics = alone.metrics};
+  }
+  StoredDetail operator()(const CannotTell& untold) const { return {.metrics = untold.metrics}; }
+  StoredDetail operator()(const BreaksProgram& breaks) const { return {.kernel = breaks.kernel}; }
+};
+
+FindingDetail detail_from(const StoredDetail& stored, const Finding& finding) {
+  if (!stored.metrics.empty() && finding.signature.rule == kCannotTell) return CannotTell{stored.metrics};
+  if (!stored.metrics.empty()) return FailsAlone{stored.metrics};
+  if (stored.capacity != 0) return CapacityLimit{stored.capacity, stored.conflict};
+  if (!stored.conflict.minimal_set.empty() || !stored.conflict.also.empty()) return stored.conflict;
+  if (!stored.kernel.empty()) return BreaksProgram{stored.kernel};
+  return GeneralFault{};
+}
+
+void put_runs(Json& json, const std::string& prefix, const RunCount& count) {
+  if (count.runs == 0) return;
+  json[prefix + "runs"] = count.runs;
+  json[prefix + "failed_runs"] = count.failures;
+  json[prefix + "failure_rate"] = static_cast<double>(count.failures) / static_cast<double>(count.runs);
+}
+
+RunCount runs_at(const Json& json, const std::string& prefix) {
+  return {json.value(prefix + "runs", std::size_t{0}), json.value(prefix + "failed_runs", std::size_t{0})};
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& what) {
@@ -137,8 +178,8 @@ Messages messages_at(const Json& json, const std::string& key) {
 
 Json to_json(const Outcome& outcome) {
   Json json{{"outcome", "cannot-tell"}};
-  if (outcome.status != Status::cannot_tell) json["outcome"] = outcome.passed() ? "pass" : "fail";
-  if (outcome.passes) json["passes"] = *outcome.passes;
+  if (outcome.status != Status::cannot_tell) json["outcome"] = outcome.succeeded() ? "pass" : "fail";
+  if (outcome.replay_passes) json["passes"] = *outcome.replay_passes;
   if (outcome.failed())
     json.update({{"category", name_of(outcome.category)},
                  {"rule", outcome.signature.rule},
@@ -150,8 +191,8 @@ Json to_json(const Outcome& outcome) {
 Outcome outcome_from(const Json& json) {
   const auto word = json.at("outcome").get<std::string>();
   Outcome outcome{.status = Status::cannot_tell};
-  if (word != "cannot-tell") outcome.status = word == "pass" ? Status::pass : Status::fail;
-  take(json, "passes", outcome.passes);
+  if (word != "cannot-tell") outcome.status = word == "pass" ? Status::success : Status::failure;
+  take(json, "passes", outcome.replay_passes);
   take_failure(json, outcome);
   return outcome;
 }
@@ -160,21 +201,20 @@ Json to_json(const Finding& finding) {
   Json json{{"category", name_of(finding.category)},
             {"rule", finding.signature.rule},
             {"code", code_of(finding.signature)}};
+  const StoredDetail detail = std::visit(Flatten{}, finding.detail);
   put(json, "line", finding.line);
-  put(json, "minimal_set", finding.minimal_set);
-  put(json, "also", finding.also);
-  put(json, "metrics", finding.metrics);
+  put(json, "minimal_set", detail.conflict.minimal_set);
+  put(json, "also", detail.conflict.also);
+  put(json, "metrics", detail.metrics);
   put(json, "nearest", finding.nearest);
-  put(json, "capacity", finding.capacity);
-  put(json, "kernel", finding.kernel);
+  put(json, "capacity", detail.capacity);
+  put(json, "kernel", detail.kernel);
   put(json, "kernel_log", finding.kernel_log);
   put(json, "message", finding.message);
-  put(json, "cause", finding.cause);
-  put(json, "fixes", finding.fixes);
-  put(json, "runs", finding.runs);
-  put(json, "failed_runs", finding.failed_runs);
-  if (finding.runs > 0)
-    json["failure_rate"] = static_cast<double>(finding.failed_runs) / static_cast<double>(finding.runs);
+  put(json, "cause", as_paragraph(finding.cause));
+  put_messages(json, "fixes", finding.fixes);
+  put_runs(json, "", finding.own_runs);
+  put_runs(json, "background_", finding.background);
   put(json, "evidence", finding.evidence);
   if (!finding.versions.empty()) json["versions"] = to_json(finding.versions);
   return json;
@@ -183,18 +223,20 @@ Json to_json(const Finding& finding) {
 Finding finding_from(const Json& json) {
   Finding finding;
   take_failure(json, finding);
+  StoredDetail detail;
+  take(json, "minimal_set", detail.conflict.minimal_set);
+  take(json, "also", detail.conflict.also);
+  take(json, "metrics", detail.metrics);
+  take(json, "capacity", detail.capacity);
+  take(json, "kernel", detail.kernel);
+  finding.detail = detail_from(detail, finding);
   take(json, "line", finding.line);
-  take(json, "minimal_set", finding.minimal_set);
-  take(json, "also", finding.also);
-  take(json, "metrics", finding.metrics);
   take(json, "nearest", finding.nearest);
-  take(json, "capacity", finding.capacity);
-  take(json, "kernel", finding.kernel);
   take(json, "kernel_log", finding.kernel_log);
-  take(json, "cause", finding.cause);
-  take(json, "fixes", finding.fixes);
-  take(json, "runs", finding.runs);
-  take(json, "failed_runs", finding.failed_runs);
+  if (json.contains("cause")) finding.cause = {say(Say::verbatim, json.at("cause").get<std::string>())};
+  finding.fixes = messages_at(json, "fixes");
+  finding.own_runs = runs_at(json, "");
+  finding.background = runs_at(json, "background_");
   take(json, "evidence", finding.evidence);
   finding.versions = trials_from(items_of(json, "versions"));
   return finding;

@@ -1,6 +1,7 @@
 // The documents that are written and never read back.
 #include <fmt/format.h>
 
+#include "report/messages.h"
 #include "store/documents.h"
 #include "store/json.h"
 #include "tables/quantity.h"
@@ -62,24 +63,25 @@ std::string explanation_to_json(const std::vector<LogExplanation>& logs) {
   Json json = new_document("explanation");
   json["logs"] = Json::array();
   for (const LogExplanation& log : logs) {
-    Json item{{"path", log.path}, {"verdict", log.verdict}, {"findings", Json::array()}};
+    Json item{{"path", log.path}, {"verdict", name_of(log.verdict)}, {"findings", Json::array()}};
     for (const Finding& finding : log.findings) item["findings"].push_back(to_json(finding));
     put(item, "next_command", log.next_command);
     json["logs"].push_back(std::move(item));
   }
-  for (const auto& [verdict, count] : count_verdicts(logs)) json["counts"][verdict] = count;
+  for (const auto& [verdict, count] : count_verdicts(logs))
+    json["counts"][std::string(name_of(verdict))] = count;
   return to_document(json);
 }
 
 std::string checkup_to_json(const Checkup& checkup) {
   Json json = new_document("doctor");
-  json["verdict"] = checkup.verdict;
+  json["verdict"] = name_of(checkup.verdict);
   json["machine"] = checkup.machine;
   json["checks"] = Json::array();
   for (const MachineCheck& check : checkup.checks) {
     Json item{{"name", check.name}, {"status", name_of(check.level)}, {"detail", check.detail}};
     if (check.category) item["category"] = name_of(*check.category);
-    put(item, "fixes", check.fixes);
+    put(item, "fixes", to_text(check.fixes));
     json["checks"].push_back(std::move(item));
   }
   return to_document(json);

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "profilers/backend.h"
+#include "report/messages.h"
 #include "store/documents.h"
 #include "store/json.h"
 
@@ -14,8 +16,30 @@ namespace {
 
 double to_milliseconds_precision(double seconds) { return std::round(seconds * 1000) / 1000; }
 
+[[noreturn]] void refuse_value(const char* key, const std::string& value) {
+  throw std::invalid_argument(fmt::format("its {} cannot be '{}'", key, clip(value, 60)));
+}
+
+// A missing field leaves the value as it is.
+template <class Enum, std::size_t Count>
+void take_name(const Json& json, const char* key, const EnumNames<Enum, Count>& names, Enum& value) {
+  std::string name(names.of(value));
+  take(json, key, name);
+  const std::optional<Enum> parsed = names.parse(name);
+  if (!parsed) refuse_value(key, name);
+  value = *parsed;
+}
+
+// Of the controls, only the repeated one is treated apart from the rest.
+Message control_named(const std::string& name) {
+  const Message repeated = say(Say::control_repeated);
+  return name == to_text(repeated) ? repeated : say(Say::verbatim, name);
+}
+
 Json to_json(const Target& target) {
-  Json json{{"profiler", target.profiler}, {"mode", target.mode}, {"needs_gpu", target.needs_gpu}};
+  Json json{{"profiler", backend_of(target).name},
+            {"mode", kModeNames.of(target.mode)},
+            {"needs_gpu", target.needs_gpu}};
   put(json, "profiler_version", target.profiler_version);
   put(json, "profiler_path", target.profiler_path);
   put(json, "nvperf_path", target.nvperf_path);
@@ -43,8 +67,12 @@ Json to_json(const Target& target) {
 
 Target target_from(const Json& json) {
   Target target;
-  take(json, "profiler", target.profiler);
-  take(json, "mode", target.mode);
+  if (json.contains("profiler")) {
+    const Backend* backend = backend_named(json.at("profiler").get<std::string>());
+    if (backend == nullptr) refuse_value("profiler", json.at("profiler"));
+    target.profiler = backend->kind;
+  }
+  take_name(json, "mode", kModeNames, target.mode);
   take(json, "needs_gpu", target.needs_gpu);
   take(json, "profiler_version", target.profiler_version);
   take(json, "profiler_path", target.profiler_path);
@@ -75,42 +103,45 @@ Target target_from(const Json& json) {
 }
 
 Json to_json(const Plan& plan) {
-  Json json{{"verified", plan.verified},
+  Json json{{"verified", kVerifiedNames.of(plan.verified)},
             {"groups", Json::array()},
             {"excluded", Json::array()},
             {"lower_bound", plan.lower_bound}};
   for (const PlanGroup& group : plan.groups) {
     json["groups"].push_back({{"metrics", group.metrics},
-                              {"passes", group.passes ? Json(*group.passes) : Json()},
+                              {"passes", group.replay_passes ? Json(*group.replay_passes) : Json()},
                               {"evidence", group.evidence}});
   }
   for (const Exclusion& excluded : plan.excluded)
-    json["excluded"].push_back({{"metric", excluded.metric}, {"reason", excluded.reason}});
+    json["excluded"].push_back(
+        {{"metric", excluded.metric}, {"reason", kExclusionNames.of(excluded.reason)}});
   return json;
 }
 
 Plan plan_from(const Json& json) {
   Plan plan;
-  take(json, "verified", plan.verified);
+  take_name(json, "verified", kVerifiedNames, plan.verified);
   take(json, "lower_bound", plan.lower_bound);
   for (const Json& item : items_of(json, "groups")) {
     PlanGroup& group = plan.groups.emplace_back();
     item.at("metrics").get_to(group.metrics);
     if (group.metrics.empty()) throw std::invalid_argument("a group has no metrics");
-    take(item, "passes", group.passes);
+    take(item, "passes", group.replay_passes);
     take(item, "evidence", group.evidence);
   }
-  for (const Json& item : items_of(json, "excluded"))
-    plan.excluded.push_back({item.at("metric").get<std::string>(), item.value("reason", "")});
+  for (const Json& item : items_of(json, "excluded")) {
+    Exclusion& excluded = plan.excluded.emplace_back(Exclusion{item.at("metric").get<std::string>()});
+    take_name(item, "reason", kExclusionNames, excluded.reason);
+  }
   return plan;
 }
 
 Json probes_to_json(const Report& report) {
   Json log = Json::array();
   for (const ProbeRecord& probe : report.probes) {
-    Json json{{"id", log.size()}, {"stage", probe.stage}};
-    put(json, "control", probe.control);
-    json["set"] = to_ranges(probe.set);
+    Json json{{"id", log.size()}, {"stage", kStageNames.of(probe.stage)}};
+    if (probe.control) json["control"] = to_text(*probe.control);
+    json["set"] = probe.set.text();
     put(json, "other_metrics", probe.others);
     json.update(metric_bisect::to_json(probe.outcome));
     json["seconds"] = to_milliseconds_precision(probe.seconds);
@@ -119,27 +150,22 @@ Json probes_to_json(const Report& report) {
   }
   return {{"run", report.probes.size()},
           {"passed", std::count_if(report.probes.begin(), report.probes.end(),
-                                   [](const auto& probe) { return probe.outcome.passed(); })},
+                                   [](const auto& probe) { return probe.outcome.succeeded(); })},
           {"resumed", report.resumed_probes},
           {"seconds", to_milliseconds_precision(report.seconds)},
           {"log", std::move(log)}};
 }
 
 void take_probes(const Json& json, Report& report) {
-  // Ranges are short to write and long to hold.
-  constexpr std::size_t kMostMembers = 200'000'000;
   take(json, "resumed", report.resumed_probes);
   take(json, "seconds", report.seconds);
-  std::size_t members = 0;
   for (const Json& item : items_of(json, "log")) {
-    auto set = from_ranges(item.value("set", ""), report.metrics.size());
+    auto set = MetricRanges::parse(item.value("set", ""), report.metrics.size());
     if (!set) throw std::invalid_argument("a probe's set is outside the list of metrics");
-    if ((members += set->size()) > kMostMembers)
-      throw std::invalid_argument("its probes hold more than the limit of 200 million names");
     ProbeRecord& probe =
         report.probes.emplace_back(ProbeRecord{.set = std::move(*set), .outcome = outcome_from(item)});
-    take(item, "stage", probe.stage);
-    take(item, "control", probe.control);
+    take_name(item, "stage", kStageNames, probe.stage);
+    if (item.contains("control")) probe.control = control_named(item.at("control").get<std::string>());
     take(item, "other_metrics", probe.others);
     take(item, "seconds", probe.seconds);
     take(item, "command", probe.command);
@@ -156,15 +182,23 @@ Strings metrics_in(const Plan& plan) {
 
 Report report_from(const Json& json) {
   Report report;
-  json.at("verdict").get_to(report.verdict);
-  take(json, "command", report.command);
+  const std::optional<Verdict> verdict = parse_verdict(json.at("verdict").get<std::string>());
+  if (!verdict) refuse_value("verdict", json.at("verdict"));
+  report.verdict = *verdict;
+  take_name(json, "command", kTaskNames, report.task);
   take(json, "invocation", report.invocation);
   take(json, "tool_version", report.tool_version);
   take(json, "machine", report.machine);
   take(json, "metrics", report.metrics);
   take(json, "max_passes", report.max_passes);
-  take(json, "notes", report.notes);
-  take(json, "unfinished", report.unfinished);
+  take(json, "keep_together", report.keep_together);
+  if (std::count(report.keep_together.begin(), report.keep_together.end(), Strings{}) > 0)
+    throw std::invalid_argument("a set to keep together has no metrics");
+  report.notes = messages_at(json, "notes");
+  if (json.contains("unfinished")) {
+    report.stop = {StopReason::stored, {json.at("unfinished").get<std::string>()}};
+    take(json, "public_unfinished", report.stop->detail.redacted);
+  }
   take(json, "smallest_failure", report.smallest_failure);
   take(json, "redacted", report.redacted);
   if (json.contains("target")) report.target = target_from(json.at("target"));
@@ -184,20 +218,25 @@ Report report_from(const Json& json) {
 
 std::string report_to_json(const Report& report) {
   Json json = new_document("report");
-  json["verdict"] = report.verdict;
-  put(json, "unfinished", report.unfinished);
+  json["verdict"] = name_of(report.verdict);
+  if (report.stop) {
+    const std::string public_text = to_text(redacted(*report.stop));
+    json["unfinished"] = to_text(*report.stop);
+    if (public_text != json["unfinished"]) json["public_unfinished"] = public_text;
+  }
   json["findings"] = Json::array();
   for (const Finding& finding : report.findings) json["findings"].push_back(to_json(finding));
   put(json, "smallest_failure", report.smallest_failure);
   if (!report.versions.empty()) json["versions"] = to_json(report.versions);
-  put(json, "notes", report.notes);
-  json["command"] = report.command;
+  put_messages(json, "notes", report.notes);
+  json["command"] = kTaskNames.of(report.task);
   json["invocation"] = report.invocation;
   json["tool_version"] = report.tool_version;
   put(json, "redacted", report.redacted);
   json["machine"] = report.machine;
   json["target"] = to_json(report.target);
   if (report.max_passes) json["max_passes"] = *report.max_passes;
+  put(json, "keep_together", report.keep_together);
   if (!report.kernels.empty()) json["kernels"] = to_json(report.kernels);
   if (report.coverage)
     json["coverage"] = {{"launches", report.coverage->launches}, {"profiled", report.coverage->profiled}};

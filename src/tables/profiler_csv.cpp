@@ -161,7 +161,7 @@ Row ProfilerCsvReader::describe_launch(const Record& record) const {
   add_range_names(cell(Field::pushed_ranges), ranges);
 
   Row row{.device = as_whole_number(cell(Field::device)),
-          .kernel = SharedText(std::move(kernel)),
+          .kernel = SharedText(kernel),
           .grid = shape(Field::grid, Field::grid_x, Field::grid_y, Field::grid_z),
           .block = shape(Field::block, Field::block_x, Field::block_y, Field::block_z),
           .launch = as_whole_number(cell(layout.has(Field::id) ? Field::id : Field::correlation)),

@@ -17,7 +17,23 @@ struct Column {
 };
 
 // Kept once however many rows have it. PyTorch's kernel names run to a thousand bytes.
-using SharedText = boost::flyweight<std::string>;
+class SharedText {
+ public:
+  SharedText() = default;
+  explicit SharedText(const std::string& text) : text_(text) {}
+  // A vector of rows would copy them all as it grows, if this could throw.
+  SharedText(const SharedText& other) noexcept
+      : text_(other.text_) {}  // NOLINT(modernize-use-equals-default)
+  SharedText& operator=(const SharedText& other) = default;
+  SharedText& operator=(const std::string& text) { return *this = SharedText(text); }
+
+  const std::string& get() const { return text_.get(); }
+  operator const std::string&() const { return get(); }
+  bool operator==(const SharedText& other) const { return text_ == other.text_; }
+
+ private:
+  boost::flyweight<std::string> text_;
+};
 
 // Each text is empty where the profiler does not say.
 struct Row {

@@ -13,6 +13,7 @@ namespace metric_bisect {
 struct TrialResult {
   Outcome outcome;
   double seconds = 0;
+  double timeout = 0;  // the limit, if the run was ended for reaching it
   Strings command;
   Messages notes;
   std::string last_kernel;             // the one being profiled when the run ended

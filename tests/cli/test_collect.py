@@ -74,7 +74,8 @@ class Collect(Case):
     def test_stderr_cuts_no_row_and_a_cut_row_is_told(self):
         script = r"""printf 'ID,Kernel Name,x\n0,k,1\n1,"k'; echo step >&2; printf '",2\n'"""
         self.assertEqual(len(self.json_of("collect", "--metrics", "x", "--run", script)["launches"]), 2)
-        self.assertIn("cut short", self.json_of("collect", "--metrics", "x", "--run", script + "; echo 2,k", status=1)["problems"][0])
+        self.assertIn("cut short",
+                      self.json_of("collect", "--metrics", "x", "--run", script + "; echo 2,k", status=1)["problems"][0])
 
     def test_groups_spread_over_devices(self):
         self.run_tool("collect", "r.json", "--device", "0,1,2", "--", "sleep", 1)

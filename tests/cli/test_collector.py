@@ -85,7 +85,8 @@ class Batching(Collector):
 
 class Replay(Collector):
     def test_application_replay_gets_a_metric_of_two_passes_and_repeats_no_kernel(self):
-        self.assertEqual(self.work("once=3 a=5x300 b=7", "--replay", "application", metrics=TEN), "once=3" + " a=5" * 300 + " b=7")
+        self.assertEqual(self.work("once=3 a=5x300 b=7", "--replay", "application", metrics=TEN),
+                         "once=3" + " a=5" * 300 + " b=7")
         self.assertEqual(self.runs(), 3)
 
     def test_kernel_replay_takes_one_run_and_one_session(self):
@@ -102,11 +103,13 @@ class Replay(Collector):
         self.assertIn("application replay is used instead", self.errors)
 
     def test_a_long_list_is_replayed_in_parts(self):
-        self.assertEqual(self.work("a=5", "--replay", "application", metrics=f"{INSTRUCTIONS},regex:^lts__t_sectors_srcunit"), "a=5")
+        self.assertEqual(self.work("a=5", "--replay", "application", metrics=f"{INSTRUCTIONS},regex:^lts__t_sectors_srcunit"),
+                         "a=5")
 
     def test_runs_that_differ_mix_no_row_in_silence(self):
         rows = self.collect("a=5 tuned=runxrun b=7", "--replay", "application", metrics=TEN, status=1)
-        self.assertEqual({row["kernel"]: (set(row["values"].values()), row.get("flags")) for row in rows if row["kernel"] != "tuned"},
+        self.assertEqual({row["kernel"]: (set(row["values"].values()),
+                                          row.get("flags")) for row in rows if row["kernel"] != "tuned"},
                          {"a": ({5}, None), "b": ({7}, None)})
         self.assertEqual([row["flags"] for row in rows if row["kernel"] == "tuned"], [["doubtful"]] * 3)
 
@@ -141,7 +144,8 @@ class Selection(Collector):
         options = ("--launch-count", 2, "--kill", "--replay", "application")
         self.assertEqual(self.work("APP a=1 b=2 touch:went-on; sleep 600", *options, metrics=TEN), "a=1 b=2")
         self.assertFalse((self.folder / "went-on").exists())
-        self.assertEqual(self.json_of("diagnose", *self.cupti, "--metrics", TEN, *options[:3], "--", APP, "ax3", "wait:never")["verdict"], "ok")
+        self.assertEqual(self.json_of("diagnose", *self.cupti, "--metrics", TEN, *options[:3], "--", APP, "ax3",
+                                      "wait:never")["verdict"], "ok")
         self.refused("collect", "--metrics", TEN, "--kill", "--", APP, saying="--launch-count")
 
     def test_every_run_gets_the_input(self):
@@ -159,7 +163,8 @@ class Selection(Collector):
 class Graphs(Collector):
     def test_a_chain_gives_a_row_for_each_node_and_follows_changes(self):
         for replay in ("kernel", "application"):
-            self.assertEqual(self.work("k=9 chain:a=1,b=2 graph change:3 graph", "--replay", replay, metrics=TEN), "k=9 a=1 b=2 a=1 b=3")
+            self.assertEqual(self.work("k=9 chain:a=1,b=2 graph change:3 graph", "--replay", replay, metrics=TEN),
+                             "k=9 a=1 b=2 a=1 b=3")
             self.assertEqual([row.get("flags") for row in self.table["launches"]], [None] + [["graph-node"]] * 4)
         self.assertEqual(self.work("chain:a=1,nccl,b=2 graph graph", "--kernel", "b"), "b=2 b=2")
 
@@ -168,7 +173,8 @@ class Graphs(Collector):
                          "k=9 [graph of 2 nodes, first exchange]=3 k=8")
         self.assertEqual(self.table["launches"][1]["flags"], ["whole-graph", "includes-launch-overhead"])
         self.assertEqual(self.work("k=9 branches:a,b graph", "--replay", "kernel", metrics=TEN, status=1), "k=9")
-        self.assertEqual(self.json_of("diagnose", *self.cupti, "--metrics", TEN, "--", APP, "branches:a,b", "graph")["verdict"], "ok")
+        self.assertEqual(self.json_of("diagnose", *self.cupti, "--metrics", TEN, "--", APP, "branches:a,b", "graph")["verdict"],
+                         "ok")
 
     def test_a_driver_that_ignores_the_substitute_runs_nothing_twice(self):
         self.environment["FAULTY_IGNORE_SUBSTITUTE"] = "1"
@@ -201,7 +207,8 @@ class Sampling(Collector):
     def test_only_the_launchs_own_samples_count(self):
         busy = "sm__cycles_active.avg.pct_of_peak_sustained_elapsed"
         for work in (1_000_000, 2_000_000_000):
-            rows = self.collect(f"a={work}x2", "--mode", "pm-sampling", metrics=f"sm__cycles_active.avg,sm__cycles_active.max,{busy},{TIME}")
+            rows = self.collect(f"a={work}x2", "--mode", "pm-sampling",
+                                metrics=f"sm__cycles_active.avg,sm__cycles_active.max,{busy},{TIME}")
             self.assertEqual([row["values"] for row in rows],
                              [{"sm__cycles_active.avg": work, "sm__cycles_active.max": work, busy: 100, TIME: work}] * 2)
 

@@ -64,7 +64,8 @@ class Transcripts(Case):
                 result = subprocess.run(["bash", "-c", line[2:]], cwd=self.folder, env=environment, text=True,
                                         capture_output=True, stdin=subprocess.DEVNULL)
                 errors = "".join("! " + each for each in self.normalised(result.stderr).splitlines(keepends=True))
-                output = "".join("  " * bool(each.strip()) + each for each in self.normalised(result.stdout).splitlines(keepends=True))
+                printed = self.normalised(result.stdout).splitlines(keepends=True)
+                output = "".join("  " * bool(each.strip()) + each for each in printed)
                 replayed += line + output + errors + (f"[exit {result.returncode}]\n" if result.returncode else "")
         return replayed
 

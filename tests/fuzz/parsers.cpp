@@ -30,8 +30,9 @@ void fuzz_report(const std::string& text) {
   const Report report = parse_report(text, "fuzz");
   to_html(report, "fuzz");
   to_markdown(redacted(report));
-  if (report_to_json(parse_report(report_to_json(report), "again")).empty())
-    throw std::logic_error("a report was lost");
+  const std::string written = report_to_json(report);
+  if (report_to_json(parse_report(written, "again")) != written)
+    throw std::logic_error("a report changed when it was read again");
   groups_as_script(report);
 }
 
@@ -53,7 +54,9 @@ void fuzz_journal(const std::string& text) {
 void fuzz_command(const std::string& text) {
   // With no '@', no file is read.
   const Strings words = split("profiler " + replace_all(text, "@", ""), " ");
-  for (const char* profiler : {"ncu", "nvprof"}) TypedCommand(profiler, words).options_without({"print-"});
+  for (const Backend* backend : all_backends()) {
+    if (backend->command_line) TypedCommand(*backend, words).options_without({"print-"});
+  }
 }
 
 const std::map<std::string, std::function<void(const std::string&)>> kParsers{

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -17,9 +18,9 @@ class PlantedProfiler : public Profiler {
   const Catalog& catalog() const override { return catalog_; }
   Strings all_names(bool /*every_suffix*/) override { return {}; }
   TrialResult run(const Trial& trial) override {
-    if (trial.metrics.empty()) throw std::logic_error("the empty set was probed");
+    if (trial.items.empty()) throw std::logic_error("the empty set was probed");
     const std::scoped_lock lock(mutex_);
-    return {.outcome = behaviour_(trial.metrics)};
+    return {.outcome = behaviour_(spellings_of(trial.items))};
   }
 
  private:
@@ -48,6 +49,21 @@ Condition one_of_each(Strings prefixes) {
 
 Condition more_than(std::size_t count) {
   return [count](const Strings& set) { return set.size() > count; };
+}
+
+Condition overflows_slots(const Strings& names, std::size_t blocks, std::size_t most_taken,
+                          std::mt19937& random) {
+  struct Need {
+    std::size_t block;
+    std::size_t slots;
+  };
+  std::map<std::string, Need> needs;
+  for (const auto& name : names) needs[name] = {random() % blocks, 1 + random() % most_taken};
+  return [needs, blocks](const Strings& set) {
+    std::vector<std::size_t> taken(blocks);
+    for (const auto& name : set) taken[needs.at(name).block] += needs.at(name).slots;
+    return *std::max_element(taken.begin(), taken.end()) > 4;
+  };
 }
 
 Behaviour first_of(std::vector<Fault> faults) {
@@ -81,9 +97,7 @@ Strings draw(Strings names, std::size_t count, std::mt19937& random) {
 }
 
 Job job_for(const Strings& names) {
-  return {.command = "diagnose",
-          .target = {.profiler = "command", .run = "planted"},
-          .metrics = spec_of_names(names)};
+  return {.target = {.profiler = ProfilerKind::command, .run = "planted"}, .metrics = spec_of_names(names)};
 }
 
 Report diagnose(const Job& job, const Behaviour& behaviour) {
@@ -91,6 +105,40 @@ Report diagnose(const Job& job, const Behaviour& behaviour) {
     return std::make_unique<PlantedProfiler>(behaviour);
   };
   return metric_bisect::diagnose(job, stock_rules(), open).report;
+}
+
+NoiseTally diagnose_with_noise(unsigned seeds, unsigned percent, int repeat) {
+  NoiseTally tally;
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    std::mt19937 random(seed);
+    const Strings names = opaque_names(60, random);
+    const Strings picked = draw(names, 3, random);
+    const Strings bad{picked[0]};
+    const Strings pair{std::min(picked[1], picked[2]), std::max(picked[1], picked[2])};
+    const Condition noise = [&](const Strings& /*set*/) { return random() % 100 < percent; };
+    Job job = job_for(names);
+    job.repeat = repeat;
+    const Report report = diagnose(job, first_of({{all_of(bad), "1"}, {all_of(pair), "1"}, {noise, "1"}}));
+
+    std::vector<Strings> blamed;
+    for (const Finding& finding : report.findings) {
+      const auto* alone = finding.as<FailsAlone>();
+      for (const Strings& set :
+           alone != nullptr ? std::vector<Strings>{alone->metrics} : minimal_sets_of(finding))
+        blamed.push_back(set);
+    }
+    const bool blames_no_other = std::all_of(blamed.begin(), blamed.end(),
+                                             [&](const Strings& set) { return set == bad || set == pair; });
+    if (blames_no_other && report.verdict.is_inconclusive()) {
+      ++tally.inconclusive;
+    } else if (blames_no_other && blamed.size() == 2) {
+      ++tally.right;
+    } else {
+      ++tally.wrong;
+    }
+    if (report.probes.size() > 600) ++tally.over_600_probes;
+  }
+  return tally;
 }
 
 const RuleBase& stock_rules() {

@@ -15,16 +15,16 @@ Outcome count_passes(const Strings& set) {
   int most = 0;
   for (const auto& name : set)
     most = std::max(most, counters[unit_of(name)] += 1 + (name.back() + name.front()) * 7 % 12);
-  return {.passes = (most + 9) / 10};
+  return {.replay_passes = (most + 9) / 10};
 }
 
 std::size_t first_fit(const Strings& order, int max_passes) {
   std::vector<Strings> groups;
   for (const auto& name : order) {
-    if (!count_passes({name}).passed_within(max_passes)) continue;
+    if (!count_passes({name}).succeeded_within(max_passes)) continue;
     const auto home = std::find_if(groups.begin(), groups.end(), [&](Strings group) {
       group.push_back(name);
-      return count_passes(group).passed_within(max_passes);
+      return count_passes(group).succeeded_within(max_passes);
     });
     (home == groups.end() ? groups.emplace_back() : *home).push_back(name);
   }
@@ -33,7 +33,7 @@ std::size_t first_fit(const Strings& order, int max_passes) {
 
 Job grouping(const Strings& names, std::optional<int> max_passes) {
   Job job = job_for(names);
-  job.command = "group";
+  job.task = Task::group;
   job.max_passes = max_passes;
   return job;
 }
@@ -47,10 +47,17 @@ TEST_CASE("group makes no more groups than first fit in the list's order") {
     Job job = grouping(order, max_passes);
     job.jobs = 1 + seed % 2;
     const Report report = solve(job, count_passes);
-    CHECK(report.verdict == "ok");
+    CHECK(name_of(report.verdict) == "ok");
     CHECK(plan_in(report).groups.size() <= first_fit(order, max_passes));
-    for (const Exclusion& excluded : plan_in(report).excluded) CHECK(excluded.reason == "too-many-passes");
+    for (const Exclusion& excluded : plan_in(report).excluded)
+      CHECK(excluded.reason == ExclusionReason::too_many_passes);
   }
+}
+
+TEST_CASE("group --first is not ok for a list that needs too many passes") {
+  Job job = grouping(unit_names({"a"}, 10), 2);
+  job.first_only = true;
+  CHECK(solve(job, count_passes).verdict == Verdict::of(Category::metric_conflict));
 }
 
 TEST_CASE("--keep-together holds metrics in one group") {
@@ -70,7 +77,7 @@ TEST_CASE("--keep-together holds metrics in one group") {
     job.keep_together = {spec_of_names({"a__m0", "b__m0"}), spec_of_names({"c__m4", "c__m5"})};
     Strings held_back;
     for (const Exclusion& excluded : plan_in(solve(job, truth)).excluded) {
-      if (excluded.reason == "keep-together") held_back.push_back(excluded.metric);
+      if (excluded.reason == ExclusionReason::keep_together) held_back.push_back(excluded.metric);
     }
     CHECK(sorted(held_back) == Strings{"a__m0", "b__m0", "c__m4"});
   }

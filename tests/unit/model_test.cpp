@@ -6,6 +6,7 @@
 #include "model/metric_list.h"
 #include "model/metric_name.h"
 #include "model/metric_set.h"
+#include "profilers/backend.h"
 
 namespace metric_bisect {
 namespace {
@@ -63,19 +64,19 @@ TEST_CASE("chips go by chip and product names") {
 }
 
 TEST_CASE("profilers support the documented GPUs") {
-  CHECK(supports("nvprof", "9.1", 60));
-  CHECK(!supports("nvprof", "12.9", 75));
-  CHECK(supports("cupti", "12.9", 70));
-  CHECK(!supports("cupti", "13.0", 70));
-  CHECK(supports("ncu", "2025.2.1", 70));
-  CHECK(!supports("ncu", "2025.3.1", 70));
-  CHECK(!supports("ncu", "2019.5", 60));
+  CHECK(backend_of(ProfilerKind::nvprof).supports(parse_version("9.1"), 60));
+  CHECK(!backend_of(ProfilerKind::nvprof).supports(parse_version("12.9"), 75));
+  CHECK(backend_of(ProfilerKind::cupti).supports(parse_version("12.9"), 70));
+  CHECK(!backend_of(ProfilerKind::cupti).supports(parse_version("13.0"), 70));
+  CHECK(backend_of(ProfilerKind::ncu).supports(parse_version("2025.2.1"), 70));
+  CHECK(!backend_of(ProfilerKind::ncu).supports(parse_version("2025.3.1"), 70));
+  CHECK(!backend_of(ProfilerKind::ncu).supports(parse_version("2019.5"), 60));
 }
 
 TEST_CASE("sets survive being written as ranges") {
-  CHECK(to_ranges({0, 1, 2, 5, 7, 8}) == "0-2,5,7-8");
-  CHECK(from_ranges("0-2,5,7-8", 9) == MetricSet{0, 1, 2, 5, 7, 8});
-  for (const char* bad : {"0-9", "3-1", "2,1", "x", "-1"}) CHECK(!from_ranges(bad, 9));
+  CHECK(MetricRanges({0, 1, 2, 5, 7, 8}).text() == "0-2,5,7-8");
+  CHECK(MetricRanges::parse("0-2,5,7-8", 9).value_or(MetricRanges{}).expand() == MetricSet{0, 1, 2, 5, 7, 8});
+  for (const char* bad : {"0-9", "3-1", "2,1", "x", "-1"}) CHECK(!MetricRanges::parse(bad, 9));
 }
 
 }  // namespace

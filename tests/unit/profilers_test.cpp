@@ -11,21 +11,23 @@ namespace metric_bisect {
 namespace {
 
 TEST_CASE("a typed command is split where its profiler would split it") {
-  const TypedCommand ncu("ncu", {"ncu", "-fo", "out", "--nvtx", "--metric=a,b", "-kscale", "--print-summary",
-                                 "none", "./app", "--set", "x"});
+  const TypedCommand ncu(backend_of(ProfilerKind::ncu),
+                         {"ncu", "-fo", "out", "--nvtx", "--metric=a,b", "-kscale", "--print-summary", "none",
+                          "./app", "--set", "x"});
   CHECK(ncu.program() == Strings{"./app", "--set", "x"});
   CHECK(ncu.values_of("metrics") == Strings{"a,b"});
   CHECK(ncu.options_without({"export", "force-overwrite", "metrics", "print-"}) ==
         Strings{"--nvtx", "--kernel-name", "scale"});
   // -s takes a value in ncu, and none in nvprof.
-  CHECK(TypedCommand("ncu", {"ncu", "-s", "3", "app"}).program() == Strings{"app"});
-  CHECK(TypedCommand("nvprof", {"nvprof", "-s", "python", "app"}).program() == Strings{"python", "app"});
+  CHECK(TypedCommand(backend_of(ProfilerKind::ncu), {"ncu", "-s", "3", "app"}).program() == Strings{"app"});
+  CHECK(TypedCommand(backend_of(ProfilerKind::nvprof), {"nvprof", "-s", "python", "app"}).program() ==
+        Strings{"python", "app"});
 }
 
 TEST_CASE("a clean exit with missing data is a failure") {
   const Table table{{{"a__x.sum"}, {"a__y.sum"}},
                     {{.kernel = SharedText("k"), .values = Cells(Strings{"0", ""})}}};
-  CHECK(check_values(table, {"a__x.sum", "a__x"}).passed());
+  CHECK(check_values(table, {"a__x.sum", "a__x"}).succeeded());
   CHECK(check_values(table, {"a__x.sum", "a__y.sum", "a__z.sum"}).suspects ==
         Strings{"a__y.sum", "a__z.sum"});
   CHECK(check_values({}, {"a__x.sum"}).category == Category::no_kernels);

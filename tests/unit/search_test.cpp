@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "unit/claims.h"
 
 namespace metric_bisect::planted {
@@ -18,6 +19,29 @@ void for_seeds(unsigned count, Test test) {
   }
 }
 
+std::size_t capacity_of(const Finding& finding) {
+  const auto* limit = finding.as<CapacityLimit>();
+  return limit == nullptr ? 0 : limit->capacity;
+}
+
+// By brute force, over every way to split the names that work alone.
+std::size_t fewest_groups(Strings names, const Behaviour& truth) {
+  std::erase_if(names, [&](const auto& name) { return truth({name}).failed(); });
+  const std::size_t subsets = std::size_t{1} << names.size();
+  std::vector<std::size_t> fewest(subsets, names.size());
+  fewest[0] = 0;
+  for (std::size_t subset = 1; subset < subsets; ++subset) {
+    Strings set;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if ((subset >> i & 1U) != 0) set.push_back(names[i]);
+    }
+    if (truth(set).succeeded()) fewest[subset] = 1;
+    for (std::size_t part = (subset - 1) & subset; part > 0; part = (part - 1) & subset)
+      fewest[subset] = std::min(fewest[subset], fewest[part] + fewest[subset ^ part]);
+  }
+  return fewest.back();
+}
+
 TEST_CASE("a set of 1 to 6 that fails only together is found") {
   for_seeds(72, [](std::mt19937& random, unsigned seed) {
     const Strings names =
@@ -28,9 +52,9 @@ TEST_CASE("a set of 1 to 6 that fails only together is found") {
     job.jobs = seed % 7 == 0 ? 4 : 1;
     const Report report = solve(job, first_of({{all_of(culprits), "1"}}));
     REQUIRE(report.findings.size() == 1);
-    CHECK(report.findings[0].minimal_set == culprits);
-    CHECK(report.findings[0].capacity == 0);
-    CHECK(report.verdict == (culprits.size() == 1 ? "bad-metric" : "metric-conflict"));
+    CHECK(minimal_set_of(report.findings[0]) == culprits);
+    CHECK(capacity_of(report.findings[0]) == 0);
+    CHECK(name_of(report.verdict) == (culprits.size() == 1 ? "bad-metric" : "metric-conflict"));
     if (!job.first_only) CHECK(plan_in(report).groups.size() == std::min<std::size_t>(culprits.size(), 2));
   });
 }
@@ -84,7 +108,7 @@ TEST_CASE("whole families conflict") {
   }
   SUBCASE("three, only all together") {
     const Report report = solve(job_for(names), first_of({{one_of_each({"a_", "c_", "e_"}), "1"}}));
-    CHECK(report.findings.at(0).minimal_set.size() == 3);
+    CHECK(minimal_set_of(report.findings.at(0)).size() == 3);
     CHECK(plan_in(report).groups.size() == 2);
   }
 }
@@ -124,7 +148,7 @@ TEST_CASE("a capacity limit is named, and the list is split evenly") {
       const Strings names = seed == 0 ? unit_names({"a", "b", "c", "d"}, 50) : opaque_names(200, random);
       const Report report = solve(job_for(names), first_of({{more_than(capacity), "1"}}));
       REQUIRE(report.findings.size() == 1);
-      CHECK(report.findings[0].capacity == capacity);
+      CHECK(capacity_of(report.findings[0]) == capacity);
       const auto groups = plan_in(report).groups;
       CHECK(groups.size() == (200 + capacity - 1) / capacity);
       CHECK(groups.front().metrics.size() - groups.back().metrics.size() <= 1);
@@ -149,12 +173,14 @@ TEST_CASE("a capacity limit does not hide other faults") {
 
 TEST_CASE("any mix of small faults gets a true answer with the fewest groups") {
   for_seeds(150, [](std::mt19937& random, unsigned seed) {
-    const Strings names = seed % 2 == 0 ? unit_names({"a", "b", "c"}, 5) : opaque_names(14, random);
+    const Strings names = seed % 2 == 0 ? unit_names({"a", "b", "c"}, 3) : opaque_names(10, random);
     std::vector<Fault> faults;
-    for (unsigned i = 0; i < 1 + seed % 7; ++i)
+    for (unsigned i = 0; i < 1 + seed % 13; ++i)
       faults.push_back({all_of(draw(names, 1 + random() % 3, random)), std::to_string(random() % 3)});
     const Report report = solve(job_for(names), first_of(faults));
-    CHECK(plan_in(report).groups.size() == plan_in(report).lower_bound);
+    const std::size_t fewest = fewest_groups(names, first_of(faults));
+    CHECK(plan_in(report).groups.size() == fewest);
+    CHECK(plan_in(report).lower_bound == fewest);
   });
 }
 
@@ -167,7 +193,7 @@ TEST_CASE("a metric that a message names is tried first, and cleared if it passe
       outcome.suspects = {names[named]};
       return outcome;
     });
-    CHECK(report.findings.at(0).metrics == Strings{names[777]});
+    CHECK(minimal_set_of(report.findings.at(0)) == Strings{names[777]});
     CHECK(report.probes.size() <= (named == 777 ? 7 : 24));
   }
 }
@@ -187,6 +213,29 @@ TEST_CASE("--first stays within its budget of probes among 3,650 names") {
   }
 }
 
+TEST_CASE("a file error at any probe keeps what was proved, and the journal resumes it") {
+  const Strings names = unit_names({"a", "b", "c"}, 8);
+  const Behaviour truth = first_of({{all_of({names[5]}), "2"}, {all_of({names[9], names[20]}), "1"}});
+  const Report whole = solve(job_for(names), truth);
+  Runner runner;
+  for (std::size_t finished = 1; finished < whole.probes.size(); ++finished) {
+    CAPTURE(finished);
+    const ScratchFolder folder(runner.scratch());
+    Job job = job_for(names);
+    job.journal = folder.write("journal", "");
+    std::size_t probe = 0;
+    const Report partial = diagnose(job, [&](const Strings& set) {
+      return ++probe > finished ? throw UserError("the disk is full") : truth(set);
+    });
+    CHECK(partial.stop.value_or(Stop{}).reason == StopReason::file_error);
+    CHECK(partial.probes.size() == finished);
+    check_claims(partial, truth);
+    const Report resumed = solve(job, truth);
+    CHECK(resumed.resumed_probes == finished);
+    CHECK(codes_of(resumed) == codes_of(whole));
+  }
+}
+
 TEST_CASE("a budget ends the search with a partial answer that is still true") {
   std::mt19937 random(3);
   const Strings names = opaque_names(300, random);
@@ -196,7 +245,7 @@ TEST_CASE("a budget ends the search with a partial answer that is still true") {
     Job job = job_for(names);
     job.max_probes = budget;
     const Report report = diagnose(job, truth);
-    CHECK(report.verdict == "inconclusive");
+    CHECK(name_of(report.verdict) == "inconclusive");
     CHECK(report.probes.size() == budget);
     CHECK(!report.plan);
     check_claims(report, truth);

@@ -26,7 +26,7 @@ TEST_CASE("NVTX expressions choose what they choose in ncu") {
 }
 
 TEST_CASE("only a kernel that was profiled before may be measured for nothing") {
-  LaunchChooser chooser({.kernel = "a|nccl", .per_kernel = 1});
+  LaunchChooser chooser({.kernel = "^a|nccl", .per_kernel = 1});
   const auto choose = [&](const std::string& kernel) {
     return chooser.choose({kernel, 0, Shape{}, OpenRanges{}});
   };

@@ -25,12 +25,14 @@ Tally diagnose_flaky(int runs, int repeat, unsigned percent) {
     const Condition present = all_of(culprits);
     const Report report = diagnose(
         job, first_of({{[&](const Strings& set) { return present(set) && random() % 100 < percent; }, "1"}}));
-    if (report.verdict == "inconclusive" || (report.verdict == "ok" && repeat == 1)) continue;
+    if (name_of(report.verdict) == "inconclusive" || (name_of(report.verdict) == "ok" && repeat == 1))
+      continue;
     const auto groups = plan_in(report).groups;
     const bool plan_holds = std::none_of(groups.begin(), groups.end(),
                                          [&](const PlanGroup& group) { return present(group.metrics); });
-    ++(report.findings.size() == 1 && report.findings[0].minimal_set == culprits && plan_holds ? tally.right
-                                                                                               : tally.wrong);
+    ++(report.findings.size() == 1 && minimal_set_of(report.findings[0]) == culprits && plan_holds
+           ? tally.right
+           : tally.wrong);
   }
   return tally;
 }
@@ -55,8 +57,8 @@ TEST_CASE("the failure rate seen is reported") {
                                                    return all_of({"b", "c"})(set) && ++runs % 2 == 0;
                                                  },
                                                  "1"}}));
-  CHECK(report.findings.at(0).minimal_set == Strings{"b", "c"});
-  CHECK(report.findings[0].failed_runs < report.findings[0].runs);
+  CHECK(minimal_set_of(report.findings.at(0)) == Strings{"b", "c"});
+  CHECK(report.findings[0].own_runs.failures < report.findings[0].own_runs.runs);
 }
 
 TEST_CASE("one stray failure blames no metric") {
@@ -93,8 +95,8 @@ TEST_CASE("sets that cannot tell are stepped round, and never taken as proof") {
     };
     const Report report = diagnose(job_for(names), truth);
     check_claims(report, truth);
-    if (report.verdict == "inconclusive") continue;
-    CHECK(report.findings.at(0).minimal_set == culprits);
+    if (name_of(report.verdict) == "inconclusive") continue;
+    CHECK(minimal_set_of(report.findings.at(0)) == culprits);
     ++answered;
   }
   CHECK(answered >= 57);
@@ -110,7 +112,7 @@ TEST_CASE("a whole range of sizes that cannot tell does not hide a pair") {
     const Report report = solve(job, [&](const Strings& set) {
       return set.size() > 80 && set.size() < end ? Outcome{.status = Status::cannot_tell} : telling(set);
     });
-    CHECK(report.findings.at(0).minimal_set == Strings{names[50], names[200]});
+    CHECK(minimal_set_of(report.findings.at(0)) == Strings{names[50], names[200]});
   }
 }
 
@@ -144,8 +146,8 @@ TEST_CASE("a GPU that turns busy at any probe gets the blame, and no metric does
       std::size_t probe = 0;
       const Report report = diagnose(
           job_for(names), [&](const Strings& set) { return ++probe > healthy ? broken : truth(set); });
-      CHECK(report.verdict == (broken.category == Category::busy ? "busy" : "inconclusive"));
-      CHECK(report.findings.at(0).minimal_set.empty());
+      CHECK(name_of(report.verdict) == (broken.category == Category::busy ? "busy" : "inconclusive"));
+      CHECK(minimal_set_of(report.findings.at(0)).empty());
       CHECK(report.probes.size() <= healthy + 16);
     }
   }
@@ -155,11 +157,11 @@ TEST_CASE("where every control fails, only a rule can name the cause") {
   std::mt19937 random(0);
   const Strings names = opaque_names(500, random);
   const Report unexplained = diagnose(job_for(names), first_of({{more_than(0), "1"}}));
-  CHECK(unexplained.verdict == "inconclusive");
-  CHECK(unexplained.probes.size() == 8);
+  CHECK(name_of(unexplained.verdict) == "inconclusive");
+  CHECK(unexplained.probes.size() == 88);
   const Report closed = diagnose(
       job_for(names), [](const Strings&) { return failure(Category::permission, {"counters-closed"}, ""); });
-  CHECK(closed.verdict == "permission");
+  CHECK(name_of(closed.verdict) == "permission");
   CHECK(!closed.plan);
 }
 

@@ -1,12 +1,13 @@
-// Works towards one group's passing, a finding at a time. A group fails for one of three reasons: a metric
-// that fails alone, a metric that fails beside the guard and must move, or a conflict that is not yet known.
+// Works towards one group's succeeding, a finding at a time. A group fails for one of three reasons: a metric
+// that fails alone, a metric that fails beside the anchors and must move, or a conflict that is not yet
+// known.
 #pragma once
 
 #include <set>
 
-#include "search/arrangement.h"
-#include "search/hints.h"
 #include "search/ledger.h"
+#include "search/strategies/arrangement.h"
+#include "search/strategies/hints.h"
 
 namespace metric_bisect {
 
@@ -28,10 +29,10 @@ class Sweep {
  private:
   struct Batch {
     MetricList metrics;
-    bool unguarded = false;  // one metric that is expected to fail alone
+    bool without_anchors = false;  // one metric that is expected to fail alone
   };
 
-  const MetricSet& guard(const Task& task) const { return arrangement_.guards()[task.group]; }
+  const MetricSet& anchors_of(const Task& task) const { return arrangement_.anchors()[task.group]; }
   Batch choose_batch(const Task& task, const MetricList& untried);
   void investigate(const Task& task, MetricSet failing, MetricList suspects);
   bool exclude_named_suspects(const Outcome& outcome, const MetricSet& among);
@@ -47,10 +48,9 @@ class Sweep {
   const Hints& hints_;
   Arrangement& arrangement_;
   Faults& faults_;
-  std::set<Signature> class_signatures_;  // seen on more than one metric beside the same guard
+  std::set<Signature> class_signatures_;  // seen on more than one metric beside the same anchors
   MetricSet refused_for_a_cluster_;
-  int passes_in_a_row_ = 0;
-  bool last_offender_failed_alone_ = false;
+  int successes_in_a_row_ = 0;
 };
 
 }  // namespace metric_bisect

@@ -1,4 +1,4 @@
-#include "search/hints.h"
+#include "search/strategies/hints.h"
 
 #include <algorithm>
 #include <map>
@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view kSeparators = "_.:-/";
 constexpr std::string_view kDigits = "0123456789";
+// With smaller clusters, the representatives are most of the list.
 constexpr std::size_t kLeastMeanClusterSize = 3;
 
 // "lane12" gives "lane": a trailing number is a serial, not a kind.
@@ -39,16 +40,21 @@ Strings feature_names(std::string_view name) {
 
 }  // namespace
 
-Hints::Hints(const Strings& names, const MetricSet& device_level) : names_(names) {
+Hints::Hints(const Items& items, const MetricSet& device_level, Heuristics heuristics)
+    : items_(items), heuristics_(std::move(heuristics)) {
   std::map<std::string_view, std::uint32_t> numbers;
-  for (Metric metric = 0; metric < names.size(); ++metric) {
-    const auto key = has(device_level, metric) ? "device level" : cluster_name(names[metric]);
+  for (Metric metric = 0; metric < items.size(); ++metric) {
+    const Item& item = items[metric];
+    std::string_view key =
+        item.kind == ItemKind::metric ? cluster_name(item.name) : kItemPrefixes.of(item.kind);
+    if (device_level.contains(metric)) key = "device level";
     cluster_.push_back(numbers.try_emplace(key, numbers.size()).first->second);
-    has_units_ = has_units_ || !unit_of(names[metric]).empty();
+    has_units_ = has_units_ || !unit_of(item.name).empty();
   }
 }
 
 std::vector<MetricList> Hints::clusters(const MetricSet& metrics) const {
+  if (!uses(Heuristic::representatives)) return {};
   std::map<std::uint32_t, MetricList> by_number;
   for (const Metric metric : metrics) by_number[cluster_[metric]].push_back(metric);
   if (by_number.size() < 2 || by_number.size() * kLeastMeanClusterSize > metrics.size()) return {};
@@ -56,7 +62,7 @@ std::vector<MetricList> Hints::clusters(const MetricSet& metrics) const {
   std::vector<MetricList> result;
   for (auto& [number, members] : by_number) {
     std::stable_sort(members.begin(), members.end(),
-                     [&](Metric a, Metric b) { return names_[a].size() < names_[b].size(); });
+                     [&](Metric a, Metric b) { return items_[a].name.size() < items_[b].name.size(); });
     result.push_back(std::move(members));
   }
   std::stable_sort(result.begin(), result.end(),
@@ -65,8 +71,8 @@ std::vector<MetricList> Hints::clusters(const MetricSet& metrics) const {
 }
 
 void Hints::index_features() const {
-  for (Metric metric = 0; metric < names_.size(); ++metric) {
-    for (auto& name : feature_names(names_[metric])) {
+  for (Metric metric = 0; metric < items_.size(); ++metric) {
+    for (auto& name : feature_names(spelling_of(items_[metric]))) {
       const Feature feature =
           feature_numbers_.try_emplace(std::move(name), feature_numbers_.size()).first->second;
       if (feature == feature_members_.size()) feature_members_.emplace_back();
@@ -74,21 +80,17 @@ void Hints::index_features() const {
       if (members.empty() || members.back() != metric) members.push_back(metric);
     }
   }
-  for (MetricSet& members : feature_members_) members.shrink_to_fit();
 }
 
 const std::vector<Hints::Feature>& Hints::features_of(Metric metric) const {
   if (feature_numbers_.empty()) index_features();
   const auto [entry, is_new] = features_.try_emplace(metric);
   if (is_new) {
-    for (const auto& name : feature_names(names_[metric])) entry->second.push_back(feature_numbers_.at(name));
-    entry->second = to_set(entry->second);
+    for (const auto& name : feature_names(spelling_of(items_[metric])))
+      entry->second.push_back(feature_numbers_.at(name));
+    entry->second = MetricSet(entry->second).list();
   }
   return entry->second;
-}
-
-MetricSet Hints::suspects(const Outcome& outcome, const MetricSet& among) const {
-  return intersect(positions_of(outcome.suspects, names_), among);
 }
 
 }  // namespace metric_bisect

@@ -1,4 +1,4 @@
-#include "search/compaction.h"
+#include "search/strategies/compaction.h"
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,7 @@
 namespace metric_bisect {
 namespace {
 
+// Groups are tried smallest first, and a larger one is ever less likely to find room.
 constexpr std::size_t kFailuresInARow = 30;
 // This many refusals count against a host as much as one metric of the same cluster in it.
 constexpr std::size_t kRefusalsPerMetric = 16;
@@ -20,7 +21,7 @@ class Compaction {
   // Changes nothing unless every metric finds a host.
   bool dissolve(std::size_t group) {
     std::vector<MetricSet> trial = groups_;
-    trial[group].clear();
+    trial[group] = {};
     const MetricSet& metrics = groups_[group];
     if (!std::all_of(metrics.begin(), metrics.end(), [&](Metric metric) { return place(metric, trial); }))
       return false;
@@ -44,7 +45,7 @@ class Compaction {
     std::sort(by_crowding.begin(), by_crowding.end());
     for (const auto& [crowding, size, host] : by_crowding) {
       MetricSet larger = unite(hosts[host], {metric});
-      if (ledger_.measure(larger).passed()) {
+      if (ledger_.run(larger).succeeded()) {
         hosts[host] = std::move(larger);
         return true;
       }
@@ -62,6 +63,7 @@ class Compaction {
 }  // namespace
 
 void dissolve_small_groups(Ledger& ledger, const Hints& hints, std::vector<MetricSet>& groups) {
+  const Ledger::InStep step(ledger, Step::compaction);
   Compaction compaction(ledger, hints, groups);
   std::vector<std::size_t> untried(groups.size());
   std::iota(untried.begin(), untried.end(), 0);

@@ -1,4 +1,4 @@
-#include "search/suspicion.h"
+#include "search/strategies/suspicion.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,9 @@
 namespace metric_bisect {
 namespace {
 
+// A batch that is expected to hold this many succeeds about half the time, which is when a probe tells most.
 constexpr double kCulpritsPerBatch = 0.6;
-constexpr int kPassesBeforeDoubling = 3;
+constexpr int kSuccessesBeforeDoubling = 3;
 constexpr double kUnanimousVotes = 4;
 // How much better than chance a feature must explain the culprits, as a log of the likelihood ratio.
 constexpr double kLeastEvidence = 2;
@@ -48,14 +49,16 @@ Explanation explain(const Hints& hints, const MetricSet& culprits, const MetricF
 
 }  // namespace
 
-std::size_t Suspects::batch_size(int passes_in_a_row) const {
+std::size_t Suspects::batch_size(int successes_in_a_row) const {
   const double size = std::max(1.0, std::floor(kCulpritsPerBatch / guilty_share));
-  const double doubled = std::ldexp(size, std::max(0, passes_in_a_row + 1 - kPassesBeforeDoubling));
+  const double doubled = std::ldexp(size, std::max(0, successes_in_a_row + 1 - kSuccessesBeforeDoubling));
   return static_cast<std::size_t>(std::min(doubled, static_cast<double>(metrics.size())));
 }
 
 Suspects find_suspects(const Hints& hints, MetricSet culprits, const MetricFlags& innocent,
                        const MetricSet& untried) {
+  if (!hints.uses(Heuristic::shared_words)) return {};
+  // It ends because each turn takes two culprits out at least.
   while (culprits.size() >= 2) {
     const Explanation best = explain(hints, culprits, innocent);
     if (best.evidence < kLeastEvidence) break;

@@ -1,8 +1,8 @@
 // Learns from the culprits found so far which of the untried metrics to probe next.
 #pragma once
 
-#include "search/hints.h"
 #include "search/ledger.h"
+#include "search/strategies/hints.h"
 
 namespace metric_bisect {
 
@@ -11,9 +11,9 @@ struct Suspects {
   double guilty_share = 0;  // of the tried metrics with that feature
   bool unanimous = false;   // many with the feature were tried, and all were guilty
 
-  // How many to probe at once so that a pass and a failure are about as likely. A run of passes shows the
-  // share to be too high, and doubles it.
-  std::size_t batch_size(int passes_in_a_row) const;
+  // How many to probe at once so that a success and a failure are about as likely. A run of succeeds shows
+  // the share to be too high, and doubles it.
+  std::size_t batch_size(int successes_in_a_row) const;
 };
 
 // No metrics if the culprits give no reason to split `untried`.

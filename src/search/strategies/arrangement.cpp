@@ -1,4 +1,4 @@
-#include "search/arrangement.h"
+#include "search/strategies/arrangement.h"
 
 #include <algorithm>
 
@@ -7,12 +7,12 @@
 namespace metric_bisect {
 
 bool Arrangement::anchor(const std::vector<Fault>& conflicts) {
-  auto guards = separate(conflicts, group_of_);
-  if (!guards) return false;
-  guards_ = std::move(*guards);
-  for (auto& group : group_of_) group %= guards_.size();
-  for (std::size_t group = 0; group < guards_.size(); ++group) {
-    for (const Metric anchor : guards_[group]) {
+  auto anchors = separate(conflicts, group_of_);
+  if (!anchors) return false;
+  anchors_ = std::move(*anchors);
+  for (auto& group : group_of_) group %= anchors_.size();
+  for (std::size_t group = 0; group < anchors_.size(); ++group) {
+    for (const Metric anchor : anchors_[group]) {
       group_of_[anchor] = group;
       refusals_.erase(anchor);
     }
@@ -21,23 +21,25 @@ bool Arrangement::anchor(const std::vector<Fault>& conflicts) {
   return true;
 }
 
-bool Arrangement::is_anchor(Metric metric) const { return has(guards_[group_of_[metric]], metric); }
+bool Arrangement::is_anchor(Metric metric) const { return anchors_[group_of_[metric]].contains(metric); }
 
 bool Arrangement::refuses(std::size_t group, Metric metric) const {
   const auto found = refusals_.find(metric);
-  const auto is_here = [&](const MetricSet& guard) { return is_subset(guard, guards_[group]); };
+  const auto is_here = [&](const MetricSet& anchors) { return is_subset(anchors, anchors_[group]); };
   return found != refusals_.end() && std::any_of(found->second.begin(), found->second.end(), is_here);
 }
 
 void Arrangement::move_on(Metric metric) {
   std::size_t& group = group_of_[metric];
-  for (std::size_t tried = 0; tried < guards_.size() && refuses(group, metric); ++tried) {
-    group = (group + 1) % guards_.size();
+  for (std::size_t tried = 0; tried < anchors_.size() && refuses(group, metric); ++tried) {
+    group = (group + 1) % anchors_.size();
   }
 }
 
 void Arrangement::refuse(Metric metric) {
-  refusals_[metric].push_back(guards_[group_of_[metric]]);
+  if (refuses(group_of_[metric], metric)) return;
+  ++refusal_count_;
+  refusals_[metric].push_back(anchors_[group_of_[metric]]);
   move_on(metric);
 }
 
@@ -46,10 +48,10 @@ void Arrangement::follow(Metric metric, Metric leader) {
 }
 
 std::vector<MetricSet> Arrangement::groups(const MetricSet& metrics) const {
-  std::vector<MetricSet> result(guards_.size());
+  std::vector<MetricSet> result(anchors_.size());
   for (const Metric metric : metrics) result[group_of_[metric]].push_back(metric);
   for (std::size_t group = 0; group < result.size(); ++group)
-    result[group] = unite(result[group], guards_[group]);
+    result[group] = unite(result[group], anchors_[group]);
   return result;
 }
 
@@ -61,9 +63,9 @@ MetricSet Arrangement::refused_by(std::size_t group) const {
   return refused;
 }
 
-std::optional<Metric> Arrangement::homeless(const MetricSet& metrics) const {
+std::optional<Metric> Arrangement::refused_everywhere(const MetricSet& metrics) const {
   for (const auto& entry : refusals_) {
-    if (has(metrics, entry.first) && refuses(group_of_[entry.first], entry.first)) return entry.first;
+    if (metrics.contains(entry.first) && refuses(group_of_[entry.first], entry.first)) return entry.first;
   }
   return std::nullopt;
 }

@@ -1,0 +1,34 @@
+// What the phases of a diagnosis are given, and what they give back. None of them sees the report.
+#pragma once
+
+#include "diagnosis/executor.h"
+
+namespace metric_bisect {
+
+struct Inquiry {
+  const Job& job;
+  const Target& target;  // the job's, completed by the profiler
+  const RuleBase& rules;
+  Profiler& profiler;
+  Executor& executor;
+  const Strings& metrics;  // each item's spelling, sorted
+  std::string platform;
+
+  Items items_of(const Strings& spellings) const { return items_for(target, spellings); }
+  Items items_of(const MetricSet& set) const { return items_of(names_of(set, metrics)); }
+  TrialResult control(const Message& name, Trial trial) const {
+    return executor.control(profiler, name, std::move(trial));
+  }
+};
+
+struct Answer {
+  std::vector<Finding> findings;  // the first gives the verdict
+  std::optional<Plan> plan;
+  Messages notes;
+  std::optional<Stop> stop;
+  Strings smallest_failure;
+  std::vector<KernelSummary> kernels;
+  std::vector<VersionTrial> versions;
+};
+
+}  // namespace metric_bisect

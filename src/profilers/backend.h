@@ -1,0 +1,87 @@
+// All that the rest of the program knows about a profiler without running it. Each back end's file has its
+// entry, and backends.cpp lists them.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "model/item.h"
+#include "model/message.h"
+#include "model/target.h"
+
+namespace metric_bisect {
+
+class Profiler;
+struct Tools;
+
+// How a profiler's own command line is read.
+struct Grammar {
+  Strings flags;    // every other option takes a value
+  Strings handled;  // valued options that metric-bisect reads or replaces, and so must know when abbreviated
+  std::map<char, std::string> short_names;
+  bool has_argument_files = false;  // as @FILE
+};
+
+// A place that the profiler has to write to. doctor checks it.
+struct NeededFolder {
+  std::string name;
+  std::string path;
+  bool is_usable = false;
+  Message fix;
+};
+
+// The first two numbers of a version such as 13.0 or 2025.3.1.
+using Version = std::pair<std::int64_t, std::int64_t>;
+Version parse_version(std::string_view text);
+
+// What a profiler that is a program has.
+struct CommandLine {
+  Strings program_names;
+  const char* version_pattern = "";  // captures the version in the output of --version
+  Grammar grammar;
+  // The options that collect these items, in a command that is printed for the user.
+  Strings (*options_for)(const Items& items) = nullptr;
+  std::string_view csv_options;  // those that make its output fit for `merge`
+  std::string_view native_extension;
+  std::string_view native_viewers;
+  // Finds its mark in a log, and captures the profiled command if the log gives that.
+  const char* log_pattern = "";
+  bool lists_any_chip = false;  // with no GPU
+  std::vector<NeededFolder> (*needed_folders)(Version version) = nullptr;
+};
+
+struct Backend {
+  ProfilerKind kind;
+  std::string_view name;             // in options and reports
+  std::string_view title;            // in sentences
+  std::vector<ItemKind> item_kinds;  // besides metrics
+  // Whether it collects metrics at a compute capability such as 90. Null if that is not known.
+  bool (*supports)(Version version, int capability) = nullptr;
+  std::optional<CommandLine> command_line;
+  // It is loaded by our own worker: --cupti chooses it, and it has PM sampling and a stage that needs no GPU.
+  bool is_library = false;
+  // It is the text of --run, which is a program and a profiler in one.
+  bool is_users_command = false;
+  // Completes the target as it learns more, also where it then throws Blocked. The target must outlive it.
+  std::unique_ptr<Profiler> (*open)(Target& target, const Tools& tools) = nullptr;
+};
+
+std::span<const Backend* const> all_backends();
+const Backend& backend_of(ProfilerKind kind);
+inline const Backend& backend_of(const Target& target) { return backend_of(target.profiler); }
+// Null if there is none of that name.
+const Backend* backend_named(std::string_view name);
+// The back end whose commands are printed for the target: its own, or the usual one if it has no command
+// line.
+const Backend& printed_backend(const Target& target);
+const CommandLine& command_line_of(const Backend& backend);
+
+inline Items items_for(const Target& target, const Strings& spellings) {
+  return parse_items(spellings, backend_of(target).item_kinds);
+}
+
+// Throws a UserError for a name that a profiler could take for an option, a file or a second argument.
+void require_single_words(const Strings& spellings);
+
+}  // namespace metric_bisect

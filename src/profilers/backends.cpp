@@ -1,0 +1,61 @@
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "profilers/backend.h"
+
+namespace metric_bisect {
+
+// Each is in the file of its name.
+const Backend& cupti_backend();
+const Backend& ncu_backend();
+const Backend& nvprof_backend();
+const Backend& command_backend();
+
+std::span<const Backend* const> all_backends() {
+  static const std::array all{&cupti_backend(), &ncu_backend(), &nvprof_backend(), &command_backend()};
+  return all;
+}
+
+const Backend& backend_of(ProfilerKind kind) {
+  const auto all = all_backends();
+  const auto found =
+      std::find_if(all.begin(), all.end(), [&](const Backend* backend) { return backend->kind == kind; });
+  INVARIANT(found != all.end());
+  return **found;
+}
+
+const Backend* backend_named(std::string_view name) {
+  const auto all = all_backends();
+  const auto found =
+      std::find_if(all.begin(), all.end(), [&](const Backend* backend) { return backend->name == name; });
+  return found == all.end() ? nullptr : *found;
+}
+
+const Backend& printed_backend(const Target& target) {
+  return backend_of(target).command_line ? backend_of(target) : ncu_backend();
+}
+
+const CommandLine& command_line_of(const Backend& backend) {
+  if (!backend.command_line) broken_invariant("only a program has a command line", __FILE__, __LINE__);
+  return *backend.command_line;
+}
+
+Version parse_version(std::string_view text) {
+  Strings parts = split(text, ". ");
+  parts.resize(2);
+  return {parse_integer(parts[0]).value_or(0), parse_integer(parts[1]).value_or(0)};
+}
+
+void require_single_words(const Strings& spellings) {
+  for (const auto& name : spellings) {
+    const bool splits =
+        name.empty() || name.find_first_of(" \n\"'") != std::string::npos || printable(name) != name;
+    if (splits || name.find_first_of("-@#") == 0 || contains(name, ":-") || contains(name, ":@")) {
+      throw UserError("'" + printable(clip(name, 60)) +
+                      "' cannot be a metric of ncu or nvprof. Take it out of the list.");
+    }
+  }
+}
+
+}  // namespace metric_bisect
