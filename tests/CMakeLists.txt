@@ -55,6 +55,11 @@ if(HAVE_CORE)
   list(APPEND environment "CUPTI_LIBRARY=${REAL_CUPTI}" "CUPTI_INCLUDE=${CUPTI_INCLUDE_DIR}:${CUDA_INCLUDE_DIR}")
 endif()
 
+if(NOT METRIC_BISECT_SANITIZE)
+  add_library(failing-files SHARED ../fixtures/stand-ins/failing_files.cpp)
+  target_link_libraries(failing-files PRIVATE warnings)
+endif()
+
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/cli" cli/test_*.py)
 foreach(suite ${suites})
   string(REGEX REPLACE "^test_|\\.py$" "" name ${suite})
