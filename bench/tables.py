@@ -82,6 +82,15 @@ def planted(_: Path) -> None:
     subprocess.run([ROOT / "build/planted-bench"], check=True)
 
 
+def heuristics(folder: Path) -> None:
+    reports = []
+    for number, target in enumerate([["--chip", chip] for chip in names_of("--chips")] + [H200]):
+        path = folder / f"chip-{number}.json"
+        if "plan" in measure("diagnose", *target, "--out", str(path)).document:
+            reports.append(str(path))
+    subprocess.run([str(ROOT / "build/heuristics-bench"), *reports], check=True)
+
+
 def chips(folder: Path) -> None:
     heading("target", "probes of plain halving by unit", "probes of `diagnose`", "time", "memory")
     for name, target in (("GA100", ["--chip", "GA100"]), ("GH100", GH100), ("GB202", ["--chip", "GB202"]),
@@ -146,7 +155,8 @@ def tables(folder: Path) -> None:
         row(label, f"{usage.ru_utime + usage.ru_stime:.1f} s", f"{usage.ru_maxrss / 1000:.0f} MB")
 
 
-PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in (planted, chips, groups, scale, logs, tables)}
+PARTS: dict[str, Callable[[Path], None]] = {
+    part.__name__: part for part in (planted, heuristics, chips, groups, scale, logs, tables)}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(PARTS):
