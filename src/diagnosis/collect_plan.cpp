@@ -17,16 +17,19 @@ namespace {
 // Rotation compares this among a kernel's launches, to tell whether they do the same work.
 constexpr const char* kWorkMetric = "smsp__inst_executed.sum";
 
-// Splits the groups until they work on the device. It never runs the user's program.
+// Splits the groups until they work on the device. The user's program is run only where the build has no
+// built-in kernel.
 void check_against_device(Job job, const Target& device, const Abilities& abilities, const RuleBase& rules,
                           CollectPlan& plan) {
   job.task = Task::group;
   job.journal.clear();
   job.on_progress = nullptr;
-  job.target.program.clear();
-  job.target.typed_command.clear();
-  job.target.selection = {};
-  job.target.input_path.clear();
+  if (abilities.runs_builtin || job.target.program.empty()) {
+    job.target.program.clear();
+    job.target.typed_command.clear();
+    job.target.selection = {};
+    job.target.input_path.clear();
+  }
   // With the device's own image, configuration gives the device's answers in a fraction of the time.
   if (abilities.configures && !device.availability.empty()) {
     job.target.needs_gpu = false;
@@ -116,7 +119,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
   for (const Strings& group : plan.groups) profiler.check_list(group);
 
   const Abilities abilities = profiler.abilities();
-  const bool can_be_checked = abilities.runs_builtin || (!report && !job.target.run.empty());
+  const bool can_be_checked = abilities.runs_builtin || !report;
   if (!is_verified && can_be_checked) {
     Job check = job;
     if (report && report->max_passes) check.max_passes = report->max_passes;
