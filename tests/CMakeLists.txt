@@ -18,6 +18,7 @@ target_link_libraries(planted PUBLIC diagnosis)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
+set_source_files_properties(unit/test_main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(unit-tests PRIVATE planted report doctest::doctest)
 add_dependencies(unit-tests metric-bisect-guard)
 add_test(NAME unit COMMAND unit-tests)

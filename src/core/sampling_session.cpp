@@ -17,7 +17,7 @@ namespace {
 // About 12 us on Hopper. A launch's time is off by two of these at most.
 constexpr std::uint64_t kUsualSampleCycles = 20'000;
 // A sample takes 9 KB or more, so at the usual interval this lasts for about a third of a second.
-constexpr std::size_t kLargestImageBytes = std::size_t{256} << 20;
+constexpr std::size_t kLargestSampleImageBytes = std::size_t{256} << 20;
 constexpr std::uint32_t kFewestSamples = 256;
 constexpr std::size_t kHardwareBufferBytes = std::size_t{256} << 20;
 constexpr std::size_t kLaunchesPerBatch = 64;
@@ -67,7 +67,7 @@ class SamplingSession final : public Session {
     CUPTI_CALL(cuptiPmSamplingSetConfig, &configuration);
 
     most_samples_ = static_cast<std::uint32_t>(
-        std::max<std::size_t>(kLargestImageBytes / image_size(kFewestSamples), 1) * kFewestSamples);
+        std::max<std::size_t>(kLargestSampleImageBytes / image_size(kFewestSamples), 1) * kFewestSamples);
   }
 
   std::size_t capacity() const override { return kLaunchesPerBatch; }

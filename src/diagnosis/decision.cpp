@@ -23,7 +23,7 @@ struct Facts {
   std::optional<bool> singles_alike;
 };
 
-struct Row {
+struct TableRow {
   Facts when;
   Conclusion conclusion;
 };
@@ -31,7 +31,7 @@ struct Row {
 using enum Conclusion;
 
 // The first row that matches decides.
-constexpr auto kTable = std::to_array<Row>({
+constexpr auto kTable = std::to_array<TableRow>({
     // A program that cannot start, or finds no driver or device, is not at fault itself.
     {{.alone = Alone::blames_machine}, machine_stops_program},
     {{.alone = Alone::fails}, program_fails_alone},
@@ -112,7 +112,7 @@ bool matches(const Facts& row, const Facts& facts) {
 
 Conclusion decide(const ControlOutcomes& outcomes) {
   const Facts facts = facts_of(outcomes);
-  return std::find_if(kTable.begin(), kTable.end(), [&](const Row& row) { return matches(row.when, facts); })
+  return std::find_if(kTable.begin(), kTable.end(), [&](const TableRow& row) { return matches(row.when, facts); })
       ->conclusion;
 }
 

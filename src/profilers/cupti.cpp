@@ -19,7 +19,7 @@ namespace {
 // An image names its chip within these.
 constexpr std::size_t kImageHeaderBytes = 128;
 
-bool supports(Version version, int capability) { return capability >= (version.first >= 13 ? 75 : 70); }
+bool cupti_supports(Version version, int capability) { return capability >= (version.first >= 13 ? 75 : 70); }
 
 class Cupti : public Profiler {
  public:
@@ -111,7 +111,7 @@ class Cupti : public Profiler {
 
   // On a GPU that is too old for it, CUPTI may fail with any code.
   [[noreturn]] void explain_refusal(const std::string& refusal) {
-    if (supports(parse_version(target_.profiler_version), target_.capability))
+    if (cupti_supports(parse_version(target_.profiler_version), target_.capability))
       throw Blocked(failure_of_text(tools_.rules, refusal));
     throw Blocked(failure(Category::unsupported_gpu, {"cupti-device-refused"}, refusal),
                   {who_supports(target_.capability)});
@@ -206,7 +206,7 @@ const Backend& cupti_backend() {
   static const Backend backend{.kind = ProfilerKind::cupti,
                                .name = "cupti",
                                .title = "CUPTI",
-                               .supports = supports,
+                               .supports = cupti_supports,
                                .is_library = true,
                                .open = open_as<Cupti>};
   return backend;

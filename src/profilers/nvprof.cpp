@@ -12,7 +12,7 @@ namespace metric_bisect {
 namespace {
 
 // Without its heading, the text is a message and no list.
-Strings parse_listing(const std::string& listing) {
+Strings parse_nvprof_listing(const std::string& listing) {
   const std::size_t heading = listing.find("Available ");
   Strings names = heading == std::string::npos ? Strings{} : parse_list_file(listing.substr(heading));
   std::erase_if(names, [](const std::string& name) { return lower(name) != name; });
@@ -42,7 +42,7 @@ std::string function_name(const std::string& kernel) {
   return words.empty() ? kernel : words.back().substr(0, words.back().find_first_of("<("));
 }
 
-Strings item_options(const Items& items) {
+Strings nvprof_options_for(const Items& items) {
   Strings options;
   const auto add = [&](const char* option, ItemKind kind) {
     const Strings names = names_of_kind(items, kind);
@@ -59,7 +59,7 @@ Strings item_options(const Items& items) {
   return options;
 }
 
-bool supports(Version /*version*/, int capability) { return capability < 75; }
+bool nvprof_supports(Version /*version*/, int capability) { return capability < 75; }
 
 class Nvprof : public ExternalProfiler {
  public:
@@ -72,7 +72,7 @@ class Nvprof : public ExternalProfiler {
     }
     load_catalog({"--query-metrics"}, [](const std::string& listing) {
       std::vector<CatalogEntry> entries;
-      for (auto& name : parse_listing(listing)) entries.push_back({std::move(name)});
+      for (auto& name : parse_nvprof_listing(listing)) entries.push_back({std::move(name)});
       return entries;
     });
   }
@@ -123,7 +123,7 @@ class Nvprof : public ExternalProfiler {
     append(expected, names_of_kind(trial.items, ItemKind::event));
     std::erase(expected, "all");
     if (trial.stage == Stage::typed && typed_.has("analysis-metrics")) expected.clear();
-    if (trial.stage != Stage::typed) append(options, item_options(trial.items));
+    if (trial.stage != Stage::typed) append(options, nvprof_options_for(trial.items));
 
     TrialResult result = profile(trial, options, folder, expected);
     if (trial.stage == Stage::trace) result.kernels = summarise(result.table);
@@ -133,7 +133,7 @@ class Nvprof : public ExternalProfiler {
  private:
   Strings list_events() const {
     try {
-      return parse_listing(ask({"--query-events"}));
+      return parse_nvprof_listing(ask({"--query-events"}));
     } catch (const Blocked&) {
       return {};
     }
@@ -144,7 +144,7 @@ class Nvprof : public ExternalProfiler {
     if (trial.stage != Stage::typed)
       append(dropped, {"metrics", "events", "source-level-analysis", "analysis-metrics"});
     if (trial.replay) dropped.emplace_back("replay-mode");
-    const Strings asked = trial.stage == Stage::typed ? Strings{} : item_options(trial.items);
+    const Strings asked = trial.stage == Stage::typed ? Strings{} : nvprof_options_for(trial.items);
     for (const auto& word : asked) {
       if (word.starts_with("--")) dropped.push_back(word.substr(2));
     }
@@ -200,12 +200,12 @@ const Backend& nvprof_backend() {
       .name = "nvprof",
       .title = "nvprof",
       .item_kinds = {ItemKind::event, ItemKind::analysis, ItemKind::trace},
-      .supports = supports,
+      .supports = nvprof_supports,
       .command_line =
           CommandLine{.program_names = {"nvprof"},
                       .version_pattern = R"(Release version (\d[\d.]*))",
                       .grammar = grammar,
-                      .options_for = item_options,
+                      .options_for = nvprof_options_for,
                       .csv_options = "--csv --print-gpu-trace",
                       .native_extension = ".nvprof",
                       .native_viewers = "`nvvp FILE` or `nvprof --import-profile FILE`",

@@ -11,7 +11,7 @@ namespace {
 // Groups are tried smallest first, and a larger one is ever less likely to find room.
 constexpr std::size_t kFailuresInARow = 30;
 // This many refusals count against a host as much as one metric of the same cluster in it.
-constexpr std::size_t kRefusalsPerMetric = 16;
+constexpr std::size_t kRefusalsPerRival = 16;
 
 class Compaction {
  public:
@@ -39,7 +39,7 @@ class Compaction {
                                         [&](Metric other) { return hints_.cluster_of(other) == cluster; });
       if (!hosts[host].empty())
         by_crowding.push_back(
-            {static_cast<std::size_t>(rivals) * kRefusalsPerMetric + refusals_[{host, cluster}],
+            {static_cast<std::size_t>(rivals) * kRefusalsPerRival + refusals_[{host, cluster}],
              hosts[host].size(), host});
     }
     std::sort(by_crowding.begin(), by_crowding.end());
