@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "base/invariant.h"
 #include "search/shuffle.h"
 
 namespace metric_bisect {
@@ -70,6 +71,7 @@ void drop_contradicted_capacities(Ledger& ledger, Faults& faults) {
 }
 
 std::vector<MetricSet> split_evenly(const MetricSet& metrics, std::size_t capacity) {
+  INVARIANT(capacity > 0);
   const std::size_t count = (metrics.size() + capacity - 1) / capacity;
   std::vector<MetricSet> groups;
   for (std::size_t i = 0; i < count; ++i) {
