@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
+#include "process/cpu_time.h"
 #include "process/interrupt.h"
 
 namespace metric_bisect {
@@ -76,6 +77,8 @@ std::optional<Ending> Child::advance(const StreamSink& sink) {
   }
   return std::nullopt;
 }
+
+double Child::cpu_seconds() const { return guard_ ? cpu_seconds_under(guard_->process()) : 0; }
 
 bool Child::read_from(Stream stream, const StreamSink& sink) {
   Descriptor& pipe = outputs_.at(static_cast<std::size_t>(stream));

@@ -24,6 +24,7 @@ struct Ending {
     exited,
     signalled,
     timed_out,
+    stalled,  // it made no progress for too long
     stopped,  // on purpose, once it had done what was wanted
   };
   Kind kind = Kind::exited;
@@ -47,6 +48,9 @@ class Child {
   // Waits a moment for something to happen, and passes what the program printed to `sink`. Gives the ending
   // once the program has ended. Throws Interrupted.
   std::optional<Ending> advance(const StreamSink& sink);
+
+  // The processor time of the program and all that it started.
+  double cpu_seconds() const;
 
  private:
   bool read_from(Stream stream, const StreamSink& sink);

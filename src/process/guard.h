@@ -16,6 +16,7 @@ class Guard {
   Guard& operator=(const Guard&) = delete;
   ~Guard();
 
+  pid_t process() const { return process_; }
   int lifeline() const { return lifeline_.get(); }
 
  private:

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <poll.h>
 
+#include <cmath>
 #include <csignal>
 
 #include "base/installation.h"
@@ -15,6 +16,11 @@ namespace {
 constexpr std::size_t kTailBytes = 4096;
 constexpr std::size_t kLongestHeldLine = 65536;
 constexpr double kSecondsBetweenAsking = 0.04;
+constexpr double kSecondsBetweenLooks = 1;
+// Less than this share of one processor is a runtime's threads waking up, and no work.
+constexpr double kLeastBusyShare = 0.05;
+// A program that has launched nothing yet may well be waiting for a slow disk or for its peers.
+constexpr double kPatienceWhileStarting = 4;
 constexpr std::string_view kStartMark = "@metric-bisect-start";
 constexpr std::string_view kEndMark = "@metric-bisect-end ";
 constexpr int kLaunchAttempts = 4;
@@ -42,9 +48,12 @@ std::string marked_script(const Command& command) {
 // Hands a child's output to a Watch, keeps its tail, and says when its time is up.
 class Follower {
  public:
-  Follower(const Watch& watch, double timeout_seconds) : watch_(watch), timeout_seconds_(timeout_seconds) {}
+  // `child` is null where it is only the launcher of the command.
+  Follower(const Watch& watch, double timeout_seconds, const Child* child)
+      : watch_(watch), timeout_seconds_(timeout_seconds), child_(child) {}
 
   void take(Stream stream, std::string_view bytes) {
+    has_printed_ = true;
     if (watch_.on_stream) watch_.on_stream(stream, bytes);
     std::string& unfinished = unfinished_.at(static_cast<std::size_t>(stream));
     const std::size_t whole = unfinished.size() > kLongestHeldLine ? bytes.size() : bytes.rfind('\n') + 1;
@@ -61,6 +70,7 @@ class Follower {
       last_asked_ = seconds;
       if (watch_.should_stop()) return Ending{.kind = Ending::Kind::stopped};
     }
+    if (has_stalled(seconds)) return Ending{.kind = Ending::Kind::stalled};
     return seconds >= timeout_seconds_ ? std::optional(Ending{.kind = Ending::Kind::timed_out})
                                        : std::nullopt;
   }
@@ -73,6 +83,23 @@ class Follower {
   }
 
  private:
+  bool has_stalled(double seconds) {
+    if (watch_.patience <= 0 || seconds - last_look_ < kSecondsBetweenLooks) return false;
+    const std::uint64_t count = watch_.progress ? watch_.progress() : 0;
+    bool has_worked = false;
+    if (watch_.work_is_progress) {
+      if (child_ == nullptr) return false;
+      const double cpu_seconds = child_->cpu_seconds();
+      has_worked = std::abs(cpu_seconds - last_cpu_seconds_) > kLeastBusyShare * (seconds - last_look_);
+      last_cpu_seconds_ = cpu_seconds;
+    }
+    const bool count_has_changed = std::exchange(last_count_, count) != count;
+    if (std::exchange(has_printed_, false) || count_has_changed || has_worked) last_progress_ = seconds;
+    last_look_ = seconds;
+    const bool is_starting = watch_.work_is_progress && count == 0;
+    return seconds - last_progress_ >= watch_.patience * (is_starting ? kPatienceWhileStarting : 1);
+  }
+
   void pass_on(std::string_view lines) {
     keep_tail(tail_, lines);
     if (watch_.on_lines) watch_.on_lines(lines);
@@ -80,15 +107,21 @@ class Follower {
 
   const Watch& watch_;
   double timeout_seconds_;
+  const Child* child_;
   Stopwatch stopwatch_;
+  double last_look_ = 0;
+  double last_progress_ = 0;
+  double last_cpu_seconds_ = 0;
+  std::uint64_t last_count_ = 0;
+  bool has_printed_ = false;
   double last_asked_ = 0;
   std::array<std::string, 2> unfinished_;  // by stream
   std::string tail_;
 };
 
 Finished run_here(const Command& command, double timeout_seconds, const Watch& watch) {
-  Follower follower(watch, timeout_seconds);
   Child child(command);
+  Follower follower(watch, timeout_seconds, &child);
   std::optional<Ending> ending;
   while (!ending) {
     ending = child.advance([&](Stream stream, std::string_view bytes) { follower.take(stream, bytes); });
@@ -128,7 +161,7 @@ void retry_launch(const std::function<void()>& attempt) {
 
 Scratch& Runner::scratch() {
   const std::scoped_lock lock(making_scratch_);
-  if (!scratch_) scratch_ = std::make_unique<Scratch>(scratch_parent(uses_launcher()));
+  if (!scratch_) scratch_ = std::make_unique<Scratch>(scratch_parent(runs_elsewhere_));
   return *scratch_;
 }
 
@@ -159,7 +192,7 @@ Finished Runner::launch(const Command& command, double timeout_seconds, const Wa
     keep_tail(output_tail, bytes);
     const std::size_t mark = follower ? std::string::npos : recent.find(kStartMark);
     if (mark == std::string::npos) return;
-    follower.emplace(watch, timeout_seconds);
+    follower.emplace(watch, timeout_seconds, nullptr);
     follower->take(Stream::errors, errors_tail);
     follower->take(Stream::output, std::string_view(recent).substr(mark + kStartMark.size()));
   };

@@ -30,13 +30,22 @@ struct Watch {
   StreamSink on_stream;  // each by itself
   // Asked many times a second. True ends the command, which then counts as having succeeded.
   std::function<bool()> should_stop;
+
+  // With a patience, a command is ended once it has made no progress for that many seconds. It makes progress
+  // when it prints, or when this count changes.
+  std::function<std::uint64_t()> progress;
+  double patience = 0;
+  bool work_is_progress =
+      false;  // using a processor counts too. A launcher hides that, so there is no limit.
 };
 
 // Runs commands to their end, here or through a launcher such as srun. Threads may share it.
 class Runner {
  public:
   // The launcher is shell text that a command is appended to. Empty runs commands here.
-  explicit Runner(std::string launcher = {}) : launcher_(std::move(launcher)) {}
+  // With `runs_elsewhere`, the commands' files go where other machines can see them.
+  explicit Runner(std::string launcher = {}, bool runs_elsewhere = false)
+      : launcher_(std::move(launcher)), runs_elsewhere_(runs_elsewhere || !launcher_.empty()) {}
 
   // Throws Interrupted or LauncherFailed.
   Finished run(const Command& command, double timeout_seconds, const Watch& watch);
@@ -49,6 +58,7 @@ class Runner {
   Finished launch(const Command& command, double timeout_seconds, const Watch& watch);
 
   std::string launcher_;
+  bool runs_elsewhere_;
   std::mutex making_scratch_;
   std::unique_ptr<Scratch> scratch_;
 };
