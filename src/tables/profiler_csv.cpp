@@ -166,6 +166,7 @@ Row ProfilerCsvReader::describe_launch(const Record& record) const {
           .block = shape(Field::block, Field::block_x, Field::block_y, Field::block_z),
           .launch = as_whole_number(cell(layout.has(Field::id) ? Field::id : Field::correlation)),
           .process = as_whole_number(cell(Field::process)),
+          .rank = rank_,
           .stream = as_whole_number(cell(Field::stream)),
           .nvtx_range = SharedText(join(ranges, "/")),
           .registers = SharedText(as_whole_number(cell(Field::registers))),

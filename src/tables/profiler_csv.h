@@ -35,6 +35,9 @@ class ProfilerCsvReader {
   // Ends the last line. More may follow, as from another process's file.
   void end_line();
 
+  // The rows from here on are this rank's.
+  void set_rank(const std::string& rank) { rank_ = rank; }
+
   const DecimalMarkVotes& votes() const { return votes_; }
   // Gives nothing if the text has no table. `elsewhere` settles the decimal mark if this text does not.
   std::optional<CsvReading> finish(const DecimalMarkVotes& elsewhere = {});
@@ -50,6 +53,7 @@ class ProfilerCsvReader {
   void complain(const std::string& problem);
 
   CsvOptions options_;
+  SharedText rank_;
   std::string line_;
   bool after_return_ = false;
   std::size_t line_number_ = 0;

@@ -15,7 +15,7 @@ std::string header_for(const Table& table, TableKind kind) {
   }
   // Later columns go last, so that those of release 1 keep their places.
   append(header, {"missing_from", "launch", "process", "stream", "nvtx_range", "registers", "shared_memory",
-                  "flags"});
+                  "flags", "rank"});
   return format_record(header);
 }
 
@@ -63,6 +63,7 @@ void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink) {
       add(*cell);
     }
     add(join(flag_names(row.flags), " "));
+    add(row.rank.get());
     record.back() = '\n';
     sink(record);
   }
