@@ -44,6 +44,7 @@ std::string printable(std::string_view text);
 // At most `bytes` of the text, with "..." where it was cut.
 std::string clip(std::string_view text, std::size_t bytes);
 
+std::size_t edit_distance(std::string_view a, std::string_view b);
 // The candidate with the smallest edit distance, ignoring case. Empty only if there are no candidates.
 std::string nearest(std::string_view word, const Strings& candidates);
 
@@ -51,5 +52,7 @@ std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view hex);
 // Tells contents apart. It is no defence against forgery.
 std::string fingerprint(std::string_view bytes);
+// Stored journals hold its values, so they must not change.
+inline std::string fingerprint_of(const Strings& lines) { return fingerprint(join(lines, "\n")); }
 
 }  // namespace metric_bisect

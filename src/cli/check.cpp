@@ -13,7 +13,7 @@ int run_check(const Arguments& arguments) {
       job_from(options, arguments).target.typed_command.empty()) {
     throw UserError("check needs --metrics: give the names as a,b,c or @file.");
   }
-  const Verdict verdict = probe_and_print(options, arguments, "text").verdict;
+  const Verdict verdict = probe_and_print(options, arguments, "text").diagnosis.report.verdict;
   if (verdict.is_inconclusive()) return exit_code::kInconclusive;
   return verdict.is_ok() ? exit_code::kAnswered : exit_code::kFailed;
 }

@@ -16,7 +16,7 @@ int run_group(const Arguments& arguments) {
   Strings formats{"text"};
   append(formats, group_formats());
   const std::string format = options.choice("format", formats);
-  const Report report = probe_and_print(options, arguments, format);
+  const Report report = probe_and_print(options, arguments, format).diagnosis.report;
   // A script that reads the groups must not take none for an answer.
   const bool has_no_groups = !report.plan || report.plan->groups.empty();
   return report.verdict.is_inconclusive() || (format != "text" && has_no_groups) ? exit_code::kInconclusive

@@ -10,7 +10,7 @@
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "profilers/toolkit.h"
-#include "profilers/typed_command.h"
+#include "profilers/wrapper.h"
 #include "report/messages.h"
 #include "store/documents.h"
 
@@ -43,7 +43,6 @@ void refuse_mixed_targets(const Options& options, const Arguments& arguments) {
                                       {"run", "profiler"},
                                       {"run", "cupti"},
                                       {"run", "profiler-path"},
-                                      {"cupti", "profiler-path"},
                                       {"launcher", "device"}}) {
     options.refuse_together(first, second);
   }
@@ -101,11 +100,10 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   if (!target.run.empty()) target.profiler = ProfilerKind::command;
 
   const Backend& backend = backend_of(target);
-  if (options.has(backend.is_library ? "profiler-path" : "cupti")) {
-    throw UserError(backend.is_library
-                        ? "--profiler-path is for --profiler ncu or nvprof. For CUPTI, use --cupti."
-                        : "--cupti is for --profiler cupti. For ncu or nvprof, use --profiler-path.");
-  }
+  if (backend.is_library && options.has("profiler-path"))
+    throw UserError("--profiler-path is for --profiler ncu, nvprof or nsys. For CUPTI, use --cupti.");
+  if (!backend.is_library && options.has("cupti"))
+    target.helper_cupti = find_cupti(options.texts("cupti").front());
   Strings paths = options.texts(backend.is_library ? "cupti" : "profiler-path");
   for (const auto& path : paths) {
     const std::string found =
@@ -114,7 +112,7 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
       throw UserError(fmt::format("there is no {} at {}. Check --profiler-path.", backend.name, path));
   }
   // The typed command is tried with its own binary first.
-  if (!target.typed_command.empty()) paths.insert(paths.begin(), target.typed_command[0]);
+  if (!target.typed_command.empty()) paths.insert(paths.begin(), target.typed_command[target.wrapper.size()]);
   if (!paths.empty()) target.profiler_path = paths.front();
   if (!paths.empty()) job.other_versions.assign(paths.begin() + 1, paths.end());
   const bool only_lists =
@@ -139,7 +137,7 @@ void add_device_options(Options& options) {
 void add_profiler_options(Options& options) {
   add_device_options(options);
   options.allow_program();
-  options.add_value("profiler", "NAME", "cupti (default), ncu or nvprof");
+  options.add_value("profiler", "NAME", "cupti (default), ncu, nvprof or nsys");
   options.add_repeatable("profiler-path", "PATH",
                          "that ncu or nvprof; give more to try the findings on each");
   options.add_value("run", "CMD", "probe with a shell command that has {metrics} or {metrics_file}");
@@ -205,6 +203,7 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
     throw UserError("PM sampling allows one pass only. Leave --max-passes out.");
   if (target.samples()) job.max_passes = 1;
   if (options.has("verbose")) job.on_probe = tell_of_probe;
+  job.collects = options.has("collect");
   job.first_only = options.has("first");
   job.repeat = static_cast<int>(options.count("repeat", 1000).value_or(1));
   job.jobs = static_cast<std::size_t>(options.count("jobs", kMostJobs).value_or(1));

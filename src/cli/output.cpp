@@ -74,10 +74,17 @@ void tell_flags(const Merged& merged) {
   }
 }
 
+std::string describe_table(const Merged& merged, TableKind kind, const std::string& path) {
+  return printable(
+      fmt::format("{}: {} and {} from {}.", path,
+                  count_of(merged.table.rows.size(), kind == TableKind::kernels ? "kernel" : "launch"),
+                  count_of(merged.table.columns.size(), "column"), count_of(merged.runs.size(), "run")));
+}
+
 }  // namespace
 
-void check_out(const Options& options, Strings inputs) {
-  const std::string out = options.text("out");
+void check_out(const Options& options, Strings inputs, const char* option) {
+  const std::string out = options.text(option);
   if (out.empty() || is_stream(out)) return require_writable(out.empty() ? "-" : out);
   for (const char* name : {"journal", "like", "availability", "stdin"}) inputs.push_back(options.text(name));
   append(inputs, options.texts("rules"));
@@ -86,7 +93,8 @@ void check_out(const Options& options, Strings inputs) {
   }
   for (const auto& input : inputs) {
     if (input == out || same_file(input, out))
-      throw UserError(fmt::format("--out {} is also an input, and would be lost. Choose another name.", out));
+      throw UserError(
+          fmt::format("--{} {} is also an input, and would be lost. Choose another name.", option, out));
   }
   require_writable(out);
 }
@@ -134,15 +142,26 @@ void write_table(const Merged& launches, TableKind kind, const Options& options)
   if (options.has("json") || !has_file) {
     write("-", options.has("json") || as_json);
   } else {
-    write_stdout(printable(
-        fmt::format("{}: {} and {} from {}.\n", out,
-                    count_of(merged.table.rows.size(), kind == TableKind::kernels ? "kernel" : "launch"),
-                    count_of(merged.table.columns.size(), "column"), count_of(merged.runs.size(), "run"))));
+    write_stdout(describe_table(merged, kind, out) + "\n");
   }
   if (kind == TableKind::kernels && !time_column(launches.table))
     tell("No column gives the kernels' time, so those with the most launches come first.");
   tell_flags(merged);
   tell_mismatches(launches);
+}
+
+void save_table(const Merged& merged, const std::string& path, bool stdout_is_taken) {
+  clear_progress();
+  replace_file(path, [&](const ByteSink& sink) {
+    (lower(path).ends_with(".json") ? write_json : write_csv)(merged, TableKind::launches, sink);
+  });
+  if (stdout_is_taken) {
+    tell(describe_table(merged, TableKind::launches, path));
+  } else {
+    write_stdout(describe_table(merged, TableKind::launches, path) + "\n");
+  }
+  tell_flags(merged);
+  tell_mismatches(merged);
 }
 
 }  // namespace metric_bisect

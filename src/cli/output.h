@@ -10,7 +10,7 @@
 namespace metric_bisect {
 
 // Refuses, before any work, an --out that cannot be written or that is one of the inputs.
-void check_out(const Options& options, Strings inputs);
+void check_out(const Options& options, Strings inputs, const char* option = "out");
 
 // The formats that need a plan.
 const Strings& group_formats();
@@ -22,5 +22,7 @@ void add_table_options(Options& options);
 TableKind table_kind(const Options& options);
 // To --out, or else to stdout, with what did not match on stderr.
 void write_table(const Merged& merged, TableKind kind, const Options& options);
+// The table of launches to a file, as JSON if its name ends in .json.
+void save_table(const Merged& merged, const std::string& path, bool stdout_is_taken);
 
 }  // namespace metric_bisect

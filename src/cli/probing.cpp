@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "cli/output.h"
+#include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "diagnosis/diagnose.h"
 #include "process/interrupt.h"
@@ -90,20 +91,36 @@ void print(const Report& report, const std::string& path, const Options& options
   }
 }
 
+bool needs_input(const Report& report) {
+  return !report.findings.empty() && report.findings[0].signature.rule == kReadsInput;
+}
+
 }  // namespace
 
-Report probe_and_print(const Options& options, const Arguments& arguments, const std::string& format) {
-  Job job = job_from(options, arguments);
+Probed probe_and_print(const Options& options, const Arguments& arguments, const std::string& format) {
+  Probed probed{job_from(options, arguments)};
+  Job& job = probed.job;
   check_out(options, arguments.program);
-  const auto rules = load_rules(options.texts("rules"));
+  probed.rules = load_rules(options.texts("rules"));
   catch_interrupts();
-  Diagnosis diagnosis = diagnose(job, *rules);
+  Diagnosis& diagnosis = probed.diagnosis;
+  diagnosis = diagnose(job, *probed.rules);
+  if (needs_input(diagnosis.report) && job.journal.empty() && take_standard_input(job)) {
+    // The first diagnosis has given the notices already.
+    Job again = job;
+    again.on_notice = nullptr;
+    diagnosis = diagnose(again, *probed.rules);
+    diagnosis.report.notes.push_back(say(Say::input_taken));
+  }
   clear_progress();
   // With 150,000 names, writing the report needs the room that the list and the search took.
   job.metrics = {};
   malloc_trim(0);
   tell_how_to_resume(diagnosis, options, arguments);
-  Report report = options.has("redact") ? redacted(std::move(diagnosis.report)) : std::move(diagnosis.report);
+  // `--collect` still needs the report as it was.
+  const std::optional<Report> public_report =
+      options.has("redact") ? std::optional(redacted(diagnosis.report)) : std::nullopt;
+  const Report& report = public_report ? *public_report : diagnosis.report;
   std::string path;
   try {
     path = save(report, options);
@@ -113,11 +130,11 @@ Report probe_and_print(const Options& options, const Arguments& arguments, const
     throw;
   }
   // With --out -, the report has gone to stdout already.
-  if (is_standard_output(path)) return report;
+  if (is_standard_output(path)) return probed;
   if (is_stream(path)) path.clear();
   print(report, report.redacted && options.has("out") && !path.empty() ? "report.json" : path, options,
         format);
-  return report;
+  return probed;
 }
 
 }  // namespace metric_bisect

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -43,6 +45,7 @@ void check_selection(const Selection& selection) {
 
 // The program runs many times, and a pipe can be read only once.
 void take_input(const std::string& path, Job& job) {
+  job.target.input_name = path;
   std::error_code ignored;
   if (!is_stream(path) || std::filesystem::is_directory(path, ignored)) {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -97,17 +100,21 @@ void take_selection(const Options& options, Job& job) {
   take_input(options.text("stdin"), job);
 }
 
-Strings selection_words(const Selection& selection) {
-  Strings words;
-  if (!selection.kernel.empty()) append(words, {"--kernel", selection.kernel});
-  if (!selection.skip_kernel.empty()) append(words, {"--skip-kernel", selection.skip_kernel});
-  for (const auto& range : selection.nvtx_include) append(words, {"--nvtx-include", range});
-  if (!selection.profile_from_start) append(words, {"--profile-from-start", "off"});
-  if (selection.launch_skip != 0) append(words, {"--launch-skip", std::to_string(selection.launch_skip)});
-  if (selection.per_kernel) append(words, {"--per-kernel", std::to_string(*selection.per_kernel)});
-  if (selection.launch_count) append(words, {"--launch-count", std::to_string(*selection.launch_count)});
-  if (selection.kill) words.emplace_back("--kill");
-  return words;
+bool take_standard_input(Job& job) {
+  std::error_code error;
+  const std::filesystem::path file = std::filesystem::canonical("/proc/self/fd/0", error);
+  if (!error && std::filesystem::is_regular_file(file, error)) {
+    take_input(file, job);
+    return true;
+  }
+  int waiting = 0;
+  if (isatty(STDIN_FILENO) != 0 || ioctl(STDIN_FILENO, FIONREAD, &waiting) != 0 || waiting == 0) return false;
+  take_input("-", job);
+  // A command that is printed for the user cannot read this pipe again, so it names a copy.
+  job.target.input_name = fresh_path("metric-bisect-input", ".txt");
+  if (!std::filesystem::copy_file(job.target.input_path, job.target.input_name, error))
+    job.target.input_name = "-";
+  return true;
 }
 
 }  // namespace metric_bisect

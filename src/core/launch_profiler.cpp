@@ -96,6 +96,7 @@ LaunchProfiler::InFlight LaunchProfiler::enter_graph(CUcontext context, CUgraphE
   InFlight in_flight = start_flight();
   const CUdevice device = device_of(context);
   const std::shared_ptr<KnownGraph> known = graphs_.find(graph);
+  tally_.count_graph_launch();
 
   // A graph that runs while ranges are being opened round kernels spoils the whole batch.
   Launch whole{.context = context, .stream = stream};

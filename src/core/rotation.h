@@ -16,6 +16,7 @@ struct Step {
   std::size_t group = 0;
   int pass = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
   auto operator<=>(const Step&) const = default;
 };
 

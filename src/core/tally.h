@@ -42,6 +42,11 @@ class Tally {
     ++chooser_.census().profiled;
   }
 
+  void count_graph_launch() {
+    const std::scoped_lock lock(mutex_);
+    ++chooser_.census().graph_launches;
+  }
+
   void count_whole_graph() {
     const std::scoped_lock lock(mutex_);
     ++chooser_.census().whole_graphs;

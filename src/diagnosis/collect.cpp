@@ -136,6 +136,9 @@ std::optional<double> seconds_for_a_run(const Report& report, const Target& targ
 void collect_groups(const Job& job, const std::optional<Report>& report, const CollectOptions& options,
                     const Tools& tools, Collection& collection) {
   Target target = job.target;
+  if (const auto& program = backend_of(target).command_line; program && !program->has_table)
+    throw UserError(
+        fmt::format("{} gives no table of values. Use --profiler cupti or ncu.", backend_of(target).name));
   const auto profiler = open_profiler(target, tools);
   require_replay(options.replay, job, profiler->abilities());
   CollectPlan plan = plan_collection(job, target, report, options, *profiler, tools.rules);
@@ -170,9 +173,21 @@ void collect_groups(const Job& job, const std::optional<Report>& report, const C
 
 }  // namespace
 
+Collection collection_of(std::vector<TrialResult> runs, const Target& target, const RuleBase& rules) {
+  Collection collection;
+  Joiner joiner(target, rules, {}, collection);
+  for (TrialResult& run : runs) {
+    GroupRuns group{.is_whole = true};
+    group.runs.push_back(std::move(run));
+    joiner.add(std::move(group));
+  }
+  joiner.finish();
+  return collection;
+}
+
 Collection collect(const Job& job, const std::optional<Report>& report, CollectOptions options,
                    const RuleBase& rules) {
-  Runner runner(job.target.launcher);
+  Runner runner(job.target.launcher, runs_elsewhere(job.target));
   if (report) options.seconds_for_a_run = seconds_for_a_run(*report, job.target);
   Collection collection;
   try {

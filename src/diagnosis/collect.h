@@ -6,6 +6,7 @@
 #include "model/report.h"
 #include "rules/rule_base.h"
 #include "tables/merge.h"
+#include "tables/trial_result.h"
 
 namespace metric_bisect {
 
@@ -25,6 +26,9 @@ struct Collection {
   bool resumable = false;        // a rerun does only the groups that failed
   std::string spent_checkpoint;  // to remove once the table is saved
 };
+
+// The table of runs that a diagnosis has made already.
+Collection collection_of(std::vector<TrialResult> runs, const Target& target, const RuleBase& rules);
 
 // Runs each group of the report's plan on the job's target. Nothing of the report's own target is run. With
 // no report, it makes a plan for the job's metrics.

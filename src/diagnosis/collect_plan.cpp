@@ -27,6 +27,8 @@ void check_against_device(Job job, const Target& device, const Abilities& abilit
   if (abilities.runs_builtin || job.target.program.empty()) {
     job.target.program.clear();
     job.target.typed_command.clear();
+    if (!job.target.wrapper.empty()) job.target.profiler_path = device.profiler_path;
+    job.target.wrapper.clear();
     job.target.selection = {};
     job.target.input_path.clear();
   }

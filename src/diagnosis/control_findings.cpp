@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/findings.h"
-#include "diagnosis/replay.h"
+#include "profilers/backend.h"
 
 namespace metric_bisect {
 namespace {
@@ -25,6 +25,13 @@ Answer blame_program(const Inquiry& inquiry, const ControlOutcomes& outcomes) {
   own.category = Category::application;
   Answer answer = blame(inquiry, own);
   answer.findings[0].cause = {say(Say::program_fails_alone)};
+  // A rule's id starts with the name of the profiler that it is for.
+  for (const Backend* backend : all_backends()) {
+    if (!backend->command_line || !own.signature.rule.starts_with(std::string(backend->name) + "-")) continue;
+    answer.findings[0].category = Category::setup;
+    answer.findings[0].cause = {say(Say::profiler_inside_program, backend->title)};
+    answer.findings[0].fixes = {say(Say::give_profiler_command, backend->name)};
+  }
   for (const Outcome& builtin : outcomes.builtin) {
     if (builtin.failed() && concerns_machine(builtin.category))
       answer.findings.push_back(finding_for(inquiry, builtin));
@@ -83,7 +90,7 @@ std::optional<Answer> answer_from_controls(const Inquiry& inquiry, const Control
       return blame_program(inquiry, outcomes);
     case Conclusion::profiling_breaks_program: {
       const SingleTrial& first = controls.singles.at(Stage::program).front();
-      return investigate_replay(inquiry, controls.kernels, {first.metric}, first.outcome);
+      return Answer{.broken = BrokenRun{{first.metric}, first.outcome}};
     }
     case Conclusion::trace_names_the_cause:
       return blame(inquiry, outcomes.trace);

@@ -11,10 +11,6 @@ constexpr std::size_t kFromCatalog = 3;
 constexpr std::size_t kFromList = 8;
 // Where a tenth of a list is good, this many more all fail once in 4,500 lists.
 constexpr std::size_t kMoreFromList = 80;
-// The first launch of a kernel may be a warm-up that is unlike the rest.
-constexpr std::int64_t kSampledLaunches = 2;
-constexpr std::uint64_t kLaunchesWorthSaving = 10;
-constexpr double kSecondsToShowLife = 3;
 
 std::vector<Outcome> outcomes_of(const std::vector<SingleTrial>& trials) {
   std::vector<Outcome> outcomes;
@@ -30,9 +26,11 @@ bool can_use_catalog(const Inquiry& inquiry) {
 
 class ControlRun {
  public:
-  ControlRun(const Inquiry& inquiry, Stage stage)
+  ControlRun(const Inquiry& inquiry, Stage stage, const Survey& survey)
       : inquiry_(inquiry), abilities_(inquiry.profiler.abilities()), controls_{.stage = stage} {
     outcomes_.has_program = !inquiry.target.program.empty();
+    outcomes_.alone = survey.alone;
+    outcomes_.trace = survey.trace;
     outcomes_.from_catalog = can_use_catalog(inquiry);
     candidates_ = outcomes_.from_catalog
                       ? inquiry.profiler.catalog().unrelated_names(kFromCatalog)
@@ -41,7 +39,6 @@ class ControlRun {
   }
 
   Controls run() {
-    if (outcomes_.has_program) run_program_unprofiled();
     if (outcomes_.alone.succeeded()) {
       run_single_metrics();
     } else if (decide(outcomes_) == Conclusion::program_fails_alone && abilities_.runs_builtin &&
@@ -54,54 +51,6 @@ class ControlRun {
   }
 
  private:
-  void run_program_unprofiled() {
-    if (!inquiry_.target.typed_command.empty()) {
-      const Strings asked = inquiry_.job.metrics.items.empty() ? inquiry_.metrics : Strings{};
-      controls_.typed =
-          inquiry_
-              .control(say(Say::control_typed), {.stage = Stage::typed, .items = inquiry_.items_of(asked)})
-              .outcome;
-    }
-    if (!inquiry_.target.selection.kill) {
-      outcomes_.alone = run_alone(0);
-      if (outcomes_.alone.succeeded()) run_trace();
-      return;
-    }
-    // With --kill the program may never end by itself. The trace shows how long it has to last.
-    const double seconds = run_trace();
-    if (abilities_.traces && outcomes_.trace.succeeded()) return;
-    const Outcome alone = run_alone(2 * seconds + kSecondsToShowLife);
-    if (alone.category != Category::timeout) outcomes_.alone = alone;
-  }
-
-  // One failure that names no cause may be the machine's noise, so the program is blamed only for two.
-  Outcome run_alone(double timeout) const {
-    const auto run = [&] {
-      return inquiry_.control(say(Say::control_alone), {.stage = Stage::alone, .timeout = timeout}).outcome;
-    };
-    const Outcome first = run();
-    const bool may_be_noise =
-        first.failed() && !concerns_machine(first.category) && first.category != Category::timeout;
-    return may_be_noise ? run() : first;
-  }
-
-  // Returns its time.
-  double run_trace() {
-    if (!abilities_.traces) return 0;
-    const TrialResult trace = inquiry_.control(say(Say::control_trace), {.stage = Stage::trace});
-    outcomes_.trace = trace.outcome;
-    controls_.kernels = trace.kernels;
-    std::stable_sort(controls_.kernels.begin(), controls_.kernels.end(),
-                     [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
-
-    const Census census = trace.census.value_or(Census{});
-    const Selection& selection = inquiry_.target.selection;
-    const bool is_repetitive = census.chosen > census.shapes * kSampledLaunches + kLaunchesWorthSaving;
-    if (abilities_.samples_kernels && is_repetitive && !selection.per_kernel && !selection.launch_count)
-      inquiry_.executor.sample(kSampledLaunches);
-    return trace.seconds;
-  }
-
   void run_single_metrics() {
     const Stage stage = controls_.stage;
     if (outcomes_.has_program && abilities_.runs_builtin)
@@ -177,6 +126,8 @@ Strings Controls::working_metric(Stage of) const {
   return {tried->second.back().metric};
 }
 
-Controls run_controls(const Inquiry& inquiry, Stage stage) { return ControlRun(inquiry, stage).run(); }
+Controls run_controls(const Inquiry& inquiry, Stage stage, const Survey& survey) {
+  return ControlRun(inquiry, stage, survey).run();
+}
 
 }  // namespace metric_bisect

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "diagnosis/decision.h"
-#include "diagnosis/inquiry.h"
+#include "diagnosis/survey.h"
 
 namespace metric_bisect {
 
@@ -26,12 +26,11 @@ struct Controls {
   std::optional<Outcome> typed;
   std::map<Stage, std::vector<SingleTrial>> singles;  // only the last of a stage can have succeeded
   std::optional<DeviceFailure> other_device;
-  std::vector<KernelSummary> kernels;  // the slowest first
 
   // The metric that succeeded in that stage, if one did.
   Strings working_metric(Stage of) const;
 };
 
-Controls run_controls(const Inquiry& inquiry, Stage stage);
+Controls run_controls(const Inquiry& inquiry, Stage stage, const Survey& survey);
 
 }  // namespace metric_bisect

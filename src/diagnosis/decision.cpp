@@ -112,7 +112,8 @@ bool matches(const Facts& row, const Facts& facts) {
 
 Conclusion decide(const ControlOutcomes& outcomes) {
   const Facts facts = facts_of(outcomes);
-  return std::find_if(kTable.begin(), kTable.end(), [&](const TableRow& row) { return matches(row.when, facts); })
+  return std::find_if(kTable.begin(), kTable.end(),
+                      [&](const TableRow& row) { return matches(row.when, facts); })
       ->conclusion;
 }
 

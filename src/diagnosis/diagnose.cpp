@@ -73,7 +73,7 @@ class Diagnoser {
   Diagnoser(const Job& job, const RuleBase& rules)
       : job_(job),
         target_(job.target),
-        runner_(job.target.launcher),
+        runner_(job.target.launcher, runs_elsewhere(job.target)),
         tools_(tools_for(job, rules, runner_)),
         executor_(job, runner_) {}
 
@@ -91,7 +91,8 @@ class Diagnoser {
       answer.findings[0].kernel_log = kernel_log.new_gpu_lines();
 
     const bool can_be_resumed = answer.stop && answer.stop->can_be_resumed() && journal_;
-    return {report_of(std::move(answer)), can_be_resumed ? journal_->text() : ""};
+    std::vector<TrialResult> data = std::move(answer.data);
+    return {report_of(std::move(answer)), can_be_resumed ? journal_->text() : "", std::move(data)};
   }
 
  private:
@@ -100,7 +101,8 @@ class Diagnoser {
     const Request request = take_names(requested_names(job_, *profiler));
     journal_ = std::make_unique<Journal>(job_.journal, identity_of(target_), code_files_of(target_));
     executor_.record_in(*journal_, metrics_);
-    const Inquiry inquiry{job_, target_, tools_.rules, *profiler, executor_, metrics_, detect_platform()};
+    const Inquiry inquiry{job_,      target_,   tools_.rules, tools_,
+                          *profiler, executor_, metrics_,     detect_platform()};
     return job_.task == Task::check ? check(inquiry) : find_cause(inquiry, request);
   }
 
@@ -132,6 +134,8 @@ class Diagnoser {
             .keep_together = keep_together_,
             .findings = std::move(answer.findings),
             .plan = std::move(answer.plan),
+            .remedies = std::move(answer.remedies),
+            .failed_remedies = std::move(answer.failed_remedies),
             .versions = std::move(answer.versions),
             .kernels = std::move(answer.kernels),
             .coverage = log.coverage,

@@ -10,6 +10,8 @@ struct Diagnosis {
   Report report;
   // If it can be resumed and had no --journal: the text of a journal that would resume it.
   std::string unsaved_journal;
+  // For a job that collects: the runs of the best remedy, if a probe has made them.
+  std::vector<TrialResult> data;
 };
 
 using ProfilerOpener = std::function<std::unique_ptr<Profiler>(Target&, const Tools&)>;

@@ -47,9 +47,8 @@ class Doctor {
     for (const Backend* backend : all_backends()) {
       if (!backend->command_line) continue;
       const auto version = check_program(std::string(backend->name), backend->command_line->version_pattern);
-      if (version) installed_.push_back({backend, *version});
+      if (version && backend->supports != nullptr) installed_.push_back({backend, *version});
     }
-    check_program("nsys", R"(version (\d[\d.]*))");
     for (const Installed& profiler : installed_) check_folders(profiler);
     check_driver_and_devices();
     const auto& checks = checkup_.checks;
@@ -109,7 +108,7 @@ class Doctor {
       if (folder.is_usable) {
         add(folder.name, Level::ok, folder.path + " is writable");
       } else {
-        add_failure(folder.name, Level::blocker,
+        add_failure(folder.name, folder.is_required ? Level::blocker : Level::warning,
                     failure(Category::setup, {}, fmt::format("'{}' is not writable", folder.path)),
                     {folder.fix});
       }

@@ -8,6 +8,7 @@
 #include "diagnosis/job.h"
 #include "diagnosis/timeouts.h"
 #include "process/stopwatch.h"
+#include "profilers/wrapper.h"
 #include "store/journal.h"
 
 namespace metric_bisect {
@@ -31,14 +32,18 @@ struct ProbeLog {
 // Stopped at a budget, an interrupt, a launcher that keeps failing, or a file that cannot be written.
 class Executor {
  public:
-  Executor(const Job& job, Runner& runner) : job_(job), runner_(runner), timeouts_(job.timeout) {}
+  Executor(const Job& job, Runner& runner)
+      : job_(job), runner_(runner), timeouts_(job.timeout, runs_elsewhere(job.target)) {}
 
   // Both must outlive it. `metrics` is the sorted list that the log's sets point into.
-  void record_in(Journal& journal, const Strings& metrics);
+  void record_in(Journal& journal, Strings& metrics);
+  // Adds to that list, which moves the positions in it.
+  void add_items(const Strings& spellings);
 
   std::vector<TrialResult> probe(Profiler& profiler, std::vector<Trial> trials, Step step);
   // The pass limit does not apply to a control, and its time sets later timeouts.
-  TrialResult control(Profiler& profiler, const Message& name, Trial trial);
+  // `other` is the profiler's target, where that is not the job's own.
+  TrialResult control(Profiler& profiler, const Message& name, Trial trial, const Target* other = nullptr);
   TrialResult probe_version(Profiler& profiler, const Target& version, Trial trial);
   // A run for its data, with its own timeout and no log. Threads may call it. Throws Interrupted and
   // LauncherFailed.
@@ -49,6 +54,14 @@ class Executor {
   // From now on, a probe of the program profiles only this many launches of each kernel and shape.
   void sample(std::optional<std::int64_t> per_kernel) { per_kernel_ = per_kernel; }
   bool is_sampling() const { return per_kernel_.has_value(); }
+
+  // From now on, a probe of the program has this trial's command and window, unless it has its own.
+  void adopt(const Trial& trial);
+  // Earlier probes ran another command, so they are no evidence about metrics.
+  std::size_t first_comparable_probe() const { return first_comparable_probe_; }
+  double patience_for(const Trial& trial) const;
+  // The kernel that was being profiled when a probe last failed, or empty.
+  const std::string& last_kernel_to_fail() const { return last_kernel_to_fail_; }
 
   const std::vector<ProbeRecord>& probes() const { return log_.probes; }
   ProbeLog take_log() { return std::move(log_); }
@@ -76,13 +89,18 @@ class Executor {
   Runner& runner_;
   Timeouts timeouts_;
   Journal* journal_ = nullptr;
-  const Strings* metrics_ = nullptr;
+  Strings* metrics_ = nullptr;
   ProbeLog log_;
   Clock::time_point start_ = Clock::now();
   std::map<std::string, int> occurrences_;
   Strings recent_failures_;
   std::optional<std::int64_t> per_kernel_;
   std::optional<std::uint64_t> traced_launches_;
+  std::optional<std::uint64_t> profiled_launches_;
+  bool is_trace_whole_ = true;
+  Trial adopted_;
+  std::size_t first_comparable_probe_ = 0;
+  std::string last_kernel_to_fail_;
 };
 
 }  // namespace metric_bisect

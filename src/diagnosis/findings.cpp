@@ -14,8 +14,9 @@ constexpr std::size_t kMostSuggestions = 20;
 // Finds the probes of a set.
 class Evidence {
  public:
-  explicit Evidence(const std::vector<ProbeRecord>& probes) : probes_(probes) {
-    for (std::size_t id = 0; id < probes_.size(); ++id) {
+  explicit Evidence(const Executor& executor)
+      : probes_(executor.probes()), first_(executor.first_comparable_probe()) {
+    for (std::size_t id = first_; id < probes_.size(); ++id) {
       if (probes_[id].others.empty()) by_set_[probes_[id].set].push_back(id);
     }
   }
@@ -53,7 +54,7 @@ class Evidence {
   std::optional<std::vector<std::size_t>> of_capacity(const Fault& fault) const {
     const Stage stage = stage_of(fault.set);
     std::vector<std::size_t> ids;
-    for (std::size_t id = 0; id < probes_.size(); ++id) {
+    for (std::size_t id = first_; id < probes_.size(); ++id) {
       if (probes_[id].stage != stage) continue;
       const std::size_t size = probes_[id].set.size();
       const Outcome& outcome = probes_[id].outcome;
@@ -66,6 +67,7 @@ class Evidence {
 
  private:
   const std::vector<ProbeRecord>& probes_;
+  std::size_t first_;
   std::map<MetricRanges, std::vector<std::size_t>> by_set_;
 };
 
@@ -115,12 +117,8 @@ Finding conflict_finding(const Inquiry& inquiry, const std::vector<Fault>& fault
 
 Finding alone_finding(const Inquiry& inquiry, const MetricSet& metrics, const Outcome& outcome,
                       const Evidence& evidence) {
-  Finding finding = recast(inquiry, outcome, Category::bad_metric,
-                           say(metrics.size() == 1 ? Say::fails_alone : Say::each_fails_alone));
-  const Strings names = names_of(metrics, inquiry.metrics);
-  finding.detail = FailsAlone{names};
+  Finding finding = finding_for_bad_metrics(inquiry, names_of(metrics, inquiry.metrics), outcome);
   finding.own_runs = evidence.runs_of({metrics.front()});
-  finding.nearest = nearest_names(inquiry, names);
   for (const Metric metric : metrics) evidence.add({metric}, finding);
   return finding;
 }
@@ -199,6 +197,14 @@ std::map<std::string, std::string> nearest_names(const Inquiry& inquiry, const S
   return nearest;
 }
 
+Finding finding_for_bad_metrics(const Inquiry& inquiry, const Strings& names, const Outcome& outcome) {
+  Finding finding = recast(inquiry, outcome, Category::bad_metric,
+                           say(names.size() == 1 ? Say::fails_alone : Say::each_fails_alone));
+  finding.detail = FailsAlone{names};
+  finding.nearest = nearest_names(inquiry, names);
+  return finding;
+}
+
 Finding finding_for(const Inquiry& inquiry, const Outcome& outcome) {
   Finding finding = explain_outcome(inquiry.rules, outcome, inquiry.platform);
   const std::vector<ProbeRecord>& probes = inquiry.executor.probes();
@@ -209,7 +215,7 @@ Finding finding_for(const Inquiry& inquiry, const Outcome& outcome) {
 }
 
 Answer answer_of(const Inquiry& inquiry, const Solution& solution, Stage stage) {
-  const Evidence evidence(inquiry.executor.probes());
+  const Evidence evidence(inquiry.executor);
   Answer answer{.findings = findings_of(inquiry, solution, evidence),
                 .notes = notes_on(solution.behaviour),
                 .stop = solution.stop,

@@ -9,6 +9,9 @@ namespace metric_bisect {
 // For a failure that is not about particular metrics. Its evidence is every probe that showed it.
 Finding finding_for(const Inquiry& inquiry, const Outcome& outcome);
 
+// For metrics that each fail alone. It has no evidence yet.
+Finding finding_for_bad_metrics(const Inquiry& inquiry, const Strings& names, const Outcome& outcome);
+
 // The nearest real name for each of these that the catalogue lacks.
 std::map<std::string, std::string> nearest_names(const Inquiry& inquiry, const Strings& names);
 

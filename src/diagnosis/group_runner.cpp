@@ -21,7 +21,7 @@ constexpr int kMostPassesInAPart = 8;
 // A kernel that waits for the host can hang under kernel replay. `auto` gives up at this multiple of the
 // time that application replay would have taken.
 constexpr double kPatienceWithKernelReplay = 3;
-constexpr double kLeastPatienceSeconds = 20;
+constexpr double kLeastKernelReplaySeconds = 20;
 
 // Dealt out like cards, so that each part has metrics of every unit, which can share passes.
 std::vector<Strings> parts_of(const Strings& metrics, int passes) {
@@ -31,7 +31,7 @@ std::vector<Strings> parts_of(const Strings& metrics, int passes) {
   return parts;
 }
 
-std::string key_for(const Strings& metrics) { return "collect/" + fingerprint(join(metrics, "\n")); }
+std::string key_for(const Strings& metrics) { return "collect/" + fingerprint_of(metrics); }
 
 bool replay_may_be_the_cause(const Outcome& outcome) {
   return outcome.failed() && !concerns_machine(outcome.category) && !concerns_metrics(outcome.category) &&
@@ -130,7 +130,7 @@ void GroupRunner::choose_replay_for(const std::vector<GroupRuns>& groups,
   for (const Message& reason : choice.reasons) job_.notify(reason);
   if (choice.replay == Replay::application) return progress_.expect(workload.passes - 1, first.seconds);
   replay_ = Replay::automatic;
-  kernel_replay_timeout_ = kLeastPatienceSeconds + kPatienceWithKernelReplay * choice.application_seconds;
+  kernel_replay_timeout_ = kLeastKernelReplaySeconds + kPatienceWithKernelReplay * choice.application_seconds;
   progress_.expect(open.size(), choice.kernel_seconds / static_cast<double>(open.size()));
 }
 

@@ -10,6 +10,7 @@
 #include "base/installation.h"
 #include "base/limits.h"
 #include "profilers/backend.h"
+#include "profilers/wrapper.h"
 
 namespace metric_bisect {
 namespace {
@@ -84,8 +85,8 @@ Journal::Identity identity_of(const Target& target) {
 
 Journal::Identity code_files_of(const Target& target) {
   // An argument may itself be shell text, as after `sh -c`.
-  Strings words = target.program;
-  append(words, split(join(target.program, " ") + " " + target.run, " \t\n;&|()<>'\"`="));
+  Strings words = unprofiled_command(target);
+  append(words, split(join(words, " ") + " " + target.run, " \t\n;&|()<>'\"`="));
   for (const char* quote : {"'", "\""}) append(words, split(target.run, quote));
 
   Journal::Identity files;

@@ -9,9 +9,10 @@ struct Inquiry {
   const Job& job;
   const Target& target;  // the job's, completed by the profiler
   const RuleBase& rules;
+  const Tools& tools;
   Profiler& profiler;
   Executor& executor;
-  const Strings& metrics;  // each item's spelling, sorted
+  const Strings& metrics;  // each item's spelling, sorted. It grows when an item is opened.
   std::string platform;
 
   Items items_of(const Strings& spellings) const { return items_for(target, spellings); }
@@ -21,9 +22,21 @@ struct Inquiry {
   }
 };
 
+// A run in which the program broke although its metrics were good.
+struct BrokenRun {
+  Strings metrics;
+  Outcome outcome;
+  std::string one_pass_metric;  // one with which it worked, if there is one
+  bool one_pass_was_sampled = false;
+};
+
 struct Answer {
   std::vector<Finding> findings;  // the first gives the verdict
   std::optional<Plan> plan;
+  std::optional<BrokenRun> broken;  // for the next phase to look into
+  std::vector<Remedy> remedies;
+  std::vector<Remedy> failed_remedies;
+  std::vector<TrialResult> data;  // of the best remedy, for a job that collects
   Messages notes;
   std::optional<Stop> stop;
   Strings smallest_failure;

@@ -38,6 +38,7 @@ struct Job {
   std::vector<Strings> proposed_groups;
   std::optional<int> max_passes;
   bool first_only = false;
+  bool collects = false;  // a diagnosis keeps the values that its best remedy got
   int repeat = 1;
   Heuristics heuristics;
   std::size_t jobs = 1;

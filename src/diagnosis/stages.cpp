@@ -70,14 +70,17 @@ class StagedSearch {
  private:
   Answer collect(const Solution& earlier) {
     const bool widened = widen_if_needed();
+    // These very metrics work on a few launches, so it is the other launches that the program does not
+    // survive.
+    if (widened && controls_.typed && program_died(*controls_.typed))
+      return {.broken = broken_run(names_of(MetricSet(problem_.order), inquiry_.metrics), *controls_.typed)};
     if (controls_.typed && request_.typed_is_exact)
       problem_.already_run.emplace_back(MetricSet(problem_.order),
                                         within_pass_limit(*controls_.typed, job_.max_passes));
 
     std::optional<Answer> answer = answer_if_replay_breaks();
     if (answer) {
-      for (Finding& finding : findings_so_far(inquiry_, earlier).findings)
-        answer->findings.push_back(std::move(finding));
+      answer->findings = findings_so_far(inquiry_, earlier).findings;
     } else {
       answer = describe(inquiry_, combine(earlier, search_stage(controls_.stage)), controls_.stage);
     }
@@ -133,15 +136,20 @@ class StagedSearch {
       problem_.already_run.emplace_back(first,
                                         oracle_for(Stage::program).run({first}, Step::whole_list).front());
     const Outcome& outcome = problem_.already_run.front().second;
-    const auto metrics = program_died(outcome) ? fails_whenever_replayed(inquiry_, outcome) : std::nullopt;
+    const auto metrics = program_broke(outcome) ? fails_whenever_replayed(inquiry_, outcome) : std::nullopt;
     if (!metrics) return std::nullopt;
-    return investigate_replay(inquiry_, controls_.kernels, *metrics, outcome);
+    return Answer{.broken = broken_run(*metrics, outcome)};
+  }
+
+  BrokenRun broken_run(const Strings& metrics, const Outcome& outcome) const {
+    return {metrics, outcome, join(controls_.working_metric(Stage::program), ""), control_was_sampled_};
   }
 
   const Inquiry& inquiry_;
   const Job& job_;
   const Request& request_;
   const Controls& controls_;
+  bool control_was_sampled_ = inquiry_.executor.is_sampling();
   Items items_;
   Problem problem_;
 };

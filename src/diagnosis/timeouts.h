@@ -14,16 +14,28 @@ constexpr double kUntimedSeconds = 3600;
 class Timeouts {
  public:
   // A limit that the user chose holds for every probe.
-  explicit Timeouts(std::optional<double> chosen) : chosen_(chosen) {}
+  // With `may_queue`, nothing tells a quiet probe from one that has not started.
+  Timeouts(std::optional<double> chosen, bool may_queue) : chosen_(chosen), may_queue_(may_queue) {}
 
   void learn_from_control(Stage stage, double seconds) { control_seconds_.emplace(stage, seconds); }
   void learn_from_success(const Trial& trial, double seconds, std::optional<int> replay_passes);
+  void learn_from_trace(const TrialResult& trace);
+  // How long the trial may make no progress, or 0 for no limit.
+  double patience_for(const Trial& trial, const Items& items) const;
   double limit_for(const Trial& trial, std::optional<std::uint64_t> traced_launches) const;
 
  private:
   std::size_t replay_passes_of(const Items& items) const;
 
+  struct Pace {
+    double seconds = 0;
+    double kernel_seconds = 0;
+    double launches = 0;
+  };
+
   std::optional<double> chosen_;
+  bool may_queue_;
+  std::optional<Pace> pace_;
   std::map<std::string, int> known_replay_passes_;  // by the fingerprint of the names
   std::map<Stage, double> control_seconds_;
   std::map<Stage, double> slowest_success_;

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/enum_names.h"
 #include "model/message.h"
 #include "model/outcome.h"
 
@@ -48,11 +49,32 @@ struct CannotTell {
 
 // The program runs alone, and fails when it is profiled.
 struct BreaksProgram {
-  std::string kernel;  // empty where none was found
+  std::string kernel;  // the whole name of the first of them
+  Strings kernels;     // a minimal set of function names. Empty where none was found.
 };
 
-using FindingDetail =
-    std::variant<GeneralFault, Conflict, CapacityLimit, FailsAlone, CannotTell, BreaksProgram>;
+// The run ends cleanly, and has no values for these kernels.
+struct MissedKernels {
+  Strings kernels;
+};
+
+// A minimal set of the command's options, as they were typed.
+struct BadOptions {
+  Strings options;
+};
+
+// In what way profiling breaks a program.
+enum class Breakage { not_replayable, must_overlap, deadline, runs_differ, out_of_memory, other };
+
+constexpr auto kBreakageNames = enum_names<Breakage>({{Breakage::not_replayable, "not-replayable"},
+                                                      {Breakage::must_overlap, "must-overlap"},
+                                                      {Breakage::deadline, "deadline"},
+                                                      {Breakage::runs_differ, "runs-differ"},
+                                                      {Breakage::out_of_memory, "out-of-memory"},
+                                                      {Breakage::other, "other"}});
+
+using FindingDetail = std::variant<GeneralFault, Conflict, CapacityLimit, FailsAlone, CannotTell,
+                                   BreaksProgram, MissedKernels, BadOptions>;
 
 struct Finding {
   Category category = Category::unknown;
@@ -61,6 +83,7 @@ struct Finding {
   Messages cause;       // sentences that are read as one paragraph
   Messages fixes;
   FindingDetail detail;
+  std::optional<Breakage> breakage;
 
   std::map<std::string, std::string> nearest;  // for names that the profiler does not list
   std::size_t line = 0;                        // in a log

@@ -21,7 +21,11 @@ enum class ItemKind {
   // nvprof's
   event,
   analysis,
+  // nvprof's and nsys's
   trace,
+  // Parts of a command and of a program. They are in no list of metrics.
+  option,
+  kernel,
 };
 
 // In lists, reports and journals an item is spelt as its kind's prefix and then its name.
@@ -34,7 +38,9 @@ constexpr auto kItemPrefixes = enum_names<ItemKind>({{ItemKind::metric, ""},
                                                      {ItemKind::sampled_metric, "pmsampling:"},
                                                      {ItemKind::event, "event:"},
                                                      {ItemKind::analysis, "analysis:"},
-                                                     {ItemKind::trace, "trace:"}});
+                                                     {ItemKind::trace, "trace:"},
+                                                     {ItemKind::option, "option:"},
+                                                     {ItemKind::kernel, "kernel:"}});
 
 struct Item {
   ItemKind kind = ItemKind::metric;

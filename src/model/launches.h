@@ -84,6 +84,7 @@ struct Census {
   std::uint64_t chosen = 0;    // those that passed the filters
   std::uint64_t profiled = 0;
   std::uint64_t shapes = 0;  // different kernels and shapes among the chosen
+  std::uint64_t graph_launches = 0;
   std::uint64_t whole_graphs = 0;
   std::uint64_t profiler_starts = 0;
   std::map<LeftOut, std::uint64_t> left_out;
@@ -94,6 +95,7 @@ struct Census {
     chosen += other.chosen;
     profiled += other.profiled;
     shapes += other.shapes;
+    graph_launches += other.graph_launches;
     whole_graphs += other.whole_graphs;
     profiler_starts += other.profiler_starts;
     for (const auto& [reason, count] : other.left_out) left_out[reason] += count;

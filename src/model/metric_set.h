@@ -38,6 +38,7 @@ class MetricSet {
   // The metric must come after all the others.
   void push_back(Metric metric);
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
   auto operator<=>(const MetricSet&) const = default;
 
  private:
@@ -73,6 +74,7 @@ class MetricRanges {
   MetricSet expand() const;
   std::string text() const;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
   auto operator<=>(const MetricRanges&) const = default;
 
  private:

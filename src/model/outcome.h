@@ -14,6 +14,7 @@ struct Signature {
   std::string rule;
   std::string code;  // empty if the rule has none
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
   auto operator<=>(const Signature&) const = default;
 };
 
@@ -22,6 +23,8 @@ constexpr const char* kTooManyPasses = "too-many-passes";
 
 // The rules of other failures that are ours, and no profiler's.
 constexpr const char* kTimedOut = "timeout";
+constexpr const char* kReadsInput = "reads-input";
+constexpr const char* kKernelsMissed = "kernels-missed";
 constexpr const char* kNoValue = "no-value";
 constexpr const char* kCannotTell = "cannot-tell";
 

@@ -8,6 +8,7 @@
 #include "model/finding.h"
 #include "model/launches.h"
 #include "model/metric_set.h"
+#include "model/remedy.h"
 #include "model/stage.h"
 #include "model/stop.h"
 #include "model/target.h"
@@ -27,13 +28,14 @@ struct PlanGroup {
   std::vector<std::size_t> evidence;
 };
 
-enum class ExclusionReason { fails_alone, too_many_passes, keep_together, cannot_tell };
+enum class ExclusionReason { fails_alone, too_many_passes, keep_together, cannot_tell, opened };
 
 constexpr auto kExclusionNames =
     enum_names<ExclusionReason>({{ExclusionReason::fails_alone, "fails-alone"},
                                  {ExclusionReason::too_many_passes, "too-many-passes"},
                                  {ExclusionReason::keep_together, "keep-together"},
-                                 {ExclusionReason::cannot_tell, "cannot-tell"}});
+                                 {ExclusionReason::cannot_tell, "cannot-tell"},
+                                 {ExclusionReason::opened, "opened"}});
 
 struct Exclusion {
   std::string metric;
@@ -75,6 +77,8 @@ struct Report {
 
   std::vector<Finding> findings;
   std::optional<Plan> plan;
+  std::vector<Remedy> remedies;  // the best first
+  std::vector<Remedy> failed_remedies;
   std::vector<VersionTrial> versions;  // of the whole list, where nothing was found
   std::vector<KernelSummary> kernels;
   std::optional<Coverage> coverage;

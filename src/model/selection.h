@@ -23,6 +23,9 @@ struct Selection {
   bool operator==(const Selection&) const = default;
 };
 
+// As metric-bisect's own options.
+Strings selection_words(const Selection& selection);
+
 enum class Replay {
   automatic,
   kernel,       // each launch is repeated once for each pass, with its memory put back

@@ -11,7 +11,7 @@
 namespace metric_bisect {
 
 // profilers/backend.h has all else that is known about each.
-enum class ProfilerKind { cupti, ncu, nvprof, command };
+enum class ProfilerKind { cupti, ncu, nvprof, nsys, command };
 
 enum class Mode { range, pm_sampling };
 
@@ -31,9 +31,12 @@ struct Target {
   Strings program;
   Selection selection;
   std::string input_path;  // the program's stdin
-  Strings typed_command;   // the ncu or nvprof command, if the user gave one
+  std::string input_name;  // as the user named it, since that path may be a copy's
+  Strings typed_command;   // the profiler's command, if the user gave one
+  Strings wrapper;         // the words of that command in front of the profiler
 
   std::string profiler_path;  // of ncu or nvprof; for CUPTI, its folder and then its library
+  std::string helper_cupti;   // the CUPTI that traces the program, where another profiler is probed
   std::string profiler_version;
   std::string nvperf_path;
   std::string gpu;

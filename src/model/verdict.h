@@ -18,6 +18,7 @@ struct Verdict {
 
   bool is_ok() const { return kind == Kind::ok; }
   bool is_inconclusive() const { return kind == Kind::inconclusive; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
   auto operator<=>(const Verdict&) const = default;
 };
 

@@ -2,26 +2,18 @@
 // entry, and backends.cpp lists them.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <span>
 
 #include "model/item.h"
 #include "model/message.h"
 #include "model/target.h"
+#include "profilers/grammar.h"
 
 namespace metric_bisect {
 
 class Profiler;
 struct Tools;
-
-// How a profiler's own command line is read.
-struct Grammar {
-  Strings flags;    // every other option takes a value
-  Strings handled;  // valued options that metric-bisect reads or replaces, and so must know when abbreviated
-  std::map<char, std::string> short_names;
-  bool has_argument_files = false;  // as @FILE
-};
 
 // A place that the profiler has to write to. doctor checks it.
 struct NeededFolder {
@@ -29,6 +21,7 @@ struct NeededFolder {
   std::string path;
   bool is_usable = false;
   Message fix;
+  bool is_required = true;  // or else the profiler only warns
 };
 
 // The first two numbers of a version such as 13.0 or 2025.3.1.
@@ -47,7 +40,9 @@ struct CommandLine {
   std::string_view native_viewers;
   // Finds its mark in a log, and captures the profiled command if the log gives that.
   const char* log_pattern = "";
-  bool lists_any_chip = false;  // with no GPU
+  std::string_view refusal_rule;  // the rule for an option that it does not accept
+  bool has_table = true;          // a run gives values for each launch
+  bool lists_any_chip = false;    // with no GPU
   std::vector<NeededFolder> (*needed_folders)(Version version) = nullptr;
 };
 

@@ -10,10 +10,12 @@ namespace metric_bisect {
 const Backend& cupti_backend();
 const Backend& ncu_backend();
 const Backend& nvprof_backend();
+const Backend& nsys_backend();
 const Backend& command_backend();
 
 std::span<const Backend* const> all_backends() {
-  static const std::array all{&cupti_backend(), &ncu_backend(), &nvprof_backend(), &command_backend()};
+  static const std::array all{&cupti_backend(), &ncu_backend(), &nvprof_backend(), &nsys_backend(),
+                              &command_backend()};
   return all;
 }
 

@@ -25,7 +25,7 @@ bool is_inert(const std::string& value) { return shell_quote(value) == value; }
 // Other text never goes into the command. The placeholder becomes a reference to a variable, whose value a
 // shell does not run. The quotes round the placeholder are followed only so that the reference makes one
 // word.
-Command command_for(std::string_view text, const std::string& names, const std::string& file) {
+Command shell_command_for(std::string_view text, const std::string& names, const std::string& file) {
   Command command;
   std::string filled;
   char quote = 0;
@@ -83,7 +83,8 @@ class UserCommand : public Profiler {
                       "shell. Use {} in place of {}.",
                       kFile, kNames));
     }
-    if (std::max(names.size(), command_for(target_.run, names, std::string(256, 'x')).words.back().size()) >
+    if (std::max(names.size(),
+                 shell_command_for(target_.run, names, std::string(256, 'x')).words.back().size()) >
         kArgumentBytes) {
       throw UserError(
           fmt::format("{} do not fit into one argument (128 KiB). Use {} in --run in place of {}.",
@@ -97,7 +98,7 @@ class UserCommand : public Profiler {
     std::string file;
     if (contains(target_.run, kFile))
       file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(names, "\n") + "\n");
-    Command command = command_for(target_.run, join(names, ","), file);
+    Command command = shell_command_for(target_.run, join(names, ","), file);
     command.environment.merge(pin_device(target_, trial.slot));
     command.input_path = target_.input_path;
     PrintedTables printed({});

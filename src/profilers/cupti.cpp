@@ -24,7 +24,10 @@ bool cupti_supports(Version version, int capability) { return capability >= (ver
 class Cupti : public Profiler {
  public:
   Cupti(Target& target, const Tools& tools)
-      : target_(target), tools_(tools), workers_(tools, target.profiler_path) {
+      : target_(target),
+        tools_(tools),
+        chosen_library_(target.profiler_path),
+        workers_(tools, target.profiler_path) {
     target_.profiler_path = workers_.library();
     const std::string refusal = target_.needs_gpu ? find_device() : "";
     const WorkerReply library = workers_.require({.operation = Operation::list_chips});
@@ -53,6 +56,7 @@ class Cupti : public Profiler {
             .traces = true,
             .has_windows = true,
             .samples_kernels = true,
+            .chooses_kernels = true,
             .runs_one_pass = true};
   }
   const Catalog& catalog() const override { return catalog_; }
@@ -60,6 +64,23 @@ class Cupti : public Profiler {
   Strings all_names(bool every_suffix) override {
     return every_suffix ? workers_.require(request_for(Operation::list_suffixed_metrics)).names
                         : catalog_.names();
+  }
+
+  Strings command_for(const Trial& trial) const override {
+    Strings words{"metric-bisect", "collect", "--metrics", join(spellings_of(trial.items), ",")};
+    const auto add = [&](const char* option, const std::string& value) {
+      if (!value.empty()) append(words, {option, value});
+    };
+    add("--cupti", chosen_library_);
+    add("--launcher", target_.launcher);
+    if (!target_.devices.empty()) add("--device", std::to_string(target_.devices.front()));
+    if (target_.samples()) add("--mode", std::string(kModeNames.of(target_.mode)));
+    if (trial.replay) add("--replay", std::string(kReplayNames.of(*trial.replay)));
+    append(words, selection_words(selection_for(target_, trial)));
+    add("--stdin", target_.input_name);
+    append(words, {"--out", "data.csv", "--"});
+    append(words, target_.program);
+    return words;
   }
 
   TrialResult run(const Trial& trial) override {
@@ -194,6 +215,7 @@ class Cupti : public Profiler {
 
   Target& target_;
   Tools tools_;
+  std::string chosen_library_;
   Workers workers_;
   std::optional<ScratchFolder> image_folder_;
   std::string image_path_;

@@ -50,7 +50,7 @@ std::string identify_devices(Target& target, Workers& workers) {
 
 void identify_devices_if_possible(Target& target, const Tools& tools) {
   try {
-    Workers workers(tools, "");
+    Workers workers(tools, target.helper_cupti);
     identify_devices(target, workers);
   } catch (const Blocked&) {
     target.gpu.clear();

@@ -3,37 +3,76 @@
 #include <optional>
 
 #include "profilers/backend.h"
+#include "profilers/correction.h"
 #include "profilers/observation.h"
-#include "profilers/typed_command.h"
 
 namespace metric_bisect {
 
-// What ncu and nvprof share: a program that takes options, runs the user's, and logs CSV to a file.
+// In the name of a probe's file, it stands for the rank and the process of the profiler that writes it.
+constexpr const char* kRankMark = "@rank@";
+
+// What ncu, nvprof and nsys share: a program that takes options, and runs the user's.
 class ExternalProfiler : public Profiler {
  public:
   const Catalog& catalog() const override { return catalog_; }
   Strings all_names(bool every_suffix) override;
   void check_list(const Strings& metrics) const override { require_single_words(metrics); }
+  const ExternalProfiler* as_program() const override { return this; }
+  Strings command_for(const Trial& trial) const override { return recipe_for(trial).words(); }
+
+  const Grammar& grammar() const { return grammar_; }
+  // The user's command, or the plainest one for the program if they gave none.
+  const TypedCommand& typed() const { return typed_; }
+  bool accepts_as_typed(const TypedOption& option) const;
+  // Nothing if one of them is not in the command by its own name.
+  std::optional<TypedCommand> without_metrics(TypedCommand command, const Strings& metrics) const;
+  // So that one of several runs does not overwrite the files of another.
+  TypedCommand with_numbered_files(TypedCommand command, std::size_t run) const;
+
+  // The trial as the user would type it, with none of the options that send a probe's output to its folder.
+  virtual TypedCommand recipe_for(const Trial& trial) const = 0;
+  // What the option may have been meant to be, the likeliest first.
+  virtual Corrections corrections(const TypedCommand& command, const TypedOption& option,
+                                  const ProgramFacts& facts) const = 0;
+  // Changes that let the profiler see kernels that it passes over.
+  virtual Corrections ways_to_more_kernels(const TypedCommand& /*command*/) const { return {}; }
+  // Changes that let kernels run side by side while they are profiled.
+  virtual Corrections ways_to_overlap(const TypedCommand& /*command*/) const { return {}; }
+  // The command's filters as our own. Nothing if one of them has no equal.
+  virtual std::optional<Selection> selection_of(const TypedCommand& /*command*/) const { return {}; }
+  // Only those that count launches, and whether the program is then ended.
+  virtual Selection counts_of(const TypedCommand& /*command*/) const { return {}; }
 
  protected:
   ExternalProfiler(Target& target, const Tools& tools);
 
   std::string ask(const Strings& options) const;
+  // Empty if the profiler fails.
+  std::string ask_if_possible(const Strings& options) const;
   // Without a list the profiler still works on names that the user gives.
   void load_catalog(const Strings& options,
                     const std::function<std::vector<CatalogEntry>(const std::string&)>& parse);
-  // Runs the trial's program with these options, which send the log to files named *.log in the folder.
-  // `expected` must each come back with a value. Other columns are kept if `wants_column` says so.
-  TrialResult profile(const Trial& trial, const Strings& options, const ScratchFolder& folder,
+  // A name for a file of the probe, which differs from rank to rank if there may be several.
+  std::string rank_file(const ScratchFolder& folder, const std::string& stem,
+                        const std::string& ending) const;
+  Command command_to_run(const Trial& trial, const TypedCommand& command, const ScratchFolder& folder) const;
+  // Runs the command, whose options send the log to files named *.log in the folder. `expected` must each
+  // come back with a value. Other columns are kept if `wants_column` says so.
+  TrialResult profile(const Trial& trial, const TypedCommand& command, const ScratchFolder& folder,
                       const Strings& expected,
                       const std::function<bool(const std::string&)>& wants_column = {}) const;
 
   Target& target_;
   Tools tools_;
+  Grammar grammar_;
   TypedCommand typed_;
   Catalog catalog_;
 
  private:
+  void find_program_to_run();
+  void read_command();
+
+  Strings asker_;  // the words that start the profiler for a query
   std::optional<Outcome> listing_failure_;
 };
 

@@ -36,7 +36,8 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
     if (trial.on_launches) trial.on_launches(replies.launches_begun());
     return request.selection.kill && replies.may_be_killed();
   };
-  const Observation observation = observe(tools, command, trial, {.should_stop = follow});
+  const Observation observation = observe(
+      tools, command, trial, {.should_stop = follow, .progress = [&] { return replies.launches_seen(); }});
   replies.read();
 
   InjectedRun run{result_of(observation, command), replies.first_unread_launch(),
@@ -51,9 +52,28 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
   return run;
 }
 
+// It fails if the program reads the line, whatever else the program does.
+TrialResult run_with_a_line_of_input(const Target& target, const Tools& tools, const Trial& trial) {
+  constexpr int kWasRead = 1;
+  const ScratchFolder folder(tools.runner.scratch());
+  Command command = program_command(target, trial);
+  command.input_path = folder.write("input", "\n");
+  // The shell shares the open file with the program, so it finds the line only if the program did not.
+  command.words.insert(command.words.begin(),
+                       {"/bin/sh", "-c", R"("$@" >/dev/null 2>&1; read -r line)", "sh"});
+  const Observation observation = observe(tools, command, trial);
+  const Ending ending = observation.finished.ending;
+  const bool was_read = ending.kind == Ending::Kind::exited && ending.code == kWasRead;
+  return {.outcome = was_read ? failure(Category::setup, {kReadsInput}, "the program read its standard input")
+                              : Outcome{},
+          .seconds = observation.finished.seconds,
+          .command = command.words};
+}
+
 }  // namespace
 
 TrialResult run_alone(const Target& target, const Tools& tools, const Trial& trial) {
+  if (trial.offers_input) return run_with_a_line_of_input(target, tools, trial);
   const Command command = program_command(target, trial);
   return result_of(observe(tools, command, trial), command);
 }

@@ -11,18 +11,17 @@
 #include "profilers/external.h"
 #include "profilers/injection.h"
 #include "profilers/metric_spec.h"
+#include "profilers/ncu_corrections.h"
 #include "profilers/toolkit.h"
 #include "profilers/worker.h"
+#include "profilers/wrapper.h"
 #include "tables/csv.h"
 #include "tables/profiler_csv.h"
 
 namespace metric_bisect {
 namespace {
 
-constexpr std::size_t kLongestArgument = 100'000;
-// ncu takes a count of 0 for no limit, so an empty window starts past every launch.
-constexpr std::int64_t kPastEveryLaunch = 1'000'000'000;
-
+constexpr std::size_t kLongestListInArgument = 50'000;
 constexpr const char* kPassesColumn = "profiler__replayer_passes";
 
 // What a section holds is known only from its columns.
@@ -46,12 +45,26 @@ void keep_first_of_each_kernel(const Selection& selection, Table& table) {
   });
 }
 
-std::string kernel_pattern(const Selection& selection) {
-  if (selection.skip_kernel.empty()) return selection.kernel;
-  return "^(?!.*(?:" + selection.skip_kernel + ")).*(?:" + selection.kernel + ")";
+std::optional<int> passes_in(const Table& table) {
+  const std::optional<std::size_t> column = table.column_named(kPassesColumn);
+  std::optional<int> most;
+  for (const Row& row : table.rows) {
+    if (const auto passes = column ? parse_integer(row.values[*column]) : std::nullopt)
+      most = std::max(static_cast<int>(*passes), most.value_or(0));
+  }
+  return most;
 }
 
-std::vector<CatalogEntry> parse_listing(const std::string& listing) {
+// The rows of a listing that ncu prints as CSV.
+std::vector<Strings> listed_rows(const std::string& listing) {
+  std::vector<Strings> rows;
+  for (const auto& line : split(listing, "\r\n")) {
+    if (line.starts_with('"')) rows.push_back(split_record(line, ','));
+  }
+  return rows;
+}
+
+std::vector<CatalogEntry> parse_ncu_listing(const std::string& listing) {
   std::vector<CatalogEntry> entries;
   for (const auto& line : split(listing, "\r\n")) {
     const Strings words = split(line, "\", \t");
@@ -63,79 +76,69 @@ std::vector<CatalogEntry> parse_listing(const std::string& listing) {
   return entries;
 }
 
-Strings item_options(const Items& items) {
-  Strings options;
-  for (const auto& set : names_of_kind(items, ItemKind::set)) append(options, {"--set", set});
-  for (const auto& section : names_of_kind(items, ItemKind::section)) append(options, {"--section", section});
-  Strings metrics;
-  for (const Item& item : items) {
-    if (item.kind != ItemKind::set && item.kind != ItemKind::section) metrics.push_back(spelling_of(item));
-  }
-  if (!metrics.empty()) append(options, {"--metrics", join(metrics, ",")});
-  return options;
-}
-
-// ncu adds up repeated --metrics, so a long list is split to fit in arguments.
 Strings printed_options(const Items& items) {
   Strings words{"--clock-control", "none"};
-  Items batch;
-  std::size_t bytes = 0;
-  for (const Item& item : items) {
-    if (bytes + item.name.size() > kLongestArgument) {
-      append(words, item_options(std::exchange(batch, {})));
-      bytes = 0;
-    }
-    batch.push_back(item);
-    bytes += item.name.size() + 1;
-  }
-  append(words, item_options(batch));
+  for (const TypedOption& option : ncu_options_for(items)) append(words, option.words);
   return words;
 }
 
-bool supports(Version version, int capability) {
+bool ncu_supports(Version version, int capability) {
   if (version >= Version{2025, 3}) return capability >= 75;
   return capability >= (version.first >= 2020 ? 70 : 61);
 }
 
 std::vector<NeededFolder> needed_folders(Version version) {
-  const std::filesystem::path temporary = scratch_parent(false);
+  std::filesystem::path temporary = "/tmp";
+  for (const char* variable : {"TEMPDIR", "TEMP", "TMP", "TMPDIR"}) {
+    if (!environment_variable(variable).empty()) temporary = environment_variable(variable);
+  }
+  // From 2025.3 it has a file for each device in this folder.
   std::filesystem::path lock =
-      temporary / (version < Version{2025, 3} ? "nsight-compute-lock" : "nvidia/nsight_compute/lock");
+      temporary / (version < Version{2025, 3} ? "nsight-compute-lock" : "nvidia/nsight_compute");
   // Or the folder in which it would be made.
   while (lock != (temporary / "any").parent_path() && access(lock.c_str(), F_OK) != 0)
     lock = lock.parent_path();
   const std::string home = environment_variable("HOME");
   return {{"ncu lock", lock, access(lock.c_str(), W_OK) == 0, say(Say::set_tmpdir)},
-          {"ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0, say(Say::set_home)}};
+          {"ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0, say(Say::set_home), false}};
 }
 
 // ncu splits an argument file at white space and has no quoting. So only a list of metrics goes into one, and
 // only once it is known to be a single word.
-void move_long_lists_to_files(Strings& options, const ScratchFolder& folder) {
-  for (std::size_t i = 1; i < options.size(); ++i) {
-    if (options[i - 1] != "--metrics" || options[i].size() <= kLongestArgument) continue;
-    require_single_words({options[i]});
-    options[i - 1] =
-        "@" + folder.write(std::to_string(i) + ".args", options[i - 1] + "\n" + options[i] + "\n");
-    options.erase(options.begin() + static_cast<std::ptrdiff_t>(i));
+void move_long_lists_to_files(TypedCommand& command, const ScratchFolder& folder) {
+  std::size_t files = 0;
+  for (TypedOption& option : command.options) {
+    if (option.name != "metrics" || option.value.size() <= kLongestListInArgument) continue;
+    require_single_words({option.value});
+    option.words = {"@" +
+                    folder.write(std::to_string(++files) + ".args", "--metrics\n" + option.value + "\n")};
   }
+}
+
+bool has_config_file() {
+  std::error_code ignored;
+  return std::filesystem::exists("config.ncu-cfg", ignored) ||
+         std::filesystem::exists(environment_variable("HOME") + "/.config/NVIDIA Corporation/config.ncu-cfg",
+                                 ignored);
 }
 
 class Ncu : public ExternalProfiler {
  public:
-  Ncu(Target& target, const Tools& tools) : ExternalProfiler(target, tools) {
+  Ncu(Target& target, const Tools& tools)
+      : ExternalProfiler(target, tools), options_(grammar_, parse_version(target.profiler_version)) {
     Strings options{"--query-metrics", "--csv"};
     if (!target.chip.empty()) append(options, {"--chips", lower(target.chip)});
-    load_catalog(options, parse_listing);
+    load_catalog(options, parse_ncu_listing);
   }
 
   Abilities abilities() const override {
     const bool has_core = !worker_program().empty();
     return {.runs_builtin = has_core,
-            .traces = has_core && !find_cupti("").empty(),
+            .traces = has_core && !find_cupti(target_.helper_cupti).empty(),
             .has_windows = true,
-            .samples_kernels = counts_each_kernel(target_.selection),
-            .replays_application = true};
+            .samples_kernels = options_.counts_each_kernel(typed_, target_.selection),
+            .replays_application = true,
+            .chooses_kernels = true};
   }
 
   TypedMetrics typed_metrics() override {
@@ -143,55 +146,103 @@ class Ncu : public ExternalProfiler {
     Strings sets = typed_.values_of("set");
     if (sets.empty() && !typed_.has("metrics") && !typed_.has("section")) sets.emplace_back();
     for (const auto& set : sets) append(typed.names, sections_of(set));
-    for (const auto& section : typed_.values_of("section"))
-      typed.names.push_back(spelling_of({ItemKind::section, section}));
-    for (const auto& list : typed_.values_of("metrics")) {
-      for (const auto& name : split(list, ",")) {
-        // ncu's patterns choose among suffixes too, so a list of base metrics is not quite the same.
-        const bool expands = name.starts_with("regex:") && !catalog_.empty();
-        const Strings matched =
-            expands ? matching_names(catalog_.names(), name.substr(name.find(':') + 1)) : Strings{};
-        append(typed.names, matched.empty() ? Strings{name} : matched);
-        typed.exact = typed.exact && matched.empty() && catalog_.resolve(name) == name;
-      }
+    for (const auto& section : typed_.values_of("section")) append(typed.names, sections_named(section));
+    for (const auto& name : split(join(typed_.values_of("metrics"), ","), ",")) {
+      // ncu's patterns choose among suffixes too, so a list of base metrics is not quite the same.
+      const Item item = items_for(target_, {name}).front();
+      const Strings matched = item.kind == ItemKind::pattern ? metrics_in(item) : Strings{};
+      append(typed.names, matched.empty() ? Strings{name} : matched);
+      typed.exact = typed.exact && matched.empty() && catalog_.resolve(name) == name;
     }
     return typed;
   }
 
-  Messages notes_on_typed_command() const override {
-    const bool locks_clocks = typed_.values_of("clock-control") != Strings{"none"};
-    return locks_clocks ? Messages{say(Say::clocks_not_locked)} : Messages{};
+  Strings metrics_in(const Item& item) override {
+    if (item.kind == ItemKind::metric) return {};
+    if (item.kind == ItemKind::pattern) return matching_names(catalog_.names(), item.name);
+    Strings names;
+    if (item.kind == ItemKind::section || item.kind == ItemKind::set) {
+      Strings options{"--list-metrics"};
+      append(options, ncu_options_for({item}).front().words);
+      // The listing has every chip's metrics, and under each, the names that it stands for.
+      for (const auto& line : split(ask_if_possible(with_section_folders(options)), "\r\n")) {
+        const bool is_a_name = contains(line, "__") && line.find_first_of(" =") == std::string::npos;
+        if (is_a_name && !line.starts_with('-') && (catalog_.knows(line) || line.starts_with("launch__")))
+          names.push_back(line);
+      }
+    } else if (abilities().runs_builtin) {
+      // ncu lists the members of a group or a breakdown only by collecting them.
+      const Trial trial{.stage = Stage::builtin, .items = {item}, .timeout = tools_.query_timeout};
+      for (const Column& column : run(trial).table.columns) names.push_back(column.name);
+      std::erase_if(names, [&](const std::string& name) { return !catalog_.knows(name); });
+    }
+    return names;
+  }
+
+  Messages notes_on(const TypedCommand& command) const override {
+    Messages notes;
+    if (command.value_of("clock-control") != "none") {
+      notes.push_back(
+          {.kind = Say::clocks_not_locked, .command = command.with("clock-control", "none").words()});
+    }
+    if (has_config_file() && !command.has("config-file-path")) notes.push_back(say(Say::config_file_ignored));
+    if (command.has("config-file-path")) notes.push_back(say(Say::config_file_not_bisected));
+    if (command.has("export") || command.has("log-file")) notes.push_back(say(Say::output_redirected));
+    return notes;
+  }
+
+  TypedCommand recipe_for(const Trial& trial) const override {
+    return options_.recipe_for(trial.command.value_or(typed_), target_, trial);
+  }
+
+  Corrections corrections(const TypedCommand& command, const TypedOption& option,
+                          const ProgramFacts& facts) const override {
+    const bool is_unknown =
+        grammar_.is_complete ? !grammar_.lists(option.name) : grammar_.renamed.contains(option.name);
+    return is_unknown ? respellings(grammar_, command, option)
+                      : correct_ncu_option(options_, command, option, facts);
+  }
+
+  Corrections ways_to_more_kernels(const TypedCommand& command) const override {
+    return more_kernels_for_ncu(options_, command);
+  }
+
+  Corrections ways_to_overlap(const TypedCommand& command) const override {
+    return overlap_for_ncu(options_, command);
+  }
+
+  std::optional<Selection> selection_of(const TypedCommand& command) const override {
+    return selection_of_ncu_command(command);
+  }
+
+  Selection counts_of(const TypedCommand& command) const override {
+    TypedCommand counts;
+    for (const char* name : {"launch-skip", "launch-count", "kill"}) {
+      if (command.has(name)) counts = counts.with(name, command.value_of(name));
+    }
+    return selection_of_ncu_command(counts).value_or(Selection{});
   }
 
   TrialResult run(const Trial& trial) override {
     if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace) return run_traced(target_, tools_, trial, find_cupti(""));
+    if (trial.stage == Stage::trace)
+      return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti));
     const ScratchFolder folder(tools_.runner.scratch());
-    Strings options = trial.stage == Stage::builtin ? Strings{} : program_options(trial);
-    if (!contains(options, "--config-file-path")) append(options, {"--config-file", "off"});
-    append(options, {"--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base",
-                     "--log-file", folder.path("ncu.log")});
-    if (!trial.native_path.empty() || (typed_.has("export") && trial.stage != Stage::builtin)) {
-      append(options, {"--export", trial.native_path.empty() ? folder.path("report")
-                                                             : replace_all(trial.native_path, "%", "%%")});
-    }
-    Strings expected = names_of_kind(trial.items, ItemKind::metric);
-    if (trial.stage == Stage::typed) {
-      expected = names_of_kind(items_for(target_, split(join(typed_.values_of("metrics"), ","), ",")),
-                               ItemKind::metric);
-    } else {
-      append(options, item_options(trial.items));
-    }
-    move_long_lists_to_files(options, folder);
-    const auto was_asked = asked_for(trial.stage == Stage::typed ? Items{} : trial.items);
-    TrialResult result = profile(trial, options, folder, expected, [&](const std::string& name) {
-      return name == kPassesColumn || was_asked(name);
-    });
+    const TypedCommand recipe = recipe_for(trial);
+    const Items asked = trial.stage == Stage::typed
+                            ? items_for(target_, split(join(recipe.values_of("metrics"), ","), ","))
+                            : trial.items;
+    const bool has_sections = trial.stage == Stage::typed && (recipe.has("set") || recipe.has("section"));
+    const auto was_asked = asked_for(has_sections ? Items{} : asked);
+    TrialResult result =
+        profile(trial, with_own_output(recipe, trial, folder), folder, names_of_kind(asked, ItemKind::metric),
+                [&](const std::string& name) { return name == kPassesColumn || was_asked(name); });
     if (result.outcome.succeeded()) result.outcome = check_values(result.table, {});
     if (result.outcome.succeeded()) result.outcome.replay_passes = passes_in(result.table);
     keep_columns(result.table, [&](const Column& column) { return was_asked(column.name); });
     const Selection selection = selection_for(target_, trial);
-    if (trial.stage != Stage::builtin && selection.per_kernel && !counts_each_kernel(selection)) {
+    if (trial.stage != Stage::builtin && selection.per_kernel &&
+        !options_.counts_each_kernel(trial.command.value_or(typed_), selection)) {
       keep_first_of_each_kernel(selection, result.table);
       result.notes.push_back(say(Say::per_kernel_afterwards));
     }
@@ -199,22 +250,47 @@ class Ncu : public ExternalProfiler {
   }
 
  private:
+  TypedCommand with_own_output(const TypedCommand& recipe, const Trial& trial,
+                               const ScratchFolder& folder) const {
+    TypedCommand command = recipe.without(grammar_.replaced).without({"export"});
+    if (trial.keep_table && target_.typed_command.empty() && trial.stage != Stage::builtin)
+      command = command.with_flag("nvtx");
+    if (!command.has("config-file-path") && options_.accepts("config-file"))
+      command = command.with("config-file", "off");
+    command = command.with("clock-control", "none")
+                  .with_flag("csv")
+                  .with("page", "raw")
+                  .with(options_.accepts("print-units") ? "print-units" : "units", "base")
+                  .with("log-file", rank_file(folder, "ncu", ".log"));
+    if (!trial.native_path.empty()) {
+      const std::string stem = trial.native_path.substr(0, trial.native_path.rfind('.'));
+      const std::string rank = may_start_ranks(command.wrapper) ? std::string("-") + kRankMark : "";
+      command = command.with("export", replace_all(stem, "%", "%%") + rank + ".ncu-rep");
+    } else if (recipe.has("export")) {
+      // The probe meets a file of that name wherever the user's command would.
+      std::error_code ignored;
+      const bool is_taken = trial.stage == Stage::typed &&
+                            std::filesystem::exists(export_path(recipe.value_of("export")), ignored);
+      command = command.with("export", is_taken && !recipe.has("force-overwrite")
+                                           ? folder.write("report.ncu-rep", "")
+                                           : rank_file(folder, "report", ""));
+    }
+    move_long_lists_to_files(command, folder);
+    return command;
+  }
+
+  Strings with_section_folders(Strings options) const {
+    for (const TypedOption& option : typed_.options) {
+      if (option.name.starts_with("section-folder") && !option.value.empty()) append(options, option.words);
+    }
+    return options;
+  }
+
   // The default set's, for an empty name. A set that cannot be listed stays one item.
   Strings sections_of(const std::string& set) const {
-    std::string listing;
-    try {
-      Strings options{"--list-sets", "--csv"};
-      for (const char* option : {"section-folder", "section-folder-recursive"}) {
-        for (const auto& folder : typed_.values_of(option))
-          append(options, {std::string("--") + option, folder});
-      }
-      listing = ask(options);
-    } catch (const Blocked&) {
-      listing.clear();
-    }
     Strings names;
-    for (const auto& line : split(listing, "\r\n")) {
-      const Strings cells = split_record(line, ',');
+    for (const Strings& cells :
+         listed_rows(ask_if_possible(with_section_folders({"--list-sets", "--csv"})))) {
       if (cells.size() < 3 || (set.empty() ? cells[2] != "yes" : cells[0] != set)) continue;
       for (const auto& section : split(cells[1], ", "))
         names.push_back(spelling_of({ItemKind::section, section}));
@@ -222,114 +298,43 @@ class Ncu : public ExternalProfiler {
     return names.empty() ? Strings{spelling_of({ItemKind::set, set.empty() ? "basic" : set})} : names;
   }
 
-  Strings program_options(const Trial& trial) const {
-    Strings dropped = split(
-        "export force-overwrite log-file csv page print- details-all quiet open-in-ui clock-control "
-        "config-file",
-        " ");
-    Strings added;
-    const auto replace = [&](const std::string& name, const std::string& value) {
-      dropped.push_back(name);
-      append(added, {"--" + name, value});
-    };
-    if (trial.stage != Stage::typed) append(dropped, {"metrics", "section", "set", "rule"});
-    if (target_.typed_command.empty()) replace("target-processes", "all");
-    if (trial.replay) replace("replay-mode", std::string(kReplayNames.of(*trial.replay)));
-
-    const Selection selection = selection_for(target_, trial);
-    if (!kernel_pattern(selection).empty()) {
-      replace("kernel-name-base", "demangled");
-      replace("kernel-name", "regex:" + kernel_pattern(selection));
-    }
-    const bool wants_ranges =
-        !selection.nvtx_include.empty() || (trial.keep_table && target_.typed_command.empty());
-    if (wants_ranges && !typed_.has("nvtx")) added.emplace_back("--nvtx");
-    for (const auto& range : selection.nvtx_include) {
-      replace("nvtx-include", range);
-      // A plain name is a range of either kind to us, and only a start/end range to ncu.
-      if (range.find_first_of("/[],") == std::string::npos) replace("nvtx-include", range + "/");
-    }
-    if (!selection.profile_from_start) replace("profile-from-start", "off");
-
-    const Strings skips = typed_.values_of("launch-skip");
-    const std::int64_t typed_skip = skips.empty() ? 0 : parse_integer(skips.back()).value_or(0);
-    const std::int64_t skip = selection.launch_skip + (target_.selection.launch_skip == 0 ? typed_skip : 0);
-    if (trial.window || selection.launch_skip != 0)
-      replace("launch-skip", std::to_string(selection.launch_count == 0 ? kPastEveryLaunch : skip));
-    if (selection.per_kernel && counts_each_kernel(selection)) {
-      replace("filter-mode", "per-launch-config");
-      replace("launch-count", std::to_string(*selection.per_kernel));
-    } else if (selection.launch_count && (!selection.per_kernel || selection.kill)) {
-      replace("launch-count", std::to_string(std::max<std::int64_t>(*selection.launch_count, 1)));
-    }
-    if (selection.kill) replace("kill", "yes");
-
-    Strings options = typed_.options_without(dropped);
-    append(options, added);
-    return options;
-  }
-
-  static std::optional<int> passes_in(const Table& table) {
-    std::optional<int> most;
-    for (std::size_t column = 0; column < table.columns.size(); ++column) {
-      if (table.columns[column].name != kPassesColumn) continue;
-      for (const Row& row : table.rows) {
-        if (const auto passes = parse_integer(row.values[column]))
-          most = std::max(static_cast<int>(*passes), most.value_or(0));
+  // A pattern that matches no section stays one item.
+  Strings sections_named(const std::string& name) const {
+    Strings identifiers;
+    if (name.starts_with("regex:")) {
+      for (const Strings& cells :
+           listed_rows(ask_if_possible(with_section_folders({"--list-sections", "--csv"})))) {
+        if (cells[0] != "Identifier") identifiers.push_back(cells[0]);
       }
+      identifiers = matching_names(identifiers, name.substr(name.find(':') + 1));
     }
-    return most;
+    if (identifiers.empty()) identifiers = {name};
+    for (auto& identifier : identifiers) identifier = spelling_of({ItemKind::section, identifier});
+    return identifiers;
   }
 
-  // --filter-mode makes ncu count for each kernel and shape, but then it skips and stops for each too.
-  bool counts_each_kernel(const Selection& selection) const {
-    const bool counts_already = selection.launch_skip != 0 || selection.launch_count ||
-                                typed_.has("launch-skip") || typed_.has("launch-count") ||
-                                typed_.has("filter-mode");
-    return !counts_already && parse_version(target_.profiler_version).first >= 2024;
-  }
+  NcuOptions options_;
 };
 
 }  // namespace
 
 const Backend& ncu_backend() {
-  static const Grammar grammar{
-      .flags = split(
-          "help version forward-signals call-stack nvtx support-32bit null-stdin list-sets list-sections "
-          "section-folder-restore list-rules list-metrics query-metrics list-chips "
-          "disable-profiler-start-stop "
-          "quiet verbose disable-extra-suffixes force-overwrite open-in-ui csv print-metric-attribution "
-          "print-fp "
-          "print-rule-details details-all lockstep-kernel-launch disable-pm-warp-sampling",
-          " "),
-      .handled = split("metrics section section-folder set export log-file clock-control page launch-count "
-                       "launch-skip replay-mode",
-                       " "),
-      .short_names = {{'h', "help"},
-                      {'v', "version"},
-                      {'f', "force-overwrite"},
-                      {'p', "port"},
-                      {'k', "kernel-name"},
-                      {'c', "launch-count"},
-                      {'s', "launch-skip"},
-                      {'o', "export"},
-                      {'i', "import"}},
-      .has_argument_files = true};
   static const Backend backend{
       .kind = ProfilerKind::ncu,
       .name = "ncu",
       .title = "ncu",
       .item_kinds = {ItemKind::section, ItemKind::set, ItemKind::pattern, ItemKind::group,
                      ItemKind::breakdown, ItemKind::sampled_metric},
-      .supports = supports,
+      .supports = ncu_supports,
       .command_line = CommandLine{.program_names = {"ncu", "nv-nsight-cu-cli"},
                                   .version_pattern = R"(Version (\d[\d.]*))",
-                                  .grammar = grammar,
+                                  .grammar = ncu_grammar(),
                                   .options_for = printed_options,
                                   .csv_options = "--csv --page raw",
                                   .native_extension = ".ncu-rep",
                                   .native_viewers = "`ncu-ui FILE` or `ncu --import FILE`",
                                   .log_pattern = "==PROF==()",
+                                  .refusal_rule = "ncu-bad-option",
                                   .lists_any_chip = true,
                                   .needed_folders = needed_folders},
       .open = open_as<Ncu>};

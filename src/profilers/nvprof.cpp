@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "model/kernel_name.h"
 #include "model/metric_list.h"
 #include "profilers/backend.h"
 #include "profilers/external.h"
@@ -33,13 +34,6 @@ std::vector<KernelSummary> summarise(const Table& trace) {
         to_number(row.values[static_cast<std::size_t>(duration - trace.columns.begin())]).value_or(0) / 1e9;
   }
   return kernels;
-}
-
-// "scale" for "void ns::scale<float>(float*)": what --kernels matches.
-std::string function_name(const std::string& kernel) {
-  const Strings words =
-      split(replace_all(kernel, "(anonymous namespace)", "").substr(0, kernel.find_first_of("<(", 1)), " :");
-  return words.empty() ? kernel : words.back().substr(0, words.back().find_first_of("<("));
 }
 
 Strings nvprof_options_for(const Items& items) {
@@ -78,7 +72,10 @@ class Nvprof : public ExternalProfiler {
   }
 
   Abilities abilities() const override {
-    return {.runs_builtin = !worker_program().empty(), .traces = true, .replays_application = true};
+    return {.runs_builtin = !worker_program().empty(),
+            .traces = true,
+            .replays_application = true,
+            .chooses_kernels = true};
   }
 
   TypedMetrics typed_metrics() override {
@@ -106,66 +103,93 @@ class Nvprof : public ExternalProfiler {
   TrialResult run(const Trial& trial) override {
     if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
     const ScratchFolder folder(tools_.runner.scratch());
-    Strings options = trial.stage == Stage::builtin ? Strings{} : program_options(trial);
-    const bool many_processes =
-        contains(options, "--profile-child-processes") || contains(options, "--profile-all-processes");
+    const TypedCommand recipe = recipe_for(trial);
+    const bool many_processes = recipe.has("profile-child-processes");
     const std::string process = many_processes ? "-%p" : "";
-    append(options, {"--csv", "--print-gpu-trace", "--log-file", folder.path("nvprof" + process + ".log")});
+    TypedCommand command = recipe.without(grammar_.replaced).with_flag("csv").with_flag("print-gpu-trace");
+    command = command.with("log-file", rank_file(folder, "nvprof", process + ".log"));
     const bool exported =
-        trial.stage == Stage::typed && (typed_.has("export-profile") || typed_.has("output-profile"));
+        trial.stage == Stage::typed && (recipe.has("export-profile") || recipe.has("output-profile"));
     if (!trial.native_path.empty()) {
       const std::string stem = trial.native_path.substr(0, trial.native_path.rfind('.'));
-      append(options, {"--export-profile", replace_all(stem, "%", "%%") + process + ".nvprof"});
+      command = command.with("export-profile", replace_all(stem, "%", "%%") + process + ".nvprof");
     } else if (exported || !names_of_kind(trial.items, ItemKind::analysis).empty()) {
-      append(options, {"--export-profile", folder.path("profile" + process + ".nvprof")});
+      command = command.with("export-profile", rank_file(folder, "profile", process + ".nvprof"));
     }
     Strings expected = names_of_kind(trial.items, ItemKind::metric);
     append(expected, names_of_kind(trial.items, ItemKind::event));
     std::erase(expected, "all");
-    if (trial.stage == Stage::typed && typed_.has("analysis-metrics")) expected.clear();
-    if (trial.stage != Stage::typed) append(options, nvprof_options_for(trial.items));
+    if (trial.stage == Stage::typed) {
+      expected =
+          split(join(recipe.values_of("metrics"), ",") + "," + join(recipe.values_of("events"), ","), ",");
+      std::erase(expected, "all");
+      if (recipe.has("analysis-metrics")) expected.clear();
+      if (!trial.items.empty() && !recipe.has("analysis-metrics") &&
+          contains(recipe.values_of("metrics"), "all"))
+        append(expected, names_of_kind(trial.items, ItemKind::metric));
+    }
 
-    TrialResult result = profile(trial, options, folder, expected);
+    TrialResult result = profile(trial, command, folder, expected);
     if (trial.stage == Stage::trace) result.kernels = summarise(result.table);
     return result;
   }
 
- private:
-  Strings list_events() const {
-    try {
-      return parse_nvprof_listing(ask({"--query-events"}));
-    } catch (const Blocked&) {
-      return {};
+  TypedCommand recipe_for(const Trial& trial) const override {
+    TypedCommand command = trial.command.value_or(typed_);
+    if (trial.stage == Stage::builtin) command.options.clear();
+    if (trial.stage != Stage::typed) {
+      command = command.without(grammar_.measuring);
+      const Strings asked = nvprof_options_for(trial.items);
+      for (std::size_t i = 0; i < asked.size(); i += 2)
+        command = command.with(asked[i].substr(2), asked[i + 1]);
     }
-  }
+    if (trial.stage == Stage::builtin) return command;
 
-  Strings program_options(const Trial& trial) const {
-    Strings dropped = split("export-profile output-profile force-overwrite log-file csv print- quiet", " ");
-    if (trial.stage != Stage::typed)
-      append(dropped, {"metrics", "events", "source-level-analysis", "analysis-metrics"});
-    if (trial.replay) dropped.emplace_back("replay-mode");
-    const Strings asked = trial.stage == Stage::typed ? Strings{} : nvprof_options_for(trial.items);
-    for (const auto& word : asked) {
-      if (word.starts_with("--")) dropped.push_back(word.substr(2));
-    }
     // --kernels is a scope for the options after it.
-    Strings options;
-    if (!trial.only_kernel.empty() || (!target_.selection.kernel.empty() && trial.stage != Stage::trace)) {
-      dropped.emplace_back("kernels");
-      options = {"--kernels", trial.only_kernel.empty() ? "::" + target_.selection.kernel + ":"
-                                                        : function_name(trial.only_kernel)};
-    }
-    append(options, typed_.options_without(dropped));
-    if (!target_.selection.profile_from_start && !typed_.has("profile-from-start"))
-      append(options, {"--profile-from-start", "off"});
+    const std::string kernels = kernel_scope(trial);
+    if (!kernels.empty() || trial.stage == Stage::trace) command = command.without({"kernels"});
+    if (!kernels.empty()) command.options.insert(command.options.begin(), make_option("kernels", kernels));
+    if (!target_.selection.profile_from_start) command = command.with("profile-from-start", "off");
     if (trial.replay == Replay::application) {
       // nvprof refuses to follow child processes under application replay.
-      std::erase(options, "--profile-child-processes");
-      append(options, {"--replay-mode", "application"});
-    } else if (target_.typed_command.empty()) {
-      options.emplace_back("--profile-child-processes");
+      return command.without({"profile-child-processes"}).with("replay-mode", "application");
     }
-    return options;
+    if (trial.replay) command = command.without({"replay-mode"});
+    // The trace is to show all that the program launches.
+    if (trial.stage == Stage::trace) command = command.without(grammar_.filters);
+    const bool follows_children = target_.typed_command.empty() || trial.stage == Stage::trace;
+    return follows_children ? command.without({"replay-mode"}).with_flag("profile-child-processes") : command;
+  }
+
+  Corrections corrections(const TypedCommand& command, const TypedOption& option,
+                          const ProgramFacts& facts) const override {
+    if (option.name != "kernels" || contains(option.value, ":"))
+      return respellings(grammar_, command, option);
+    const Strings functions = function_names(facts.kernels);
+    const std::string meant = likely_meant(option.value, functions);
+    if (meant.empty() || meant == option.value) return {};
+    return {changed_to(command, option, meant,
+                       {say(Say::no_such_kernel, private_text(option.value), listed_names(functions))})};
+  }
+
+  Corrections ways_to_more_kernels(const TypedCommand& command) const override {
+    if (command.has("profile-child-processes")) return {};
+    return {{command.with_flag("profile-child-processes"),
+             say(Say::use_option, "--profile-child-processes"),
+             {say(Say::kernels_in_child)}}};
+  }
+
+ private:
+  Strings list_events() const { return parse_nvprof_listing(ask_if_possible({"--query-events"})); }
+
+  std::string kernel_scope(const Trial& trial) const {
+    if (trial.stage == Stage::trace) return {};
+    if (trial.only_kernels.size() == 1) return trial.only_kernels.front();
+    if (!trial.only_kernels.empty()) return "::" + any_of_pattern(trial.only_kernels) + ":";
+    // The colon separates the scope's parts, so the pattern has none of its own.
+    if (!trial.skipped_kernels.empty())
+      return "::^(?!.*(" + any_of_pattern(trial.skipped_kernels) + ")).*" + target_.selection.kernel + ":";
+    return target_.selection.kernel.empty() ? "" : "::" + target_.selection.kernel + ":";
   }
 };
 
@@ -181,8 +205,11 @@ const Backend& nvprof_backend() {
           "print-summary-per-gpu "
           "print-nvlink-topology print-pci-topology",
           " "),
-      .handled = split(
-          "metrics events source-level-analysis export-profile output-profile log-file replay-mode kernels",
+      .valued = split(
+          "metrics events source-level-analysis export-profile output-profile log-file replay-mode kernels "
+          "devices profile-from-start profile-api-trace unified-memory-profiling timeout "
+          "normalized-time-unit "
+          "import-profile",
           " "),
       .short_names = {{'h', "help"},
                       {'V', "version"},
@@ -194,7 +221,13 @@ const Backend& nvprof_backend() {
                       {'t', "timeout"},
                       {'u', "normalized-time-unit"},
                       {'o', "export-profile"},
-                      {'i', "import-profile"}}};
+                      {'i', "import-profile"}},
+      .is_strict = true,
+      .measuring = split("metrics events source-level-analysis analysis-metrics", " "),
+      .replaced = split("export-profile output-profile force-overwrite log-file csv print- quiet", " "),
+      .filters = {"kernels", "devices", "profile-from-start"},
+      .file_names = {"export-profile", "output-profile", "log-file"},
+      .other_modes = {"import-profile", "profile-all-processes"}};
   static const Backend backend{
       .kind = ProfilerKind::nvprof,
       .name = "nvprof",
@@ -209,7 +242,8 @@ const Backend& nvprof_backend() {
                       .csv_options = "--csv --print-gpu-trace",
                       .native_extension = ".nvprof",
                       .native_viewers = "`nvvp FILE` or `nvprof --import-profile FILE`",
-                      .log_pattern = R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))"},
+                      .log_pattern = R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))",
+                      .refusal_rule = "nvprof-bad-option"},
       .open = open_as<Nvprof>};
   return backend;
 }

@@ -8,7 +8,9 @@
 
 #include "base/limits.h"
 #include "process/interrupt.h"
+#include "process/stopwatch.h"
 #include "profilers/devices.h"
+#include "profilers/wrapper.h"
 
 namespace metric_bisect {
 namespace {
@@ -33,6 +35,16 @@ Observation observe(const Tools& tools, const Command& command, const Trial& tri
       return false;
     };
   }
+  std::optional<Stopwatch> stopwatch;
+  if (trial.enough_seconds > 0) {
+    // It is first asked when the command starts, which is after any queue.
+    watch.should_stop = [&] {
+      return (stopwatch ? *stopwatch : stopwatch.emplace()).read() >= trial.enough_seconds;
+    };
+  }
+  watch.patience = trial.patience;
+  // A profiler that hangs keeps a processor busy, and a program that waits does not.
+  watch.work_is_progress = trial.stage == Stage::alone || trial.stage == Stage::trace;
   throw_if_interrupted();
   try {
     observation.finished = tools.runner.run(command, trial.timeout, watch);
@@ -45,11 +57,16 @@ Observation observe(const Tools& tools, const Command& command, const Trial& tri
 }
 
 Command program_command(const Target& target, const Trial& trial) {
-  return {target.program, pin_device(target, trial.slot), target.input_path};
+  return {unprofiled_command(target), pin_device(target, trial.slot), target.input_path};
 }
 
 Outcome failure_of(const Observation& observation) {
   const Ending ending = observation.finished.ending;
+  if (ending.kind == Ending::Kind::stalled) {
+    return failure(
+        Category::timeout, {kTimedOut},
+        fmt::format("it made no progress, and was ended after {:.3g} s", observation.finished.seconds));
+  }
   if (ending.kind == Ending::Kind::timed_out) {
     return failure(Category::timeout, {kTimedOut},
                    fmt::format("no end after {:.3g} s", observation.finished.seconds));

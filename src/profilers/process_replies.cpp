@@ -113,6 +113,12 @@ void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
   check_table_size(process.rows.size(), trial_.items.size());
 }
 
+std::uint64_t ProcessReplies::launches_seen() const {
+  std::uint64_t launches = 0;
+  for (const auto& [path, process] : processes_) launches += std::max(process.census.launches, process.begun);
+  return launches;
+}
+
 bool ProcessReplies::may_be_killed() const {
   const auto any = [&](auto holds) {
     return std::any_of(processes_.begin(), processes_.end(),

@@ -17,6 +17,8 @@ class ProcessReplies {
   void read();
 
   std::uint64_t launches_begun() const { return launches_begun_; }
+  // Profiled or not.
+  std::uint64_t launches_seen() const;
   // For --kill: whether the processes that profile anything have all had their last launch.
   bool may_be_killed() const;
 

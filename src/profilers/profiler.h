@@ -11,6 +11,7 @@
 #include "model/target.h"
 #include "process/runner.h"
 #include "profilers/backend.h"
+#include "profilers/typed_command.h"
 #include "rules/rule_base.h"
 #include "tables/trial_result.h"
 
@@ -26,7 +27,14 @@ struct Trial {
   Stage stage = Stage::configuration;
   Items items;  // in the order of their spellings
   std::optional<LaunchWindow> window;
-  std::string only_kernel;                 // for a profiler that has no windows
+  bool kill = false;                    // end the program after the window
+  bool first_launch_only = false;       // it is enough to see that anything is profiled
+  bool is_whole = false;                // it is never narrowed to a sample of the launches
+  bool offers_input = false;            // to the program alone, to see whether it reads any
+  std::optional<TypedCommand> command;  // in place of the user's
+  // By their function names.
+  Strings only_kernels;
+  Strings skipped_kernels;
   std::optional<std::int64_t> per_kernel;  // a sample, in place of all the launches that the target chooses
   std::optional<Replay> replay;            // with none, the profiler's own choice
   // For a profiler that runs one pass at a time.
@@ -38,10 +46,12 @@ struct Trial {
   std::string native_path;  // where to keep the profiler's own file
   std::size_t slot = 0;     // chooses among the target's devices
   double timeout = 0;
+  double enough_seconds = 0;  // if not 0, it has succeeded once it has lasted this long
+  double patience = 0;        // if not 0, it has hung once it makes no progress for this long
   std::function<void(std::uint64_t)> on_launches;  // many times a second, with those profiled so far
 };
 
-// The target's selection, narrowed by the trial's window or sample.
+// The target's selection, narrowed by the trial's kernels, window or sample.
 Selection selection_for(const Target& target, const Trial& trial);
 
 struct Abilities {
@@ -51,7 +61,8 @@ struct Abilities {
   bool has_windows = false;
   bool samples_kernels = false;  // it can profile a few launches of each kernel and shape
   bool replays_application = false;
-  bool runs_one_pass = false;  // so application replay and rotation are ours to arrange
+  bool chooses_kernels = false;  // by their names
+  bool runs_one_pass = false;    // so application replay and rotation are ours to arrange
 };
 
 // What the user's own command asks for.
@@ -76,6 +87,8 @@ struct Tools {
   double query_timeout = 60;  // for versions and lists
 };
 
+class ExternalProfiler;
+
 class Profiler {
  public:
   virtual ~Profiler() = default;
@@ -87,8 +100,14 @@ class Profiler {
   virtual const Catalog& catalog() const = 0;
   // For `all` and patterns. Throws where there is no list.
   virtual Strings all_names(bool every_suffix) = 0;
-  // What the user should know about how their own command was run.
-  virtual Messages notes_on_typed_command() const { return {}; }
+  // Null unless it is a program with options of its own.
+  virtual const ExternalProfiler* as_program() const { return nullptr; }
+  // A command with which the user can get what the trial gets. Empty if there is none.
+  virtual Strings command_for(const Trial& /*trial*/) const { return {}; }
+  // What the user should know about how the probes differ from this command of theirs.
+  virtual Messages notes_on(const TypedCommand& /*command*/) const { return {}; }
+  // The metrics that a section, a pattern or the like stands for. None if it cannot say.
+  virtual Strings metrics_in(const Item& /*item*/) { return {}; }
   virtual TypedMetrics typed_metrics() { return {}; }
   // For one that runs one pass at a time: each launch's values, from its counters in these files. Throws
   // Blocked.

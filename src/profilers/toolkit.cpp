@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/installation.h"
 #include "base/strings.h"
 
@@ -69,14 +70,27 @@ std::string find_cupti(const std::string& chosen) {
       chosen));
 }
 
-std::string find_profiler_program(const std::string& name, const std::string& chosen) {
-  Strings candidates{chosen, chosen + "/" + name, chosen + "/bin/" + name};
-  if (chosen.empty()) {
-    candidates = {name};
-    for (const auto& root : toolkit_roots()) candidates.push_back(fmt::format("{}/bin/{}", root, name));
-    append(candidates, matching("/opt/nvidia/nsight-compute", "*/" + name));
-  }
+Strings installed_versions(const std::string& name) {
+  Strings candidates{name};
+  for (const auto& root : toolkit_roots()) candidates.push_back(fmt::format("{}/bin/{}", root, name));
+  append(candidates, matching("/opt/nvidia/nsight-compute", "*/" + name));
+  append(candidates, matching("/opt/nvidia/nsight-systems", "*/bin/" + name));
+  Strings programs;
   for (const auto& candidate : candidates) {
+    const std::string found = find_program(candidate);
+    const auto is_the_same = [&](const std::string& known) { return same_file(known, found); };
+    if (!found.empty() && std::none_of(programs.begin(), programs.end(), is_the_same))
+      programs.push_back(fs::absolute(found).lexically_normal());
+  }
+  return programs;
+}
+
+std::string find_profiler_program(const std::string& name, const std::string& chosen) {
+  if (chosen.empty()) {
+    const Strings installed = installed_versions(name);
+    return installed.empty() ? "" : installed.front();
+  }
+  for (const auto& candidate : {chosen, chosen + "/" + name, chosen + "/bin/" + name}) {
     if (const auto found = find_program(candidate); !found.empty())
       return fs::absolute(found).lexically_normal();
   }

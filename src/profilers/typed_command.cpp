@@ -3,23 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <map>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/installation.h"
 #include "base/limits.h"
 
 namespace metric_bisect {
 namespace {
-
-std::string spelled_out(const Grammar& grammar, const std::string& name) {
-  Strings known = grammar.flags;
-  append(known, grammar.handled);
-  if (contains(known, name)) return name;
-  std::erase_if(known, [&](const std::string& candidate) { return !candidate.starts_with(name); });
-  return known.size() == 1 ? known.front() : name;
-}
 
 // ncu's file of arguments: one or more on each line, with # comments.
 Strings read_arguments(const std::string& path) {
@@ -33,118 +24,162 @@ Strings read_arguments(const std::string& path) {
   return words;
 }
 
-// Null if the word is no profiler's program.
-const Backend* backend_run_by(const std::string& word) {
-  for (const Backend* backend : all_backends()) {
-    if (backend->command_line &&
-        contains(backend->command_line->program_names, std::filesystem::path(word).filename().string()))
-      return backend;
+class CommandParser {
+ public:
+  CommandParser(const Grammar& grammar, const Strings& words)
+      : grammar_(grammar), rest_(words.rbegin(), words.rend()) {}
+
+  TypedCommand parse(std::size_t wrapper_words) {
+    TypedCommand command;
+    while (command.wrapper.size() < wrapper_words) command.wrapper.push_back(next());
+    command.profiler = {next()};
+    if (!rest_.empty() && !grammar_.subcommand.empty() && rest_.back() == grammar_.subcommand)
+      command.profiler.push_back(next());
+    while (!rest_.empty() && is_option(rest_.back())) {
+      const std::string word = next();
+      if (word == "--") break;
+      if (word.starts_with('@')) {
+        const Strings more = read_arguments(word.substr(1));
+        rest_.insert(rest_.end(), more.rbegin(), more.rend());
+      } else {
+        command.options.push_back(word.starts_with("--") ? long_option(word) : short_option(word));
+      }
+    }
+    command.program.assign(rest_.rbegin(), rest_.rend());
+    return command;
   }
-  return nullptr;
-}
+
+ private:
+  std::string next() {
+    std::string word = std::move(rest_.back());
+    rest_.pop_back();
+    return word;
+  }
+
+  bool is_option(const std::string& word) const {
+    return (word.starts_with('-') && word.size() > 1) ||
+           (grammar_.has_argument_files && word.starts_with('@'));
+  }
+
+  std::string spelled_out(const std::string& name) const {
+    if (grammar_.is_strict || grammar_.lists(name)) return name;
+    Strings known = grammar_.flags;
+    append(known, grammar_.valued);
+    std::erase_if(known, [&](const std::string& candidate) { return !candidate.starts_with(name); });
+    return known.size() == 1 ? known.front() : name;
+  }
+
+  TypedOption long_option(const std::string& word) {
+    const std::size_t equals = word.find('=');
+    const std::string name = spelled_out(word.substr(0, equals).substr(2));
+    if (equals != std::string::npos) return {name, word.substr(equals + 1), {word}};
+    return with_next_as_value({name, "", {word}});
+  }
+
+  TypedOption short_option(const std::string& word) {
+    const auto known = grammar_.short_names.find(word[1]);
+    if (known == grammar_.short_names.end()) return with_next_as_value({word.substr(1), "", {word}});
+    const std::string& name = known->second;
+    if (word.size() == 2) return with_next_as_value({name, "", {word}});
+    if (!contains(grammar_.flags, name)) return {name, word.substr(word[2] == '=' ? 3 : 2), {word}};
+    rest_.push_back("-" + word.substr(2));
+    return {name, "", {word.substr(0, 2)}};
+  }
+
+  TypedOption with_next_as_value(TypedOption option) {
+    if (contains(grammar_.flags, option.name) || rest_.empty() || rest_.back().starts_with("--"))
+      return option;
+    // Nothing says whether an option that is not listed takes a value, so it takes neither another option nor
+    // the program.
+    const bool is_no_value =
+        rest_.size() == 1 || is_option(rest_.back()) || !find_program(rest_.back()).empty();
+    if (!grammar_.lists(option.name) && is_no_value) return option;
+    option.value = next();
+    option.words.push_back(option.value);
+    return option;
+  }
+
+  const Grammar& grammar_;
+  Strings rest_;  // the next word last
+};
 
 }  // namespace
 
-TypedCommand::TypedCommand(const Backend& backend, const Strings& words) {
-  const Grammar& grammar = command_line_of(backend).grammar;
-  const std::string_view profiler = backend.name;
-  Strings rest(words.rbegin(), words.rend() - 1);
-  const auto next = [&] {
-    std::string word = std::move(rest.back());
-    rest.pop_back();
-    return word;
-  };
-  while (!rest.empty() &&
-         (rest.back().starts_with('-') || (grammar.has_argument_files && rest.back().starts_with('@')))) {
-    const std::string word = next();
-    if (word == "--") break;
-    if (word.starts_with('@')) {
-      const Strings more = read_arguments(word.substr(1));
-      rest.insert(rest.end(), more.rbegin(), more.rend());
-      continue;
-    }
-    TypedOption option;
-    if (word.starts_with("--")) {
-      const std::size_t equals = word.find('=');
-      option = {.name = spelled_out(grammar, word.substr(0, equals).substr(2)),
-                .has_value = equals != std::string::npos};
-      if (option.has_value) option.value = word.substr(equals + 1);
-    } else if (word.size() > 1 && grammar.short_names.contains(word[1])) {
-      option = {.name = grammar.short_names.at(word[1])};
-      const bool is_flag = contains(grammar.flags, option.name);
-      if (is_flag && word.size() > 2) rest.push_back("-" + word.substr(2));
-      if (!is_flag && word.size() > 2) option = {option.name, word.substr(2), true};
-    } else {
-      throw UserError(fmt::format("{} has no option '{}'. Check the command against {} --help.", profiler,
-                                  printable(word), profiler));
-    }
-    if (!option.has_value && !contains(grammar.flags, option.name) && !rest.empty() &&
-        !rest.back().starts_with("--")) {
-      option = {option.name, next(), true};
-    }
-    options_.push_back(std::move(option));
-  }
-  program_.assign(rest.rbegin(), rest.rend());
+TypedOption make_option(const std::string& name, const std::string& value) {
+  return {name, value, {"--" + name, value}};
 }
 
-bool TypedCommand::has(const std::string& name) const { return !values_of(name).empty(); }
+TypedOption make_flag(const std::string& name) { return {name, "", {"--" + name}}; }
+
+TypedOption with_value(TypedOption option, const std::string& value) {
+  if (option.words.size() != 2) return make_option(option.name, value);
+  option.value = option.words[1] = value;
+  return option;
+}
+
+TypedCommand parse_command(const Grammar& grammar, const Strings& words, std::size_t wrapper_words) {
+  return CommandParser(grammar, words).parse(wrapper_words);
+}
 
 Strings TypedCommand::values_of(const std::string& name) const {
   Strings values;
-  for (const TypedOption& option : options_) {
+  for (const TypedOption& option : options) {
     if (option.name == name) values.push_back(option.value);
   }
   return values;
 }
 
-Strings TypedCommand::options_without(const Strings& dropped) const {
-  Strings words;
-  for (const TypedOption& option : options_) {
-    const auto drops = [&](const std::string& name) {
-      return name.ends_with('-') ? option.name.starts_with(name) : option.name == name;
-    };
-    if (std::any_of(dropped.begin(), dropped.end(), drops)) continue;
-    words.push_back("--" + option.name);
-    if (option.has_value) words.push_back(option.value);
-  }
-  return words;
+std::string TypedCommand::value_of(const std::string& name) const {
+  return has(name) ? values_of(name).back() : "";
 }
 
-void refuse_sudo(const std::string& shell_text, std::string_view where) {
-  for (const std::string_view word : split_views(shell_text, " \t\n;&|()`'\"{}")) {
-    if (word.substr(word.rfind('/') + 1) != "sudo") continue;
-    throw UserError(fmt::format(
-        "metric-bisect never runs sudo. Take it out of {}, and run `sudo metric-bisect` instead.", where));
-  }
+Strings TypedCommand::option_words() const {
+  Strings all;
+  for (const TypedOption& option : options) append(all, option.words);
+  return all;
 }
 
-void take_program(const Strings& words, const Strings& invocation, Target& target) {
-  if (words.empty()) return;
-  if (std::filesystem::path(words[0]).filename() == "sudo") {
-    // sudo's own options go in front with it.
-    auto command = words.begin() + 1;
-    while (command != words.end() && command->starts_with('-')) {
-      command += contains(Strings{"-u", "-g"}, *command) && command + 1 != words.end() ? 2 : 1;
-    }
-    Strings line{"sudo"};
-    line.insert(line.end(), words.begin() + 1, command);
-    line.insert(line.end(), invocation.begin(), invocation.end() - static_cast<std::ptrdiff_t>(words.size()));
-    line.insert(line.end(), command, words.end());
-    throw UserError("metric-bisect never runs sudo. To profile as root, run:\n  " +
-                    printable(shell_join(line)));
-  }
-  target.program = words;
-  for (const auto& word : words) refuse_sudo(word, "the command");
-  const Backend* backend = backend_run_by(words[0]);
-  if (backend == nullptr) return;
-  target.profiler = backend->kind;
-  target.typed_command = words;
-  target.program = TypedCommand(*backend, words).program();
-  if (target.program.empty())
-    throw UserError(
-        fmt::format("the {0} command has no program. Give it whole: -- {0} OPTIONS ./app", backend->name));
-  // An argument file may have named it.
-  for (const auto& word : target.program) refuse_sudo(word, "the command");
+Strings TypedCommand::words() const {
+  Strings all = wrapper;
+  append(all, profiler);
+  append(all, option_words());
+  append(all, program);
+  return all;
+}
+
+TypedCommand TypedCommand::without(const Strings& names) const {
+  TypedCommand changed = *this;
+  std::erase_if(changed.options, [&](const TypedOption& option) { return has_role(names, option.name); });
+  return changed;
+}
+
+TypedCommand TypedCommand::with_added(const TypedOption& option) const {
+  TypedCommand changed = *this;
+  changed.options.push_back(option);
+  return changed;
+}
+
+TypedCommand TypedCommand::with(const std::string& name, const std::string& value) const {
+  const auto first = std::find_if(options.begin(), options.end(),
+                                  [&](const TypedOption& option) { return option.name == name; });
+  if (first == options.end()) return with_added(make_option(name, value));
+  TypedCommand changed = without({name});
+  changed.options.insert(changed.options.begin() + (first - options.begin()), with_value(*first, value));
+  return changed;
+}
+
+TypedCommand TypedCommand::with_flag(const std::string& name) const {
+  return has(name) ? *this : with_added(make_flag(name));
+}
+
+TypedCommand TypedCommand::with_replaced(const TypedOption& old,
+                                         const std::vector<TypedOption>& replacements) const {
+  TypedCommand changed = *this;
+  const auto place = std::find_if(changed.options.begin(), changed.options.end(),
+                                  [&](const TypedOption& option) { return option.words == old.words; });
+  if (place != changed.options.end())
+    changed.options.insert(changed.options.erase(place), replacements.begin(), replacements.end());
+  return changed;
 }
 
 }  // namespace metric_bisect

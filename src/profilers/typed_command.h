@@ -1,41 +1,52 @@
-// An ncu or nvprof command line, just as the user typed it.
+// A profiler's command line as the user typed it, and the changes that can be made to it.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "profilers/backend.h"
+#include "profilers/grammar.h"
 
 namespace metric_bisect {
 
 struct TypedOption {
   std::string name;  // the long form, without dashes
   std::string value;
-  bool has_value = false;
+  Strings words;  // as they were typed
+
+  std::string text() const { return join(words, " "); }
 };
 
-class TypedCommand {
- public:
-  TypedCommand() = default;
-  // `words` starts with the profiler.
-  TypedCommand(const Backend& backend, const Strings& words);
+TypedOption make_option(const std::string& name, const std::string& value);
+TypedOption make_flag(const std::string& name);
 
-  const Strings& program() const { return program_; }
-  bool has(const std::string& name) const;
+struct TypedCommand {
+  Strings wrapper;   // what stands in front, such as `mpirun -n 2`
+  Strings profiler;  // its program, and its subcommand if it has one
+  std::vector<TypedOption> options;
+  Strings program;
+
+  bool has(const std::string& name) const { return !values_of(name).empty(); }
   Strings values_of(const std::string& name) const;
-  // The options in their order, without the dropped ones. A name that ends in '-' drops all that start so.
-  Strings options_without(const Strings& dropped) const;
+  // The last one given, or empty.
+  std::string value_of(const std::string& name) const;
+  Strings option_words() const;
+  Strings words() const;
 
- private:
-  std::vector<TypedOption> options_;
-  Strings program_;
+  // `names` is a list of roles, as in Grammar.
+  TypedCommand without(const Strings& names) const;
+  TypedCommand with_added(const TypedOption& option) const;
+  // In the place of the option of that name, and with its spelling, or else at the end.
+  TypedCommand with(const std::string& name, const std::string& value) const;
+  TypedCommand with_flag(const std::string& name) const;
+  // Changes one of several options of the same name.
+  TypedCommand with_replaced(const TypedOption& old, const std::vector<TypedOption>& replacements) const;
 };
 
-// Throws a UserError if any word of it is sudo. `where` is the option that gave it.
-void refuse_sudo(const std::string& shell_text, std::string_view where);
+// The option with another value, spelt as it was.
+TypedOption with_value(TypedOption option, const std::string& value);
 
-// Sets the target's program from what follows "--", and its profiler too if that is an ncu or nvprof command.
-// `invocation` is the whole command line, for the advice that refuses sudo.
-void take_program(const Strings& words, const Strings& invocation, Target& target);
+// The profiler is the word after the first `wrapper_words`.
+TypedCommand parse_command(const Grammar& grammar, const Strings& words, std::size_t wrapper_words);
 
 }  // namespace metric_bisect

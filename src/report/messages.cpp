@@ -83,6 +83,18 @@ const char* words_for(Say kind) {
       return "[{}] {}";
     case Say::control_typed:
       return "your command";
+    case Say::control_typed_again:
+      return "your command, with more time";
+    case Say::control_no_options:
+      return "without its options";
+    case Say::control_some_options:
+      return "with only {}";
+    case Say::control_corrected:
+      return "corrected command";
+    case Say::control_named_metric:
+      return "the metric that the error names";
+    case Say::control_input:
+      return "program alone, given input";
     case Say::control_alone:
       return "program alone";
     case Say::control_trace:
@@ -105,18 +117,22 @@ const char* words_for(Say kind) {
       return "program, other metrics";
     case Say::control_builtin_those_metrics:
       return "built-in kernel, those metrics";
-    case Say::control_no_launch:
-      return "program, no launch profiled";
-    case Say::control_first_launches:
-      return "program, first {}";
-    case Say::control_one_launch:
-      return "program, launch {} only";
     case Say::control_no_kernel:
       return "program, no kernel profiled";
-    case Say::control_one_kernel:
-      return "program, kernel {} only";
     case Say::control_application_replay:
       return "program, application replay";
+    case Say::control_only_kernels:
+      return "program, only {}";
+    case Say::control_other_kernels:
+      return "program, all but {}";
+    case Say::control_few_launches:
+      return "program, only the launches where it failed";
+    case Say::control_one_pass:
+      return "program, one pass in each run";
+    case Say::control_own_collector:
+      return "metric-bisect's own collector";
+    case Say::control_other_version:
+      return "another version";
     case Say::category_meaning:
       return "{}{}.";
     case Say::named_code:
@@ -154,12 +170,83 @@ const char* words_for(Say kind) {
     case Say::breaks_with_no_kernel:
       return "It breaks even when no kernel is profiled, so the fault lies elsewhere, such as in a memset or "
              "a copy.";
-    case Say::launch_breaks_alone:
-      return "Profiling launch {} alone breaks it.";
-    case Say::launch_breaks_after_others:
-      return "Profiling launch {} along with earlier ones breaks it.";
-    case Say::one_kernel_breaks:
-      return "Profiling one kernel alone is enough to break it.";
+    case Say::kernel_not_replayable:
+      return "The kernel {} works when it is profiled in one pass, and breaks when it is replayed for more. "
+             "Kernels that talk to the host or to another GPU behave this way.";
+    case Say::kernel_must_overlap:
+      return "The profiler runs one kernel at a time, and the program fails when {} is profiled, even in one "
+             "pass. Kernels that wait for each other, such as NCCL's, behave this way.";
+    case Say::overruns_deadline:
+      return "It fails when many launches of {} are profiled, and works when only the launches at which it "
+             "failed are. Programs with a deadline or a watchdog behave this way, because profiling slows "
+             "each launch.";
+    case Say::kernel_breaks:
+      return "Profiling only {} is enough to break it.";
+    case Say::lacks_memory_for_replay:
+      return "It runs out of memory then. To replay a kernel, the profiler keeps a copy of the program's GPU "
+             "memory.";
+    case Say::kernels_missed:
+      return "The command ends cleanly, but it profiled only {} of the program's {}, and none of {}.";
+    case Say::graph_nodes_skipped:
+      return "The kernels run inside a CUDA graph whose nodes ncu cannot profile one by one, such as a graph "
+             "with a loop or a condition.";
+    case Say::kernels_in_child:
+      return "The kernels run in a child process, which the command does not follow.";
+    case Say::option_at_fault:
+      return "The command fails this way with `{}`, and not without it.";
+    case Say::options_at_fault:
+      return "The command fails this way with `{}` together, and not with any one taken out.";
+    case Say::no_such_option:
+      return "This profiler has no option {}.";
+    case Say::no_equals_sign:
+      return "This profiler takes an option's value after a space, and not after an equals sign.";
+    case Say::no_such_kernel:
+      return "No kernel matches {}. The program launches {}.";
+    case Say::filter_is_exact:
+      return "{} is only a part of a kernel's name, and the filter needs `regex:` to match a part.";
+    case Say::filter_needs_whole_name:
+      return "The filter {} has more than a function's name in it, and by default ncu compares only that "
+             "name.";
+    case Say::filter_needs_function_name:
+      return "The filter {} fits a function's name, and not the form that --kernel-name-base chooses.";
+    case Say::skips_every_launch:
+      return "`{}` skips them all: the program makes only {}.";
+    case Say::skips_every_match:
+      return "`{}` skips them all: the kernel filter lets only {} through.";
+    case Say::ranges_need_nvtx:
+      return "ncu heeds NVTX ranges only with --nvtx.";
+    case Say::range_needs_slash:
+      return "The program opens the range {} with a push and a pop, and ncu needs a slash after the name of "
+             "such a range.";
+    case Say::no_such_range:
+      return "No NVTX range that holds a launch is named {}. The program has {}.";
+    case Say::no_ranges_at_all:
+      return "The program launches no kernel inside an NVTX range.";
+    case Say::never_starts_profiler:
+      return "The profiler waits for the program to call cudaProfilerStart, which it never does.";
+    case Say::no_range_to_replay:
+      return "Range replay profiles only a range that the program marks with cudaProfilerStart, or that "
+             "--nvtx-include names. There is neither.";
+    case Say::report_file_exists:
+      return "The report file {} exists already, and ncu does not overwrite it.";
+    case Say::capture_needs_nvtx_trace:
+      return "nsys sees an NVTX range only if --trace has nvtx.";
+    case Say::capture_needs_registered_name:
+      return "By default nsys starts a capture only for a range whose name the program has registered with "
+             "NVTX, and this name is a plain string.";
+    case Say::still_running:
+      return "The program had not ended by itself after {}, and was waiting rather than working, as a server "
+             "does. If it is only slow, give --timeout.";
+    case Say::still_launching:
+      return "The program had not ended after {} launches.";
+    case Say::prints_only_at_the_end:
+      return "The profiler gives its results only when the program ends.";
+    case Say::may_wait_for_something:
+      return "It may be waiting for a client or for a file.";
+    case Say::reads_input:
+      return "The program reads its standard input, and metric-bisect gives it none unless you name a file.";
+    case Say::profiler_inside_program:
+      return "The program starts {} itself, so its options cannot be changed from outside.";
     case Say::renamed_metric:
       return "{} is nvprof's name. ncu and CUPTI call it {}";
     case Say::run_diagnose:
@@ -176,10 +263,52 @@ const char* words_for(Say kind) {
       return "Application replay works: add --replay-mode application to the profiler's command.";
     case Say::application_replay_fails:
       return "Application replay fails too.";
-    case Say::try_application_replay:
-      return "Try application replay: -- ncu --replay-mode application PROGRAM";
     case Say::profile_other_kernels:
       return "Profile the other kernels with --kernel, and check this one with compute-sanitizer.";
+    case Say::give_input:
+      return "Put the program's input in a file, and run:";
+    case Say::give_profiler_command:
+      return "Give the command that the script runs: metric-bisect diagnose -- {} OPTIONS ./app";
+    case Say::let_it_end:
+      return "Give a command that makes the program do some work and then end, or add --timeout SECONDS if "
+             "it is only slow.";
+    case Say::use_option:
+      return "Use `{}`.";
+    case Say::drop_option:
+      return "Leave out `{}`.";
+    case Say::drop_metrics:
+      return "Leave out what fails by itself.";
+    case Say::split_metrics:
+      return "Split the metrics into {}.";
+    case Say::end_the_program:
+      return "End the program once the launches are profiled.";
+    case Say::use_application_replay:
+      return "Use application replay, which runs the whole program once for each pass.";
+    case Say::use_one_pass_groups:
+      return "Collect in {} of one pass each, so that no kernel is replayed.";
+    case Say::use_whole_graphs:
+      return "Profile each CUDA graph as a whole.";
+    case Say::leave_kernels_out:
+      return "Leave out {}.";
+    case Say::use_fewer_launches:
+      return "Profile fewer launches.";
+    case Say::use_communicator:
+      return "Let ncu replay the ranks' kernels together.";
+    case Say::use_own_collector:
+      return "Use metric-bisect's own collector, which never replays a kernel and takes about 1 ms for a "
+             "launch.";
+    case Say::use_other_version:
+      return "Use {} {}, which is installed too.";
+    case Say::loses_unmatched_launches:
+      return "It drops the launches that are not in every run.";
+    case Say::loses_graph_nodes:
+      return "A graph has one row, with the totals of its kernels.";
+    case Say::loses_missed_launches:
+      return "Their launches are in no total either.";
+    case Say::loses_later_launches:
+      return "It profiles only the first {}.";
+    case Say::loses_repeated_launches:
+      return "It profiles only the first {} of each kernel and shape.";
     case Say::check_a_chip:
       return "With no GPU, check a chip's configuration stage: metric-bisect diagnose --chip GH100";
     case Say::install_toolkit:
@@ -219,8 +348,29 @@ const char* words_for(Say kind) {
     case Say::control_failed_again:
       return "A control that passed at the start failed when it was repeated, so no metric is blamed.";
     case Say::clocks_not_locked:
-      return "Your command was run with --clock-control none, because metric-bisect never locks clocks. If "
-             "it still fails for you, as it does on a MIG instance, add that option.";
+      return "metric-bisect never locks clocks, so ncu's clock control was not tested. If the command still "
+             "fails for you, as it does on a MIG instance, run:";
+    case Say::config_file_ignored:
+      return "The probes ran with --config-file off, so your config.ncu-cfg was not tested. If the command "
+             "still fails for you, add that option.";
+    case Say::config_file_not_bisected:
+      return "Every probe also had the options in the file that --config-file-path names. Those were not "
+             "bisected.";
+    case Say::output_redirected:
+      return "The probes wrote to a temporary folder, and left the files that your command names alone.";
+    case Say::recording_not_imported:
+      return "This nsys records a .qdstrm file, and cannot convert it to a report. Open that file with a "
+             "whole Nsight Systems of the same version.";
+    case Say::metrics_skipped:
+      return "The profiler warns that this device lacks {}, and collects the rest.";
+    case Say::item_opened:
+      return "{} fails as a whole, so it was opened into its {}.";
+    case Say::runs_on_after_its_launches:
+      return "Your command had not ended after {}. The profiler had its launches by then, but gives its "
+             "results only when the program ends.";
+    case Say::input_taken:
+      return "The program reads its standard input, so every run was given what metric-bisect's own input "
+             "held.";
     case Say::configuration_works:
       return "Configuration: {} can be configured, in {} and {}. Now trying your program.";
     case Say::configuration_fails_alone:

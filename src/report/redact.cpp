@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "model/kernel_name.h"
 #include "profilers/backend.h"
 #include "report/messages.h"
 
@@ -35,9 +36,10 @@ void redact_versions(std::vector<VersionTrial>& trials, const Target& target) {
 
 void redact_target(Target& target) {
   for (std::string* text :
-       {&target.run, &target.launcher, &target.profiler_path, &target.nvperf_path, &target.input_path})
+       {&target.run, &target.launcher, &target.profiler_path, &target.nvperf_path, &target.input_name})
     blank(*text);
   target.selection = {.launch_count = target.selection.launch_count, .kill = target.selection.kill};
+  target.wrapper.clear();
   if (!target.program.empty()) target.program = {kRedacted};
   if (!target.typed_command.empty()) target.typed_command = {std::string(backend_of(target).name), kRedacted};
 }
@@ -71,6 +73,8 @@ class PathsAsNames {
     for (Strings& together : report.keep_together) replace(together);
     for (Finding& finding : report.findings) replace(finding);
     for (ProbeRecord& probe : report.probes) replace(probe.others);
+    for (Remedy& remedy : report.remedies) replace(remedy.missing_metrics);
+    for (Remedy& remedy : report.failed_remedies) replace(remedy.missing_metrics);
     if (!report.plan) return;
     for (PlanGroup& group : report.plan->groups) replace(group.metrics);
     for (Exclusion& excluded : report.plan->excluded) replace(excluded.metric);
@@ -80,16 +84,57 @@ class PathsAsNames {
   std::map<std::string, std::string> numbered_;
 };
 
-void redact_finding(Finding& finding, const Report& report) {
-  redact_failure(finding, report.target);
-  redact_versions(finding.versions, report.target);
+// Numbers the kernels as the report lists them.
+class KernelAliases {
+ public:
+  explicit KernelAliases(const std::vector<KernelSummary>& kernels) {
+    for (const KernelSummary& kernel : kernels) numbers_.emplace(function_name(kernel.name), ++count_);
+  }
+
+  void replace(std::string& name) {
+    if (name.empty()) return;
+    const auto [entry, is_new] = numbers_.emplace(function_name(name), count_ + 1);
+    if (is_new) ++count_;
+    name = fmt::format("kernel_{}", entry->second);
+  }
+
+  void replace(Strings& names) {
+    for (auto& name : names) replace(name);
+  }
+
+ private:
+  std::map<std::string, std::size_t> numbers_;
+  std::size_t count_ = 0;
+};
+
+void redact_finding(Finding& finding, const Target& target, KernelAliases& kernels) {
+  redact_failure(finding, target);
+  redact_versions(finding.versions, target);
   finding.kernel_log.clear();
+  finding.cause = redacted(finding.cause);
   finding.fixes = redacted(finding.fixes);
-  auto* breaks = std::get_if<BreaksProgram>(&finding.detail);
-  if (breaks == nullptr || breaks->kernel.empty()) return;
-  const auto traced = std::find_if(report.kernels.begin(), report.kernels.end(),
-                                   [&](const auto& kernel) { return kernel.name == breaks->kernel; });
-  breaks->kernel = fmt::format("kernel_{}", traced - report.kernels.begin() + 1);
+  if (auto* breaks = std::get_if<BreaksProgram>(&finding.detail)) {
+    kernels.replace(breaks->kernel);
+    kernels.replace(breaks->kernels);
+  }
+  if (auto* missed = std::get_if<MissedKernels>(&finding.detail)) kernels.replace(missed->kernels);
+  auto* bad = std::get_if<BadOptions>(&finding.detail);
+  for (std::size_t i = 0; bad != nullptr && i < bad->options.size(); ++i) {
+    // Only the option's name is kept. A short option may have its value joined to it.
+    std::string name;
+    RE2::PartialMatch(bad->options[i], R"(^(--[a-z-]+|-\w))", &name);
+    bad->options[i] = name == bad->options[i] ? name : fmt::format("{} {}", name, kRedacted);
+  }
+}
+
+void redact_remedies(std::vector<Remedy>& remedies, const Target& target, KernelAliases& kernels) {
+  for (Remedy& remedy : remedies) {
+    remedy.changes = redacted(remedy.changes);
+    remedy.losses = redacted(remedy.losses);
+    remedy.commands = {{kRedacted}};
+    kernels.replace(remedy.missing_kernels);
+    redact_failure(remedy.outcome, target);
+  }
 }
 
 }  // namespace
@@ -102,11 +147,15 @@ Report redacted(Report report) {
   redact_versions(report.versions, report.target);
   if (report.stop) report.stop = redacted(*report.stop);
   report.notes = redacted(report.notes);
-  for (Finding& finding : report.findings) redact_finding(finding, report);
+  KernelAliases kernels(report.kernels);
+  for (Finding& finding : report.findings) redact_finding(finding, report.target, kernels);
+  redact_remedies(report.remedies, report.target, kernels);
+  redact_remedies(report.failed_remedies, report.target, kernels);
   for (std::size_t i = 0; i < report.kernels.size(); ++i)
     report.kernels[i].name = fmt::format("kernel_{}", i + 1);
   for (ProbeRecord& probe : report.probes) {
     probe.command.clear();
+    if (probe.control) probe.control = redacted(*probe.control);
     redact_failure(probe.outcome, report.target);
   }
   PathsAsNames().replace(report);

@@ -7,6 +7,7 @@
 #include "model/metric_name.h"
 #include "profilers/backend.h"
 #include "report/messages.h"
+#include "report/remedy_wording.h"
 
 namespace metric_bisect {
 namespace {
@@ -21,6 +22,7 @@ std::string noun_for(const Strings& names, const Target& target) {
   const auto is_section = [&](const auto& name) {
     return parse_item(name, backend_of(target).item_kinds).kind == ItemKind::section;
   };
+  if (!command_line_of(printed_backend(target)).has_table) return "trace";
   return !names.empty() && std::all_of(names.begin(), names.end(), is_section) ? "section" : "metric";
 }
 
@@ -57,6 +59,7 @@ Passage subject_of(const Finding& finding) {
                                ? "Conflict"
                                : std::string(name_of(finding.category))};
   if (finding.as<CapacityLimit>() != nullptr) passage.label = "Too many";
+  if (!concerns_metrics(finding.category) || finding.as<BadOptions>() != nullptr) passage.label = "Cause";
   if (const auto* conflict = finding.as<Conflict>(); conflict != nullptr && !conflict->minimal_set.empty())
     passage.add(describe_set(conflict->minimal_set));
   if (const auto* untold = finding.as<CannotTell>())
@@ -86,7 +89,7 @@ Passage describe_finding(const Finding& finding, bool with_fixes) {
   Passage passage = subject_of(finding);
   const bool names_metrics = !passage.lines.empty();
   if (!names_metrics) passage.add(as_paragraph(finding.cause));
-  if (finding.as<CannotTell>() == nullptr)
+  if (finding.as<CannotTell>() == nullptr && finding.as<MissedKernels>() == nullptr)
     passage.add(finding.message.empty() ? describe(finding.signature) : finding.message);
   if (names_metrics) passage.add(as_paragraph(finding.cause));
   if (const std::vector<Strings> sets = minimal_sets_of(finding); sets.size() > 1)
@@ -95,7 +98,9 @@ Passage describe_finding(const Finding& finding, bool with_fixes) {
   add_rates(finding, passage);
   for (const auto& [name, nearest_name] : finding.nearest)
     passage.add(to_text(say(Say::no_such_metric, name, nearest_name)));
-  if (const auto* breaks = finding.as<BreaksProgram>(); breaks != nullptr && !breaks->kernel.empty())
+  // Release 1's causes do not name the kernel.
+  if (const auto* breaks = finding.as<BreaksProgram>();
+      breaks != nullptr && !breaks->kernel.empty() && breaks->kernels.empty())
     passage.add("Kernel: " + breaks->kernel);
   for (std::size_t i = 0; i < std::min(finding.kernel_log.size(), kKernelLinesShown); ++i)
     passage.add("Kernel log: " + finding.kernel_log[i]);
@@ -118,12 +123,26 @@ std::string describe_runs(const Report& report, const Plan& plan) {
   return fmt::format("{} collect{} {} ({})", count_of(runs, "run"), runs == 1 ? "s" : "", what, proof);
 }
 
-Line next_step(const Target& target, const std::string& path) {
+Line next_step(const Report& report, const std::string& path) {
+  const Target& target = report.target;
   if (path.empty()) return {"--format list prints every name; --out FILE saves the plan for collect."};
   if (backend_of(target).is_users_command)
     return {fmt::format("metric-bisect report {} --format list", shell_quote(path)), Line::Style::command};
-  const Strings& program = target.typed_command.empty() ? target.program : target.typed_command;
-  return {fmt::format("metric-bisect collect {} --out data.csv -- {}", shell_quote(path),
+  Strings program = target.typed_command.empty() ? target.program : target.typed_command;
+  // The plan holds for the command as it was corrected. `collect` puts each group's metrics into it.
+  const bool was_corrected =
+      !report.remedies.empty() && !report.remedies[0].commands.empty() && !report.redacted &&
+      std::any_of(report.findings.begin(), report.findings.end(),
+                  [](const Finding& finding) { return !concerns_metrics(finding.category); });
+  if (was_corrected && !target.typed_command.empty()) {
+    const auto shorter = [](const Strings& a, const Strings& b) {
+      return join(a, "").size() < join(b, "").size();
+    };
+    program =
+        *std::min_element(report.remedies[0].commands.begin(), report.remedies[0].commands.end(), shorter);
+  }
+  const std::string input = target.input_name.empty() ? "" : " --stdin " + shell_quote(target.input_name);
+  return {fmt::format("metric-bisect collect {}{} --out data.csv -- {}", shell_quote(path), input,
                       program.empty() ? "./app" : shell_join(program)),
           Line::Style::command};
 }
@@ -143,7 +162,7 @@ Passage describe_plan(const Report& report, const Plan& plan, const std::string&
   }
   if (plan.groups.size() > kGroupsShown)
     passage.add(fmt::format("  and {} more", plan.groups.size() - kGroupsShown), Line::Style::row);
-  passage.lines.push_back(next_step(report.target, path));
+  passage.lines.push_back(next_step(report, path));
   return passage;
 }
 
@@ -168,12 +187,27 @@ std::string answer_in_a_sentence(const Report& report) {
     return "inconclusive: " + to_text(report.stop.value_or(Stop{StopReason::stored}));
   if (report.findings.empty()) {
     const bool one_run = !report.plan || (report.plan->groups.size() == 1 && report.plan->excluded.empty());
+    if (one_run && !report.target.typed_command.empty() && report.remedies.empty() &&
+        report.task == Task::diagnose)
+      return "ok: your command works";
     if (!one_run)
       return fmt::format("{} for {}", count_of(report.plan->groups.size(), "safe group"), these(report));
     return fmt::format("ok: {} can be collected in one run ({} of {} passed)", these(report),
                        passed_probes(report), count_of(report.probes.size(), "run"));
   }
   const Finding& first = report.findings[0];
+  if (const auto* bad = first.as<BadOptions>())
+    return fmt::format("your command {} because of `{}` ({})",
+                       first.category == Category::no_kernels ? "profiles nothing" : "fails",
+                       join(bad->options, " "), name_of(report.verdict));
+  if (const auto* breaks = first.as<BreaksProgram>(); breaks != nullptr && !breaks->kernels.empty())
+    return fmt::format("your program breaks when the kernel `{}` is profiled ({})",
+                       join(breaks->kernels, "` and `"), name_of(report.verdict));
+  if (const auto* missed = first.as<MissedKernels>())
+    return fmt::format("your command misses {} of the program ({})",
+                       count_of(missed->kernels.size(), "kernel"), name_of(report.verdict));
+  if (first.signature.rule == kReadsInput)
+    return fmt::format("your program needs its input ({})", name_of(report.verdict));
   if (first.category == Category::metric_conflict) return these(report) + " cannot be collected in one run";
   if (const auto* untold = first.as<CannotTell>())
     return fmt::format("it cannot tell about {} of {}", with_commas(untold->metrics.size()), these(report));
@@ -229,8 +263,12 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
     // These are told below, with what else the plan leaves out.
     if (report.plan && finding.as<FailsAlone>() != nullptr && finding.signature.rule == kTooManyPasses)
       continue;
-    // The plan is the fix for what is wrong with metrics.
-    all.push_back(describe_finding(finding, !report.plan || !concerns_metrics(finding.category)));
+    const bool has_fix = !report.remedies.empty() || (report.plan && concerns_metrics(finding.category));
+    all.push_back(describe_finding(finding, !has_fix));
+    if (const std::string request = request_to_administrator(report, finding); !request.empty())
+      all.push_back(
+          {"Ask",
+           {{"If you cannot do that yourself, send this to the machine's administrator:"}, {request}}});
   }
   if (!report.smallest_failure.empty() && report.findings.empty()) {
     const Strings& set = report.smallest_failure;
@@ -240,7 +278,13 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
                     {"It is not proved minimal."}}});
   }
   if (report.plan) add_exclusions(*report.plan, all);
-  if (report.plan && !report.plan->groups.empty() && report.task != Task::check)
+  for (Passage& passage : remedy_passages(report, path)) all.push_back(std::move(passage));
+  // A remedy of one run says all that the plan would.
+  const bool has_fix =
+      !report.remedies.empty() && !report.remedies[0].changes.empty() && fits_on_screen(report.remedies[0]);
+  const bool has_table = command_line_of(printed_backend(report.target)).has_table;
+  if (report.plan && report.plan->groups.size() > (has_fix ? 1 : 0) && report.task != Task::check &&
+      has_table)
     all.push_back(describe_plan(report, *report.plan, path));
   if (!report.versions.empty()) add_versions(report.versions, all.emplace_back(Passage{"Versions"}));
   for (const auto& note : report.notes) all.push_back({"Note", {{to_text(note)}}});
@@ -255,7 +299,8 @@ std::string footer(const Report& report) {
   if (!report.target.needs_gpu && !report.probes.empty())
     text += " Checked without a GPU: configuration only.";
   if (report.plan && report.plan->verified == Verified::collection &&
-      !backend_of(report.target).is_users_command) {
+      !backend_of(report.target).is_users_command && report.remedies.empty() &&
+      report.target.typed_command.empty()) {
     text += report.target.program.empty() ? " Each group collected values from the built-in kernel."
                                           : " Each group collected values from your program.";
   }

@@ -74,6 +74,8 @@ struct StoredDetail {
   Strings metrics;
   std::size_t capacity = 0;
   std::string kernel;
+  Strings kernels;
+  Strings options;
 };
 
 struct Flatten {
@@ -86,7 +88,11 @@ struct Flatten {
     return {.conflict = {.minimal_set = {alone.metrics.front()}}, .metrics = alone.metrics};
   }
   StoredDetail operator()(const CannotTell& untold) const { return {.metrics = untold.metrics}; }
-  StoredDetail operator()(const BreaksProgram& breaks) const { return {.kernel = breaks.kernel}; }
+  StoredDetail operator()(const BreaksProgram& breaks) const {
+    return {.kernel = breaks.kernel, .kernels = breaks.kernels};
+  }
+  StoredDetail operator()(const MissedKernels& missed) const { return {.kernels = missed.kernels}; }
+  StoredDetail operator()(const BadOptions& bad) const { return {.options = bad.options}; }
 };
 
 FindingDetail detail_from(const StoredDetail& stored, const Finding& finding) {
@@ -94,7 +100,9 @@ FindingDetail detail_from(const StoredDetail& stored, const Finding& finding) {
   if (!stored.metrics.empty()) return FailsAlone{stored.metrics};
   if (stored.capacity != 0) return CapacityLimit{stored.capacity, stored.conflict};
   if (!stored.conflict.minimal_set.empty() || !stored.conflict.also.empty()) return stored.conflict;
-  if (!stored.kernel.empty()) return BreaksProgram{stored.kernel};
+  if (!stored.options.empty()) return BadOptions{stored.options};
+  if (finding.signature.rule == kKernelsMissed) return MissedKernels{stored.kernels};
+  if (!stored.kernel.empty()) return BreaksProgram{stored.kernel, stored.kernels};
   return GeneralFault{};
 }
 
@@ -209,9 +217,15 @@ Json to_json(const Finding& finding) {
   put(json, "nearest", finding.nearest);
   put(json, "capacity", detail.capacity);
   put(json, "kernel", detail.kernel);
+  put(json, "options", detail.options);
+  put(json, "kernels", detail.kernels);
+  if (finding.breakage) json["breakage"] = kBreakageNames.of(*finding.breakage);
   put(json, "kernel_log", finding.kernel_log);
   put(json, "message", finding.message);
   put(json, "cause", as_paragraph(finding.cause));
+  if (const std::string public_cause = as_paragraph(redacted(finding.cause));
+      public_cause != as_paragraph(finding.cause))
+    json["public_cause"] = public_cause;
   put_messages(json, "fixes", finding.fixes);
   put_runs(json, "", finding.own_runs);
   put_runs(json, "background_", finding.background);
@@ -229,11 +243,18 @@ Finding finding_from(const Json& json) {
   take(json, "metrics", detail.metrics);
   take(json, "capacity", detail.capacity);
   take(json, "kernel", detail.kernel);
+  take(json, "kernels", detail.kernels);
+  take(json, "options", detail.options);
+  finding.breakage = kBreakageNames.parse(json.value("breakage", ""));
   finding.detail = detail_from(detail, finding);
   take(json, "line", finding.line);
   take(json, "nearest", finding.nearest);
   take(json, "kernel_log", finding.kernel_log);
-  if (json.contains("cause")) finding.cause = {say(Say::verbatim, json.at("cause").get<std::string>())};
+  if (json.contains("cause")) {
+    Argument cause{json.at("cause").get<std::string>()};
+    take(json, "public_cause", cause.redacted);
+    finding.cause = {say(Say::verbatim, cause)};
+  }
   finding.fixes = messages_at(json, "fixes");
   finding.own_runs = runs_at(json, "");
   finding.background = runs_at(json, "background_");
@@ -263,6 +284,7 @@ Json to_json(const Census& census) {
             {"chosen", census.chosen},
             {"profiled", census.profiled},
             {"shapes", census.shapes}};
+  put(json, "graph_launches", census.graph_launches);
   put(json, "whole_graphs", census.whole_graphs);
   put(json, "profiler_starts", census.profiler_starts);
   put(json, "nvtx_ranges", census.nvtx_ranges);
@@ -277,6 +299,7 @@ Census census_from(const Json& json) {
   take(json, "chosen", census.chosen);
   take(json, "profiled", census.profiled);
   take(json, "shapes", census.shapes);
+  take(json, "graph_launches", census.graph_launches);
   take(json, "whole_graphs", census.whole_graphs);
   take(json, "profiler_starts", census.profiler_starts);
   take(json, "nvtx_ranges", census.nvtx_ranges);

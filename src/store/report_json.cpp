@@ -8,8 +8,10 @@
 #include "base/limits.h"
 #include "profilers/backend.h"
 #include "report/messages.h"
+#include "report/remedy_wording.h"
 #include "store/documents.h"
 #include "store/json.h"
+#include "store/remedy_json.h"
 
 namespace metric_bisect {
 namespace {
@@ -31,9 +33,11 @@ void take_name(const Json& json, const char* key, const EnumNames<Enum, Count>& 
 }
 
 // Of the controls, only the repeated one is treated apart from the rest.
-Message control_named(const std::string& name) {
+Message control_of(const Json& probe) {
+  Argument name{probe.at("control").get<std::string>()};
+  take(probe, "public_control", name.redacted);
   const Message repeated = say(Say::control_repeated);
-  return name == to_text(repeated) ? repeated : say(Say::verbatim, name);
+  return name.text == to_text(repeated) ? repeated : say(Say::verbatim, name);
 }
 
 Json to_json(const Target& target) {
@@ -51,6 +55,7 @@ Json to_json(const Target& target) {
   put(json, "launcher", target.launcher);
   put(json, "program", target.program);
   put(json, "typed_command", target.typed_command);
+  put(json, "wrapper", target.wrapper);
   const Selection& selection = target.selection;
   put(json, "kernel", selection.kernel);
   put(json, "skip_kernel", selection.skip_kernel);
@@ -60,7 +65,7 @@ Json to_json(const Target& target) {
   put(json, "nvtx_include", selection.nvtx_include);
   if (!selection.profile_from_start) json["profile_from_start"] = false;
   put(json, "kill", selection.kill);
-  put(json, "stdin", target.input_path);
+  put(json, "stdin", target.input_name);
   put(json, "availability_image", to_hex(target.availability));
   return json;
 }
@@ -85,6 +90,7 @@ Target target_from(const Json& json) {
   take(json, "launcher", target.launcher);
   take(json, "program", target.program);
   take(json, "typed_command", target.typed_command);
+  take(json, "wrapper", target.wrapper);
   Selection& selection = target.selection;
   take(json, "kernel", selection.kernel);
   take(json, "skip_kernel", selection.skip_kernel);
@@ -94,7 +100,7 @@ Target target_from(const Json& json) {
   take(json, "nvtx_include", selection.nvtx_include);
   take(json, "profile_from_start", selection.profile_from_start);
   take(json, "kill", selection.kill);
-  take(json, "stdin", target.input_path);
+  take(json, "stdin", target.input_name);
   const auto image = from_hex(json.value("availability_image", ""));
   if (!image || image->size() > limits::kImageBytes)
     throw std::invalid_argument("its availability image is not whole");
@@ -140,7 +146,11 @@ Json probes_to_json(const Report& report) {
   Json log = Json::array();
   for (const ProbeRecord& probe : report.probes) {
     Json json{{"id", log.size()}, {"stage", kStageNames.of(probe.stage)}};
-    if (probe.control) json["control"] = to_text(*probe.control);
+    if (probe.control) {
+      json["control"] = to_text(*probe.control);
+      if (const std::string name = to_text(redacted(*probe.control)); name != json["control"])
+        json["public_control"] = name;
+    }
     json["set"] = probe.set.text();
     put(json, "other_metrics", probe.others);
     json.update(metric_bisect::to_json(probe.outcome));
@@ -165,7 +175,7 @@ void take_probes(const Json& json, Report& report) {
     ProbeRecord& probe =
         report.probes.emplace_back(ProbeRecord{.set = std::move(*set), .outcome = outcome_from(item)});
     take_name(item, "stage", kStageNames, probe.stage);
-    if (item.contains("control")) probe.control = control_named(item.at("control").get<std::string>());
+    if (item.contains("control")) probe.control = control_of(item);
     take(item, "other_metrics", probe.others);
     take(item, "seconds", probe.seconds);
     take(item, "command", probe.command);
@@ -205,6 +215,8 @@ Report report_from(const Json& json) {
   for (const Json& item : items_of(json, "findings")) report.findings.push_back(finding_from(item));
   if (json.contains("plan") && !json.at("plan").is_null()) report.plan = plan_from(json.at("plan"));
   if (report.metrics.empty() && report.plan) report.metrics = metrics_in(*report.plan);
+  report.remedies = remedies_from(items_of(json, "remedies"));
+  report.failed_remedies = remedies_from(items_of(json, "failed_remedies"));
   report.versions = trials_from(items_of(json, "versions"));
   report.kernels = kernels_from(items_of(json, "kernels"));
   if (json.contains("coverage"))
@@ -225,7 +237,16 @@ std::string report_to_json(const Report& report) {
     if (public_text != json["unfinished"]) json["public_unfinished"] = public_text;
   }
   json["findings"] = Json::array();
-  for (const Finding& finding : report.findings) json["findings"].push_back(to_json(finding));
+  // A report of release 1 is written back with just the fields that it had.
+  const bool knows_remedies = parse_version(report.tool_version).first > 1;
+  for (const Finding& finding : report.findings) {
+    Json& stored = json["findings"].emplace_back(to_json(finding));
+    if (!knows_remedies) continue;
+    for (const char* key : {"options", "kernels"}) stored.emplace(key, Json::array());
+    put(stored, "for_administrator", request_to_administrator(report, finding));
+  }
+  if (knows_remedies || !report.remedies.empty()) json["remedies"] = to_json(report.remedies);
+  if (!report.failed_remedies.empty()) json["failed_remedies"] = to_json(report.failed_remedies);
   put(json, "smallest_failure", report.smallest_failure);
   if (!report.versions.empty()) json["versions"] = to_json(report.versions);
   put_messages(json, "notes", report.notes);

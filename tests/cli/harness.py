@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -19,6 +20,9 @@ H200_IMAGE = FIXTURES / "h200-counter-availability.bin"
 HAS_CORE = (BUILD / "metric-bisect-worker").exists()
 HAS_GPU = bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi"], capture_output=True).returncode == 0
 needs_core = unittest.skipUnless(HAS_CORE, "built without CUPTI")
+needs_slurm = unittest.skipUnless(
+    os.geteuid() == 0 and all(shutil.which(name) for name in ("slurmctld", "slurmd", "munged", "ip"))
+    and os.system("unshare --net --uts true 2>/dev/null") == 0, "no Slurm, or not root")
 
 # Fails when it is given both b and e, and logs each call.
 PAIR = "echo {metrics} >>calls; case ,{metrics}, in *,b,*e,*) exit 1;; esac"
@@ -127,7 +131,11 @@ class Case(unittest.TestCase):
             time.sleep(0.02)
 
     def use_stand_ins(self, **scenario):
-        self.environment["PATH"] = f"{FIXTURES / 'stand-ins'}:{os.environ['PATH']}"
+        # The python3 on PATH may be a version manager's script, which is slow to start.
+        (self.folder / "python").mkdir(exist_ok=True)
+        if not (self.folder / "python/python3").exists():
+            (self.folder / "python/python3").symlink_to(sys.executable)
+        self.environment["PATH"] = f"{FIXTURES / 'stand-ins'}:{self.folder / 'python'}:{os.environ['PATH']}"
         self.environment["STAND_IN"] = json.dumps(scenario)
         self.environment["STAND_IN_CALLS"] = str(self.folder / "stand-in-calls")
 

@@ -43,7 +43,12 @@ class Collect(Case):
     def test_a_section_that_lacks_a_metric_still_gives_the_rest(self):
         self.use_stand_ins(partial="Nvlink")
         report = self.json_of("diagnose", "--out", "r.json", "--", "ncu", "--set", "full", "true")
-        self.assertEqual(report["findings"][0]["metrics"], ["section:Nvlink"])
+        self.assertEqual(report["verdict"], "ok")
+        # Release 1 called such a section a failure, and left it out of the plan.
+        report["findings"] = [{"category": "bad-metric", "rule": "ncu-skipped-metric", "code": None,
+                               "metrics": ["section:Nvlink"]}]
+        report["plan"]["groups"][0]["metrics"].remove("section:Nvlink")
+        self.write("r.json", json.dumps(report))
         self.assertEqual(self.json_of("collect", "r.json", "--", "true")["launches"][0]["values"]["nvlink_total"], 1000)
 
     def test_a_name_in_a_report_cannot_become_an_argument(self):

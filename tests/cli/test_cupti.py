@@ -117,4 +117,4 @@ class Machines(Case):
         self.use_stand_ins()
         self.environment["HOME"] = str(self.folder / "missing")
         checks = {check["name"]: check["status"] for check in self.json_of("doctor", status=1)["checks"]}
-        self.assertEqual((checks["ncu lock"], checks["ncu home"]), ("ok", "blocker"))
+        self.assertEqual((checks["ncu lock"], checks["ncu home"]), ("ok", "warning"))

@@ -1,12 +1,6 @@
 """--launcher, with a shell script for a scheduler's faults and with a real one-node Slurm."""
-import os
-import shutil
-import unittest
+from harness import LETTERS, PAIR, PROGRAM, ROOT, Case, needs_core, needs_slurm, validated
 
-from harness import LETTERS, PAIR, PROGRAM, ROOT, Case, needs_core, validated
-
-CAN_RUN_SLURM = (os.geteuid() == 0 and all(shutil.which(name) for name in ("slurmctld", "slurmd", "munged", "ip"))
-                 and os.system("unshare --net --uts true 2>/dev/null") == 0)
 CHIP = "--chip GH100 --metrics dram__bytes,sm__cycles_elapsed,dram__nonsense.sum,lts__t_bytes"
 
 
@@ -31,7 +25,7 @@ class Scripted(Case):
 
 
 @needs_core
-@unittest.skipUnless(CAN_RUN_SLURM, "it needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2")
+@needs_slurm
 class Slurm(Case):
     def beside_slurm(self, script):
         self.write("script", script)

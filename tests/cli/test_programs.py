@@ -73,7 +73,8 @@ class TypedCommands(Case):
         for call in calls:
             self.assertIn("--clock-control none", call)
             self.assertNotIn("base --cache", call)
-            self.assertEqual("--cache-control none" in call, call.endswith("echo --set"))
+        # Only the probe that tries the command without its options lacks them.
+        self.assertEqual(sum(call.endswith("echo --set") and "--cache-control none" not in call for call in calls), 1)
 
     def test_the_defaults_are_the_list(self):
         self.use_stand_ins(fail_together=[["unified-memory"]])

@@ -55,7 +55,9 @@ void fuzz_command(const std::string& text) {
   // With no '@', no file is read.
   const Strings words = split("profiler " + replace_all(text, "@", ""), " ");
   for (const Backend* backend : all_backends()) {
-    if (backend->command_line) TypedCommand(*backend, words).options_without({"print-"});
+    if (backend->command_line)
+      parse_command(with_options_from_help(backend->command_line->grammar, text), words, 0)
+          .without({"print-"});
   }
 }
 

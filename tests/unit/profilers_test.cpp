@@ -3,25 +3,64 @@
 #include <filesystem>
 
 #include "diagnosis/machine.h"
+#include "model/kernel_name.h"
 #include "process/runner.h"
 #include "profilers/observation.h"
 #include "profilers/typed_command.h"
+#include "profilers/wrapper.h"
 
 namespace metric_bisect {
 namespace {
 
+TypedCommand parsed(ProfilerKind kind, const std::string& line) {
+  return parse_command(command_line_of(backend_of(kind)).grammar, split(line, " "), 0);
+}
+
 TEST_CASE("a typed command is split where its profiler would split it") {
-  const TypedCommand ncu(backend_of(ProfilerKind::ncu),
-                         {"ncu", "-fo", "out", "--nvtx", "--metric=a,b", "-kscale", "--print-summary", "none",
-                          "./app", "--set", "x"});
-  CHECK(ncu.program() == Strings{"./app", "--set", "x"});
+  const TypedCommand ncu =
+      parsed(ProfilerKind::ncu, "ncu -fo out --nvtx --metric=a,b -kscale --print-summary none ./app --set x");
+  CHECK(ncu.program == Strings{"./app", "--set", "x"});
   CHECK(ncu.values_of("metrics") == Strings{"a,b"});
-  CHECK(ncu.options_without({"export", "force-overwrite", "metrics", "print-"}) ==
-        Strings{"--nvtx", "--kernel-name", "scale"});
+  CHECK(ncu.without({"export", "force-overwrite", "metrics", "print-"}).option_words() ==
+        Strings{"--nvtx", "-kscale"});
   // -s takes a value in ncu, and none in nvprof.
-  CHECK(TypedCommand(backend_of(ProfilerKind::ncu), {"ncu", "-s", "3", "app"}).program() == Strings{"app"});
-  CHECK(TypedCommand(backend_of(ProfilerKind::nvprof), {"nvprof", "-s", "python", "app"}).program() ==
-        Strings{"python", "app"});
+  CHECK(parsed(ProfilerKind::ncu, "ncu -s 3 app").program == Strings{"app"});
+  CHECK(parsed(ProfilerKind::nvprof, "nvprof -s python app").program == Strings{"python", "app"});
+  CHECK(parsed(ProfilerKind::nsys, "nsys profile -t cuda --stats=true app").program == Strings{"app"});
+}
+
+TEST_CASE("an option that no table lists does not swallow the program") {
+  CHECK(parsed(ProfilerKind::ncu, "ncu --new-flag -o rep ./app").program == Strings{"./app"});
+  CHECK(parsed(ProfilerKind::ncu, "ncu --new-flag /bin/sh x").program == Strings{"/bin/sh", "x"});
+  CHECK(parsed(ProfilerKind::ncu, "ncu --section-folder /tmp ./app").program == Strings{"./app"});
+}
+
+TEST_CASE("a changed option keeps its place and its spelling") {
+  const TypedCommand ncu = parsed(ProfilerKind::ncu, "ncu -k a -c 1 app");
+  CHECK(join(ncu.with("kernel-name", "b").with("kill", "yes").words(), " ") ==
+        "ncu -k b -c 1 --kill yes app");
+}
+
+TEST_CASE("the profiler is found behind a wrapper, and not among a program's arguments") {
+  const auto wrapper_of = [](const std::string& line) {
+    Target target;
+    take_program(split(line, " "), {}, target);
+    return target.typed_command.empty() ? "none" : join(target.wrapper, " ");
+  };
+  CHECK(wrapper_of("A=1 B=2 ncu ./app") == "env A=1 B=2");
+  CHECK(wrapper_of("timeout 60 nice -n 5 /opt/x/ncu ./app") == "timeout 60 nice -n 5");
+  CHECK(wrapper_of("torchrun --no-python ncu python train.py") == "torchrun --no-python");
+  CHECK(wrapper_of("./site.sh nsys profile /bin/true") == "./site.sh");
+  CHECK(wrapper_of("python bench.py --tool ncu --size 3 large") == "none");
+  CHECK(wrapper_of("python bench.py ncu") == "none");
+}
+
+TEST_CASE("a kernel's function name") {
+  CHECK(function_name("void at::(anonymous namespace)::fill<a::b<(bool)1>, 4>(int, c::d)") == "fill");
+  CHECK(function_name("std::enable_if<true, void>::type run<float>(float*)") == "run");
+  CHECK(function_name("ampere_sgemm_128x64_nn") == "ampere_sgemm_128x64_nn");
+  CHECK(RE2::PartialMatch("void a::step<1>(int)", whole_name_pattern({"step"})));
+  CHECK_FALSE(RE2::PartialMatch("substep(int)", whole_name_pattern({"step"})));
 }
 
 TEST_CASE("a clean exit with missing data is a failure") {

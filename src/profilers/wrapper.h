@@ -1,0 +1,27 @@
+// A wrapper is what stands in front of the profiler in a command: `env A=1`, `mpirun -n 2`, a site's script.
+#pragma once
+
+#include "model/target.h"
+
+namespace metric_bisect {
+
+// Throws a UserError if any word of it is sudo. `where` is the option that gave it.
+void refuse_sudo(const std::string& shell_text, std::string_view where);
+
+// Sets the target's program from what follows "--", and its profiler and wrapper too if that is a profiler's
+// command. `invocation` is the whole command line, for the advice that refuses sudo.
+void take_program(Strings words, const Strings& invocation, Target& target);
+
+// The wrapper and then the program, with no profiler between them.
+Strings unprofiled_command(const Target& target);
+
+// It is known to start the command as several ranks, or through a scheduler.
+bool is_launcher(const Strings& wrapper);
+// It is such a launcher, or a script that may call one.
+bool may_start_ranks(const Strings& wrapper);
+// The number of ranks that a launcher's options ask for, or 0.
+int ranks_asked_of(const Strings& wrapper);
+// The target's probes may wait in a queue, and run on other machines.
+bool runs_elsewhere(const Target& target);
+
+}  // namespace metric_bisect
