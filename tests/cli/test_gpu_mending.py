@@ -1,0 +1,107 @@
+"""Failing commands on a real GPU. Each prints what the user would read, and how long it took."""
+import glob
+import json
+import os
+import shlex
+import shutil
+import time
+import unittest
+
+from gpu_harness import built, needs_gpu, needs_ncu
+from harness import TEN, Case, kernel_names, rows_of
+
+NCU = ["ncu", "--clock-control", "none", "--metrics", TEN]
+# ncu's own package has an nsys too.
+NSYS = shutil.which("nsys") or "".join(
+    glob.glob(os.path.dirname(os.path.realpath(shutil.which("ncu") or "/")) + "/**/target-linux-x64/nsys", recursive=True)[:1]
+    or glob.glob("/opt/nvidia/nsight-compute/*/host/target-linux-x64/nsys")[:1])
+
+
+@needs_gpu
+class OnGpu(Case):
+    def mend(self, *command, options=(), **more):
+        """Returns the first finding and the table's kernels."""
+        (self.folder / "zoo").symlink_to(built("zoo"))
+        start = time.monotonic()
+        text = self.run_tool("diagnose", *options, "--out", "r.json", "--collect", "data.csv", "--", *command,
+                             status=None, **more)
+        print(f"\n$ {shlex.join(command)}\n{text}{self.errors}[{time.monotonic() - start:.0f} s]".replace(TEN, "TEN"))
+        self.report = json.loads(self.read("r.json"))
+        self.assertTrue(self.report["remedies"][0]["verified"])
+        self.command = shlex.join(self.report["remedies"][0]["command"])
+        table = self.read("data.csv") if (self.folder / "data.csv").exists() else ""
+        return (self.report["findings"] + [{}])[0], kernel_names(rows_of(table))
+
+
+@needs_ncu
+class Kernels(OnGpu):
+    def test_host(self):
+        finding, kernels = self.mend(*NCU, "./zoo", "host")
+        self.assertEqual((finding["breakage"], finding["kernels"]), ("not-replayable", ["ask_host"]))
+        self.assertEqual(kernels, ["before", "ask_host", "after"])
+
+    def test_pair(self):
+        finding, kernels = self.mend(*NCU, "./zoo", "pair")
+        self.assertEqual((finding["breakage"], finding["kernels"], kernels), ("must-overlap", ["exchange"], ["before", "after"]))
+
+    def test_watchdog(self):
+        finding, kernels = self.mend(*NCU, "./zoo", "watchdog")
+        self.assertEqual((finding["breakage"], len(kernels)), ("deadline", 402))
+
+    def test_loop_graph(self):
+        finding, kernels = self.mend(*NCU, "./zoo", "loop-graph")
+        self.assertEqual((sorted(finding["kernels"]), len(kernels)), (["count_down", "in_graph"], 3))
+
+
+@needs_ncu
+class Options(OnGpu):
+    def blames(self, option, others, mode, kernels):
+        finding, profiled = self.mend(*NCU, *others.split(), *option.split(), "./zoo", mode)
+        self.assertEqual((finding["options"], sorted(set(profiled))), ([option], kernels))
+
+    def test_varies(self):
+        self.blames("--replay-mode application", "", "varies", ["after", "before", "extra"])
+
+    def test_kernel_name(self):
+        self.blames("-k bfore", "", "plain", ["before"])
+
+    def test_launch_skip(self):
+        self.blames("-s 100", "-c 1", "plain", ["after"])
+
+    def test_profile_from_start(self):
+        self.blames("--profile-from-start off", "", "plain", ["after", "before"])
+
+    def test_range_replay(self):
+        self.blames("--replay-mode range", "", "plain", ["after", "before"])
+
+    def test_nvtx(self):
+        self.blames("--nvtx-include train_step", "--nvtx", "nvtx", ["step"])
+
+    def test_child(self):
+        self.blames("--target-processes application-only", "", "child", ["after", "before"])
+
+    def test_bad_metric_behind_env(self):
+        finding, kernels = self.mend("env", "A=1", *NCU[:-1], TEN + ",nvlrx__bytes.sum", "./zoo", "plain")
+        self.assertEqual((finding["metrics"], kernels), (["nvlrx__bytes.sum"], ["before", "after"]))
+
+    def test_endless_program(self):
+        finding, kernels = self.mend(*NCU[:-1], TEN + ",sm__nonsense.sum", "--kill", "yes", "-c", "2",
+                                     "./zoo", "many", "2000000000")
+        self.assertEqual((finding["metrics"], kernels), (["sm__nonsense.sum"], ["before", "step"]))
+
+
+class Others(OnGpu):
+    def test_graph(self):
+        _, kernels = self.mend("./zoo", "graph", options=["--metrics", TEN])
+        self.assertEqual((self.report["verdict"], kernels), ("ok", ["in_graph", "after"] * 2))
+
+    def test_input(self):
+        self.write("needy", '#!/bin/sh\nread -r mode && exec ./zoo "$mode"\n', executable=True)
+        _, kernels = self.mend("./needy", options=["--metrics", TEN], stdin="plain\n")
+        self.assertEqual((self.report["verdict"], kernels), ("ok", ["before", "after"]))
+
+    @unittest.skipUnless(NSYS, "no nsys")
+    def test_nsys(self):
+        finding, _ = self.mend(NSYS, "profile", "-c", "nvtx", "-p", "train_step", "./zoo", "nvtx")
+        self.assertEqual(finding["options"], ["-c nvtx -p train_step"])
+        self.assertIn("NSYS_NVTX_PROFILER_REGISTER_ONLY=0", self.command)
