@@ -12,9 +12,10 @@ from harness import TEN, Case, kernel_names, rows_of
 
 NCU = ["ncu", "--clock-control", "none", "--metrics", TEN]
 # ncu's own package has an nsys too.
+NCU_FOLDER = os.path.dirname(os.path.realpath(shutil.which("ncu") or "/usr/bin/ncu"))
 NSYS = shutil.which("nsys") or "".join(
-    glob.glob(os.path.dirname(os.path.realpath(shutil.which("ncu") or "/")) + "/**/target-linux-x64/nsys", recursive=True)[:1]
-    or glob.glob("/opt/nvidia/nsight-compute/*/host/target-linux-x64/nsys")[:1])
+    (glob.glob(NCU_FOLDER + "/host/target-linux-x64/nsys")
+     or glob.glob("/opt/nvidia/nsight-compute/*/host/target-linux-x64/nsys"))[:1])
 
 
 @needs_gpu
