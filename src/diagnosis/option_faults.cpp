@@ -72,6 +72,8 @@ class OptionSearch {
                          ? result.finding.cause
                          : Messages{};
     result.attempt = correct(cause);
+    // The rule's general advice is of no use beside the very option to change.
+    if (result.attempt) result.finding.fixes = result.attempt->recipe.remedy.changes;
     if (!names_a_cause(failure_.category) && cause == result.finding.cause) cause.clear();
     cause.insert(cause.begin(), shown);
     result.finding.cause = cause;

@@ -147,8 +147,15 @@ class WaysRound {
       };
       if (attempt(say(Say::control_other_kernels, listed_names(beyond_replay_)), both).succeeded()) return;
     }
-    attempt(say(Say::control_other_kernels, listed_names(culprits_)),
-            [&](Recipe& recipe) { leave_out(culprits_, recipe); });
+    const Message name = say(Say::control_other_kernels, listed_names(culprits_));
+    if (!attempt(name, [&](Recipe& recipe) { leave_out(culprits_, recipe); }).failed()) return;
+    // The culprits may have been found with one pass, which hides a kernel that cannot be replayed.
+    if (beyond_replay_.size() != culprits_.size() || !inquiry_.profiler.abilities().replays_application)
+      return;
+    attempt(name, [&](Recipe& recipe) {
+      replay_application(recipe);
+      leave_out(culprits_, recipe);
+    });
   }
 
   void fewer_launches() {

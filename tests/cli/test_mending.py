@@ -249,7 +249,7 @@ class Nsys(Mending):
     def test_a_correction_that_uncovers_another_fault_is_not_undone(self):
         self.plant(importer="Status: TargetProfilingFailed")
         report = self.json_of("diagnose", *self.cupti, "--", "nsys", "profile", "-c", "nvtx", "-p", "a",
-                              GPU_PROGRAM, "push:a", "b")
+                              GPU_PROGRAM, "push:a", "b", status=3)
         self.assertEqual([finding["category"] for finding in report["findings"]], ["no-kernels", "internal"])
 
     def test_kinds_of_trace_are_bisected(self):
@@ -283,6 +283,7 @@ class Wrappers(Mending):
     def test_srun(self):
         command = [BUILD / "metric-bisect", "diagnose", "--json", *self.cupti, "--collect", "data.csv", "--",
                    "srun", "--overcommit", "-n2", *NCU, "-s", "7", GPU_PROGRAM, "before"]
-        result = subprocess.run([ROOT / "tests/support/with-slurm", *command], cwd=self.folder, env=self.environment, text=True, capture_output=True)
+        result = subprocess.run([ROOT / "tests/support/with-slurm", *command], cwd=self.folder, env=self.environment,
+                                text=True, capture_output=True)
         self.assertEqual(validated(result.stdout)["findings"][0]["options"], ["-s 7"], result.stderr)
         self.assertEqual(sorted(row["rank"] for row in rows_of(self.read("data.csv"))), ["0", "1"])
