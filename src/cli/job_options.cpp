@@ -192,11 +192,14 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
     throw UserError("--mode pm-sampling is CUPTI's. Use --profiler cupti, or --max-passes 1.");
   take_selection(options, job);
 
-  if (options.has("metrics")) job.metrics = parse_spec(options.texts("metrics"));
+  if (options.has("metrics")) job.metrics = parse_spec(options.texts("metrics"), !target.run.empty());
+  if (!job.metrics.ignored.empty())
+    tell("These words in the list were taken for syntax, and ignored: " + abbreviate(job.metrics.ignored, 8) +
+         ".");
   if (!target.run.empty() && job.metrics.items.empty() && arguments.command != "collect")
     throw UserError("--run needs --metrics: give the names as a,b,c or @file.");
   for (const auto& together : options.texts("keep-together"))
-    job.keep_together.push_back(parse_spec({together}));
+    job.keep_together.push_back(parse_spec({together}, !target.run.empty()));
   if (const auto passes = options.count("max-passes", kMostOfAnything))
     job.max_passes = static_cast<int>(*passes);
   if (target.samples() && job.max_passes.value_or(1) != 1)

@@ -42,7 +42,7 @@ const Strings& Catalog::suffixes_of(const CatalogEntry& entry) const {
 
 std::string Catalog::resolve(std::string_view name) const {
   const CatalogEntry* entry = find(name);
-  if (entry == nullptr) return std::string(name);
+  if (entry == nullptr) return resolve_capitals(name);
   return suffix_of(name).empty() ? with_default_suffix(*entry) : entry->base + lower(suffix_of(name));
 }
 
@@ -57,20 +57,32 @@ bool Catalog::is_device_level(std::string_view name) const {
   return entry != nullptr && entry->device_level;
 }
 
-std::string Catalog::nearest_name(std::string_view name) const {
-  if (empty()) return {};
-  // With no "__" to go by, as in dram_bytes.sum, the suffix starts at the first dot.
-  const std::string_view base = family_of(name).empty() ? name.substr(0, name.find('.')) : base_of(name);
-  const std::string_view suffix = name.substr(base.size());
+Strings Catalog::bases() const {
+  Strings bases;
+  for (const auto& entry : entries_) bases.push_back(entry.base);
+  return bases;
+}
+
+std::string Catalog::nearest_suffix(std::string_view base, std::string_view suffix) const {
   const CatalogEntry* entry = find(base);
-  if (entry == nullptr) {
-    Strings bases;
-    for (const auto& candidate : entries_) bases.push_back(candidate.base);
-    entry = &entries_[by_lower_base_.at(lower(nearest(base, bases)))];
+  const std::string best = entry == nullptr ? "" : nearest(suffix, suffixes_of(*entry));
+  return edit_distance(suffix, best) <= suffix.size() / 2 ? best : "";
+}
+
+// LIKWID writes a name in capitals, with one underscore for each "__" and each dot.
+std::string Catalog::resolve_capitals(std::string_view name) const {
+  const auto flattened = [](const std::string& text) { return upper(join(split(text, "_."), "_")); };
+  if (upper(name) != name || contains(name, "__")) return std::string(name);
+  for (const auto& entry : entries_) {
+    const std::string base = flattened(entry.base);
+    if (base == name) return with_default_suffix(entry);
+    if (!name.starts_with(base + "_")) continue;
+    static const Strings plainest{".sum", ".avg", ".min", ".max", ".ratio", ".pct"};
+    for (const auto& suffix : suffixes_of(entry).empty() ? plainest : suffixes_of(entry)) {
+      if (flattened(suffix) == name.substr(base.size() + 1)) return entry.base + suffix;
+    }
   }
-  if (suffix.empty() || entry->kind == MetricKind::plain) return with_default_suffix(*entry);
-  if (suffixes_of(*entry).empty()) return entry->base + std::string(suffix);
-  return entry->base + nearest(suffix, suffixes_of(*entry));
+  return std::string(name);
 }
 
 Strings Catalog::unrelated_names(std::size_t count) const { return pick_unrelated(names(), count); }

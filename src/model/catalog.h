@@ -34,12 +34,16 @@ class Catalog {
   std::string resolve(std::string_view name) const;
   bool knows(std::string_view resolved) const;
   bool is_device_level(std::string_view name) const;
-  std::string nearest_name(std::string_view name) const;
+  bool has_base(std::string_view name) const { return find(name) != nullptr; }
+  Strings bases() const;
+  // Among those that the base takes. Empty if none is close.
+  std::string nearest_suffix(std::string_view base, std::string_view suffix) const;
   // Up to `count` metrics that have as little in common as the names allow.
   Strings unrelated_names(std::size_t count) const;
 
  private:
   const CatalogEntry* find(std::string_view name) const;
+  std::string resolve_capitals(std::string_view name) const;
   const Strings& suffixes_of(const CatalogEntry& entry) const;
 
   std::vector<CatalogEntry> entries_;

@@ -1,5 +1,7 @@
 #include "model/metric_name.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <map>
 
@@ -19,6 +21,22 @@ std::string_view unit_of(std::string_view name) {
 std::string_view base_of(std::string_view name) {
   const auto unit_end = name.find("__");
   return unit_end == std::string_view::npos ? name : name.substr(0, name.find('.', unit_end));
+}
+
+bool is_only_ncus(std::string_view name) {
+  static const RE2 names(
+      "(launch|device|derived|sass|numa|nvlink|c2clink|profiler)__.*|smsp__(pcsamp_|branch_targets).*|"
+      "(group|breakdown|section|set|pmsampling):.+|memory_(type|access_\\w+|l[12]_\\w+)|thread_inst_executed("
+      "_true)?");
+  return RE2::FullMatch({name.data(), name.size()}, names);
+}
+
+Strings names_in_formula(std::string_view formula) {
+  Strings names;
+  for (auto& word : split(formula, " ()+-*/")) {
+    if (contains(word, "__") && !contains(names, word)) names.push_back(std::move(word));
+  }
+  return names;
 }
 
 Strings units_by_size(const Strings& names) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "model/list_syntax.h"
 #include "model/metric_list.h"
 #include "model/metric_name.h"
 
@@ -46,8 +47,16 @@ void add_word(const std::string& word, MetricSpec& spec) {
   }
 }
 
-void add_file(const std::string& path, MetricSpec& spec) {
-  const Strings names = parse_list_file(read_text(path, "metric list", limits::kListBytes));
+Strings names_within(const std::string& text, MetricSpec& spec) {
+  FoundNames found = names_within_syntax(text);
+  append(spec.ignored, found.ignored);
+  return found.names;
+}
+
+void add_file(const std::string& path, bool names_are_opaque, MetricSpec& spec) {
+  const std::string text = read_text(path, "metric list", limits::kListBytes);
+  const Strings names =
+      !names_are_opaque && has_syntax(text) ? names_within(text, spec) : parse_list_file(text);
   if (names.empty())
     throw UserError(fmt::format("the metric list {} has no names. Put one on each line.", path));
   for (const auto& name : names) add_word(name, spec);
@@ -55,13 +64,18 @@ void add_file(const std::string& path, MetricSpec& spec) {
 
 }  // namespace
 
-MetricSpec parse_spec(const Strings& arguments) {
+MetricSpec parse_spec(const Strings& arguments, bool names_are_opaque) {
   MetricSpec spec;
   for (const auto& argument : arguments) {
+    if (!names_are_opaque && !contains(argument, "@") && !contains(argument, kPatternPrefix) &&
+        has_syntax(argument)) {
+      for (const auto& name : names_within(argument, spec)) add_word(name, spec);
+      continue;
+    }
     for (const auto& piece : split_items(argument)) {
       const std::string item(trim(piece));
       if (item.starts_with('@')) {
-        add_file(item.substr(1), spec);
+        add_file(item.substr(1), names_are_opaque, spec);
       } else {
         for (const auto& word : item.starts_with(kPatternPrefix) ? Strings{item} : parse_pasted_names(item))
           add_word(word, spec);

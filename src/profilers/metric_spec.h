@@ -15,9 +15,11 @@ struct MetricSpec {
     std::string text;
   };
   std::vector<Item> items;
+  Strings ignored;  // the syntax that stood round the names
 };
 
-MetricSpec parse_spec(const Strings& arguments);
+// Opaque names may be any text, so none of them is taken for syntax.
+MetricSpec parse_spec(const Strings& arguments, bool names_are_opaque);
 MetricSpec spec_of_names(const Strings& names);
 // The names with their suffixes, in the order given, each once.
 Strings resolve_spec(const MetricSpec& spec, Profiler& profiler);

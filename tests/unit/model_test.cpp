@@ -6,6 +6,7 @@
 #include "model/metric_list.h"
 #include "model/metric_name.h"
 #include "model/metric_set.h"
+#include "model/name_suggestion.h"
 #include "profilers/backend.h"
 
 namespace metric_bisect {
@@ -23,7 +24,7 @@ TEST_CASE("a catalogue adds suffixes, mends case and suggests names") {
   CHECK(catalog.resolve("DRAM__BYTES") == "dram__bytes.sum");
   CHECK(catalog.resolve("l1tex__hit_rate") == "l1tex__hit_rate.ratio");
   CHECK(catalog.resolve("sm__throughput") == "sm__throughput.avg.pct_of_peak_sustained_elapsed");
-  CHECK(catalog.nearest_name("dram_byte.max") == "dram__bytes.max");
+  CHECK(likely_same_metric(catalog, "dram_byte.max") == "dram__bytes.max");
 }
 
 TEST_CASE("a list gives the same names however it was saved") {

@@ -2,7 +2,10 @@
 
 #include <filesystem>
 
+#include "base/error.h"
 #include "diagnosis/machine.h"
+#include "diagnosis/services.h"
+#include "model/chips.h"
 #include "model/kernel_name.h"
 #include "process/runner.h"
 #include "profilers/observation.h"
@@ -70,6 +73,40 @@ TEST_CASE("a clean exit with missing data is a failure") {
   CHECK(check_values(table, {"a__x.sum", "a__y.sum", "a__z.sum"}).suspects ==
         Strings{"a__y.sum", "a__z.sum"});
   CHECK(check_values({}, {"a__x.sum"}).category == Category::no_kernels);
+}
+
+TEST_CASE("services that get in a profiler's way are noticed") {
+  Runner runner;
+  const ScratchFolder root(runner.scratch());
+  for (const char* folder : {"proc/7", "proc/8", "proc/driver/nvidia-nvswitch/devices/0"})
+    std::filesystem::create_directories(root.path(folder));
+  root.write("proc/7/comm", "nv-hostengine\n");
+  root.write("proc/8/comm", "nvidia-cuda-mps\n");
+  Strings names;
+  for (const MachineCheck& check : check_services(describe_machine(root.path() + "/")))
+    names.push_back(check.name);
+  CHECK(names == Strings{"MPS", "DCGM", "Fabric Manager"});
+}
+
+TEST_CASE("a GPU is known by the name that nvidia-smi prints") {
+  for (const auto& [name, chip] : std::map<std::string, std::string>{
+           {"NVIDIA GeForce RTX 2070 SUPER", "TU104"},
+           {"NVIDIA GeForce RTX 4070 Ti SUPER", "AD103"},
+           {"NVIDIA GeForce RTX 4090 Laptop GPU", "AD103"},
+           {"NVIDIA GeForce RTX 3080 Ti Laptop GPU", "GA103"},
+           {"NVIDIA RTX A2000 8GB Laptop GPU", "GA107"},
+           {"NVIDIA RTX 4000 SFF Ada Generation", "AD104"},
+           {"NVIDIA RTX 6000 Ada Generation", "AD102"},
+           {"Quadro RTX 6000", "TU102"},
+           {"DGX Spark", "GB20B"},
+           {"NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "GB202"},
+           {"Tesla V100-SXM2-16GB", "GV100"},
+           {"NVIDIA A100 80GB PCIe", "GA100"},
+           {"rtx3060ti", "GA104"},
+           {"NVIDIA GeForce RTX 4090 D", "AD102"}})
+    CHECK(chip_named(name) == chip);
+  CHECK_THROWS_AS(chip_named("NVIDIA GeForce RTX 3050"), UserError);
+  CHECK(capability_of(chip_named("RTX 4090 Ti")) == 0);
 }
 
 TEST_CASE("the platform is told from its files") {
