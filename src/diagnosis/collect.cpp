@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <set>
 
 #include "base/error.h"
@@ -16,6 +17,7 @@
 #include "model/metric_name.h"
 #include "process/interrupt.h"
 #include "profilers/backend.h"
+#include "profilers/ncu_reports.h"
 #include "report/messages.h"
 #include "rules/advice.h"
 
@@ -46,8 +48,28 @@ void prepare_native_folder(const std::string& folder, const Target& target, Coll
       say(Say::native_files, profiler.native_extension, private_text(folder), profiler.native_viewers));
 }
 
+Strings ncu_reports_in(const std::string& folder) {
+  Strings paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().extension() == ".ncu-rep") paths.push_back(entry->path());
+  }
+  return paths;
+}
+
+void merge_new_reports(const std::string& folder, const Strings& earlier, const Target& target,
+                       const Tools& tools, Collection& collection) {
+  Strings reports = ncu_reports_in(folder);
+  std::erase_if(reports, [&](const std::string& path) { return contains(earlier, path); });
+  // The tool would average the ranks' launches.
+  if (reports.size() < 2 || may_start_ranks(target.wrapper)) return;
+  const std::string merged = fresh_path(folder + "/merged", ".ncu-rep");
+  if (merge_ncu_reports(reports, merged, target.profiler_path, tools))
+    collection.notes.push_back(say(Say::native_files_merged, private_text(merged)));
+}
+
 Message describe_failure(Say kind, const std::string& what, const Outcome& outcome, const RuleBase& rules) {
-  const Finding finding = explain_outcome(rules, outcome, detect_platform());
+  const Finding finding = explain_outcome(rules, outcome, {detect_platform()});
   return say(kind, what, private_text(finding.message), name_of(finding.category),
              as_paragraph(finding.fixes));
 }
@@ -144,6 +166,7 @@ void collect_groups(const Job& job, const std::optional<Report>& report, const C
   CollectPlan plan = plan_collection(job, target, report, options, *profiler, tools.rules);
   prepare_native_folder(options.native_folder, target, collection);
 
+  const Strings earlier_reports = ncu_reports_in(options.native_folder);
   const auto journal = open_journal(job, target, options);
   std::vector<GroupRuns> groups;
   for (Strings& metrics : plan.groups) groups.push_back({.metrics = std::move(metrics)});
@@ -166,6 +189,8 @@ void collect_groups(const Job& job, const std::optional<Report>& report, const C
       std::count_if(groups.begin(), groups.end(), [](const GroupRuns& group) { return group.is_whole; }));
   collection.resumable = whole > 0 && whole < groups.size();
   if (job.journal.empty() && !collection.resumable) collection.spent_checkpoint = journal->path();
+  if (!collection.interrupted)
+    merge_new_reports(options.native_folder, earlier_reports, target, tools, collection);
   Joiner joiner(target, tools.rules, std::move(plan.problems), collection);
   for (GroupRuns& group : groups) joiner.add(std::move(group));
   joiner.finish();

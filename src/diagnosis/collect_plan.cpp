@@ -9,6 +9,7 @@
 #include "process/interrupt.h"
 #include "profilers/backend.h"
 #include "report/messages.h"
+#include "report/wording.h"
 #include "tables/kernel_summary.h"
 
 namespace metric_bisect {
@@ -49,14 +50,14 @@ void check_against_device(Job job, const Target& device, const Abilities& abilit
   if (!checked.plan)
     return plan.problems.push_back(say(Say::plan_not_checked, to_text(checked.stop.value_or(Stop{}))));
 
-  Strings lost;
+  Strings lost = checked.plan->only_for_ncu;
   for (const Exclusion& excluded : checked.plan->excluded) lost.push_back(excluded.metric);
   if (!lost.empty())
     plan.problems.push_back(
         say(Say::device_lacks_metrics, count_of(lost.size(), "metric"), abbreviate(lost, 3)));
   for (const Finding& finding : checked.findings) {
-    for (const auto& [name, nearest_name] : finding.nearest)
-      plan.problems.push_back(say(Say::no_such_metric, name, nearest_name));
+    for (const auto& [name, suggestion] : finding.nearest)
+      plan.problems.push_back(say(Say::verbatim, describe(name, suggestion)));
   }
   for (const PlanGroup& group : checked.plan->groups) plan.groups.push_back(group.metrics);
 }
@@ -109,6 +110,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
     }
     const Plan planned = report->plan.value_or(Plan{});
     for (const PlanGroup& group : planned.groups) plan.groups.push_back(group.metrics);
+    if (job.target.profiler == printed_backend({}).kind) plan.groups = groups_for_ncu(planned);
     for (const Strings& group : plan.groups) refuse_options_as_names(group);
     is_verified = planned.verified == Verified::collection;
     plan.partial_sections = partial_sections(*report, rules);

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <map>
 
 #include "tables/csv.h"
@@ -46,7 +47,7 @@ const std::vector<std::pair<Field, Strings>>& headings_of_fields() {
 bool describes_the_launch(const std::string& heading) {
   static const RE2 headings(
       "|id|process (id|name)|host name|kernel( name| time)?|(function|demangled|mangled) "
-      "name|name|context|stream|device( id)?|cc|"
+      "name|name|context|stream|device( id| name)?|cc|"
       "(block|grid) (size|x|y|z)|correlation_id|start|.*(push/pop|start/stop)_range.*");
   return RE2::FullMatch(heading, headings);
 }
@@ -60,13 +61,26 @@ std::optional<CsvLayout> CsvLayout::from_header(std::string_view line) {
     CsvLayout layout;
     layout.separator_ = separator;
     layout.headings_ = split_record(line, separator);
+    static const RE2 with_unit(R"((.*\S) \[([^\]]*)\](?: \(.*\))?)", RE2::Latin1);
+    Strings units(layout.headings_.size());
     std::map<std::string, std::size_t> places;
-    for (std::size_t i = 0; i < layout.headings_.size(); ++i) places.emplace(lower(layout.headings_[i]), i);
-    const bool ncu =
-        places.contains("kernel name") || (places.contains("id") && places.contains("function name"));
-    const bool nvprof = places.contains("device") && (places.contains("kernel") || places.contains("grid x"));
-    if (layout.headings_.size() < 2 || (!ncu && !nvprof)) continue;
-
+    for (std::size_t i = 0; i < layout.headings_.size(); ++i) {
+      std::string& heading = layout.headings_[i];
+      if (std::string name; RE2::FullMatch(heading, with_unit, &name, &units[i])) heading = name;
+      places.emplace(lower(heading), i);
+    }
+    if (!join(units, "").empty()) layout.units_ = units;
+    const auto count = [&](const Strings& headings) {
+      return std::count_if(headings.begin(), headings.end(),
+                           [&](const auto& heading) { return places.contains(heading); });
+    };
+    const auto others =
+        count({"process id", "context", "stream", "invocations", "correlation_id", "metric name",
+               "event name", "grid size", "block size", "grid x", "demangled name"});
+    const bool ncu = count({"kernel name", "function name"}) > 0 && (places.contains("id") || others > 0);
+    const bool nvprof = places.contains("device") && count({"kernel", "grid x"}) > 0 && others > 0;
+    if (!ncu && !nvprof) continue;
+    layout.is_doubtful_ = others == 0;
     const auto place = [&](Field field) -> auto& {
       return layout.places_.at(static_cast<std::size_t>(field));
     };

@@ -54,6 +54,10 @@ class CsvLayout {
 
   char separator() const { return separator_; }
   const Strings& headings() const { return headings_; }
+  // By cell, where the headings give them, as in "gpu__time_duration.sum [us]".
+  const Strings& units() const { return units_; }
+  // It has so few of a profiler's headings that the program may have printed it.
+  bool is_doubtful() const { return is_doubtful_; }
   // Of a table with a column for each metric.
   const std::vector<std::size_t>& value_cells() const { return value_cells_; }
 
@@ -73,6 +77,8 @@ class CsvLayout {
  private:
   char separator_ = ',';
   Strings headings_;
+  Strings units_;
+  bool is_doubtful_ = false;
   std::vector<std::size_t> value_cells_;
   std::array<std::optional<std::size_t>, static_cast<std::size_t>(Field::count)> places_;
 };

@@ -98,9 +98,17 @@ void ProfilerCsvReader::take_line(std::string_view line) {
   const Record* record = layout_ && !is_message ? &splitter_.split(line, layout_->separator()) : nullptr;
   // Looking for a header is slow, and a line that starts with a launch's number is none.
   const bool is_numbered = record != nullptr && parse_integer(layout_->cell(*record, Field::id));
-  if (auto header = is_message || is_numbered ? std::nullopt : CsvLayout::from_header(line)) {
+  auto header = is_message || is_numbered ? std::nullopt : CsvLayout::from_header(line);
+  // The program may print a table of its own, before or after the profiler's.
+  if (header && layout_ && header->is_doubtful() && !layout_->is_doubtful()) header.reset();
+  if (header) {
+    if (layout_ && layout_->is_doubtful() && !header->is_doubtful()) {
+      reading_ = {};
+      votes_ = {};
+      column_by_name_.clear();
+    }
     layout_ = std::move(header);
-    units_.clear();
+    units_ = layout_->units();
     kept_cells_.reset();
     // nvprof's summary goes on with its metrics after its events. Any other header starts another run.
     if (layout_->has(Field::id)) row_by_launch_.clear();
@@ -127,7 +135,8 @@ bool ProfilerCsvReader::take_record(const Record& record) {
   }
   // Some of ncu's sections hold a small table of their own, with a header.
   if (record.size() > 1 && record.front().ends_with(" ID")) in_side_table_ = true;
-  if (has_id && has_kernel && !in_side_table_) {
+  // A line of the program's that has no separator is no row either.
+  if (has_id && has_kernel && !in_side_table_ && record.size() > 1) {
     complain(fmt::format("{}:{}: this row is cut short, and was not read", options_.run, line_number_));
     return true;
   }
@@ -199,6 +208,8 @@ std::optional<std::size_t> ProfilerCsvReader::column_for(const std::string& name
 
 void ProfilerCsvReader::put_value(Cells& cells, std::size_t column, std::string_view unit,
                                   std::string_view value) {
+  // Nsight Compute's window adds the number of a value's instances, as in "27770 {929}".
+  if (value.ends_with('}')) value = trim(value.substr(0, value.rfind('{')));
   if (value.empty()) return;
   const Column& known = reading_.table.columns[column];
   votes_.add(value, known.name, unit);
@@ -254,7 +265,7 @@ void ProfilerCsvReader::add_metric_row(const Record& record) {
       name = fmt::format("{}: {}", section, name);
   }
   const auto put = [&](const std::string& column_name, std::string_view unit, Field field) {
-    if (!layout.has(field)) return;
+    if (cell(field).empty() && field != Field::metric_value) return;
     if (const auto column = column_for(column_name, unit)) put_value(values, *column, unit, cell(field));
   };
   const std::string_view unit = cell(Field::metric_unit);

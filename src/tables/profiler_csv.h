@@ -38,6 +38,7 @@ class ProfilerCsvReader {
   // The rows from here on are this rank's.
   void set_rank(const std::string& rank) { rank_ = rank; }
 
+  bool has_rows() const { return !reading_.table.rows.empty(); }
   const DecimalMarkVotes& votes() const { return votes_; }
   // Gives nothing if the text has no table. `elsewhere` settles the decimal mark if this text does not.
   std::optional<CsvReading> finish(const DecimalMarkVotes& elsewhere = {});

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/installation.h"
 #include "base/text_decoder.h"
+#include "model/list_syntax.h"
 #include "model/metric_list.h"
 #include "process/runner.h"
 #include "profilers/typed_command.h"
@@ -20,6 +21,7 @@
 #include "store/documents.h"
 #include "store/journal.h"
 #include "support/planted.h"
+#include "tables/export_reader.h"
 #include "tables/kernel_summary.h"
 #include "tables/profiler_csv.h"
 
@@ -37,7 +39,9 @@ void fuzz_report(const std::string& text) {
 }
 
 void fuzz_csv(const std::string& text) {
-  const Table table = read_profiler_csv(text, "fuzz").value_or(CsvReading{}).table;
+  ExportReader reader("fuzz", {});
+  reader.feed(text);
+  const Table table = reader.finish(reader.end()).value_or(CsvReading{}).table;
   const Merged merged = merge({{"a", table}, {"b", table}});
   if (merged.unmatched() != 0) throw std::logic_error("a table does not match itself");
   const auto discard = [](std::string_view /*bytes*/) {};
@@ -62,7 +66,11 @@ void fuzz_command(const std::string& text) {
 }
 
 const std::map<std::string, std::function<void(const std::string&)>> kParsers{
-    {"list", [](const std::string& text) { parse_list_file(decode_text(text)); }},
+    {"list",
+     [](const std::string& text) {
+       if (has_syntax(text)) names_within_syntax(text);
+       parse_list_file(decode_text(text));
+     }},
     {"log", [](const std::string& text) { classify(planted::stock_rules(), text); }},
     {"rules", [](const std::string& text) { parse_rule_file(text, "fuzz"); }},
     {"csv", fuzz_csv},
