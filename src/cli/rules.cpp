@@ -30,7 +30,7 @@ std::string list_as_json(const RuleBase& rules, const Strings& problems) {
                              {"category", category_of(rule)},
                              {"patterns", rule.patterns},
                              {"cause", rule.cause},
-                             {"fixes", to_text(rules.fixes_for(&rule, rule.category, ""))},
+                             {"fixes", to_text(rules.fixes_for({rule.id}, rule.category, {}))},
                              {"source", rule.source},
                              {"origin", rule.origin}});
   }

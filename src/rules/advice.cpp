@@ -39,7 +39,7 @@ bool shows(const RuleBase& rules, const Rule& rule, const std::string& example) 
 
 }  // namespace
 
-Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const std::string& platform) {
+Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const Setting& setting) {
   Finding finding{.category = outcome.category, .signature = outcome.signature, .message = outcome.message};
   const Rule* rule = rules.find(outcome.signature.rule);
   if (rule != nullptr) finding.cause = cause_of(rules, *rule, outcome.signature.code);
@@ -47,10 +47,10 @@ Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const std
   if (finding.cause.empty())
     finding.cause = {say(Say::category_meaning, upper(meaning.substr(0, 1)), meaning.substr(1))};
   for (const auto& metric : outcome.suspects) {
-    const std::string successor = rules.successor_of(metric);
+    const std::string successor = rules.successor_of(metric).value_or("");
     if (!successor.empty()) finding.fixes.push_back(say(Say::renamed_metric, metric, successor));
   }
-  append(finding.fixes, rules.fixes_for(rule, outcome.category, platform));
+  append(finding.fixes, rules.fixes_for(outcome.signature, outcome.category, setting));
   return finding;
 }
 

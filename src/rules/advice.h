@@ -8,7 +8,7 @@
 namespace metric_bisect {
 
 // A failure in plain words, with fixes for the platform, or for every platform if it is empty.
-Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const std::string& platform);
+Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const Setting& setting);
 
 // What is wrong with each rule's own examples. Empty if they all hold.
 Strings check_examples(const RuleBase& rules);

@@ -215,7 +215,9 @@ std::vector<Match> Classifier::finish() {
     const bool explained =
         std::any_of(kept.begin(), kept.end(), [&](const Match& better) { return better.line == match.line; });
     const bool vague = match.rank == Rank::unrecognised || match.rank == Rank::generic;
-    if (!explained && (!vague || kept.empty())) kept.push_back(std::move(match));
+    const bool has_failure =
+        std::any_of(kept.begin(), kept.end(), [](const Match& better) { return !better.rule->only_warns; });
+    if (!explained && (!vague || !has_failure)) kept.push_back(std::move(match));
   }
   return kept;
 }

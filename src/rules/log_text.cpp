@@ -47,7 +47,7 @@ void TerminalFilter::append(std::string_view bytes, std::string& clean) {
 std::string without_line_prefixes(std::string_view text) {
   static const RE2 prefixes(
       R"((?m)^(?:[ \t]*(?:>|&gt;|\|[ \t]|\d+:[ \t]|[\w-]+[ \t]+\|[ \t])"
-      R"(|\[(?:rank|default)?[\d ,.:/TZ+-]+\](?:<std(?:out|err)>)?:?|\([\w .:]+ pid=\d+[^)\n]*\))"
+      R"(|\[(?:rank|default)?[\d ,.:/TZ+-]+\](?:<std(?:out|err)>)?:?|\([\w .:=-]+ pid=\d+[^)\n]*\)|\[pod/[^\]\n]+\]|std(?:out|err) [FP] )"
       R"(|\d{4}-\d\d-\d\d[T ]|\d\d:\d\d:\d\d[\d.,+:Z-]*[ \t]))+[ \t]?)",
       RE2::Latin1);
   // Colour codes that lost their escape on the way through a browser.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/enum_names.h"
 #include "base/strings.h"
 #include "model/category.h"
 
@@ -24,9 +25,27 @@ enum class Rank {
   follow_on,
 };
 
-// By platform: "any", or one of platform_names().
+// By where they apply: "any", one of platform_names(), or one of tool_names().
 using Fixes = std::map<std::string, Strings>;
 const Strings& platform_names();
+const Strings& tool_names();
+
+// Where a failure happened. Each is empty if it is not known.
+struct Setting {
+  std::string platform;
+  std::string tool;  // the profiler that printed the line
+};
+
+// The command of ours that can help after a log has been explained.
+enum class NextStep { none, doctor, diagnose };
+
+constexpr auto kNextStepNames = enum_names<NextStep>(
+    {{NextStep::none, "none"}, {NextStep::doctor, "doctor"}, {NextStep::diagnose, "diagnose"}});
+
+// A stock rule's id starts with the name of the profiler that it is for.
+inline bool is_rule_of(std::string_view id, std::string_view tool) {
+  return id.starts_with(std::string(tool) + '-');
+}
 
 // One entry of a library's result codes.
 struct ResultCode {
@@ -35,6 +54,8 @@ struct ResultCode {
   Category category = Category::internal;
   Rank rank = Rank::internal;
   std::string cause;
+  Fixes fixes;
+  std::optional<NextStep> next;
   bool harmless = false;
 };
 
@@ -45,6 +66,8 @@ struct Rule {
   Strings patterns;
   std::string cause;
   Fixes fixes;
+  std::optional<NextStep> next;  // with none, it goes by the category
+  bool only_warns = false;       // the run gets past it, so a log with nothing else is ok
   std::string source;
   Strings matches;
   Strings non_matches;

@@ -106,18 +106,31 @@ const ResultCode* RuleBase::find_code(const std::string& table, std::string_view
   return nullptr;
 }
 
-std::string RuleBase::successor_of(const std::string& metric) const {
-  const auto found = all_.successors.find(metric);
-  return found == all_.successors.end() ? "" : found->second;
+const Strings& tool_names() {
+  static const Strings names{"ncu", "nvprof", "nsys"};
+  return names;
 }
 
-Messages RuleBase::fixes_for(const Rule* rule, Category category, const std::string& platform) const {
-  const bool has_own = rule != nullptr && !rule->fixes.empty() && rule->category == category;
-  if (!has_own && !all_.fixes.contains(category)) return {};
-  const Fixes& fixes = has_own ? rule->fixes : all_.fixes.at(category);
+std::optional<std::string> RuleBase::successor_of(const std::string& metric) const {
+  const auto found = all_.successors.find(metric);
+  return found == all_.successors.end() ? std::nullopt : std::optional(found->second);
+}
+
+Messages RuleBase::fixes_for(const Signature& signature, Category category, const Setting& setting) const {
+  const Rule* rule = find(signature.rule);
+  const ResultCode* code = rule == nullptr ? nullptr : find_code(rule->codes, signature.code);
+  const Fixes none;
+  const Fixes* most_specific = all_.fixes.contains(category) ? &all_.fixes.at(category) : &none;
+  if (rule != nullptr && !rule->fixes.empty() && rule->category == category) most_specific = &rule->fixes;
+  if (code != nullptr && !code->fixes.empty() && code->category == category) most_specific = &code->fixes;
+  const Fixes& fixes = *most_specific;
+  const std::string& platform = setting.platform;
+
   Messages chosen;
-  for (const auto& fix : fixes.contains("any") ? fixes.at("any") : Strings{})
-    chosen.push_back(say(Say::verbatim, fix));
+  for (const std::string& key : {setting.tool, std::string("any")}) {
+    for (const auto& fix : fixes.contains(key) ? fixes.at(key) : Strings{})
+      chosen.push_back(say(Say::verbatim, fix));
+  }
   for (const auto& name : platform_names()) {
     if (!fixes.contains(name) || (!platform.empty() && platform != name)) continue;
     for (const auto& fix : fixes.at(name))

@@ -26,10 +26,11 @@ class RuleBase {
   bool only_warns(const Signature& signature) const;
   // By number or by name. Null if the table has no such code.
   const ResultCode* find_code(const std::string& table, std::string_view code) const;
-  // ncu's name for one of nvprof's metrics, or empty.
-  std::string successor_of(const std::string& metric) const;
-  // The rule's own fixes, or else the category's. With no platform, those of every platform, labelled.
-  Messages fixes_for(const Rule* rule, Category category, const std::string& platform) const;
+  // ncu's name or formula for one of nvprof's metrics. It is empty where there is known to be none.
+  std::optional<std::string> successor_of(const std::string& metric) const;
+  // The code's own fixes, or else the rule's, or else the category's. With no platform, those of every
+  // platform, labelled.
+  Messages fixes_for(const Signature& signature, Category category, const Setting& setting) const;
 
   struct Pattern {
     const Rule* rule;

@@ -97,6 +97,12 @@ class FileReader {
     return table.contains(key) ? text_of(*table.get(key)) : "";
   }
 
+  bool flag_at(const toml::table& table, std::string_view key) const {
+    const toml::node* node = table.get(key);
+    if (node != nullptr && !node->is_boolean()) refuse(*node, "true or false must be here");
+    return node != nullptr && node->as_boolean()->get();
+  }
+
   Strings texts_of(const toml::node* node) const {
     if (node == nullptr) return {};
     if (!node->is_array()) return {text_of(*node)};
@@ -121,17 +127,20 @@ class FileReader {
       require_one_of(text_of(*rank), names, "rank", *rank);
       entry.rank = static_cast<Rank>(std::find(names.begin(), names.end(), text_of(*rank)) - names.begin());
     }
-    if (const auto* harmless = table.get("harmless")) {
-      if (!harmless->is_boolean()) refuse(*harmless, "true or false must be here");
-      entry.harmless = harmless->as_boolean()->get();
-    }
+    entry.harmless = flag_at(table, "harmless");
     entry.cause = text_at(table, "cause");
+    if (const auto* fixes = table.get("fixes")) entry.fixes = read_fixes(*fixes);
+    if (const auto* next = table.get("next")) {
+      require_one_of(text_of(*next), kNextStepNames.all(), "next step", *next);
+      entry.next = kNextStepNames.parse(text_of(*next));
+    }
   }
 
   Fixes read_fixes(const toml::node& node) const {
     if (!node.is_table()) return {{"any", texts_of(&node)}};
     Strings platforms = platform_names();
     platforms.emplace_back("any");
+    append(platforms, tool_names());
     Fixes fixes;
     for (const auto& [platform, texts] : *node.as_table()) {
       require_one_of(platform.str(), platforms, "platform", texts);
@@ -141,7 +150,7 @@ class FileReader {
   }
 
   ResultCode read_code(std::string_view number, const toml::table& table) const {
-    allow_only(table, {"name", "category", "rank", "cause", "harmless"});
+    allow_only(table, {"name", "category", "rank", "cause", "fixes", "next", "harmless"});
     ResultCode code{.number = std::string(number), .name = text_at(table, "name")};
     read_meaning(table, code);
     return code;
@@ -149,7 +158,7 @@ class FileReader {
 
   Rule read_rule(const toml::table& table) const {
     allow_only(table, {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches",
-                       "non_matches", "harmless", "codes", "guess", "when_all_fail"});
+                       "non_matches", "harmless", "codes", "guess", "when_all_fail", "next", "only_warns"});
     Rule rule{.id = text_at(table, "id"),
               .patterns = texts_of(table.get("patterns")),
               .source = text_at(table, "source"),
@@ -166,7 +175,7 @@ class FileReader {
       if (const auto problem = problem_with_pattern(pattern); !problem.empty())
         refuse(*table.get("patterns"), problem);
     }
-    if (const auto* fixes = table.get("fixes")) rule.fixes = read_fixes(*fixes);
+    rule.only_warns = flag_at(table, "only_warns");
     for (const auto& [code, category] : table_at(table, "when_all_fail")) {
       rule.when_all_fail[std::string(code.str())] = category_named(text_of(category), category);
     }
