@@ -41,6 +41,8 @@ void require_support(CUdevice device, bool sampling) {
     if (level == CUPTI_PROFILER_CONFIGURATION_DISABLED)
       reasons.append(" ").append(aspect).append(" profiling disabled;");
   }
+  // Later versions also refuse some products of a supported chip, in a field that older headers lack.
+  if (reasons.empty()) reasons = " this product is unsupported;";
   throw CallFailed("cuptiProfilerDeviceSupported refuses this GPU:" + reasons);
 }
 

@@ -137,15 +137,18 @@ int Host::configure() {
   return passes_;
 }
 
+std::pair<std::string, std::string> Host::describe(const char* name) const {
+  auto call = PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params, metricType);
+  call.pHostObject = object_.get();
+  call.pMetricName = name;
+  if (CUPTI_TRY(cuptiProfilerHostGetMetricProperties, &call) != CUPTI_SUCCESS) return {};
+  return {call.pDimUnit == nullptr ? "" : call.pDimUnit,
+          call.pDescription == nullptr ? "" : call.pDescription};
+}
+
 std::vector<std::string> Host::units() const {
   std::vector<std::string> result;
-  for (const char* name : name_pointers_) {
-    auto call = PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params, metricType);
-    call.pHostObject = object_.get();
-    call.pMetricName = name;
-    const bool known = CUPTI_TRY(cuptiProfilerHostGetMetricProperties, &call) == CUPTI_SUCCESS;
-    result.emplace_back(known && call.pDimUnit != nullptr ? call.pDimUnit : "");
-  }
+  for (const char* name : name_pointers_) result.push_back(describe(name).first);
   return result;
 }
 

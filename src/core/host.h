@@ -25,6 +25,9 @@ class Host {
   std::vector<CatalogEntry> base_metrics() const;
   std::vector<std::string> suffixes(const CatalogEntry& entry) const;
 
+  // Its unit and its description, each empty if CUPTI does not know the metric.
+  std::pair<std::string, std::string> describe(const char* name) const;
+
   // Schedules the request's metrics, and returns how many passes they need. The calls below come after it.
   int configure();
   int passes() const { return passes_; }

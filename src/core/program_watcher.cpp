@@ -1,6 +1,7 @@
 // Subscribes to the program's driver calls, and tells the LaunchProfiler about each.
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <set>
 
@@ -79,13 +80,32 @@ void as_our_own_calls(Work work) {
   --depth;
 }
 
+// " (the other client is NAME)", from CUPTI 13.0, which names it to a second subscriber.
+std::string describe_rival(CUpti_CallbackFunc callback) {
+  if (cupti_api_version() < 130000) return {};
+  std::array<char, 256> name{};
+  // Spelt out, so that a build with older headers can ask too.
+  struct Subscriber {
+    std::size_t size = sizeof(Subscriber);
+    const char* own_name;
+    char* other_name;
+    std::size_t other_name_size;
+  } parameters{.own_name = "metric-bisect", .other_name = name.data(), .other_name_size = name.size() - 1};
+  using Subscribe = CUptiResult (*)(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*, Subscriber*);
+  CUpti_SubscriberHandle unused = nullptr;
+  reinterpret_cast<Subscribe>(cupti_symbol("cuptiSubscribe_v2"))(&unused, callback, nullptr, &parameters);
+  return name[0] == 0 ? "" : std::string(" (the other client is ") + name.data() + ")";
+}
+
 class ProgramWatcher {
  public:
   explicit ProgramWatcher(const WorkerRequest& request) : profiler_(request), calls_(watched_calls()) {}
 
   void subscribe() {
     CUpti_SubscriberHandle subscriber = nullptr;
-    CUPTI_CALL(cuptiSubscribe, &subscriber, on_call, this);
+    const CUptiResult result = CUPTI_TRY(cuptiSubscribe, &subscriber, on_call, this);
+    const bool has_rival = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    check(result, (has_rival ? "cuptiSubscribe" + describe_rival(on_call) : "cuptiSubscribe").c_str());
     for (const auto& [id, call] : calls_)
       CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     start_caretaker([this] { as_our_own_calls([this] { profiler_.look_after(); }); }, [this] { finish(); });

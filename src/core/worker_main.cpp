@@ -30,6 +30,12 @@ void list_suffixed_metrics(const WorkerRequest& request, WorkerReply& reply) {
   }
 }
 
+void describe_metrics(const WorkerRequest& request, WorkerReply& reply) {
+  const Host host(request);
+  for (const auto& name : request.metrics)
+    std::tie(reply.units.emplace_back(), reply.descriptions.emplace_back()) = host.describe(name.c_str());
+}
+
 void collect(const WorkerRequest& request, WorkerReply& reply) {
   Host host(request);
   reply.passes = host.configure();
@@ -75,6 +81,8 @@ void answer(const WorkerRequest& request, WorkerReply& reply) {
       return;
     case Operation::collect:
       return collect(request, reply);
+    case Operation::describe:
+      return describe_metrics(request, reply);
     case Operation::combine:
       reply.launches = combine_passes(request);
       return;

@@ -7,6 +7,7 @@
 
 #include "diagnosis/executor.h"
 #include "diagnosis/machine.h"
+#include "diagnosis/services.h"
 #include "model/chips.h"
 #include "process/parallel.h"
 #include "profilers/devices.h"
@@ -40,7 +41,7 @@ class Doctor {
         tools_{rules, runner_, job.timeout.value_or(kProbeSeconds)} {}
 
   Checkup run() {
-    checkup_.machine = describe_machine_for(job_.target);
+    checkup_.machine = describe_machine_for(job_.target, tools_);
     add("platform", Level::note, checkup_.machine["platform"] + ", " + checkup_.machine["os"]);
     if (const auto version = check_program("nvcc", R"(release (\d[\d.]*))"))
       toolkit_versions_["nvcc"] = *version;
@@ -49,7 +50,11 @@ class Doctor {
       const auto version = check_program(std::string(backend->name), backend->command_line->version_pattern);
       if (version && backend->supports != nullptr) installed_.push_back({backend, *version});
     }
-    for (const Installed& profiler : installed_) check_folders(profiler);
+    // These are this machine's folders, and a launcher's nodes have their own.
+    for (const Installed& profiler : installed_) {
+      if (job_.target.launcher.empty()) check_folders(profiler);
+    }
+    for (MachineCheck& check : check_services(checkup_.machine)) checkup_.checks.push_back(std::move(check));
     check_driver_and_devices();
     const auto& checks = checkup_.checks;
     const auto blocker = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) {
@@ -71,7 +76,7 @@ class Doctor {
 
   MachineCheck failed_check(std::string name, Level level, const Outcome& outcome,
                             const Messages& fixes) const {
-    const Finding finding = explain_outcome(tools_.rules, outcome, checkup_.machine.at("platform"));
+    const Finding finding = explain_outcome(tools_.rules, outcome, {checkup_.machine.at("platform")});
     const bool has_rule = tools_.rules.find(outcome.signature.rule) != nullptr;
     MachineCheck check{
         std::move(name), level,

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <filesystem>
+#include <set>
 
 #include "base/files.h"
 #include "base/installation.h"
@@ -20,6 +21,44 @@ std::string find_in(const std::string& path, const char* pattern) {
   std::string found;
   RE2::PartialMatch(read_if_present(path), RE2(pattern, RE2::Latin1), &found);
   return found;
+}
+
+// Copies what describe_machine reads into the folder $1, which the launcher's nodes share with this machine.
+constexpr const char* kCopyFacts = R"sh(cd "$1" || exit
+for file in etc/os-release etc/nv_tegra_release proc/version proc/1/cgroup proc/driver/nvidia/version \
+  proc/driver/nvidia/params proc/sys/kernel/osrelease sys/class/dmi/id/sys_vendor; do
+  [ -r "/$file" ] && mkdir -p "${file%/*}" && cat "/$file" >"$file"
+done
+for mark in .dockerenv run/.containerenv .singularity.d run/secrets/kubernetes.io /proc/driver/nvidia-nvswitch/devices/*; do
+  [ -e "/$mark" ] && mkdir -p "./$mark"
+done
+mkdir -p proc/0 && cat /proc/[0-9]*/comm >proc/0/comm 2>/dev/null
+printf '%s\n' "architecture=$(uname -m)" "user=$(id -u)" "CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES" >node
+)sh";
+
+// The kernel cuts a process's name after 15 letters.
+std::string running_services(const std::string& root) {
+  const std::map<std::string, std::string> by_process{{"nvidia-cuda-mps", "MPS"},
+                                                      {"nv-hostengine", "DCGM"},
+                                                      {"dcgm-exporter", "DCGM"},
+                                                      {"nv-fabricmanage", "Fabric Manager"}};
+  std::set<std::string> services;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(root + "proc", error), end; entry != end;
+       entry.increment(error)) {
+    if (!parse_integer(entry->path().filename().string())) continue;
+    for (const auto& name : split(read_if_present(entry->path() / "comm"), "\n")) {
+      if (by_process.contains(name)) services.insert(by_process.at(name));
+    }
+  }
+  return join({services.begin(), services.end()}, ", ");
+}
+
+std::string count_nvswitches(const std::string& root) {
+  std::error_code error;
+  const std::filesystem::directory_iterator entries(root + "proc/driver/nvidia-nvswitch/devices", error);
+  const auto count = std::distance(begin(entries), end(entries));
+  return count == 0 ? "" : std::to_string(count);
 }
 
 }  // namespace
@@ -53,16 +92,36 @@ std::map<std::string, std::string> describe_machine(const std::string& root) {
       {"privileges", geteuid() == 0 ? "administrator" : "ordinary"},
       {"driver", find_in(root + "proc/driver/nvidia/version", R"(\s(\d{3}\.[\d.]+)\s)")},
       {"RmProfilingAdminOnly", find_in(root + "proc/driver/nvidia/params", R"(RmProfilingAdminOnly: (\d+))")},
+      {"services", running_services(root)},
+      {"nvswitches", count_nvswitches(root)},
       {"CUDA_VISIBLE_DEVICES", environment_variable("CUDA_VISIBLE_DEVICES")},
   };
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
 }
 
-std::map<std::string, std::string> describe_machine_for(const Target& target) {
+std::map<std::string, std::string> describe_machine_for(const Target& target, const Tools& tools) {
+  if (target.launcher.empty()) return describe_machine();
+  // The probes of --chip and --run may touch no GPU, so a wait in the queue would buy nothing.
+  if (target.needs_gpu && !backend_of(target).is_users_command) {
+    const ScratchFolder folder(tools.runner.scratch());
+    const std::string root = folder.path() + "/";
+    retry_launch([&] {
+      tools.runner.run({{"/bin/sh", "-c", kCopyFacts, "sh", root}}, tools.query_timeout, {});
+    });
+    if (const std::string user = find_in(root + "node", R"(user=(\d+))"); !user.empty()) {
+      std::map<std::string, std::string> facts = describe_machine(root);
+      facts["kernel"] = find_in(root + "proc/sys/kernel/osrelease", R"((\S+))");
+      facts["privileges"] = user == "0" ? "administrator" : "ordinary";
+      facts["architecture"] = find_in(root + "node", R"(architecture=(\S+))");
+      facts["CUDA_VISIBLE_DEVICES"] = find_in(root + "node", R"(DEVICES=(\S+))");
+      facts["facts_are_of"] = "the node that the launcher chose";
+      std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+      return facts;
+    }
+  }
   std::map<std::string, std::string> facts = describe_machine();
-  if (!target.launcher.empty())
-    facts["facts_are_of"] = "the machine that started the launcher, and not the one that ran the probes";
+  facts["facts_are_of"] = "the machine that started the launcher, and not the one that ran the probes";
   return facts;
 }
 

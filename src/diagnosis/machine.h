@@ -6,7 +6,7 @@
 
 #include "base/descriptor.h"
 #include "base/strings.h"
-#include "model/target.h"
+#include "profilers/profiler.h"
 
 namespace metric_bisect {
 
@@ -15,8 +15,8 @@ std::string detect_platform(const std::string& root = "/");
 // For reports: no names of users or hosts, and of the environment only CUDA_VISIBLE_DEVICES.
 std::map<std::string, std::string> describe_machine(const std::string& root = "/");
 
-// That, and for a target with a launcher a fact that says whose facts they are.
-std::map<std::string, std::string> describe_machine_for(const Target& target);
+// With a launcher, the facts are those of the node that it runs a command on.
+std::map<std::string, std::string> describe_machine_for(const Target& target, const Tools& tools);
 
 // The GPU's faults in the kernel log from now on, where that is readable. Healthy runs log other NVRM lines.
 class KernelLog {

@@ -30,7 +30,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Census, launches, chosen, profiled, shapes, g
                                    profiler_starts, left_out, nvtx_ranges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
                                    driver_cuda_version, passes, names, catalog, suffixes, devices, image,
-                                   units, launches)
+                                   units, descriptions, launches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, cupti_path, passes, units, entering,
                                    entering_kernel, settled, launches, counter_file, kernels, census,
                                    awaits_kill)

@@ -31,6 +31,7 @@ enum class Operation {
   collect,
   trace,
   combine,
+  describe,
 };
 
 // Where one pass left one launch's counters: a range in one of the request's counter files.
@@ -99,6 +100,7 @@ struct WorkerReply {
   std::vector<DeviceFacts> devices;
   std::string image;  // hexadecimal
   std::vector<std::string> units;
+  std::vector<std::string> descriptions;
   std::vector<LaunchRecord> launches;
 };
 

@@ -151,8 +151,8 @@ void retry_launch(const std::function<void()>& attempt) {
     try {
       attempt();
       return;
-    } catch (const LauncherFailed&) {
-      if (attempts == kLaunchAttempts) throw;
+    } catch (const LauncherFailed& failed) {
+      if (attempts == kLaunchAttempts || !failed.may_pass_next_time) throw;
       pollfd interrupt{interrupt_descriptor(), POLLIN, 0};
       poll(&interrupt, 1, kRetryPauseMilliseconds << attempts);
     }
@@ -209,12 +209,18 @@ Finished Runner::launch(const Command& command, double timeout_seconds, const Wa
 
   const auto status = parse_integer(status_text.value_or(""));
   if (!status || !follower) {
+    // The same job would meet the same limit, and spend the allocation again.
+    if (contains(errors_tail, "DUE TO TIME LIMIT"))
+      throw LauncherFailed("the scheduler ended a probe at its time limit. Ask for more time in --launcher",
+                           false);
     const Strings lines = split(output_tail + "\n" + errors_tail, "\r\n");
-    throw LauncherFailed(fmt::format(
-        "the launcher did not run a probe to its end ({}). Check that `{} true` works and that its nodes see "
-        "this folder",
-        lines.empty() ? fmt::format("status {}", ending->code) : clip(printable(lines.back()), 300),
-        launcher_));
+    throw LauncherFailed(fmt::format("the launcher did not run a probe to its end ({}). Check that `{} true` "
+                                     "works and that its nodes see "
+                                     "this folder",
+                                     lines.empty() ? fmt::format("status {}", ending->code)
+                                                   : clip(printable(lines.back()), 300),
+                                     launcher_),
+                         true);
   }
   Finished finished = follower->finish(seen_through_shell({.code = static_cast<int>(*status)}));
   if (const std::size_t mark = finished.tail.rfind(kEndMark); mark != std::string::npos) {

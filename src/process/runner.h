@@ -13,7 +13,10 @@ namespace metric_bisect {
 // The scheduler did not run a command to its end, time after time. That says nothing about the command.
 class LauncherFailed : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  LauncherFailed(const std::string& what, bool may_pass)
+      : std::runtime_error(what), may_pass_next_time(may_pass) {}
+
+  bool may_pass_next_time;
 };
 
 struct Finished {

@@ -12,6 +12,7 @@
 #include "profilers/process_replies.h"
 #include "profilers/worker.h"
 #include "tables/merge.h"
+#include "tables/quantity.h"
 
 namespace metric_bisect {
 namespace {
@@ -64,6 +65,16 @@ class Cupti : public Profiler {
   Strings all_names(bool every_suffix) override {
     return every_suffix ? workers_.require(request_for(Operation::list_suffixed_metrics)).names
                         : catalog_.names();
+  }
+
+  std::vector<MetricDetails> describe(const Strings& names) override {
+    const WorkerReply reply = workers_.require(request_for(Operation::describe, names));
+    std::vector<MetricDetails> metrics;
+    for (std::size_t i = 0; i < names.size(); ++i)
+      metrics.push_back({.name = names[i],
+                         .unit = as_ncu_unit(reply.units.at(i)),
+                         .description = reply.descriptions.at(i)});
+    return metrics;
   }
 
   Strings command_for(const Trial& trial) const override {
@@ -149,9 +160,10 @@ class Cupti : public Profiler {
     target_.chip = chip_named(asked);
     target_.capability = capability_of(target_.chip);
     if (!contains(listed, target_.chip) && target_.capability == 0) {
-      throw UserError(
-          fmt::format("there is no chip '{}'. Did you mean {}? `metric-bisect list --chips` shows them all.",
-                      printable(clip(asked, 60)), nearest_chip(clip(asked, 60), listed)));
+      const std::string meant = nearest_chip(clip(asked, 60), listed);
+      throw UserError(fmt::format("there is no chip '{}'. {}`metric-bisect list --chips` shows them all.",
+                                  printable(clip(asked, 60)),
+                                  meant.empty() ? "" : "Did you mean " + meant + "? "));
     }
   }
 

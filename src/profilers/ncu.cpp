@@ -126,9 +126,7 @@ class Ncu : public ExternalProfiler {
  public:
   Ncu(Target& target, const Tools& tools)
       : ExternalProfiler(target, tools), options_(grammar_, parse_version(target.profiler_version)) {
-    Strings options{"--query-metrics", "--csv"};
-    if (!target.chip.empty()) append(options, {"--chips", lower(target.chip)});
-    load_catalog(options, parse_ncu_listing);
+    load_catalog(listing_options(), parse_ncu_listing);
   }
 
   Abilities abilities() const override {
@@ -167,7 +165,8 @@ class Ncu : public ExternalProfiler {
       // The listing has every chip's metrics, and under each, the names that it stands for.
       for (const auto& line : split(ask_if_possible(with_section_folders(options)), "\r\n")) {
         const bool is_a_name = contains(line, "__") && line.find_first_of(" =") == std::string::npos;
-        if (is_a_name && !line.starts_with('-') && (catalog_.knows(line) || line.starts_with("launch__")))
+        if (is_a_name && !line.starts_with('-') &&
+            (catalog_.knows(line) || (is_only_ncus(line) && !contains(line, ":"))))
           names.push_back(line);
       }
     } else if (abilities().runs_builtin) {
@@ -177,6 +176,22 @@ class Ncu : public ExternalProfiler {
       std::erase_if(names, [&](const std::string& name) { return !catalog_.knows(name); });
     }
     return names;
+  }
+
+  std::vector<MetricDetails> describe(const Strings& names) override {
+    std::map<std::string, Strings, std::less<>> rows;
+    for (Strings& cells : listed_rows(ask_if_possible(listing_options()))) rows[cells[0]] = std::move(cells);
+    std::vector<MetricDetails> metrics;
+    for (const auto& name : names) {
+      MetricDetails& metric = metrics.emplace_back(MetricDetails{name});
+      const auto row = rows.find(base_of(name));
+      if (row == rows.end() || row->second.size() < 4) continue;
+      metric.description = row->second[3];
+      // The listing has the unit of the plain count only.
+      if (!contains(name, ".p")) metric.unit = row->second[2];
+      if (contains(name, ".pct")) metric.unit = "%";
+    }
+    return metrics;
   }
 
   Messages notes_on(const TypedCommand& command) const override {
@@ -250,6 +265,12 @@ class Ncu : public ExternalProfiler {
   }
 
  private:
+  Strings listing_options() const {
+    Strings options{"--query-metrics", "--csv"};
+    if (!target_.chip.empty()) append(options, {"--chips", lower(target_.chip)});
+    return options;
+  }
+
   TypedCommand with_own_output(const TypedCommand& recipe, const Trial& trial,
                                const ScratchFolder& folder) const {
     TypedCommand command = recipe.without(grammar_.replaced).without({"export"});
@@ -333,7 +354,7 @@ const Backend& ncu_backend() {
                                   .csv_options = "--csv --page raw",
                                   .native_extension = ".ncu-rep",
                                   .native_viewers = "`ncu-ui FILE` or `ncu --import FILE`",
-                                  .log_pattern = "==PROF==()",
+                                  .log_pattern = "==(?:PROF|WARNING|ERROR)==",
                                   .refusal_rule = "ncu-bad-option",
                                   .lists_any_chip = true,
                                   .needed_folders = needed_folders},

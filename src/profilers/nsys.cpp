@@ -152,7 +152,7 @@ class Nsys : public ExternalProfiler {
     // nsys exits with 0 after most of its own failures.
     for (const Match& match : observation.matches) {
       // The program's errors are its own affair.
-      if (!match.rule->id.starts_with("nsys-")) continue;
+      if (!is_rule_of(match.rule->id, "nsys") || match.rule->only_warns) continue;
       if (match.rule->id == "nsys-importer-missing" && has_report) {
         result.notes.push_back(say(Say::recording_not_imported));
         continue;

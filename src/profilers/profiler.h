@@ -7,6 +7,7 @@
 #include <string>
 
 #include "model/catalog.h"
+#include "model/metric_details.h"
 #include "model/stage.h"
 #include "model/target.h"
 #include "process/runner.h"
@@ -100,6 +101,8 @@ class Profiler {
   virtual const Catalog& catalog() const = 0;
   // For `all` and patterns. Throws where there is no list.
   virtual Strings all_names(bool every_suffix) = 0;
+  // One for each name, without its passes. None if the profiler describes no metric.
+  virtual std::vector<MetricDetails> describe(const Strings& /*names*/) { return {}; }
   // Null unless it is a program with options of its own.
   virtual const ExternalProfiler* as_program() const { return nullptr; }
   // A command with which the user can get what the trial gets. Empty if there is none.

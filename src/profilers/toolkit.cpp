@@ -70,6 +70,26 @@ std::string find_cupti(const std::string& chosen) {
       chosen));
 }
 
+Strings installed_cuptis() {
+  Strings libraries;
+  for (const auto& root : toolkit_roots()) {
+    if (const std::string found = cupti_under(root); !found.empty() && !contains(libraries, found))
+      libraries.push_back(found);
+  }
+  return libraries;
+}
+
+std::string find_report_merge_tool(const std::string& ncu) {
+  std::error_code ignored;
+  const std::string folder = fs::canonical(ncu, ignored).parent_path();
+  // The ncu in a toolkit's or an environment's bin is a script that starts the newest one beside it.
+  for (const char* home : {".", "../..", "../nsight-compute*"}) {
+    const Strings found = matching(folder, fmt::format("{}/extras/ReportUtils/ReportMergeTool", home));
+    if (!found.empty()) return found.front();
+  }
+  return {};
+}
+
 Strings installed_versions(const std::string& name) {
   Strings candidates{name};
   for (const auto& root : toolkit_roots()) candidates.push_back(fmt::format("{}/bin/{}", root, name));

@@ -1,5 +1,9 @@
 #include "profilers/worker.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "base/installation.h"
 #include "base/limits.h"
 #include "process/stopwatch.h"
@@ -55,12 +59,21 @@ class ReplyReader {
   std::optional<WorkerReply> reply_;
 };
 
+// WSL shows its GPU as /dev/dxg, and Tegra as /dev/nvgpu or /dev/nvhost-gpu.
+bool has_driver() {
+  const Strings signs{"/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg", "/dev/nvgpu", "/dev/nvhost-gpu"};
+  return std::any_of(signs.begin(), signs.end(),
+                     [](const auto& path) { return access(path.c_str(), F_OK) == 0; });
+}
+
 }  // namespace
 
 std::string worker_program() { return helper_path("metric-bisect-worker"); }
 
 Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
     : tools_(tools), library_(find_cupti(chosen_cupti)) {
+  if (chosen_cupti.empty()) spare_libraries_ = installed_cuptis();
+  std::erase(spare_libraries_, library_);
   if (worker_program().empty()) {
     throw Blocked(failure(Category::setup, {"no-core"}, "this metric-bisect was built without CUPTI"),
                   {say(Say::install_toolkit)});
@@ -121,7 +134,21 @@ WorkerReply Workers::require(const WorkerRequest& request, const Environment& en
     answer = touches_gpu ? ask_once(request, tools_.query_timeout, environment)
                          : ask(request, tools_.query_timeout);
   });
-  if (!answer.result.outcome.succeeded()) throw Blocked(answer.result.outcome);
+  const Outcome& outcome = answer.result.outcome;
+  const bool is_first_call =
+      request.operation == Operation::list_chips || request.operation == Operation::survey_devices;
+  if (outcome.category == Category::crash && is_first_call && !tools_.runner.uses_launcher() &&
+      !has_driver()) {
+    if (!spare_libraries_.empty()) {
+      library_ = spare_libraries_.front();
+      spare_libraries_.erase(spare_libraries_.begin());
+      return require(request, environment);
+    }
+    throw Blocked(failure(Category::setup, {"cupti-needs-driver"},
+                          "there is no NVIDIA driver here, and this CUPTI crashes without one: " + library_),
+                  {say(Say::use_other_cupti)});
+  }
+  if (!outcome.succeeded()) throw Blocked(outcome);
   return std::move(answer.reply);
 }
 

@@ -41,6 +41,7 @@ class Workers {
 
   Tools tools_;
   std::string library_;
+  Strings spare_libraries_;  // for where that one crashes at once
   std::mutex mutex_;
   std::vector<std::unique_ptr<Child>> idle_;
 };
