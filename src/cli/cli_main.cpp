@@ -29,6 +29,7 @@ constexpr auto kCommands = std::to_array<Subcommand>({
     {"check", "one probe: a gate for scripts", run_check},
     {"group", "split metrics into safe groups", run_group},
     {"list", "a target's metrics, or the chips", run_list},
+    {"port", "move a list of metrics to another chip", run_port},
     {"collect", "run a report's plan and write one table", run_collect},
     {"merge", "join split ncu or nvprof CSV files", run_merge},
     {"explain", "name the cause in profiler logs", run_explain},

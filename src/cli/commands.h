@@ -24,6 +24,7 @@ int run_diagnose(const Arguments& arguments);
 int run_check(const Arguments& arguments);
 int run_group(const Arguments& arguments);
 int run_list(const Arguments& arguments);
+int run_port(const Arguments& arguments);
 int run_collect(const Arguments& arguments);
 int run_merge(const Arguments& arguments);
 int run_explain(const Arguments& arguments);

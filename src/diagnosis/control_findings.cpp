@@ -27,7 +27,7 @@ Answer blame_program(const Inquiry& inquiry, const ControlOutcomes& outcomes) {
   answer.findings[0].cause = {say(Say::program_fails_alone)};
   // A rule's id starts with the name of the profiler that it is for.
   for (const Backend* backend : all_backends()) {
-    if (!backend->command_line || !own.signature.rule.starts_with(std::string(backend->name) + "-")) continue;
+    if (!backend->command_line || !is_rule_of(own.signature.rule, backend->name)) continue;
     answer.findings[0].category = Category::setup;
     answer.findings[0].cause = {say(Say::profiler_inside_program, backend->title)};
     answer.findings[0].fixes = {say(Say::give_profiler_command, backend->name)};
@@ -67,7 +67,7 @@ Finding as_machine_fault(const Inquiry& inquiry, Finding finding) {
   }
   finding.category = rule->when_all_fail.at(code);
   finding.cause = {say(Say::machine_fails_all_likely, meaning_of(finding.category))};
-  finding.fixes = inquiry.rules.fixes_for(nullptr, finding.category, inquiry.platform);
+  finding.fixes = inquiry.rules.fixes_for({}, finding.category, inquiry.setting);
   if (finding.category == Category::permission) {
     Message confirm{.kind = Say::confirm_as_root, .command = {"sudo"}};
     append(confirm.command, inquiry.job.invocation);

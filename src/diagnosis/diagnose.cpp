@@ -8,12 +8,11 @@
 #include "base/installation.h"
 #include "diagnosis/cause.h"
 #include "diagnosis/check.h"
+#include "diagnosis/findings.h"
 #include "diagnosis/identity.h"
 #include "diagnosis/machine.h"
 #include "diagnosis/versions.h"
-#include "report/messages.h"
-#include "report/wording.h"
-#include "rules/advice.h"
+#include "model/metric_name.h"
 
 namespace metric_bisect {
 namespace {
@@ -52,16 +51,6 @@ RequestedNames requested_names(const Job& job, Profiler& profiler) {
   return requested;
 }
 
-Finding finding_for_block(const Blocked& blocked, const RuleBase& rules) {
-  Finding finding = explain_outcome(rules, blocked.outcome, detect_platform());
-  // Advice for this very chip or build replaces the rule's general advice.
-  const bool is_general =
-      rules.find(finding.signature.rule) == nullptr || finding.category == Category::unsupported_gpu;
-  if (!blocked.fixes.empty() && is_general) finding.fixes.clear();
-  append(finding.fixes, blocked.fixes);
-  return finding;
-}
-
 Verdict verdict_of(const Answer& answer) {
   if (answer.stop) return Verdict::inconclusive();
   return answer.findings.empty() ? Verdict{} : Verdict::of(answer.findings[0].category);
@@ -97,13 +86,29 @@ class Diagnoser {
 
  private:
   Answer probe_target(const ProfilerOpener& open) {
+    machine_ = describe_machine_for(target_, tools_);
     const auto profiler = open(target_, tools_);
-    const Request request = take_names(requested_names(job_, *profiler));
+    RequestedNames requested = requested_names(job_, *profiler);
+    if (backend_of(target_).is_library) set_aside_names_of_ncu(requested);
+    const Request request = take_names(requested);
     journal_ = std::make_unique<Journal>(job_.journal, identity_of(target_), code_files_of(target_));
     executor_.record_in(*journal_, metrics_);
-    const Inquiry inquiry{job_,      target_,   tools_.rules, tools_,
-                          *profiler, executor_, metrics_,     detect_platform()};
+    const Inquiry inquiry{
+        job_,      target_,   tools_.rules, tools_,
+        *profiler, executor_, metrics_,     {machine_["platform"], std::string(backend_of(target_).name)}};
     return job_.task == Task::check ? check(inquiry) : find_cause(inquiry, request);
+  }
+
+  // CUPTI cannot try them, but a plan may be meant for ncu.
+  void set_aside_names_of_ncu(RequestedNames& requested) {
+    std::copy_if(requested.names.begin(), requested.names.end(), std::back_inserter(only_for_ncu_),
+                 is_only_ncus);
+    std::erase_if(requested.names, is_only_ncus);
+    for (Strings& together : requested.keep_together) std::erase_if(together, is_only_ncus);
+    std::erase(requested.keep_together, Strings{});
+    if (!requested.names.empty()) return;
+    throw UserError(fmt::format("only ncu has {}, so CUPTI has nothing to try. Add --profiler ncu, on a GPU.",
+                                printable(abbreviate(only_for_ncu_, 3))));
   }
 
   Request take_names(const RequestedNames& requested) {
@@ -122,13 +127,16 @@ class Diagnoser {
 
   Report report_of(Answer answer) {
     ProbeLog log = executor_.take_log();
+    if (answer.plan) answer.plan->only_for_ncu = only_for_ncu_;
+    if (!only_for_ncu_.empty())
+      log.notes.push_back(say(Say::names_only_for_ncu, abbreviate(only_for_ncu_, 4)));
     append(log.notes, answer.notes);
     return {.task = job_.task,
             .invocation = job_.invocation,
             .tool_version = std::string(product_version()),
             .verdict = verdict_of(answer),
             .target = target_,
-            .machine = describe_machine_for(target_),
+            .machine = machine_,
             .metrics = std::move(metrics_),
             .max_passes = job_.max_passes,
             .keep_together = keep_together_,
@@ -152,22 +160,13 @@ class Diagnoser {
   Target target_;
   Runner runner_;
   Tools tools_;
+  std::map<std::string, std::string> machine_ = describe_machine();
   Strings metrics_;
+  Strings only_for_ncu_;
   std::vector<Strings> keep_together_;
   std::unique_ptr<Journal> journal_;
   Executor executor_;
 };
-
-template <class List>
-Strings list_or_refuse(const RuleBase& rules, List list) {
-  try {
-    return list();
-  } catch (const Blocked& blocked) {
-    const Finding finding = finding_for_block(blocked, rules);
-    throw UserError(fmt::format("cannot list ({}): {}\n{}\n{}", name_of(finding.category), finding.message,
-                                as_paragraph(finding.cause), join(to_text(finding.fixes), "\n")));
-  }
-}
 
 }  // namespace
 
@@ -179,32 +178,6 @@ Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& 
   return Diagnoser(job, rules).run(open);
 }
 
-Strings list_metrics(const Job& job, const RuleBase& rules) {
-  return list_or_refuse(rules, [&] {
-    Runner runner(job.target.launcher);
-    Target target = job.target;
-    const auto profiler = open_profiler(target, tools_for(job, rules, runner));
-    Strings names = requested_names(job, *profiler).names;
-    const Catalog& catalog = profiler->catalog();
-    for (const auto& item : job.metrics.items) {
-      if (item.kind != MetricSpec::Kind::name || catalog.empty()) continue;
-      const std::string name = catalog.resolve(item.text);
-      if (catalog.knows(name) || parse_item(name, backend_of(target).item_kinds).kind != ItemKind::metric)
-        continue;
-      const std::string successor = rules.successor_of(name);
-      throw UserError(fmt::format("{} has no metric '{}'. Did you mean {}?", title_of(target),
-                                  printable(name),
-                                  successor.empty() ? catalog.nearest_name(name) : successor));
-    }
-    return names;
-  });
-}
-
-Strings list_known_chips(const Job& job, const RuleBase& rules) {
-  return list_or_refuse(rules, [&] {
-    Runner runner(job.target.launcher);
-    return list_chips(job.target, tools_for(job, rules, runner));
-  });
-}
+Strings names_asked_for(const Job& job, Profiler& profiler) { return requested_names(job, profiler).names; }
 
 }  // namespace metric_bisect

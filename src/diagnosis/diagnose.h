@@ -19,9 +19,8 @@ using ProfilerOpener = std::function<std::unique_ptr<Profiler>(Target&, const To
 // For diagnose, group and check. Throws a UserError for bad input; any fault is an answer in the report.
 Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open = open_profiler);
 
-// The job's metrics as the profiler names them, or the chips that it knows.
-Strings list_metrics(const Job& job, const RuleBase& rules);
-Strings list_known_chips(const Job& job, const RuleBase& rules);
+// The job's metrics as the profiler names them.
+Strings names_asked_for(const Job& job, Profiler& profiler);
 
 // Queries get a floor of their own, since a --timeout is chosen for probes.
 Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner);

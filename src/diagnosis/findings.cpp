@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "diagnosis/machine.h"
+#include "model/metric_name.h"
+#include "model/name_suggestion.h"
 #include "rules/advice.h"
 
 namespace metric_bisect {
@@ -73,13 +76,13 @@ class Evidence {
 
 // A rule's own cause is kept only where it says more than that something failed.
 Finding recast(const Inquiry& inquiry, const Outcome& outcome, Category category, const Message& shown) {
-  Finding finding = explain_outcome(inquiry.rules, outcome, inquiry.platform);
+  Finding finding = explain_outcome(inquiry.rules, outcome, inquiry.setting);
   const bool rule_explains =
       names_a_cause(outcome.category) && inquiry.rules.find(outcome.signature.rule) != nullptr;
   if (!rule_explains) finding.cause.clear();
   finding.cause.insert(finding.cause.begin(), shown);
   if (!rule_explains || outcome.category != category)
-    finding.fixes = inquiry.rules.fixes_for(nullptr, category, inquiry.platform);
+    finding.fixes = inquiry.rules.fixes_for({}, category, inquiry.setting);
   finding.category = category;
   return finding;
 }
@@ -184,17 +187,43 @@ Messages notes_on(const Behaviour& behaviour) {
 
 }  // namespace
 
-std::map<std::string, std::string> nearest_names(const Inquiry& inquiry, const Strings& names) {
+std::optional<Suggestion> suggest_name(const Catalog& catalog, const RuleBase& rules,
+                                       const std::string& name) {
+  if (const std::optional<std::string> successor = rules.successor_of(name)) {
+    // NVIDIA's table is older than some chips, which have renamed the successor in turn.
+    Suggestion suggestion{*successor, true};
+    for (const auto& member : names_in_formula(*successor)) {
+      if (catalog.knows(member)) continue;
+      const std::string renamed = likely_same_metric(catalog, member);
+      if (renamed.empty()) return std::nullopt;
+      suggestion = {replace_all(suggestion.text, member, renamed), false};
+    }
+    return suggestion;
+  }
+  const std::string guess = likely_same_metric(catalog, name);
+  return guess.empty() ? std::nullopt : std::optional(Suggestion{guess});
+}
+
+std::map<std::string, Suggestion> nearest_names(const Inquiry& inquiry, const Strings& names) {
   const Catalog& catalog = inquiry.profiler.catalog();
-  std::map<std::string, std::string> nearest;
+  std::map<std::string, Suggestion> nearest;
+  std::size_t searches = 0;
   for (const auto& name : names_of_kind(inquiry.items_of(names), ItemKind::metric)) {
-    if (catalog.empty() || nearest.size() == kMostSuggestions) break;
-    if (catalog.knows(name)) continue;
-    const std::string successor = inquiry.rules.successor_of(name);
-    const bool has_successor = !successor.empty() && catalog.knows(split(successor, " ").front());
-    nearest[name] = has_successor ? successor : catalog.nearest_name(name);
+    if (catalog.empty() || catalog.knows(name)) continue;
+    if (!inquiry.rules.successor_of(name) && ++searches > kMostSuggestions) continue;
+    if (const auto suggestion = suggest_name(catalog, inquiry.rules, name)) nearest[name] = *suggestion;
   }
   return nearest;
+}
+
+Finding finding_for_block(const Blocked& blocked, const RuleBase& rules) {
+  Finding finding = explain_outcome(rules, blocked.outcome, {detect_platform()});
+  // Advice for this very chip or build replaces the rule's general advice.
+  const bool is_general =
+      rules.find(finding.signature.rule) == nullptr || finding.category == Category::unsupported_gpu;
+  if (!blocked.fixes.empty() && is_general) finding.fixes.clear();
+  append(finding.fixes, blocked.fixes);
+  return finding;
 }
 
 Finding finding_for_bad_metrics(const Inquiry& inquiry, const Strings& names, const Outcome& outcome) {
@@ -206,7 +235,7 @@ Finding finding_for_bad_metrics(const Inquiry& inquiry, const Strings& names, co
 }
 
 Finding finding_for(const Inquiry& inquiry, const Outcome& outcome) {
-  Finding finding = explain_outcome(inquiry.rules, outcome, inquiry.platform);
+  Finding finding = explain_outcome(inquiry.rules, outcome, inquiry.setting);
   const std::vector<ProbeRecord>& probes = inquiry.executor.probes();
   for (std::size_t id = 0; id < probes.size(); ++id) {
     if (probes[id].outcome.shows(outcome.signature)) finding.evidence.push_back(id);

@@ -13,7 +13,7 @@ struct Inquiry {
   Profiler& profiler;
   Executor& executor;
   const Strings& metrics;  // each item's spelling, sorted. It grows when an item is opened.
-  std::string platform;
+  Setting setting;
 
   Items items_of(const Strings& spellings) const { return items_for(target, spellings); }
   Items items_of(const MetricSet& set) const { return items_of(names_of(set, metrics)); }

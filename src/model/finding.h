@@ -18,6 +18,12 @@ struct VersionTrial {
   Outcome outcome;
 };
 
+// What to use for a name that the profiler does not list.
+struct Suggestion {
+  std::string text;            // a name or a formula. Empty where NVIDIA says that there is none.
+  bool is_documented = false;  // by NVIDIA. Otherwise it is a guess from the names.
+};
+
 struct RunCount {
   std::size_t runs = 0;
   std::size_t failures = 0;
@@ -85,8 +91,8 @@ struct Finding {
   FindingDetail detail;
   std::optional<Breakage> breakage;
 
-  std::map<std::string, std::string> nearest;  // for names that the profiler does not list
-  std::size_t line = 0;                        // in a log
+  std::map<std::string, Suggestion> nearest;  // for names that the profiler does not list
+  std::size_t line = 0;                       // in a log
   Strings kernel_log;
   std::vector<std::size_t> evidence;  // positions in Report::probes
   RunCount own_runs;                  // of the minimal set

@@ -8,4 +8,11 @@ Strings metrics_of(const ProbeRecord& probe, const Report& report) {
   return names;
 }
 
+std::vector<Strings> groups_for_ncu(const Plan& plan) {
+  std::vector<Strings> groups;
+  for (const PlanGroup& group : plan.groups) groups.push_back(group.metrics);
+  if (!groups.empty()) append(groups.front(), plan.only_for_ncu);
+  return groups;
+}
+
 }  // namespace metric_bisect

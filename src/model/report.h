@@ -52,6 +52,7 @@ struct Plan {
   std::vector<PlanGroup> groups;
   std::vector<Exclusion> excluded;
   std::size_t lower_bound = 1;
+  Strings only_for_ncu;  // names that CUPTI lacks, and so could not try
 };
 
 struct ProbeRecord {
@@ -92,6 +93,8 @@ struct Report {
   bool redacted = false;
 };
 
+// The metrics of each group, with ncu's own names in the first.
+std::vector<Strings> groups_for_ncu(const Plan& plan);
 Strings metrics_of(const ProbeRecord& probe, const Report& report);
 
 }  // namespace metric_bisect

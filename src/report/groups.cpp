@@ -8,12 +8,12 @@
 namespace metric_bisect {
 namespace {
 
-const std::vector<PlanGroup>& groups_of(const Report& report) {
+const Plan& plan_in(const Report& report) {
   if (!report.plan)
     throw UserError(
         fmt::format("there are no groups to write: the verdict is {}. Use --format text to see why.",
                     name_of(report.verdict)));
-  return report.plan->groups;
+  return *report.plan;
 }
 
 // A report may come from someone else, and a name must stay one line of text.
@@ -36,14 +36,15 @@ std::string profiler_command(const Report& report, const Strings& metrics) {
 
 std::string groups_as_lists(const Report& report) {
   std::string text;
-  for (const PlanGroup& group : groups_of(report)) text += join(one_line_names(group.metrics), ",") + "\n";
+  for (const PlanGroup& group : plan_in(report).groups)
+    text += join(one_line_names(group.metrics), ",") + "\n";
   return text;
 }
 
 std::string groups_as_ncu_lines(const Report& report) {
   std::string text;
-  for (const PlanGroup& group : groups_of(report))
-    text += profiler_command(report, group.metrics) + " \"$@\"\n";
+  for (const Strings& metrics : groups_for_ncu(plan_in(report)))
+    text += profiler_command(report, metrics) + " \"$@\"\n";
   return text;
 }
 
@@ -56,18 +57,18 @@ out=$(mktemp -d groups-XXXXXX) || exit 2
 status=0
 )";
   std::size_t number = 0;
-  for (const PlanGroup& group : groups_of(report)) {
+  for (const Strings& metrics : groups_for_ncu(plan_in(report))) {
     script += fmt::format("{} {} --log-file \"$out/group-{}.csv\" \"$@\" || status=1\n",
-                          profiler_command(report, group.metrics), csv_options, ++number);
+                          profiler_command(report, metrics), csv_options, ++number);
   }
   return script + "echo \"Join the runs with: metric-bisect merge $out/*.csv\"\nexit \"$status\"\n";
 }
 
 Strings groups_as_argument_files(const Report& report) {
   Strings files;
-  for (const PlanGroup& group : groups_of(report)) {
-    require_single_words(group.metrics);
-    files.push_back(join(profiler_options(backend_of(ProfilerKind::ncu), group.metrics), "\n") + "\n");
+  for (const Strings& metrics : groups_for_ncu(plan_in(report))) {
+    require_single_words(metrics);
+    files.push_back(join(profiler_options(backend_of(ProfilerKind::ncu), metrics), "\n") + "\n");
   }
   return files;
 }

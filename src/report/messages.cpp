@@ -65,6 +65,8 @@ const char* words_for(Say kind) {
       return "The last group has what the device can give of {}.";
     case Say::native_files:
       return "Each group's {} file is in {}. Open one with {}.";
+    case Say::native_files_merged:
+      return "ncu's own tool has joined them into {}.";
     case Say::per_kernel_afterwards:
       return "This ncu cannot count the launches of each kernel along with your other filters, so it "
              "profiled more launches, and --per-kernel was applied to its rows.";
@@ -76,8 +78,6 @@ const char* words_for(Say kind) {
       return "{}: {} ({}). {}";
     case Say::group_not_collected:
       return "{} was not collected";
-    case Say::no_such_metric:
-      return "There is no {}. Did you mean {}?";
 
     case Say::labelled:
       return "[{}] {}";
@@ -249,6 +249,11 @@ const char* words_for(Say kind) {
       return "The program starts {} itself, so its options cannot be changed from outside.";
     case Say::renamed_metric:
       return "{} is nvprof's name. ncu and CUPTI call it {}";
+    case Say::filter_matched_nothing:
+      return "The kernel filter matched none of the program's kernels.";
+    case Say::use_available_kernel:
+      return "Give -k one of the names that ncu lists: {}. It matches a function's name exactly, with no "
+             "template arguments, unless you write `regex:` in front and add --kernel-name-base demangled.";
     case Say::run_diagnose:
       return "Run the same with `diagnose` in place of `check` to find the cause.";
     case Say::leave_device_out:
@@ -320,10 +325,26 @@ const char* words_for(Say kind) {
       return "Set TMPDIR to a folder of your own.";
     case Say::set_home:
       return "Set HOME to a folder that this user can write.";
+    case Say::stop_mps:
+      return "Profile on a GPU that MPS does not serve, or ask the administrator to stop MPS: echo quit | "
+             "nvidia-cuda-mps-control";
+    case Say::pause_dcgm:
+      return "If profiling finds the counters busy, pause it with `dcgmi profile --pause`, and resume it "
+             "afterwards.";
+    case Say::start_fabric_manager:
+      return "Ask the administrator to start nvidia-fabricmanager, in the same version as the driver.";
+    case Say::open_counters:
+      return "Profile as root, or ask the administrator to set NVreg_RestrictProfilingToAdminUsers=0 for the "
+             "nvidia module.";
+    case Say::use_other_cupti:
+      return "CUPTI 13.2 is known to do this. Give another with --cupti DIR, or use a machine that has a "
+             "driver.";
     case Say::use_newer_toolkit:
       return "Use ncu or a CUPTI from a CUDA Toolkit that is newer than this GPU.";
     case Say::use_nvprof:
       return "Use nvprof, from CUDA 12 or earlier: it collects metrics below compute capability 7.5.";
+    case Say::use_cuda_11:
+      return "Use nvprof from CUDA 11 or earlier. CUDA 12 has dropped Kepler GPUs.";
     case Say::use_jetpack:
       return "Use nvprof or ncu from the board's JetPack, as root.";
     case Say::use_cuda_12:
@@ -342,6 +363,9 @@ const char* words_for(Say kind) {
              "as they stand.";
     case Say::passes_unknown:
       return "--max-passes could not be checked, because the profiler did not say how many passes it made.";
+    case Say::names_only_for_ncu:
+      return "These names are ncu's own, so CUPTI could not try them: {}. The plan keeps them for ncu, in "
+             "its first group.";
     case Say::typed_fails_otherwise:
       return "Your command fails, but the metrics listed here pass together. The plan avoids whatever else "
              "it asks for.";

@@ -43,13 +43,15 @@ std::string describe_log(const LogExplanation& log) {
   if (log.findings.empty()) return log.path + ": ok: no sign of a failure.\n";
   std::vector<Passage> all;
   for (const Finding& finding : log.findings) {
-    const bool is_root = &finding == log.findings.data();
+    const bool is_root = &finding == log.findings.data() && !log.verdict.is_ok();
     all.push_back(
-        {is_root ? "Cause" : "Also",
+        {is_root ? "Cause" : (log.verdict.is_ok() ? "Warning" : "Also"),
          {{as_paragraph(finding.cause)}, {fmt::format("line {}: {}", finding.line, finding.message)}}});
     if (is_root && !finding.fixes.empty()) all.emplace_back(Passage{"Fix"}).add("", finding.fixes);
   }
-  all.push_back({"Run next", {{log.next_command, Line::Style::command}}});
+  if (log.verdict.is_ok())
+    return fmt::format("{}: ok: the run got past its warnings.\n{}", log.path, format_passages(all));
+  if (!log.next_command.empty()) all.push_back({"Run next", {{log.next_command, Line::Style::command}}});
   return fmt::format("{}: {} ({})\n{}", log.path, name_of(log.verdict), describe(log.findings[0].signature),
                      format_passages(all));
 }
@@ -91,6 +93,30 @@ std::string to_text(const std::vector<LogExplanation>& logs) {
     parts.push_back(fmt::format("{} by cause\n{}", count_of(logs.size(), "log"), format_rows(rows, "  ")));
   }
   return printable(join(parts, "\n"));
+}
+
+std::string to_text(const PortedList& list, const std::string& path) {
+  std::map<Fate, Passage> by_fate{{Fate::stays, {"Stays"}},
+                                  {Fate::only_ncu, {"ncu's own"}},
+                                  {Fate::renamed, {"Renamed"}},
+                                  {Fate::guessed, {"A guess"}},
+                                  {Fate::gone, {"Gone"}}};
+  for (const PortedMetric& metric : list.metrics)
+    by_fate[metric.fate].add(metric.successor.empty() ? metric.name
+                                                      : metric.name + " -> " + metric.successor);
+  std::vector<Passage> all;
+  for (const auto& [fate, passage] : by_fate) all.push_back(passage);
+  const auto count = [&](Fate first, Fate second) {
+    return by_fate[first].lines.size() + by_fate[second].lines.size();
+  };
+  return printable(
+      fmt::format("Of {}, {} keeps {}, has another name for {}, and lacks {}.\n\n{}\n{}\n",
+                  count_of(list.metrics.size(), "metric"), list.new_chip, count(Fate::stays, Fate::only_ncu),
+                  count(Fate::renamed, Fate::guessed), by_fate[Fate::gone].lines.size(), format_passages(all),
+                  path.empty() ? "Add --out FILE to write the new list."
+                               : fmt::format("The new list is in {0}. To see how it must be grouped, run:\n  "
+                                             "metric-bisect group --chip {1} --metrics {2}",
+                                             path, list.new_chip, shell_quote("@" + path))));
 }
 
 std::string to_text(const Checkup& checkup) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/metric_details.h"
 #include "model/triage.h"
 
 namespace metric_bisect {
@@ -11,6 +12,8 @@ namespace metric_bisect {
 // `path` is where the report is saved, or empty.
 std::string to_text(const Report& report, const std::string& path);
 std::string to_text(const std::vector<LogExplanation>& logs);
+// `path` is where the new list was written, or empty.
+std::string to_text(const PortedList& list, const std::string& path);
 std::string to_text(const Checkup& checkup);
 
 // Aligned columns.

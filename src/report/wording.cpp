@@ -96,8 +96,7 @@ Passage describe_finding(const Finding& finding, bool with_fixes) {
     passage.add(fmt::format("{} of this kind, such as {}", count_of(sets.size() - 1, "more set"),
                             describe_set(sets[1])));
   add_rates(finding, passage);
-  for (const auto& [name, nearest_name] : finding.nearest)
-    passage.add(to_text(say(Say::no_such_metric, name, nearest_name)));
+  for (const auto& [name, suggestion] : finding.nearest) passage.add(describe(name, suggestion));
   // Release 1's causes do not name the kernel.
   if (const auto* breaks = finding.as<BreaksProgram>();
       breaks != nullptr && !breaks->kernel.empty() && breaks->kernels.empty())
@@ -244,6 +243,15 @@ std::string describe(const Signature& signature) {
 std::string describe(const Outcome& outcome) {
   if (outcome.failed()) return fmt::format("fail ({})", describe(outcome.signature));
   return outcome.succeeded() ? "pass" : "cannot tell";
+}
+
+std::string describe(const std::string& name, const Suggestion& suggestion) {
+  if (!suggestion.is_documented)
+    return fmt::format("There is no {}. Did you mean {}? That is a guess from the names.", name,
+                       suggestion.text);
+  if (suggestion.text.empty())
+    return fmt::format("{} is nvprof's name, and NVIDIA lists no successor for it.", name);
+  return fmt::format("{} is nvprof's name. NVIDIA documents its successor as {}", name, suggestion.text);
 }
 
 std::string describe_contents(const Strings& metrics) {

@@ -45,6 +45,8 @@ std::vector<Strings> fact_rows(const Report& report);
 std::string describe(const Signature& signature);
 // "pass", or "fail (cupti-result 27)"
 std::string describe(const Outcome& outcome);
+// What to use in place of a name that does not exist.
+std::string describe(const std::string& name, const Suggestion& suggestion);
 // "lts, smsp, l1tex, sm and 14 more units", or the names themselves where they are few or have no units.
 std::string describe_contents(const Strings& metrics);
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/metric_details.h"
 #include "model/report.h"
 #include "model/triage.h"
 #include "tables/table_csv.h"
@@ -20,6 +21,8 @@ std::string checkup_to_json(const Checkup& checkup);
 // A row at a time, since a table's JSON takes many times the memory that the table does.
 void write_json(const Merged& merged, TableKind kind, const ByteSink& sink);
 // `what` is "metrics" or "chips".
-std::string list_to_json(std::string_view what, const Strings& names);
+std::string list_to_json(std::string_view what, const Strings& names,
+                         const std::vector<MetricDetails>& details);
+std::string port_to_json(const PortedList& list);
 
 }  // namespace metric_bisect

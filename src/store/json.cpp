@@ -214,7 +214,10 @@ Json to_json(const Finding& finding) {
   put(json, "minimal_set", detail.conflict.minimal_set);
   put(json, "also", detail.conflict.also);
   put(json, "metrics", detail.metrics);
-  put(json, "nearest", finding.nearest);
+  for (const auto& [name, suggestion] : finding.nearest) {
+    if (!suggestion.text.empty()) json["nearest"][name] = suggestion.text;
+    if (suggestion.is_documented) json["documented"].push_back(name);
+  }
   put(json, "capacity", detail.capacity);
   put(json, "kernel", detail.kernel);
   put(json, "options", detail.options);
@@ -248,7 +251,11 @@ Finding finding_from(const Json& json) {
   finding.breakage = kBreakageNames.parse(json.value("breakage", ""));
   finding.detail = detail_from(detail, finding);
   take(json, "line", finding.line);
-  take(json, "nearest", finding.nearest);
+  std::map<std::string, std::string> nearest;
+  take(json, "nearest", nearest);
+  for (const auto& [name, text] : nearest) finding.nearest[name].text = text;
+  for (const Json& name : items_of(json, "documented"))
+    finding.nearest[name.get<std::string>()].is_documented = true;
   take(json, "kernel_log", finding.kernel_log);
   if (json.contains("cause")) {
     Argument cause{json.at("cause").get<std::string>()};

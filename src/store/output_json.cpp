@@ -117,9 +117,29 @@ void write_json(const Merged& merged, TableKind kind, const ByteSink& sink) {
   sink("\n}\n");
 }
 
-std::string list_to_json(std::string_view what, const Strings& names) {
+std::string list_to_json(std::string_view what, const Strings& names,
+                         const std::vector<MetricDetails>& details) {
   Json json = new_document("list");
   json[std::string(what)] = names;
+  for (const MetricDetails& metric : details) {
+    json["details"].push_back({{"name", metric.name},
+                               {"unit", metric.unit},
+                               {"passes", metric.replay_passes ? Json(*metric.replay_passes) : Json()},
+                               {"description", metric.description}});
+  }
+  return to_document(json);
+}
+
+std::string port_to_json(const PortedList& list) {
+  Json json = new_document("port");
+  put(json, "from", list.old_chip);
+  json["to"] = list.new_chip;
+  json["metrics"] = Json::array();
+  for (const PortedMetric& metric : list.metrics) {
+    Json item{{"name", metric.name}, {"fate", kFateNames.of(metric.fate)}, {"new_names", metric.new_names}};
+    put(item, "successor", metric.successor);
+    json["metrics"].push_back(std::move(item));
+  }
   return to_document(json);
 }
 

@@ -121,6 +121,7 @@ Json to_json(const Plan& plan) {
   for (const Exclusion& excluded : plan.excluded)
     json["excluded"].push_back(
         {{"metric", excluded.metric}, {"reason", kExclusionNames.of(excluded.reason)}});
+  put(json, "only_for_ncu", plan.only_for_ncu);
   return json;
 }
 
@@ -128,6 +129,7 @@ Plan plan_from(const Json& json) {
   Plan plan;
   take_name(json, "verified", kVerifiedNames, plan.verified);
   take(json, "lower_bound", plan.lower_bound);
+  take(json, "only_for_ncu", plan.only_for_ncu);
   for (const Json& item : items_of(json, "groups")) {
     PlanGroup& group = plan.groups.emplace_back();
     item.at("metrics").get_to(group.metrics);

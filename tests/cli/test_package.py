@@ -7,7 +7,7 @@ from harness import BUILD, HAS_CORE, LETTERS, PAIR, Case, validated
 
 CMAKE = os.environ.get("METRIC_BISECT_CMAKE", "cmake")
 CPACK = os.path.join(os.path.dirname(CMAKE), "cpack")
-COMMANDS = "diagnose check group list collect merge explain doctor report rules".split()
+COMMANDS = "diagnose check group list port collect merge explain doctor report rules".split()
 
 
 class Package(Case):
