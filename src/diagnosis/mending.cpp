@@ -38,6 +38,7 @@ class Mender {
       if (!drop_metrics() && !correct() && !reach_any_kernel()) return;
     }
     if (!latest().worked()) return;
+    if (may_have_freed_metrics_) restore_metrics();
     const auto missed =
         find_missed_kernels(inquiry_, profiler_, mending_.survey, latest(), bench_, mending_.notes);
     if (!missed) return;
@@ -122,6 +123,23 @@ class Mender {
     return true;
   }
 
+  // A metric may have failed only because of an option that has since been corrected.
+  void restore_metrics() {
+    Recipe recipe = latest().recipe;
+    TypedCommand whole = command().without({"metrics"});
+    for (const TypedOption& option : profiler_.typed().options) {
+      if (option.name == "metrics") whole = whole.with_added(option);
+    }
+    recipe.trial.command = whole;
+    recipe.remedy.missing_metrics.clear();
+    std::erase(recipe.remedy.changes, say(Say::drop_metrics));
+    Attempt attempt = bench_.attempt(recipe, say(Say::control_corrected));
+    if (!attempt.worked()) return;
+    std::erase_if(mending_.findings,
+                  [](const Finding& finding) { return finding.as<FailsAlone>() != nullptr; });
+    adopt(std::move(attempt));
+  }
+
   bool correct() {
     if (concerns_metrics(latest().outcome().category) && !latest().outcome().suspects.empty()) return false;
     std::optional<CorrectedOptions> corrected =
@@ -130,6 +148,7 @@ class Mender {
     mending_.findings.push_back(std::move(corrected->finding));
     if (!corrected->attempt) return false;
     adopt(std::move(*corrected->attempt));
+    may_have_freed_metrics_ = may_have_freed_metrics_ || !latest().recipe.remedy.missing_metrics.empty();
     return true;
   }
 
@@ -155,6 +174,7 @@ class Mender {
   Workbench& bench_;
   Mending& mending_;
   std::vector<Strings> earlier_commands_;
+  bool may_have_freed_metrics_ = false;
 };
 
 }  // namespace

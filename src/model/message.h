@@ -154,6 +154,7 @@ enum class Say {
   use_other_version,
   loses_unmatched_launches,
   loses_graph_nodes,
+  loses_wanted_kernels,
   loses_missed_launches,
   loses_later_launches,
   loses_repeated_launches,

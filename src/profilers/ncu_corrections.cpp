@@ -20,6 +20,20 @@ bool any_matches(const Strings& names, const std::string& pattern) {
                      [&](const std::string& name) { return RE2::PartialMatch(name, regex); });
 }
 
+// How the names spell these letters, if case and underscores are ignored: layer_norm for layernorm.
+Strings spellings_in(const Strings& names, const std::string& letters) {
+  Strings parts;
+  for (const char letter : replace_all(letters, "_", "")) parts.emplace_back(1, letter);
+  const RE2 loose("(?i)(" + join(parts, "_?") + ")", RE2::Quiet);
+  Strings spellings;
+  for (const auto& name : names) {
+    std::string found;
+    if (RE2::PartialMatch(name, loose, &found) && !found.empty() && !contains(spellings, found))
+      spellings.push_back(found);
+  }
+  return spellings;
+}
+
 Correction taken_out(const TypedCommand& command, const TypedOption& option, const Message& cause) {
   return {command.with_replaced(option, {}), say(Say::drop_option, private_text(option.text())), {cause}};
 }
@@ -59,7 +73,10 @@ Corrections correct_kernel_name(const TypedCommand& command, const TypedOption& 
   RE2::GlobalReplace(&letters, R"(\W)", "");
   if (const std::string meant = likely_meant(letters, functions); !meant.empty())
     all.push_back(changed_to(plain, option, meant, {unknown}));
+  if (const Strings spellings = spellings_in(functions, letters); !spellings.empty())
+    all.push_back(changed_to(plain, option, "regex:" + join(spellings, "|"), {unknown}));
   all.push_back(taken_out(command, option, unknown));
+  if (command.has("launch-count")) all.back().losses.push_back(say(Say::loses_wanted_kernels));
   return all;
 }
 

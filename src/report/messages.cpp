@@ -308,6 +308,8 @@ const char* words_for(Say kind) {
       return "It drops the launches that are not in every run.";
     case Say::loses_graph_nodes:
       return "A graph has one row, with the totals of its kernels.";
+    case Say::loses_wanted_kernels:
+      return "The launch count now applies to all kernels, so it may miss those that you wanted.";
     case Say::loses_missed_launches:
       return "Their launches are in no total either.";
     case Say::loses_later_launches:

@@ -6,8 +6,8 @@ from pathlib import Path
 from harness import CAPTURES, ROOT, Case
 
 VERDICTS = {
-    "ok": "csv-a csv-b raw-a raw-b text torch query-head query-csv-head pmsampling",
-    "bad-metric": "every-cupti-metric full inaccessible-metric legacy unknown unknown-csv",
+    "ok": "csv-a csv-b raw-a raw-b text torch query-head query-csv-head pmsampling full",
+    "bad-metric": "every-cupti-metric inaccessible-metric legacy unknown unknown-csv",
     "setup": "missing nodevice unreadable-home",
     "no-kernels": "nokernels range",
     "busy": "busy",

@@ -77,6 +77,19 @@ class Options(Mending):
         self.blames("no-kernels", "--replay-mode range")
         self.assertEqual(self.kernels, ["before", "after"])
 
+    def test_a_metric_that_only_the_wrong_option_refused_is_kept(self):
+        self.mend(*NCU[:-1], f"{NCU[-1]},{SASS}.sum", "--replay-mode", "range", GPU_PROGRAM, "before", "after")
+        self.assertEqual((len(self.report["findings"]), self.remedy["missing"]["metrics"]), (1, []))
+        self.assertIn(SASS, self.read("data.csv"))
+
+    def test_a_pattern_is_respelt_as_the_kernels_spell_it(self):
+        self.mend(*NCU, "-k", "regex:layernorm", GPU_PROGRAM, "fill", "vectorized_layer_norm_kernel", "LayerNormBackward")
+        self.assertEqual(self.kernels, ["vectorized_layer_norm_kernel", "LayerNormBackward"])
+
+    def test_a_count_without_its_filter_is_a_loss(self):
+        self.mend(*NCU, "-k", "regex:attention", "-c", "1", GPU_PROGRAM, "fill", "gemm", status=1)
+        self.assertIn("may miss", self.remedy["losses"][0])
+
     def test_options_that_are_refused_together_keep_the_filter(self):
         self.mend(*NCU, "--replay-mode", "range", "-k", "after", GPU_PROGRAM, "before", "after")
         self.blames("setup", "--replay-mode range", "-k after")
