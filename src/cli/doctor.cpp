@@ -1,8 +1,11 @@
 #include "diagnosis/doctor.h"
 
+#include <unistd.h>
+
 #include "base/files.h"
 #include "cli/job_options.h"
 #include "cli/output.h"
+#include "cli/terminal.h"
 #include "report/text.h"
 #include "store/documents.h"
 
@@ -20,7 +23,7 @@ int run_doctor(const Arguments& arguments) {
   const Checkup checkup = check_machine(job_from(options, arguments), *load_rules(options.texts("rules")));
   if (options.has("out")) replace_file(options.text("out"), checkup_to_json(checkup));
   if (!is_standard_output(options.text("out")))
-    write_stdout(options.has("json") ? checkup_to_json(checkup) : to_text(checkup));
+    write_stdout(options.has("json") ? checkup_to_json(checkup) : to_text(checkup, screen_of(STDOUT_FILENO)));
   return checkup.verdict.is_ok() ? exit_code::kAnswered : exit_code::kFailed;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -6,6 +7,7 @@
 #include "base/files.h"
 #include "cli/job_options.h"
 #include "cli/output.h"
+#include "cli/terminal.h"
 #include "diagnosis/metric_listing.h"
 #include "report/text.h"
 #include "store/documents.h"
@@ -57,7 +59,8 @@ int run_port(const Arguments& arguments) {
   const PortedList list = port_metrics(job, options.text("from"), *load_rules(options.texts("rules")));
   const std::string out = options.text("out");
   if (!out.empty()) replace_file(out, as_list_file(list));
-  if (!is_standard_output(out)) write_stdout(options.has("json") ? port_to_json(list) : to_text(list, out));
+  if (!is_standard_output(out))
+    write_stdout(options.has("json") ? port_to_json(list) : to_text(list, out, screen_of(STDOUT_FILENO)));
   const auto is_gone = [](const PortedMetric& metric) { return metric.fate == Fate::gone; };
   return std::any_of(list.metrics.begin(), list.metrics.end(), is_gone) ? exit_code::kFailed
                                                                         : exit_code::kAnswered;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -83,10 +84,11 @@ void print(const Report& report, const std::string& path, const Options& options
   if (options.has("json")) {
     write_stdout(report_to_json(report));
   } else if (format == "text") {
-    write_stdout(to_text(report, path));
+    write_stdout(to_text(report, path, screen_of(STDOUT_FILENO)));
   } else {
     // Stdout is for a program, so what was left out goes to the user.
-    if (!report.plan || !report.plan->excluded.empty()) tell(to_text(report, path));
+    if (!report.plan || !report.plan->excluded.empty())
+      tell(to_text(report, path, {screen_of(STDERR_FILENO).width}));
     if (report.plan) write_stdout(format_groups(report, format, options));
   }
 }

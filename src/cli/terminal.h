@@ -4,8 +4,12 @@
 #include <string_view>
 
 #include "diagnosis/job.h"
+#include "report/screen.h"
 
 namespace metric_bisect {
+
+// The width and the colour that suit standard output or standard error.
+Screen screen_of(int stream);
 
 // A line of its own.
 void tell(std::string_view message);

@@ -75,6 +75,7 @@ std::vector<Passage> remedy_passages(const Report& report, const std::string& pa
     if (is_best && report.plan && !fits_on_screen(remedy)) continue;
     Passage& passage = all.emplace_back(Passage{is_best ? "Fix" : "Or"});
     passage.add(describe_changes(remedy) + " " + describe_result(remedy));
+    passage.evidence = remedy.evidence;
     if (report.redacted) continue;
     if (!fits_on_screen(remedy)) {
       passage.add(fmt::format("Its command is too long to print. It is under `remedies` in {}.",
@@ -85,7 +86,7 @@ std::vector<Passage> remedy_passages(const Report& report, const std::string& pa
   }
   for (const Remedy& remedy : report.failed_remedies) {
     const std::string change = remedy.changes.empty() ? "" : to_text(remedy.changes.back()) + " ";
-    all.push_back({"Tried", {{change + describe_failure(remedy)}}});
+    all.push_back({"Tried", {{change + describe_failure(remedy)}}, remedy.evidence});
   }
   return all;
 }

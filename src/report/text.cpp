@@ -11,36 +11,48 @@ namespace metric_bisect {
 namespace {
 
 constexpr std::size_t kLeastLabelWidth = 12;
-constexpr std::size_t kWidth = 110;
 
-// Breaks at spaces.
-std::string wrapped(std::string_view line, std::size_t indent) {
-  std::string text;
-  const std::size_t room = kWidth - std::min(indent, kWidth / 2);
-  while (line.size() > room) {
-    const std::size_t space = line.rfind(' ', room);
-    if (space == std::string_view::npos || space == 0) break;
-    text += fmt::format("{}\n{:{}}", line.substr(0, space), "", indent);
-    line.remove_prefix(space + 1);
-  }
-  return text.append(line);
+std::string format_line(const Line& line, std::size_t indent, const Screen& screen) {
+  const std::string text = printable(line.text);
+  return line.style == Line::Style::command ? coloured(text, Colour::command, screen)
+                                            : wrapped(text, indent, screen.width);
 }
 
-std::string format_passages(const std::vector<Passage>& all) {
+std::string format_passages(const std::vector<Passage>& all, const Screen& screen) {
   std::size_t width = kLeastLabelWidth;
   for (const Passage& passage : all) width = std::max(width, passage.label.size() + 1);
   std::string text;
   for (const Passage& passage : all) {
     for (const auto& line : passage.lines) {
-      text += fmt::format("{:{}} {}\n", &line == passage.lines.data() ? passage.label : "", width,
-                          line.style == Line::Style::prose ? wrapped(line.text, width + 1) : line.text);
+      const std::string label = &line == passage.lines.data() ? passage.label : "";
+      text += coloured(label, Colour::strong, screen) + std::string(width + 1 - label.size(), ' ') +
+              format_line(line, width + 1, screen) + "\n";
     }
   }
   return text;
 }
 
-std::string describe_log(const LogExplanation& log) {
-  if (log.findings.empty()) return log.path + ": ok: no sign of a failure.\n";
+std::string format_headline(const std::string& sentence, bool is_good, const Screen& screen) {
+  return coloured(wrapped(printable(sentence), 0, screen.width), is_good ? Colour::good : Colour::bad,
+                  screen) +
+         "\n";
+}
+
+// Columns where they fit, and otherwise a wrapped line for each control.
+std::string format_controls(const std::vector<Strings>& rows, const Screen& screen) {
+  std::string text = format_rows(rows, "  ");
+  const Strings lines = split(text, "\n");
+  if (std::all_of(lines.begin(), lines.end(), [&](const auto& line) { return line.size() <= screen.width; }))
+    return text;
+  text.clear();
+  for (const Strings& row : rows)
+    text +=
+        "  " + wrapped(printable(fmt::format("{}: {}, {}", row[0], row[1], row[2])), 4, screen.width) + "\n";
+  return text;
+}
+
+std::string describe_log(const LogExplanation& log, const Screen& screen) {
+  if (log.findings.empty()) return format_headline(log.path + ": ok: no sign of a failure.", true, screen);
   std::vector<Passage> all;
   for (const Finding& finding : log.findings) {
     const bool is_root = &finding == log.findings.data() && !log.verdict.is_ok();
@@ -49,11 +61,13 @@ std::string describe_log(const LogExplanation& log) {
          {{as_paragraph(finding.cause)}, {fmt::format("line {}: {}", finding.line, finding.message)}}});
     if (is_root && !finding.fixes.empty()) all.emplace_back(Passage{"Fix"}).add("", finding.fixes);
   }
-  if (log.verdict.is_ok())
-    return fmt::format("{}: ok: the run got past its warnings.\n{}", log.path, format_passages(all));
-  if (!log.next_command.empty()) all.push_back({"Run next", {{log.next_command, Line::Style::command}}});
-  return fmt::format("{}: {} ({})\n{}", log.path, name_of(log.verdict), describe(log.findings[0].signature),
-                     format_passages(all));
+  if (!log.verdict.is_ok() && !log.next_command.empty())
+    all.push_back({"Run next", {{log.next_command, Line::Style::command}}});
+  const std::string answer =
+      log.verdict.is_ok() ? "ok: the run got past its warnings."
+                          : fmt::format("{} ({})", name_of(log.verdict), describe(log.findings[0].signature));
+  return format_headline(log.path + ": " + answer, log.verdict.is_ok(), screen) +
+         format_passages(all, screen);
 }
 
 }  // namespace
@@ -74,28 +88,30 @@ std::string format_rows(const std::vector<Strings>& rows, std::string_view inden
   return printable(text);
 }
 
-std::string to_text(const Report& report, const std::string& path) {
-  Strings parts{wrapped(headline(report), 0) + "\n", format_passages(passages(report, path))};
+std::string to_text(const Report& report, const std::string& path, const Screen& screen) {
+  Strings parts{format_headline(headline(report), report.verdict.is_ok(), screen),
+                format_passages(passages(report, path), screen)};
   if (const auto controls = control_rows(report); !controls.empty())
-    parts.push_back("Controls\n" + format_rows(controls, "  "));
-  parts.push_back(footer(report) + (path.empty() ? "\n" : fmt::format("\nReport: {}\n", path)));
+    parts.push_back(coloured("Controls", Colour::strong, screen) + "\n" + format_controls(controls, screen));
+  parts.push_back(wrapped(footer(report), 0, screen.width) +
+                  (path.empty() ? "\n" : fmt::format("\nReport: {}\n", printable(path))));
   std::erase(parts, "");
-  return printable(join(parts, "\n"));
+  return join(parts, "\n");
 }
 
-std::string to_text(const std::vector<LogExplanation>& logs) {
+std::string to_text(const std::vector<LogExplanation>& logs, const Screen& screen) {
   Strings parts;
-  for (const LogExplanation& log : logs) parts.push_back(describe_log(log));
+  for (const LogExplanation& log : logs) parts.push_back(describe_log(log, screen));
   if (logs.size() > 1) {
     std::vector<Strings> rows;
     for (const auto& [verdict, count] : count_verdicts(logs))
       rows.push_back({std::string(name_of(verdict)), with_commas(count)});
     parts.push_back(fmt::format("{} by cause\n{}", count_of(logs.size(), "log"), format_rows(rows, "  ")));
   }
-  return printable(join(parts, "\n"));
+  return join(parts, "\n");
 }
 
-std::string to_text(const PortedList& list, const std::string& path) {
+std::string to_text(const PortedList& list, const std::string& path, const Screen& screen) {
   std::map<Fate, Passage> by_fate{{Fate::stays, {"Stays"}},
                                   {Fate::only_ncu, {"ncu's own"}},
                                   {Fate::renamed, {"Renamed"}},
@@ -112,23 +128,26 @@ std::string to_text(const PortedList& list, const std::string& path) {
   return printable(
       fmt::format("Of {}, {} keeps {}, has another name for {}, and lacks {}.\n\n{}\n{}\n",
                   count_of(list.metrics.size(), "metric"), list.new_chip, count(Fate::stays, Fate::only_ncu),
-                  count(Fate::renamed, Fate::guessed), by_fate[Fate::gone].lines.size(), format_passages(all),
+                  count(Fate::renamed, Fate::guessed), by_fate[Fate::gone].lines.size(),
+                  format_passages(all, {screen.width}),
                   path.empty() ? "Add --out FILE to write the new list."
                                : fmt::format("The new list is in {0}. To see how it must be grouped, run:\n  "
                                              "metric-bisect group --chip {1} --metrics {2}",
                                              path, list.new_chip, shell_quote("@" + path))));
 }
 
-std::string to_text(const Checkup& checkup) {
+std::string to_text(const Checkup& checkup, const Screen& screen) {
   std::vector<Passage> all;
   for (const MachineCheck& check : checkup.checks) {
     all.push_back({std::string(name_of(check.level)), {{fmt::format("{}: {}", check.name, check.detail)}}});
     all.back().add("Fix: ", check.fixes);
   }
+  if (checkup.verdict.is_ok())
+    all.push_back({"Next", {{"If a command still fails, put `metric-bisect diagnose --` in front of it."}}});
   const std::string answer = checkup.verdict.is_ok() ? "This machine can profile."
                                                      : fmt::format("Something blocks profiling here ({}).",
                                                                    name_of(checkup.verdict));
-  return printable(fmt::format("{}\n\n{}", answer, format_passages(all)));
+  return format_headline(answer, checkup.verdict.is_ok(), screen) + "\n" + format_passages(all, screen);
 }
 
 }  // namespace metric_bisect

@@ -1,4 +1,4 @@
-// For a terminal. Nothing that comes out can move its cursor or change its colours.
+// For a terminal. No text from a report can move its cursor or change its colours.
 #pragma once
 
 #include <string>
@@ -6,15 +6,16 @@
 
 #include "model/metric_details.h"
 #include "model/triage.h"
+#include "report/screen.h"
 
 namespace metric_bisect {
 
 // `path` is where the report is saved, or empty.
-std::string to_text(const Report& report, const std::string& path);
-std::string to_text(const std::vector<LogExplanation>& logs);
+std::string to_text(const Report& report, const std::string& path, const Screen& screen = {});
+std::string to_text(const std::vector<LogExplanation>& logs, const Screen& screen = {});
 // `path` is where the new list was written, or empty.
-std::string to_text(const PortedList& list, const std::string& path);
-std::string to_text(const Checkup& checkup);
+std::string to_text(const PortedList& list, const std::string& path, const Screen& screen = {});
+std::string to_text(const Checkup& checkup, const Screen& screen = {});
 
 // Aligned columns.
 std::string format_rows(const std::vector<Strings>& rows, std::string_view indent);

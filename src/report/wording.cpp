@@ -7,6 +7,7 @@
 #include "model/metric_name.h"
 #include "profilers/backend.h"
 #include "report/messages.h"
+#include "report/next_steps.h"
 #include "report/remedy_wording.h"
 
 namespace metric_bisect {
@@ -105,6 +106,7 @@ Passage describe_finding(const Finding& finding, bool with_fixes) {
     passage.add("Kernel log: " + finding.kernel_log[i]);
   add_versions(finding.versions, passage);
   if (with_fixes) passage.add("Next: ", finding.fixes);
+  passage.evidence = finding.evidence;
   return passage;
 }
 
@@ -166,18 +168,15 @@ Passage describe_plan(const Report& report, const Plan& plan, const std::string&
 }
 
 void add_exclusions(const Plan& plan, std::vector<Passage>& all) {
-  for (const auto& [reason, words] :
-       {std::pair{ExclusionReason::too_many_passes, "Alone, each needs more passes than the limit."},
-        {ExclusionReason::keep_together,
-         "They cannot be collected with the metrics that they must stay with."}}) {
+  for (const ExclusionReason reason : {ExclusionReason::too_many_passes, ExclusionReason::keep_together}) {
     Strings names;
     for (const Exclusion& excluded : plan.excluded) {
       if (excluded.reason == reason) names.push_back(excluded.metric);
     }
     if (!names.empty())
-      all.push_back(
-          {"Left out",
-           {{abbreviate(names, kNamesShown)}, {fmt::format("{} ({})", words, kExclusionNames.of(reason))}}});
+      all.push_back({"Left out",
+                     {{abbreviate(names, kNamesShown)},
+                      {fmt::format("{} ({})", describe(reason), kExclusionNames.of(reason))}}});
   }
 }
 
@@ -223,9 +222,10 @@ std::string answer_in_a_sentence(const Report& report) {
 }  // namespace
 
 void Passage::add(std::string_view prefix, const Messages& messages) {
-  for (const Message& message : messages)
-    add(std::string(prefix) + to_text(message),
-        message.command.empty() ? Line::Style::prose : Line::Style::unbroken);
+  for (const Message& message : messages) {
+    add(std::string(prefix) + sentence_of(message));
+    if (!message.command.empty()) add(shell_join(message.command), Line::Style::command);
+  }
 }
 
 std::string title_of(const Target& target) {
@@ -267,12 +267,14 @@ std::string headline(const Report& report) {
 
 std::vector<Passage> passages(const Report& report, const std::string& path) {
   std::vector<Passage> all;
+  bool has_next_step = false;
   for (const Finding& finding : report.findings) {
     // These are told below, with what else the plan leaves out.
     if (report.plan && finding.as<FailsAlone>() != nullptr && finding.signature.rule == kTooManyPasses)
       continue;
     const bool has_fix = !report.remedies.empty() || (report.plan && concerns_metrics(finding.category));
     all.push_back(describe_finding(finding, !has_fix));
+    has_next_step = has_next_step || (!has_fix && !finding.fixes.empty() && report.task != Task::check);
     if (const std::string request = request_to_administrator(report, finding); !request.empty())
       all.push_back(
           {"Ask",
@@ -292,10 +294,17 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
       !report.remedies.empty() && !report.remedies[0].changes.empty() && fits_on_screen(report.remedies[0]);
   const bool has_table = command_line_of(printed_backend(report.target)).has_table;
   if (report.plan && report.plan->groups.size() > (has_fix ? 1 : 0) && report.task != Task::check &&
-      has_table)
+      has_table) {
     all.push_back(describe_plan(report, *report.plan, path));
+    has_next_step = true;
+  }
   if (!report.versions.empty()) add_versions(report.versions, all.emplace_back(Passage{"Versions"}));
-  for (const auto& note : report.notes) all.push_back({"Note", {{to_text(note)}}});
+  for (const auto& note : report.notes) all.emplace_back(Passage{"Note"}).add("", Messages{note});
+  if (report.verdict.is_inconclusive()) {
+    all.push_back(next_step_after(report.stop.value_or(Stop{StopReason::stored})));
+  } else if (!has_next_step && !has_fix) {
+    all.push_back(general_next_step(report, path));
+  }
   return all;
 }
 
@@ -336,7 +345,7 @@ std::vector<Strings> control_rows(const Report& report) {
 std::vector<Strings> fact_rows(const Report& report) {
   const Target& target = report.target;
   std::vector<Strings> rows{
-      {"command", clip(shell_join(report.invocation), 600)},
+      {"command", shell_join(report.invocation)},
       {"metric-bisect", report.tool_version},
       {"GPU", target.gpu},
       {"chip", target.chip},

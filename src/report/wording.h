@@ -11,8 +11,7 @@ namespace metric_bisect {
 struct Line {
   enum class Style {
     prose,
-    unbroken,  // prose that ends in a command
-    row,       // of a table
+    row,  // of a table
     command,
   };
   std::string text;
@@ -23,6 +22,7 @@ struct Line {
 struct Passage {
   std::string label;
   std::vector<Line> lines;
+  std::vector<std::size_t> evidence;  // the probes that show it
 
   void add(std::string text, Line::Style style = Line::Style::prose) {
     lines.push_back({std::move(text), style});
