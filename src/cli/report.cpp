@@ -1,6 +1,9 @@
+#include <unistd.h>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/output.h"
+#include "cli/terminal.h"
 #include "report/html.h"
 #include "report/markdown.h"
 #include "report/redact.h"
@@ -13,9 +16,7 @@ namespace {
 
 std::string format_from(const Options& options) {
   const std::string out = lower(options.text("out"));
-  Strings formats{"text", "markdown", "html", "json"};
-  append(formats, group_formats());
-  if (options.has("format")) return options.choice("format", formats);
+  if (options.has("format")) return options.choice("format");
   if (options.has("json") || out.ends_with(".json")) return "json";
   if (out.ends_with(".html")) return "html";
   return out.ends_with(".md") ? "markdown" : "text";
@@ -23,9 +24,10 @@ std::string format_from(const Options& options) {
 
 std::string render(const Report& report, const std::string& path, const std::string& format,
                    const Options& options) {
-  if (format == "text") return to_text(report, path);
+  if (format == "text")
+    return to_text(report, path, options.has("out") ? Screen{} : screen_of(STDOUT_FILENO));
   if (format == "markdown") return to_markdown(report);
-  if (format == "html") return to_html(report, path);
+  if (format == "html") return to_html(report, path, report_to_json(report));
   return format == "json" ? report_to_json(report) : format_groups(report, format, options);
 }
 
@@ -36,7 +38,10 @@ int run_report(const Arguments& arguments) {
                   {"report report.json --format html --out report.html",
                    "report report.json --format markdown --redact"});
   options.allow_operands();
-  options.add_value("format", "FORMAT", "text (default), markdown, html, json, list, ncu, ncu-args or shell");
+  Strings formats{"text", "markdown", "html", "json"};
+  append(formats, group_formats());
+  options.add_choice("format", "FORMAT", "text (default), markdown, html, json, list, ncu, ncu-args or shell",
+                     formats);
   options.add_flag("json", "the same as --format json");
   options.add_flag("redact", "leave out user, host, path, argument and kernel names");
   options.add_value("out", "FILE", "write it here, and not to stdout");

@@ -27,11 +27,47 @@ Strings profiler_options(const Backend& backend, const Strings& metrics) {
   return command_line_of(backend).options_for(parse_items(one_line_names(metrics), backend.item_kinds));
 }
 
+// Linux refuses an argument of 128 KiB, so a long list takes several.
+Strings metrics_options(const Strings& metrics) {
+  constexpr std::size_t kMostArgumentBytes = 100'000;
+  Strings words;
+  for (const auto& name : one_line_names(metrics)) {
+    if (words.empty() || words.back().size() + name.size() > kMostArgumentBytes) {
+      append(words, {"--metrics", name});
+    } else {
+      words.back() += "," + name;
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
 std::string profiler_command(const Report& report, const Strings& metrics) {
   const Backend& backend = printed_backend(report.target);
   return fmt::format("{} {}", backend.name, shell_join(profiler_options(backend, metrics)));
+}
+
+std::string command_for_group(const Report& report, std::size_t group) {
+  const Target& target = report.target;
+  const Plan& plan = plan_in(report);
+  const Strings& metrics = plan.groups.at(group).metrics;
+  const Strings program = target.program.empty() ? Strings{"./app"} : target.program;
+  if (backend_of(target).command_line) {
+    // The remedy's commands have the user's own options and wrapper, and were tested.
+    if (!report.redacted && !report.remedies.empty() &&
+        report.remedies[0].commands.size() == plan.groups.size())
+      return shell_join(report.remedies[0].commands[group]);
+    return std::string(trim(fmt::format("{} {} {}", shell_join(target.wrapper),
+                                        profiler_command(report, metrics), shell_join(program))));
+  }
+  Strings words{"metric-bisect", target.run.empty() ? "collect" : "check"};
+  append(words, metrics_options(metrics));
+  if (!target.run.empty()) return shell_join(words) + " --run " + shell_quote(target.run);
+  if (target.samples()) append(words, {"--mode", std::string(kModeNames.of(target.mode))});
+  append(words, {"--out", fmt::format("group-{}.csv", group + 1), "--"});
+  append(words, program);
+  return shell_join(words);
 }
 
 std::string groups_as_lists(const Report& report) {

@@ -17,6 +17,8 @@ std::string groups_as_script(const Report& report);
 // The content of one file for each group, for `ncu @FILE`.
 Strings groups_as_argument_files(const Report& report);
 
+// The whole command that collects one group of the plan, with the report's own profiler and program.
+std::string command_for_group(const Report& report, std::size_t group);
 // The ncu command for these metrics, or the nvprof one if the report is nvprof's.
 std::string profiler_command(const Report& report, const Strings& metrics);
 

@@ -6,7 +6,8 @@
 
 namespace metric_bisect {
 
-// One file that uses no network. `path` is where the JSON report is.
-std::string to_html(const Report& report, const std::string& path);
+// One file that uses no network. `path` is where the JSON report is, and the page carries `json` for the
+// reader to save.
+std::string to_html(const Report& report, const std::string& path, const std::string& json);
 
 }  // namespace metric_bisect

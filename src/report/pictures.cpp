@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/metric_name.h"
+#include "report/evidence.h"
 #include "report/wording.h"
 
 namespace metric_bisect {
@@ -26,14 +27,14 @@ void add_once(Strings& units, const std::string& unit) {
 }
 
 // Runs of neighbouring columns that hold a metric of the set.
-std::string marks(const MetricSet& set, std::size_t metric_count, std::size_t columns, std::size_t row) {
+std::string marks(const MetricSet& set, std::size_t metric_count, std::size_t columns) {
   std::string path;
   for (std::size_t i = 0; i < set.size();) {
     const std::size_t first = set[i] * columns / metric_count;
     std::size_t last = first;
     for (; i < set.size() && set[i] * columns / metric_count <= last + 1; ++i)
       last = set[i] * columns / metric_count;
-    path += fmt::format("M{0} {1}h{2}v.8h-{2}z", first, row, last - first + 1);
+    path += fmt::format("M{0} 0h{1}v1h-{1}z", first, last - first + 1);
   }
   return path;
 }
@@ -75,7 +76,8 @@ std::string conflict_map(const Report& report) {
       if (!unit.empty() && i > 0 && contains(units, unit)) add_once(rows, unit);
     }
   }
-  std::string html = R"(<div class="scroll"><table class="map"><tr><td></td>)";
+  std::string html =
+      R"(<p class="legend">A unit is the part of the GPU that a metric's name starts with.</p><div class="scroll" tabindex="0"><table class="map"><tr><td></td>)";
   for (const auto& unit : units)
     html += fmt::format(R"(<th scope="col"><span>{}</span></th>)", escape_html(clip(unit, 24)));
   for (const auto& row : rows) {
@@ -84,34 +86,42 @@ std::string conflict_map(const Report& report) {
       const auto& ours = groups_of_unit[row];
       const bool together = std::any_of(
           ours.begin(), ours.end(), [&](std::size_t group) { return groups_of_unit[unit].contains(group); });
-      const char* cell = together ? R"(<td class="together"></td>)" : R"(<td class="apart">?</td>)";
+      const char* cell = together ? R"(<td class="together">&check;</td>)" : R"(<td class="apart">?</td>)";
       html += proved.contains({row, unit}) ? R"(<td class="proved">&times;</td>)" : cell;
     }
   }
   return html + R"(</tr></table></div><p class="legend"><i class="proved">&times;</i> in a proved minimal set
-<i class="apart">?</i> never in one group: any conflict is inferred <i class="together"></i> passed in one group</p>)";
+<i class="apart">?</i> never in one group: any conflict is inferred <i class="together">&check;</i> passed in one group</p>)";
 }
 
 std::string probe_picture(const Report& report) {
   const std::size_t rows = std::min(report.probes.size(), kMostRows);
   const std::size_t columns = std::min(report.metrics.size(), kColumns);
   if (rows == 0 || columns == 0) return {};
+  std::set<std::size_t> proof;
+  for (const Finding& finding : report.findings)
+    proof.insert(finding.evidence.begin(), finding.evidence.end());
   std::string html = fmt::format(
-      R"(<svg class="probes" role="img" aria-label="The metrics in each probe" viewBox="0 0 {} {}" height="{}" preserveAspectRatio="none">)",
-      columns, rows, rows * (rows > 120 ? 3 : 6));
+      R"(<p class="legend">Each row is a probe, which is one run of the profiler. Its bar marks which of the {} it ran,
+in name order from {} on the left to {} on the right. A star marks the probes that prove a finding. Open a row to see
+its names.{}</p><div class="probes">)",
+      count_of(report.metrics.size(), "metric"), escape_html(report.metrics.front()),
+      escape_html(report.metrics.back()),
+      rows < report.probes.size() ? fmt::format(" The first {} probes are shown.", rows) : "");
   for (std::size_t row = 0; row < rows; ++row) {
     const ProbeRecord& probe = report.probes[row];
-    const char* look = probe.outcome.failed() ? "fail" : "untold";
-    html += fmt::format(R"(<path class="{}" d="{}"><title>Probe {}: {}, {}</title></path>)",
-                        probe.outcome.succeeded() ? "pass" : look,
-                        marks(probe.set.expand(), report.metrics.size(), columns, row), row,
-                        count_of(probe.set.size(), "metric"), escape_html(describe(probe.outcome)));
+    const bool is_untold = !probe.outcome.succeeded() && !probe.outcome.failed();
+    const char* ending = probe.outcome.failed() ? "fail" : "pass";
+    html += fmt::format(
+        R"(<details><summary><span>{}{}</span><span>{}</span><span>{}</span>)"
+        R"(<svg aria-hidden="true" viewBox="0 0 {} 1" preserveAspectRatio="none"><path class="{}" d="{}"/></svg>)"
+        R"(</summary><p>{}: {}</p></details>)",
+        row, proof.contains(row) ? " &starf;" : "", is_untold ? "cannot tell" : ending,
+        count_of(probe.set.size() + probe.others.size(), "metric"), columns, is_untold ? "untold" : ending,
+        marks(probe.set.expand(), report.metrics.size(), columns), escape_html(describe(probe.outcome)),
+        escape_html(describe_probe(report, probe)));
   }
-  return html +
-         fmt::format(R"(</svg><p class="legend"><i class="together"></i> passed <i class="proved"></i> failed.
-Each row is a probe, the first at the top; across are the {} in name order.{}</p>)",
-                     count_of(report.metrics.size(), "metric"),
-                     rows < report.probes.size() ? fmt::format(" The first {} probes are shown.", rows) : "");
+  return html + "</div>";
 }
 
 }  // namespace metric_bisect

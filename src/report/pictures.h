@@ -12,7 +12,7 @@ std::string escape_html(std::string_view text);
 
 // A table of which units conflict.
 std::string conflict_map(const Report& report);
-// An SVG with a row for each probe and a mark for each metric in it.
+// A row for each probe, with a mark for each metric in it. A row opens to show its names.
 std::string probe_picture(const Report& report);
 
 }  // namespace metric_bisect

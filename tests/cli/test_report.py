@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import unittest
 
-from harness import FIXTURES, Case, needs_core
+from harness import BUILD, FIXTURES, LETTERS, PAIR, Case, needs_core
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = ["</script><script>document.title='pwned'</script>__a", "<img/src=x/onerror=document.title='pwned'>__b",
@@ -18,12 +18,19 @@ const search = document.getElementById("search");
 search.value = "%s";
 search.dispatchEvent(new Event("input"));
 const shown = [...document.querySelectorAll("details[open] li")].filter((item) => !item.hidden);
-document.querySelector("details button").click();
-document.body.dataset.seen = JSON.stringify({
+const texts = (selector) => [...document.querySelectorAll(selector)].map((each) => each.textContent);
+const button = document.querySelector("details button");
+button.click();
+const seen = {
   shown: shown.map((item) => item.textContent), title: document.title, images: document.images.length,
   background: getComputedStyle(document.body).backgroundColor, selected: String(getSelection()),
   proved: document.querySelectorAll("td.proved").length, probes: document.querySelectorAll(".probes path").length,
-  requests: performance.getEntriesByType("resource").length});
+  requests: performance.getEntriesByType("resource").length, pressed: button.textContent, headings: texts("h2"),
+  evidence: texts(".evidence tr"), commands: texts(".group pre"), noMatch: texts("#no-match")[0]};
+HTMLAnchorElement.prototype.click = function () { seen.savedAs = this.download; };
+window.Blob = class extends Blob { constructor(parts) { super(parts); seen.saved = JSON.parse(parts[0]); } };
+document.getElementById("save").click();
+setTimeout(() => (document.body.dataset.seen = JSON.stringify({...seen, later: button.textContent})), 3000);
 </script>"""
 
 
@@ -36,7 +43,7 @@ class Reports(Case):
     def read_page(self, report, search, dark):
         self.write("page.html", self.run_tool("report", report, "--format", "html") + READER % search)
         options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom",
-                   "--disable-background-networking", "--disable-component-update",
+                   "--disable-background-networking", "--disable-component-update", "--virtual-time-budget=5000",
                    f"--user-data-dir={self.folder / 'browser'}", f"--blink-settings=preferredColorScheme={int(not dark)}"]
         if os.geteuid() == 0:
             options.append("--no-sandbox")
@@ -60,6 +67,22 @@ class Reports(Case):
         self.assertEqual((sorted(seen["shown"]), seen["images"]), (sorted(HOSTILE), 0))
         self.assertEqual(seen["title"], "metric-bisect: metric-conflict")
         self.assertIn("```__c", seen["selected"])
+        self.assertEqual(seen["saved"], json.loads(self.read("r.json")))
+
+    @unittest.skipUnless(BROWSER, "no Chromium")
+    def test_the_page_shows_its_proof_and_commands_that_run(self):
+        self.run_tool("group", "--metrics", LETTERS, "--run", PAIR, "--out", "r.json")
+        finding = json.loads(self.read("r.json"))["findings"][0]
+        seen = self.read_page(self.folder / "r.json", "no such name", dark=False)
+        self.assertEqual(len(seen["evidence"]), 1 + len(finding["evidence"]))
+        self.assertIn(", ".join(finding["minimal_set"]) + "fail", "\n".join(seen["evidence"]))
+        self.assertEqual((seen["headings"][0], seen["savedAs"], seen["later"]), ("Groups", "r.json", "Copy"))
+        self.assertNotEqual(seen["pressed"], "Copy")
+        self.assertIn("No metric in this report matches", seen["noMatch"])
+        self.assertLess(self.read("page.html").index("fewer than 2 groups"), self.read("page.html").index("<dl>"))
+        self.assertEqual(len(seen["commands"]), 2)
+        for command in seen["commands"]:
+            self.assertIn("ok:", self.shell(f"PATH={BUILD}:$PATH; {command}"))
 
     def test_hostile_names_stay_inside_markdown_fences(self):
         self.hostile_report()
