@@ -10,7 +10,11 @@ install(DIRECTORY rules/ DESTINATION "${DATA_DIR}/stock-rules")
 install(DIRECTORY schemas DESTINATION "${DATA_DIR}")
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(FILES README.md LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
-install(FILES packaging/metric-bisect.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+# The program writes its own man page, from the tables behind --help.
+install(CODE "execute_process(COMMAND \"$<TARGET_FILE:metric-bisect>\" --manual
+  OUTPUT_FILE \"${PROJECT_BINARY_DIR}/metric-bisect.1\" COMMAND_ERROR_IS_FATAL ANY)")
+install(FILES "${PROJECT_BINARY_DIR}/metric-bisect.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(FILES packaging/metric-bisect.zsh DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions" RENAME _metric-bisect)
 install(FILES packaging/metric-bisect.bash DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions"
         RENAME metric-bisect)
 

@@ -1,27 +1,21 @@
 # shellcheck shell=bash
-# Completion for metric-bisect. It reads commands and options from --help, so it cannot fall behind.
+# Completion for metric-bisect. The program itself gives the commands, options and choices, so they cannot drift.
 _metric_bisect() {
   local program=${COMP_WORDS[0]} word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices=
+  local option values
   COMPREPLY=()
   [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]] && return
-  case $previous in
-    --chip) choices=$("$program" list --chips 2>/dev/null) ;;
-    --profiler) choices="cupti ncu nvprof" ;;
-    --mode) choices="range pm-sampling" ;;
-    --platform) choices="bare-metal container rented jetson wsl" ;;
-    --format)
-      case ${COMP_WORDS[1]} in
-        collect | merge) choices="csv json" ;;
-        group) choices="text list ncu ncu-args shell" ;;
-        *) choices="text markdown html json list ncu ncu-args shell" ;;
-      esac
-      ;;
-    rules) choices="list check" ;;
-  esac
   if ((COMP_CWORD == 1)); then
-    choices=$("$program" --help | sed -n 's/^  \([a-z]*\)  .*/\1/p')
-  elif [[ $word == -* ]]; then
-    choices=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -n 's/^  \(--[a-z-]*\).*/\1/p')
+    choices=$("$program" --complete | cut -d';' -f1)
+  elif [[ $previous == --chip || $previous == --to || $previous == --from ]]; then
+    choices=$("$program" list --chips 2>/dev/null)
+  elif [[ $previous == rules && $word != -* ]]; then
+    choices="list check"
+  else
+    while IFS=';' read -r option _ values _; do
+      [[ $word == -* ]] && choices+=" $option"
+      [[ $previous == "$option" ]] && choices+=" $values"
+    done < <("$program" --complete "${COMP_WORDS[1]}" 2>/dev/null)
   fi
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "cli/terminal.h"
 #include "process/interrupt.h"
 #include "process/runner.h"
@@ -26,15 +27,15 @@ struct Subcommand {
 
 constexpr auto kCommands = std::to_array<Subcommand>({
     {"diagnose", "why does profiling fail, and how do I get my data?", run_diagnose},
-    {"check", "one probe: a gate for scripts", run_check},
+    {"check", "test one list of metrics, as a gate for scripts", run_check},
     {"group", "split metrics into safe groups", run_group},
-    {"list", "a target's metrics, or the chips", run_list},
+    {"list", "list a GPU's metrics, or the chips", run_list},
     {"port", "move a list of metrics to another chip", run_port},
-    {"collect", "run a report's plan and write one table", run_collect},
-    {"merge", "join split ncu or nvprof CSV files", run_merge},
+    {"collect", "collect metrics from your program into one table", run_collect},
+    {"merge", "join the results of separate ncu or nvprof runs", run_merge},
     {"explain", "name the cause in profiler logs", run_explain},
     {"doctor", "can this machine profile?", run_doctor},
-    {"report", "a saved report as text, Markdown, HTML or groups", run_report},
+    {"report", "show a saved report as text, Markdown, HTML or groups", run_report},
     {"rules", "show and test the rule base", run_rules},
 });
 
@@ -49,11 +50,37 @@ std::string usage() {
          "GH100\n  metric-bisect diagnose --help\n";
 }
 
+void print_help(const Subcommand& command, HelpForm form) {
+  command.run({.command = command.name, .options = {"--help"}, .help_form = form});
+}
+
+void print_manual() {
+  write_stdout(manual_opening());
+  for (const Subcommand& command : kCommands) print_help(command, HelpForm::manual);
+  write_stdout(manual_closing());
+}
+
+// The options of the command that is named, or else the commands.
+void print_completion_table(const std::string& name) {
+  for (const Subcommand& command : kCommands) {
+    if (name.empty()) write_stdout(fmt::format("{};{}\n", command.name, command.purpose));
+    if (name == command.name) print_help(command, HelpForm::completion);
+  }
+}
+
 int dispatch(const Strings& words) {
   if (words.size() < 2) throw UserError("give a command.\n\n" + usage());
   Arguments arguments{.invocation = words, .command = words[1]};
   if (arguments.command == "--version") {
     write_stdout(fmt::format("metric-bisect {}\n", product_version()));
+    return exit_code::kAnswered;
+  }
+  if (arguments.command == "--manual") {
+    print_manual();
+    return exit_code::kAnswered;
+  }
+  if (arguments.command == "--complete") {
+    print_completion_table(words.size() > 2 ? words[2] : "");
     return exit_code::kAnswered;
   }
   if (arguments.command == "help" && words.size() > 2) return dispatch({words[0], words[2], "--help"});

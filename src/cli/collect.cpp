@@ -66,8 +66,9 @@ int run_collect(const Arguments& arguments) {
   options.allow_operands();
   add_profiler_options(options);
   add_metrics_option(options);
-  options.add_value("replay", "MODE",
-                    "how to make several passes: auto (default), kernel, application or rotate");
+  options.add_choice("replay", "MODE",
+                     "how to make several passes: auto (default), kernel, application or rotate",
+                     kReplayNames.all());
   add_table_options(options);
   options.add_value("native", "DIR", "keep each group's .ncu-rep or .nvprof file here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
@@ -76,7 +77,7 @@ int run_collect(const Arguments& arguments) {
         "collect takes one report or --metrics, and then -- and the program. See metric-bisect collect "
         "--help.");
   }
-  options.choice("format", {"csv", "json"});
+  options.choice("format");
   const Replay replay = options.choice_of("replay", kReplayNames);
   // Rotation has no row for a single launch.
   const TableKind kind = replay == Replay::rotate ? TableKind::kernels : table_kind(options);

@@ -12,11 +12,14 @@ constexpr int kInconclusive = 3;
 constexpr int kInternalError = 70;  // EX_SOFTWARE
 }  // namespace exit_code
 
+enum class HelpForm { text, manual, completion };
+
 struct Arguments {
   Strings invocation;  // the whole command line
   std::string command;
   Strings options;  // up to "--"
   Strings program;  // after it
+  HelpForm help_form = HelpForm::text;
 };
 
 // Each returns the exit code, or throws a UserError.

@@ -1,5 +1,7 @@
 #include "diagnosis/explain.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -17,15 +19,16 @@ int run_explain(const Arguments& arguments) {
       "Names the cause in each log, with its fix. Exits 1 if a log has an error that no rule knows.",
       {"explain ncu.log", "explain --json logs/*.log"});
   options.allow_operands();
-  options.add_value("platform", "NAME",
-                    "show only the fixes for bare-metal, container, rented, jetson or wsl");
+  options.add_choice("platform", "NAME",
+                     "show only the fixes for bare-metal, container, rented, jetson or wsl",
+                     platform_names());
   options.add_repeatable("rules", "PATH", "a rule file or folder, on top of the stock rules");
   options.add_flag("json", "print one JSON document");
   options.add_value("out", "FILE", "save the JSON here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
   if (options.operands().empty())
     throw UserError("explain needs a log: give its path, or - for standard input.");
-  const std::string platform = options.has("platform") ? options.choice("platform", platform_names()) : "";
+  const std::string platform = options.has("platform") ? options.choice("platform") : "";
   check_out(options, options.operands());
   const auto rules = load_rules(options.texts("rules"));
 
@@ -41,7 +44,7 @@ int run_explain(const Arguments& arguments) {
   if (logs.empty()) return exit_code::kBadInput;
   if (options.has("out")) replace_file(options.text("out"), explanation_to_json(logs));
   if (!is_standard_output(options.text("out")))
-    write_stdout(options.has("json") ? explanation_to_json(logs) : to_text(logs));
+    write_stdout(options.has("json") ? explanation_to_json(logs) : to_text(logs, screen_of(STDOUT_FILENO)));
   if (logs.size() < options.operands().size()) return exit_code::kBadInput;
   const bool unknown = std::any_of(logs.begin(), logs.end(), [](const auto& log) {
     return log.verdict == Verdict::of(Category::unknown);

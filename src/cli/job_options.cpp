@@ -74,22 +74,26 @@ void take_chip(const Options& options, Job& job) {
     job.max_passes = other.max_passes;
     const bool has_cupti_names = std::all_of(other.metrics.begin(), other.metrics.end(),
                                              [](const auto& name) { return contains(name, "__"); });
-    if (backend_of(other.target).is_library || has_cupti_names) job.metrics = spec_of_names(other.metrics);
+    if (backend_of(other.target).is_library || has_cupti_names) {
+      job.metrics = spec_of_names(other.metrics);
+    } else if (!options.has("metrics")) {
+      tell("The report's names are not CUPTI's, so all of the chip's metrics are searched in their place.");
+    }
   }
   target.needs_gpu = target.chip.empty();
 }
 
-ProfilerKind chosen_profiler(const Options& options) {
+Strings profiler_names() {
   Strings names;
   for (const Backend* backend : all_backends()) {
     if (!backend->is_users_command) names.emplace_back(backend->name);
   }
-  return backend_named(options.choice("profiler", names))->kind;
+  return names;
 }
 
 void take_profiler(const Options& options, const Arguments& arguments, Job& job) {
   Target& target = job.target;
-  if (options.has("profiler")) target.profiler = chosen_profiler(options);
+  if (options.has("profiler")) target.profiler = backend_named(options.choice("profiler"))->kind;
   const Backend& chosen = backend_of(target);
   take_program(arguments.program, arguments.invocation, target);
   if (options.has("profiler") && chosen.kind != target.profiler) {
@@ -137,11 +141,12 @@ void add_device_options(Options& options) {
 void add_profiler_options(Options& options) {
   add_device_options(options);
   options.allow_program();
-  options.add_value("profiler", "NAME", "cupti (default), ncu, nvprof or nsys");
+  options.add_choice("profiler", "NAME", "cupti (default), ncu, nvprof or nsys", profiler_names());
   options.add_repeatable("profiler-path", "PATH",
-                         "that ncu or nvprof; give more to try the findings on each");
+                         "that ncu, nvprof or nsys; give more to try the findings on each");
   options.add_value("run", "CMD", "probe with a shell command that has {metrics} or {metrics_file}");
-  options.add_value("mode", "MODE", "range (default), or pm-sampling, which implies --max-passes 1");
+  options.add_choice("mode", "MODE", "range (default), or pm-sampling, which implies --max-passes 1",
+                     kModeNames.all());
   add_selection_options(options);
   options.add_value("jobs", "N", "probes at once, where they share no GPU (default 1)");
   options.add_value("journal", "FILE", "record each probe, and resume from the file if it exists");
@@ -154,9 +159,10 @@ void add_metrics_option(Options& options) {
 void add_target_options(Options& options) {
   add_profiler_options(options);
   add_metrics_option(options);
-  options.add_value("chip", "NAME", "no GPU: CUPTI's configuration stage for a chip, such as GH100 or H100");
-  options.add_value("availability", "FILE", "with --chip: one device's counter availability image");
-  options.add_value("like", "REPORT", "no GPU: the chip, image and metrics of someone's report");
+  options.add_value("chip", "NAME",
+                    "with no GPU, ask CUPTI whether it accepts the metrics on a chip such as H100");
+  options.add_value("availability", "FILE", "with --chip: a file that says which counters one device has");
+  options.add_value("like", "REPORT", "with no GPU, repeat someone's report on its chip and metrics");
 }
 
 void add_search_options(Options& options) {
@@ -164,7 +170,7 @@ void add_search_options(Options& options) {
   options.add_value("max-passes", "N", "a set that needs more passes fails");
   options.add_repeatable("keep-together", "A,B", "metrics that must share a group");
   options.add_flag("first", "stop at one minimal set, with no plan");
-  options.add_value("repeat", "N", "a set passes only after N passes (default 1)");
+  options.add_value("repeat", "N", "a set of metrics must work N times to count as good (default 1)");
   options.add_value("max-probes", "N", "stop after N probes, with a partial answer");
   options.add_value("max-time", "SECONDS", "stop after this long, with a partial answer");
   options.add_value("out", "FILE", "save the JSON report here");

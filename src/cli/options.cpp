@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <boost/program_options/parsers.hpp>
-#include <sstream>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -13,25 +12,70 @@ namespace metric_bisect {
 
 namespace po = boost::program_options;
 
-Options::Options(std::string usage, std::string purpose, Strings examples)
-    : usage_(std::move(usage)),
-      purpose_(std::move(purpose)),
-      examples_(std::move(examples)),
-      description_("Options", 100) {
-  add_flag("help,h", "show this help");
+namespace {
+
+const OptionHelp* find_option(const CommandHelp& command, const std::string& spelling) {
+  for (const OptionHelp& option : command.options) {
+    if ("--" + option.name == spelling) return &option;
+  }
+  return nullptr;
 }
 
-void Options::add_flag(const char* name, const char* help) { description_.add_options()(name, help); }
+}  // namespace
+
+Options::Options(std::string usage, std::string purpose, Strings examples)
+    : help_{std::move(usage), std::move(purpose), std::move(examples), {{"help", "", "show this help"}}} {
+  description_.add_options()("help,h", "");
+}
+
+void Options::add_flag(const char* name, const char* help) {
+  help_.options.push_back({name, "", help});
+  description_.add_options()(name, "");
+}
 
 void Options::add_value(const char* name, const char* value_name, const char* help) {
-  description_.add_options()(name, po::value<std::string>()->value_name(value_name), help);
+  add_choice(name, value_name, help, {});
+}
+
+void Options::add_choice(const char* name, const char* value_name, const char* help, Strings choices) {
+  help_.options.push_back({name, value_name, help, std::move(choices)});
+  description_.add_options()(name, po::value<std::string>());
 }
 
 void Options::add_repeatable(const char* name, const char* value_name, const char* help) {
-  description_.add_options()(name, po::value<Strings>()->value_name(value_name), help);
+  help_.options.push_back({name, value_name, help});
+  description_.add_options()(name, po::value<Strings>());
+}
+
+// In `diagnose ncu --set full ./app`, ncu's options would be taken for ours.
+void Options::refuse_program_without_dashes(const Arguments& arguments) const {
+  const Strings& words = arguments.options;
+  if (!takes_program_ || !arguments.program.empty()) return;
+  bool wants_report = takes_operands_;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--help" || *word == "-h") return;
+    if (word->starts_with('-')) {
+      const OptionHelp* option = find_option(help_, word->substr(0, word->find('=')));
+      if (option == nullptr) return;
+      if (option->name == "metrics") wants_report = false;
+      if (!option->value_name.empty() && !contains(*word, "=") && word + 1 != words.end()) ++word;
+    } else if (wants_report || word->ends_with(".json")) {
+      wants_report = false;
+    } else {
+      Strings corrected{"metric-bisect", arguments.command};
+      corrected.insert(corrected.end(), words.begin(), word);
+      corrected.emplace_back("--");
+      corrected.insert(corrected.end(), word, words.end());
+      throw UserError(
+          fmt::format("unexpected argument '{}'. A list with spaces needs quotes round it. Put -- before a "
+                      "program:\n  {}",
+                      clip(*word, 100), shell_join(corrected)));
+    }
+  }
 }
 
 bool Options::parse(const Arguments& arguments) {
+  refuse_program_without_dashes(arguments);
   const std::string see_help = fmt::format("See metric-bisect {} --help.", arguments.command);
   try {
     // No abbreviations: a later option could make a script's ambiguous.
@@ -49,10 +93,7 @@ bool Options::parse(const Arguments& arguments) {
     throw UserError(fmt::format("{}. {}", error.what(), see_help));
   }
   if (has("help")) {
-    std::ostringstream options;
-    options << description_;
-    write_stdout(fmt::format("Usage: metric-bisect {}\n\n{}\n\n{}\nExamples:\n  metric-bisect {}\n", usage_,
-                             purpose_, options.str(), join(examples_, "\n  metric-bisect ")));
+    write_stdout(format_help(help_, arguments.help_form));
     return false;
   }
   if (!takes_operands_ && !operands_.empty()) {
@@ -91,7 +132,11 @@ std::optional<double> Options::seconds(const char* name) const {
   return number;
 }
 
-std::string Options::choice(const char* name, const Strings& choices) const {
+std::string Options::choice(const char* name) const {
+  const OptionHelp* option = find_option(help_, std::string("--") + name);
+  if (option == nullptr || option->choices.empty())
+    broken_invariant("the option was added with its choices", __FILE__, __LINE__);
+  const Strings& choices = option->choices;
   if (!has(name)) return choices.front();
   std::string chosen = lower(text(name));
   if (!contains(choices, chosen))

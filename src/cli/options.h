@@ -8,6 +8,7 @@
 
 #include "base/enum_names.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 
 namespace metric_bisect {
 
@@ -18,6 +19,7 @@ class Options {
 
   void add_flag(const char* name, const char* help);
   void add_value(const char* name, const char* value_name, const char* help);
+  void add_choice(const char* name, const char* value_name, const char* help, Strings choices);
   void add_repeatable(const char* name, const char* value_name, const char* help);
   void allow_operands() { takes_operands_ = true; }
   void allow_program() { takes_program_ = true; }
@@ -31,18 +33,18 @@ class Options {
   std::optional<std::int64_t> count(const char* name, std::int64_t most) const;
   std::optional<double> seconds(const char* name) const;
   // In lower case. The first is the default.
-  std::string choice(const char* name, const Strings& choices) const;
+  std::string choice(const char* name) const;
   template <class Enum, std::size_t Count>
   Enum choice_of(const char* name, const EnumNames<Enum, Count>& names) const {
-    return names.parse(choice(name, names.all())).value_or(names.begin()->first);
+    return names.parse(choice(name)).value_or(names.begin()->first);
   }
   const Strings& operands() const { return operands_; }
   void refuse_together(const char* first, const char* second) const;
 
  private:
-  std::string usage_;
-  std::string purpose_;
-  Strings examples_;
+  void refuse_program_without_dashes(const Arguments& arguments) const;
+
+  CommandHelp help_;
   bool takes_operands_ = false;
   bool takes_program_ = false;
   boost::program_options::options_description description_;

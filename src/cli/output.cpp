@@ -116,10 +116,12 @@ std::string format_groups(const Report& report, const std::string& format, const
 
 void add_table_options(Options& options) {
   options.add_value("out", "FILE", "write the table here, and not to stdout");
-  options.add_value("format", "FORMAT", "csv or json (default: json for a name that ends in .json)");
-  options.add_value(
+  options.add_choice("format", "FORMAT", "csv or json (default: json for a name that ends in .json)",
+                     {"csv", "json"});
+  options.add_choice(
       "table", "KIND",
-      "launches (default), plain (no unit: and run: columns), or kernels (a row for each kernel and shape)");
+      "launches (default), plain (no unit: and run: columns), or kernels (a row for each kernel and shape)",
+      kTableKindNames.all());
 }
 
 TableKind table_kind(const Options& options) { return options.choice_of("table", kTableKindNames); }
@@ -128,8 +130,7 @@ void write_table(const Merged& launches, TableKind kind, const Options& options)
   const std::string out = options.text("out");
   const bool named_json =
       lower(out).ends_with(".json") || (options.has("json") && !lower(out).ends_with(".csv"));
-  const bool as_json =
-      options.has("format") ? options.choice("format", {"csv", "json"}) == "json" : named_json;
+  const bool as_json = options.has("format") ? options.choice("format") == "json" : named_json;
   const Merged summary = kind == TableKind::kernels ? summarise_kernels(launches) : Merged{};
   const Merged& merged = kind == TableKind::kernels ? summary : launches;
   const auto write = [&](const std::string& path, bool json) {

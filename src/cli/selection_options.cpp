@@ -66,7 +66,8 @@ void add_selection_options(Options& options) {
   options.add_value("kernel", "REGEX", "profile only the kernels whose names match");
   options.add_value("skip-kernel", "REGEX", "leave out the kernels whose names match");
   options.add_repeatable("nvtx-include", "RANGE", "profile only the launches in this NVTX range");
-  options.add_value("profile-from-start", "on|off", "with off, wait for the program's cudaProfilerStart");
+  options.add_choice("profile-from-start", "on|off", "with off, wait for the program's cudaProfilerStart",
+                     {"on", "off", "yes", "no"});
   options.add_value("launch-skip", "N", "pass over the first N of those launches");
   options.add_value("per-kernel", "N", "then profile N launches of each kernel and shape");
   options.add_value("launch-count", "N", "and N launches at most in all");
@@ -80,7 +81,7 @@ void take_selection(const Options& options, Job& job) {
   if (options.has("skip-kernel")) selection.skip_kernel = options.text("skip-kernel");
   if (options.has("nvtx-include")) selection.nvtx_include = options.texts("nvtx-include");
   if (options.has("profile-from-start")) {
-    const std::string choice = options.choice("profile-from-start", {"on", "off", "yes", "no"});
+    const std::string choice = options.choice("profile-from-start");
     selection.profile_from_start = choice == "on" || choice == "yes";
   }
   if (options.has("launch-skip"))

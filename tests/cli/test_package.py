@@ -1,9 +1,10 @@
 """The installed tree and the packages, used away from the checkout."""
 import os
+import re
 import shutil
 import unittest
 
-from harness import BUILD, HAS_CORE, LETTERS, PAIR, Case, validated
+from harness import BUILD, HAS_CORE, LETTERS, PAIR, ROOT, Case, validated
 
 CMAKE = os.environ.get("METRIC_BISECT_CMAKE", "cmake")
 CPACK = os.path.join(os.path.dirname(CMAKE), "cpack")
@@ -16,7 +17,7 @@ class Package(Case):
         self.assertIn("plan", validated(self.shell(f"'{prefix}/bin/metric-bisect' diagnose --json {job}")))
         rules = validated(self.shell(f"'{prefix}/bin/metric-bisect' rules list --json"))["rules"]
         self.assertIn(prefix, rules[0]["origin"])
-        for name in ("man/man1/metric-bisect.1*", "bash-completion/completions/metric-bisect",
+        for name in ("man/man1/metric-bisect.1*", "bash-completion/completions/metric-bisect", "zsh/site-functions/_*",
                      "metric-bisect/schemas/report.schema.json", "doc/metric-bisect/LICENSE"):
             self.assertTrue(list((self.folder / prefix / "share").glob(name)), name)
 
@@ -28,9 +29,22 @@ class Package(Case):
                     "COMP_WORDS=(metric-bisect {}); COMP_CWORD={}; _metric_bisect; echo ${{COMPREPLY[@]}}")
         self.assertEqual(self.shell(complete.format("''", 1)).split(), COMMANDS)
         self.assertEqual(self.shell(complete.format("diagnose --jour", 2)).split(), ["--journal"])
+        self.assertEqual(self.shell(complete.format("collect --replay ro", 3)).split(), ["rotate"])
         for command in COMMANDS:
-            self.assertRegex(manual, rf"\n\.B[IR]? {command}\b")
+            section = manual.split(f"\n.SS {command}\n")[1].split("\n.S")[0].replace("\\-", "-")
+            options = re.findall(r"(?m)^  (--[a-z-]+)", self.run_tool(command, "--help").split("Examples:")[0])
+            self.assertEqual(re.findall(r"(?m)^\.B \\&(--[a-z-]+)", section), options)
             self.assertIn(f"Examples:\n  metric-bisect {command}", self.run_tool(command, "--help"))
+
+    @unittest.skipUnless(shutil.which("zsh"), "no zsh")
+    def test_completion_in_zsh(self):
+        # zsh's own completion functions work only inside its line editor.
+        self.write("complete", 'compadd() { shift; print -l -- "$@" }; _describe() { print -l -- ${${(P)2}%%:*} }\n'
+                   f'words=("$@"); CURRENT=$#; run() {{ . {ROOT}/packaging/metric-bisect.zsh }}; run')
+        complete = f"zsh -f complete {BUILD}/metric-bisect "
+        self.assertEqual(self.shell(complete + "''").split(), COMMANDS)
+        self.assertIn("--journal", self.shell(complete + "diagnose --j").split())
+        self.assertEqual(self.shell(complete + "merge --format ''").split(), ["csv", "json"])
 
     def test_the_tarball_runs_wherever_it_is_unpacked(self):
         self.shell(f"{CPACK} --config {BUILD}/CPackConfig.cmake -G TGZ -B . && mkdir 'any where' && "
