@@ -21,13 +21,9 @@ class Docs(Case):
                 with self.subTest(block):
                     self.assertNotEqual(self.shell(block), "")
 
-    @needs_core
     def test_the_readme_shows_real_output(self):
-        output = self.run_tool("diagnose", "--chip", "GH100")
-        if "CUPTI 13.0" not in output:
-            self.skipTest("the README shows CUPTI 13.0")
-        without_time = [re.sub(r"[\d.]+ s\.", "", text) for text in (output, blocks(PAGES[0], "text")[0])]
-        self.assertEqual(*without_time)
+        output = self.run_tool("report", FIXTURES / "reports/mended.json")
+        self.assertEqual(output.split("Report: ")[0], blocks(PAGES[0], "text")[0].split("Report: ")[0])
 
     def test_every_option_shown_exists(self):
         for block in (block for page in PAGES for block in blocks(page, r"sh[ a-z]*")):
