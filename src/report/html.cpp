@@ -1,6 +1,7 @@
 #include "report/html.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <filesystem>
 #include <map>
@@ -45,10 +46,17 @@ std::string to_copy(const std::string& text) {
                      escape_html(text));
 }
 
+// What stands in backquotes is shown as code.
+std::string prose(const std::string& text) {
+  std::string html = escape_html(text);
+  RE2::GlobalReplace(&html, "`([^`]+)`", R"(<code>\1</code>)");
+  return html;
+}
+
 std::string to_html(const Line& line) {
   if (line.style == Line::Style::command) return to_copy(line.text);
   return fmt::format("<p{}>{}</p>", line.style == Line::Style::row ? R"( class="aligned")" : "",
-                     escape_html(line.text));
+                     prose(line.text));
 }
 
 std::string answer(const Report& report, const std::string& path) {
@@ -61,7 +69,7 @@ std::string answer(const Report& report, const std::string& path) {
   return "<dl>" + html + "</dl>\n";
 }
 
-std::string paragraph(const std::string& text) { return fmt::format("<p>{}</p>", escape_html(text)); }
+std::string paragraph(const std::string& text) { return fmt::format("<p>{}</p>", prose(text)); }
 
 // `introduction` is HTML.
 std::string searchable(const std::string& title, const std::string& introduction, const Strings& items) {
@@ -145,7 +153,7 @@ std::string to_html(const Report& report, const std::string& path, const std::st
       section("Kernels", table(kernel_rows(report))) + section("Versions", table(fact_rows(report)));
   return fmt::format(fmt::runtime(kPage), fmt::arg("verdict", name_of(report.verdict)),
                      fmt::arg("good", report.verdict.is_ok() ? " good" : ""),
-                     fmt::arg("headline", escape_html(headline(report))), fmt::arg("body", body),
+                     fmt::arg("headline", prose(headline(report))), fmt::arg("body", body),
                      fmt::arg("footer", escape_html(footer(report))), fmt::arg("style", kPageStyle),
                      fmt::arg("script", kPageScript), fmt::arg("json", replace_all(json, "<", "\\u003c")));
 }

@@ -66,7 +66,7 @@ Passage general_next_step(const Report& report, const std::string& path) {
 std::string describe(ExclusionReason reason) {
   switch (reason) {
     case ExclusionReason::fails_alone:
-      return "Each fails with no other metric, so no group can hold it. Check its spelling, and whether this "
+      return "Each fails even by itself, so no group can hold it. Check its spelling, and whether this "
              "GPU "
              "has it, with `metric-bisect list`.";
     case ExclusionReason::too_many_passes:

@@ -6,11 +6,20 @@
 #include <cctype>
 #include <vector>
 
+#include "base/strings.h"
+
 namespace metric_bisect {
 namespace {
 
 bool is_bare_option(std::string_view word) {
   return word.size() > 1 && word.front() == '-' && std::isalpha(static_cast<unsigned char>(word.back())) != 0;
+}
+
+// Saved reports and rule files give a command as the end of a sentence, after a colon.
+bool is_command(std::string_view rest) {
+  const std::string_view program = rest.substr(0, rest.find(' '));
+  const Strings programs{"ncu", "nvprof", "nsys", "metric-bisect", "dcgmi", "nvidia-smi", "echo", "env"};
+  return contains(programs, std::string(program.substr(program.rfind('/') + 1))) && !contains(rest, ". ");
 }
 
 // The pieces of the line that must stay whole. One space stands between each two.
@@ -27,6 +36,7 @@ std::vector<std::string_view> unbreakable_pieces(std::string_view line) {
         piece = i + 1;
       }
       word = i + 1;
+      if (i > 0 && line[i - 1] == ':' && is_command(line.substr(word))) break;
     }
   }
   pieces.push_back(line.substr(piece));

@@ -1,5 +1,6 @@
 """The text as a terminal shows it: its width, its colour, and the step that it ends with."""
 import fcntl
+import json
 import os
 import pty
 import re
@@ -39,6 +40,11 @@ class Terminal(Case):
             for line in text.splitlines():
                 is_whole = len(line.split()) == 1 or re.search(r"metric-bisect collect|^Report|^.{13}\S+$", line)
                 self.assertTrue(len(line) <= columns or is_whole, line)
+
+    def test_a_command_in_a_saved_note_stays_whole(self):
+        command = "ncu --metrics sm__bytes.sum --clock-control none ./app with its arguments"
+        self.write("r.json", json.dumps({**json.loads(REPORT.read_text()), "notes": ["If it still fails, run: " + command]}))
+        self.assertIn(command, self.on_terminal("report", "r.json", columns=50))
 
     def test_the_help_fits(self):
         options = self.on_terminal("diagnose", "--help").split("Options:")[1].split("Examples:")[0]
