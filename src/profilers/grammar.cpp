@@ -12,7 +12,7 @@ bool has_role(const Strings& role, const std::string& name) {
   });
 }
 
-Grammar with_options_from_help(Grammar grammar, const std::string& help) {
+Grammar with_options_from_help(const Grammar& grammar, const std::string& help) {
   constexpr std::size_t kFewestOptions = 15;
   // ncu has "  -k [ --kernel-name ] arg", nvprof "  -m,  --metrics <names>" and nsys "\t-t, --trace=". An
   // option that a description mentions is indented further.

@@ -38,6 +38,6 @@ struct Grammar {
 bool has_role(const Strings& role, const std::string& name);
 
 // The grammar with the options that this output of --help lists, or as it was if the text lists too few.
-Grammar with_options_from_help(Grammar grammar, const std::string& help);
+Grammar with_options_from_help(const Grammar& grammar, const std::string& help);
 
 }  // namespace metric_bisect

@@ -18,7 +18,7 @@ constexpr std::size_t kMostNamesOfAProbe = 8;
 
 std::string describe_probe(const Report& report, const ProbeRecord& probe) {
   const Strings metrics = metrics_of(probe, report);
-  const std::string names = abbreviate(metrics, kMostNamesOfAProbe);
+  std::string names = abbreviate(metrics, kMostNamesOfAProbe);
   if (!probe.control) return names;
   return to_text(*probe.control) + (metrics.empty() ? "" : ": " + names);
 }
