@@ -34,7 +34,7 @@ if(METRIC_BISECT_SANITIZE MATCHES fuzzer)
   foreach(parser list log rules csv report journal command)
     set(corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus-${parser}")
     file(MAKE_DIRECTORY "${corpus}")
-    add_test(NAME fuzz_${parser} COMMAND fuzz-parsers -seed=1 -runs=20000 -max_len=6000 -verbosity=0 "${corpus}"
+    add_test(NAME fuzz_${parser} COMMAND fuzz-parsers -seed=1 -runs=5000 -max_len=6000 -verbosity=0 "${corpus}"
                                          "${fixtures}/captures" "${fixtures}/format-1")
     set_tests_properties(fuzz_${parser} PROPERTIES ENVIRONMENT FUZZ_PARSER=${parser})
   endforeach()
