@@ -1,7 +1,7 @@
 // Runs the user's program with the profiler core injected, or with nothing.
 #pragma once
 
-#include "model/worker_messages.h"
+#include "gpu/protocol.h"
 #include "profilers/profiler.h"
 
 namespace metric_bisect {

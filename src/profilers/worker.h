@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/worker_messages.h"
+#include "gpu/protocol.h"
 #include "profilers/profiler.h"
 
 namespace metric_bisect {

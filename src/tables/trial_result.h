@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "gpu/protocol.h"
 #include "model/outcome.h"
-#include "model/worker_messages.h"
 #include "tables/table.h"
 
 namespace metric_bisect {

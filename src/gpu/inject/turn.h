@@ -1,0 +1,28 @@
+// One process at a time may hold a GPU's counters, so the program's processes take turns. Each GPU has a
+// lock file of its own, and so processes on different GPUs never wait for each other.
+#pragma once
+
+#include <string>
+
+#include "base/descriptor.h"
+
+namespace metric_bisect::gpu {
+
+class GpuTurn {
+ public:
+  explicit GpuTurn(const std::string& path);
+
+  // False if it gave up, because the holder may be in a kernel that is waiting for this very process.
+  bool take();
+  void release();
+  // Whether another process is waiting for its turn.
+  bool is_wanted() const;
+  // Tells the others that this process launches kernels that wait for peers.
+  void announce_overlap();
+
+ private:
+  Descriptor file_;
+  bool gave_up_before_ = false;
+};
+
+}  // namespace metric_bisect::gpu

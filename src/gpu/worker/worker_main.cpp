@@ -1,0 +1,132 @@
+// The worker. With no argument it answers each request on standard input; with a file, the requests in it.
+// With --builtin-kernel it is the known-good program for ncu and nvprof, and loads no CUPTI.
+#include <boost/algorithm/hex.hpp>
+#include <fstream>
+#include <iostream>
+
+#include "gpu/cupti/counter_files.h"
+#include "gpu/cupti/devices.h"
+#include "gpu/cupti/host.h"
+#include "gpu/cupti/libraries.h"
+#include "gpu/cupti/session.h"
+#include "gpu/worker/builtin_kernel.h"
+
+namespace metric_bisect::gpu {
+namespace {
+
+void list_metrics(const WorkerRequest& request, WorkerReply& reply) {
+  const Host host(request);
+  reply.catalog = host.base_metrics();
+  for (const auto& entry : reply.catalog) {
+    auto& suffixes = reply.suffixes.at(static_cast<std::size_t>(entry.kind));
+    if (suffixes.empty()) suffixes = host.suffixes(entry);
+  }
+}
+
+void list_suffixed_metrics(const WorkerRequest& request, WorkerReply& reply) {
+  const Host host(request);
+  for (const auto& entry : host.base_metrics()) {
+    for (const auto& suffix : host.suffixes(entry)) reply.names.push_back(entry.base + suffix);
+  }
+}
+
+void describe_metrics(const WorkerRequest& request, WorkerReply& reply) {
+  const Host host(request);
+  for (const auto& name : request.metrics)
+    std::tie(reply.units.emplace_back(), reply.descriptions.emplace_back()) = host.describe(name.c_str());
+}
+
+void collect(const WorkerRequest& request, WorkerReply& reply) {
+  Host host(request);
+  reply.passes = host.configure();
+  reply.units = host.units();
+  const PrimaryContext context;
+  initialize_profiler();
+  // A scheduler may send each probe to another node.
+  if (const std::string chip = chip_of(0); chip != request.chip)
+    throw CallFailed("this probe ran on another kind of GPU: a " + chip + ", where the first was a " +
+                     request.chip);
+  BuiltinKernel kernel;
+  const auto session = request.sampling ? open_sampling_session(request, 0)
+                                        : open_range_session(host, context.get(), Ranges::replayed_kernel, 1);
+  session->start(0);
+  session->before_launch();
+  LaunchRecord launch = kernel.launch();
+  session->after_launch();
+  if (session->stop() > 0) launch.values = session->values(0);
+  if (request.sampling) launch.flags.add(RowFlag::sampled);
+  reply.launches.push_back(std::move(launch));
+}
+
+void answer(const WorkerRequest& request, WorkerReply& reply) {
+  switch (request.operation) {
+    case Operation::list_chips:
+      describe_libraries(reply);
+      reply.names = Host::supported_chips();
+      return;
+    case Operation::list_metrics:
+      list_metrics(request, reply);
+      return describe_libraries(reply);
+    case Operation::list_suffixed_metrics:
+      return list_suffixed_metrics(request, reply);
+    case Operation::survey_devices:
+      return survey_devices(request.sampling, reply);
+    case Operation::read_availability:
+      boost::algorithm::hex_lower(read_availability(request.sampling), std::back_inserter(reply.image));
+      return;
+    case Operation::check_image:
+      return check_image(request);
+    case Operation::configure:
+      reply.passes = Host(request).configure();
+      return;
+    case Operation::collect:
+      return collect(request, reply);
+    case Operation::describe:
+      return describe_metrics(request, reply);
+    case Operation::combine:
+      reply.launches = combine_passes(request);
+      return;
+    case Operation::trace:
+      throw CallFailed("only the injected library can trace");
+  }
+}
+
+int serve(std::istream& requests) {
+  for (std::string line; std::getline(requests, line);) {
+    const auto request = decode_request(line);
+    if (!request) return 2;
+    WorkerReply reply;
+    try {
+      answer(*request, reply);
+    } catch (const CallFailed& error) {
+      reply.error = error.what();
+    }
+    std::cout << encode(reply) << std::flush;
+  }
+  return 0;
+}
+
+int run(std::string_view argument) {
+  if (argument.empty()) return serve(std::cin);
+  if (argument == "--builtin-kernel") {
+    const PrimaryContext context;
+    BuiltinKernel().launch();
+    return 0;
+  }
+  std::ifstream file{std::string(argument)};
+  if (!file) throw CallFailed("cannot read the request " + std::string(argument));
+  return serve(file);
+}
+
+}  // namespace
+}  // namespace metric_bisect::gpu
+
+int main(int argc, char** argv) {
+  std::ios::sync_with_stdio(false);
+  try {
+    return metric_bisect::gpu::run(argc > 1 ? argv[1] : "");
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
