@@ -25,8 +25,12 @@ void check_selection(const Selection& selection) {
       throw UserError(fmt::format("the filter '{}' is too long, or is not one line of text. Give another.",
                                   printable(clip(text, 60))));
   }
-  check_pattern(selection.kernel, "--kernel");
-  check_pattern(selection.skip_kernel, "--skip-kernel");
+  for (const auto& [pattern, option] :
+       {std::pair{selection.kernel, "--kernel"}, {selection.skip_kernel, "--skip-kernel"}}) {
+    if (!NamePattern(pattern).is_valid())
+      throw UserError(
+          fmt::format("the pattern of {} is not valid. Use a regular expression in Perl's syntax.", option));
+  }
   for (const auto& range : selection.nvtx_include) {
     if (!NvtxFilter(range).is_valid() || range.starts_with('-') || range.starts_with('@')) {
       throw UserError(

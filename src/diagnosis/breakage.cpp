@@ -1,13 +1,12 @@
 #include "diagnosis/breakage.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 
 #include "diagnosis/failing_subset.h"
 #include "diagnosis/findings.h"
 #include "diagnosis/replay.h"
 #include "model/kernel_name.h"
+#include "model/name_pattern.h"
 #include "profilers/external.h"
 
 namespace metric_bisect {
@@ -100,12 +99,12 @@ class KernelSearch {
     const ExternalProfiler* program = inquiry_.profiler.as_program();
     if (program != nullptr && recipe_.trial.command && selection.kernel.empty())
       selection.kernel = program->selection_of(*recipe_.trial.command).value_or(Selection{}).kernel;
-    const RE2 wanted(selection.kernel);
-    const RE2 unwanted(selection.skip_kernel);
+    const NamePattern wanted(selection.kernel);
+    const NamePattern unwanted(selection.skip_kernel);
     std::vector<KernelSummary> kernels = survey_.facts.kernels;
     std::erase_if(kernels, [&](const KernelSummary& kernel) {
-      return !RE2::PartialMatch(kernel.name, wanted) || contains(culprits_, function_name(kernel.name)) ||
-             (!selection.skip_kernel.empty() && RE2::PartialMatch(kernel.name, unwanted));
+      return !wanted.is_found_in(kernel.name) || contains(culprits_, function_name(kernel.name)) ||
+             (!selection.skip_kernel.empty() && unwanted.is_found_in(kernel.name));
     });
     Strings names = function_names(kernels);
     std::sort(names.begin(), names.end());

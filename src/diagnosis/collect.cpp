@@ -113,7 +113,8 @@ class Joiner {
  private:
   // A run that failed still has the rows from before it did.
   void add_run(const std::string& name, TrialResult run) {
-    if (run.outcome.failed())
+    // The launches that were left out say why.
+    if (run.outcome.failed() && run.outcome.signature.rule != kLaunchesMissed)
       problems_.push_back(describe_failure(Say::group_failed, name + " failed", run.outcome, rules_));
     for (const auto& problem : run.problems) problems_.push_back(say(Say::verbatim, name + problem));
     for (const Message& note : run.notes) add_once(collection_.notes, note);
@@ -163,6 +164,7 @@ void collect_groups(const Job& job, const std::optional<Report>& report, const C
         fmt::format("{} gives no table of values. Use --profiler cupti or ncu.", backend_of(target).name));
   const auto profiler = open_profiler(target, tools);
   require_replay(options.replay, job, profiler->abilities());
+  append(collection.notes, target.notes);
   CollectPlan plan = plan_collection(job, target, report, options, *profiler, tools.rules);
   prepare_native_folder(options.native_folder, target, collection);
 

@@ -130,6 +130,7 @@ class Diagnoser {
     if (answer.plan) answer.plan->only_for_ncu = only_for_ncu_;
     if (!only_for_ncu_.empty())
       log.notes.push_back(say(Say::names_only_for_ncu, abbreviate(only_for_ncu_, 4)));
+    append(log.notes, target_.notes);
     append(log.notes, answer.notes);
     return {.task = job_.task,
             .invocation = job_.invocation,

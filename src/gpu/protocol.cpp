@@ -17,9 +17,10 @@ using nlohmann::json;
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Selection, profile_from_start, nvtx_include, kernel, skip_kernel,
                                    launch_skip, per_kernel, launch_count, kill)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSource, file, range)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchSpan, first, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, chip, image_path, sampling, selection, replay,
-                                   pass, counters_folder, group_sizes, read_each_from, sample_cycles,
-                                   counter_files, sources)
+                                   pass, counters_folder, group_sizes, read_singly, keeps_branches_whole,
+                                   sample_cycles, counter_files, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CatalogEntry, base, kind, device_level)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, chip, capability, refusal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, calls, seconds)
@@ -27,13 +28,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
                                    registers, shared_memory, flags, launches, range, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Census, launches, chosen, profiled, shapes, graph_launches, whole_graphs,
-                                   profiler_starts, left_out, nvtx_ranges)
+                                   ordered_graphs, profiler_starts, left_out, nvtx_ranges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
                                    driver_cuda_version, passes, names, catalog, suffixes, devices, image,
                                    units, descriptions, launches)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, cupti_path, passes, units, entering,
-                                   entering_kernel, settled, launches, counter_file, kernels, census,
-                                   awaits_kill)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, job_size, cuptis, unmatched, passes, units,
+                                   entering, entering_kernel, settled, launches, counter_file, kernels,
+                                   census, awaits_kill)
 
 namespace {
 

@@ -20,6 +20,29 @@ constexpr const char* kCuptiVariable = "METRIC_BISECT_LIBCUPTI";
 constexpr const char* kRequestVariable = "METRIC_BISECT_REQUEST";
 constexpr const char* kRepliesVariable = "METRIC_BISECT_REPLIES";
 
+// Once a file of this name is in that folder, the program is about to be ended, and its last rows are wanted.
+constexpr const char* kLastCallFile = "last-call";
+// A process that cannot reach the folder starts a line on its stderr with this.
+constexpr const char* kCollectingIsOff = "metric-bisect: collecting is off in this process: ";
+
+// How launchers tell a process its rank. The first that is set counts, since torchrun may run under the
+// others.
+struct RankVariables {
+  const char* rank;
+  const char* job_size;
+};
+constexpr std::array<RankVariables, 5> kRankVariables{{{"RANK", "WORLD_SIZE"},
+                                                       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                                       {"PMI_RANK", "PMI_SIZE"},
+                                                       {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+                                                       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
+
+// Launches by their numbers in their process, with both ends.
+struct LaunchSpan {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+};
+
 enum class Operation {
   list_chips,
   list_metrics,
@@ -53,7 +76,8 @@ struct WorkerRequest {
   int pass = 0;                          // of application replay
   std::string counters_folder;           // where a pass leaves its counters, if there are several passes
   std::vector<std::size_t> group_sizes;  // for rotation: the metrics are several configurations, end to end
-  std::optional<std::uint64_t> read_each_from;  // the launch from which values are read at once
+  std::vector<LaunchSpan> read_singly;   // each of these launches is a batch by itself
+  bool keeps_branches_whole = false;     // a graph with branches is not run by node
   std::uint64_t sample_cycles = 0;
 
   // For `combine`.
@@ -106,9 +130,10 @@ struct WorkerReply {
 
 // One line of the file that each of the program's processes writes.
 struct ProcessReply {
-  std::string error;  // text for the rules
-  std::string rank;   // as the launcher numbers the process
-  std::string cupti_path;
+  std::string error;                // text for the rules
+  std::string rank;                 // as the launcher numbers the process
+  std::string job_size;             // how many ranks the launcher says that there are
+  std::vector<std::string> cuptis;  // all that are loaded, with the one in use first
   int passes = 0;
   std::vector<std::string> units;
 
@@ -117,6 +142,7 @@ struct ProcessReply {
   std::string entering_kernel;
   // How many of those launches are now accounted for, with values or without.
   std::uint64_t settled = 0;
+  std::optional<LaunchSpan> unmatched;  // a batch whose ranges could not be matched to its launches
   std::vector<LaunchRecord> launches;
   std::string counter_file;
 

@@ -46,13 +46,18 @@ struct RowFlags {
 // Why a launch that passed the user's filters has no values.
 enum class LeftOut {
   must_overlap,        // NCCL's and NVSHMEM's kernels wait for their peers
-  waiting_for_peer,    // such a kernel had not ended, so the GPU could not be had alone
+  waiting_for_peer,    // work that is not profiled had not ended, so the GPU could not be had alone
   during_capture,      // a context may not be synchronised while one of its streams is captured
   other_chip,          // the plan was not made for that device
   graph_not_replayed,  // kernel replay cannot repeat a whole graph
   not_recorded,        // CUPTI gave another number of ranges than there were launches
   sampler_overflow,    // the PM sampler made samples faster than they could be read
-  process_ended,       // its process ended before the values were read
+  process_ended,       // collecting ended before the values were read
+  collecting_off,      // it was made after a failure, or while its process was exiting
+  still_waiting,       // it was waiting for the program, which had to be let go on
+  several_contexts,    // its kernels are of several contexts or devices
+  graph_not_split,     // the driver would not run a graph's node by itself
+  graph_must_overlap,  // its graph has branches, and a kernel that waits for its peers
 };
 
 constexpr auto kLeftOutNames = enum_names<LeftOut>({{LeftOut::must_overlap, "must-overlap"},
@@ -62,7 +67,12 @@ constexpr auto kLeftOutNames = enum_names<LeftOut>({{LeftOut::must_overlap, "mus
                                                     {LeftOut::graph_not_replayed, "graph-not-replayed"},
                                                     {LeftOut::not_recorded, "not-recorded"},
                                                     {LeftOut::sampler_overflow, "sampler-overflow"},
-                                                    {LeftOut::process_ended, "process-ended"}});
+                                                    {LeftOut::process_ended, "process-ended"},
+                                                    {LeftOut::collecting_off, "collecting-off"},
+                                                    {LeftOut::still_waiting, "still-waiting"},
+                                                    {LeftOut::several_contexts, "several-contexts"},
+                                                    {LeftOut::graph_not_split, "graph-not-split"},
+                                                    {LeftOut::graph_must_overlap, "graph-must-overlap"}});
 
 Message describe_left_out(LeftOut reason, std::uint64_t launches);
 
@@ -86,6 +96,7 @@ struct Census {
   std::uint64_t shapes = 0;  // different kernels and shapes among the chosen
   std::uint64_t graph_launches = 0;
   std::uint64_t whole_graphs = 0;
+  std::uint64_t ordered_graphs = 0;  // launches of graphs whose branches were run one after another
   std::uint64_t profiler_starts = 0;
   std::map<LeftOut, std::uint64_t> left_out;
   std::set<std::string> nvtx_ranges;  // those that held a launch, spelt as --nvtx-include takes them
@@ -97,6 +108,7 @@ struct Census {
     shapes += other.shapes;
     graph_launches += other.graph_launches;
     whole_graphs += other.whole_graphs;
+    ordered_graphs += other.ordered_graphs;
     profiler_starts += other.profiler_starts;
     for (const auto& [reason, count] : other.left_out) left_out[reason] += count;
     nvtx_ranges.insert(other.nvtx_ranges.begin(), other.nvtx_ranges.end());

@@ -34,14 +34,14 @@ std::string escaped(std::string_view name) {
   return text;
 }
 
-std::shared_ptr<RE2> matcher_for(const std::string& text, bool is_pattern) {
-  return std::make_shared<RE2>(is_pattern ? text : RE2::QuoteMeta(unescaped(text)), RE2::Quiet);
+NamePattern matcher_for(const std::string& text, bool is_pattern) {
+  return NamePattern(is_pattern ? text : literal_pattern(unescaped(text)));
 }
 
-std::vector<std::string> names_in(const std::vector<NvtxRange>& ranges, const RE2& domain) {
+std::vector<std::string> names_in(const std::vector<NvtxRange>& ranges, const NamePattern& domain) {
   std::vector<std::string> names;
   for (const NvtxRange& range : ranges) {
-    if (RE2::FullMatch(range.domain, domain)) names.push_back(range.name);
+    if (domain.matches_whole(range.domain)) names.push_back(range.name);
   }
   return names;
 }
@@ -97,20 +97,20 @@ void NvtxFilter::add_step(const std::string& text, bool is_pattern) {
 }
 
 bool NvtxFilter::is_valid() const {
-  const auto compiles = [](const Step& step) { return !step.name || step.name->ok(); };
-  return !steps_.empty() && domain_->ok() && std::all_of(steps_.begin(), steps_.end(), compiles);
+  const auto compiles = [](const Step& step) { return !step.name || step.name->is_valid(); };
+  return !steps_.empty() && domain_.is_valid() && std::all_of(steps_.begin(), steps_.end(), compiles);
 }
 
 bool NvtxFilter::matches(const OpenRanges& ranges) const {
-  const std::vector<std::string> stack = names_in(ranges.pushed, *domain_);
+  const std::vector<std::string> stack = names_in(ranges.pushed, domain_);
   if (names_a_stack_) return matches_stack(stack);
 
   // ncu takes a name with no slash for a start/end range only, which is the commonest mistake made with it.
-  std::vector<std::string> open = names_in(ranges.started, *domain_);
+  std::vector<std::string> open = names_in(ranges.started, domain_);
   open.insert(open.end(), stack.begin(), stack.end());
   return std::all_of(steps_.begin(), steps_.end(), [&](const Step& step) {
     return std::any_of(open.begin(), open.end(),
-                       [&](const std::string& name) { return RE2::FullMatch(name, *step.name); });
+                       [&](const std::string& name) { return step.name->matches_whole(name); });
   });
 }
 
@@ -125,7 +125,7 @@ bool NvtxFilter::matches_stack(const std::vector<std::string>& stack) const {
       if (!step.name) {
         std::fill(next.begin() + static_cast<std::ptrdiff_t>(depth) + (step.may_be_empty ? 0 : 1), next.end(),
                   true);
-      } else if (depth < stack.size() && RE2::FullMatch(stack[depth], *step.name)) {
+      } else if (depth < stack.size() && step.name->matches_whole(stack[depth])) {
         next[depth + 1] = true;
       }
     }

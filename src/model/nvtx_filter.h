@@ -1,11 +1,12 @@
 // --nvtx-include, in ncu's syntax. docs/collecting.md describes it.
 #pragma once
 
-#include <re2/re2.h>
-
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "model/name_pattern.h"
 
 namespace metric_bisect {
 
@@ -35,14 +36,14 @@ class NvtxFilter {
 
  private:
   struct Step {
-    std::shared_ptr<RE2> name;  // null for a gap of ranges with any names
-    bool may_be_empty = false;  // of a gap
+    std::optional<NamePattern> name;  // none for a gap of ranges with any names
+    bool may_be_empty = false;        // of a gap
   };
 
   void add_step(const std::string& text, bool is_pattern);
   bool matches_stack(const std::vector<std::string>& stack) const;
 
-  std::shared_ptr<RE2> domain_;
+  NamePattern domain_{""};
   std::vector<Step> steps_;
   bool names_a_stack_ = false;
   bool from_bottom_ = false;

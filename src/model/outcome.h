@@ -25,6 +25,7 @@ constexpr const char* kTooManyPasses = "too-many-passes";
 constexpr const char* kTimedOut = "timeout";
 constexpr const char* kReadsInput = "reads-input";
 constexpr const char* kKernelsMissed = "kernels-missed";
+constexpr const char* kLaunchesMissed = "launches-missed";
 constexpr const char* kNoValue = "no-value";
 constexpr const char* kCannotTell = "cannot-tell";
 

@@ -9,6 +9,9 @@
 
 namespace metric_bisect {
 
+// The kernels of NCCL and NVSHMEM wait for peers, and so hang when each must finish alone.
+constexpr const char* kOverlappingKernels = R"(^(?:void )?(?:\w+::)*(?:nccl|nvshmem)|_on_stream_kernel)";
+
 // The filters apply in the order of the fields. Each process counts its own launches.
 struct Selection {
   bool profile_from_start = true;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/strings.h"
+#include "model/message.h"
 #include "model/selection.h"
 
 namespace metric_bisect {
@@ -41,6 +42,7 @@ struct Target {
   std::string nvperf_path;
   std::string gpu;
   int capability = 0;  // 90 for 9.0
+  Messages notes;      // on what was chosen for the user
 
   bool samples() const { return mode == Mode::pm_sampling; }
 };

@@ -119,12 +119,22 @@ class Follower {
   std::string tail_;
 };
 
+std::optional<Ending> advance(Child& child, const Watch& watch, const StreamSink& sink) {
+  try {
+    return child.advance(sink);
+  } catch (const Interrupted&) {
+    if (watch.before_interrupt) watch.before_interrupt();
+    throw;
+  }
+}
+
 Finished run_here(const Command& command, double timeout_seconds, const Watch& watch) {
   Child child(command);
   Follower follower(watch, timeout_seconds, &child);
   std::optional<Ending> ending;
   while (!ending) {
-    ending = child.advance([&](Stream stream, std::string_view bytes) { follower.take(stream, bytes); });
+    ending =
+        advance(child, watch, [&](Stream stream, std::string_view bytes) { follower.take(stream, bytes); });
     if (!ending) ending = follower.reason_to_end();
   }
   return follower.finish(*ending);
@@ -200,7 +210,7 @@ Finished Runner::launch(const Command& command, double timeout_seconds, const Wa
   std::optional<Ending> ending;
   std::optional<std::string> status_text;
   while (!ending) {
-    ending = child.advance(take);
+    ending = advance(child, watch, take);
     if (!status_text) status_text = line_after(kEndMark, output_tail);
     // The scheduler's own clean-up is no more the command's time than its queue is.
     if (ending || !follower || status_text) continue;

@@ -34,6 +34,8 @@ struct Watch {
   // Asked many times a second. True ends the command, which then counts as having succeeded.
   std::function<bool()> should_stop;
 
+  // Called on an interrupt, while the command still runs.
+  std::function<void()> before_interrupt;
   // With a patience, a command is ended once it has made no progress for that many seconds. It makes progress
   // when it prints, or when this count changes.
   std::function<std::uint64_t()> progress;

@@ -26,9 +26,35 @@ void require_device(int number, const std::vector<DeviceFacts>& devices) {
   }
 }
 
+namespace {
+
+// A CUPTI works with the drivers of its own major version of CUDA, and with later ones.
+bool fits_driver(const WorkerReply& survey) {
+  return parse_version(survey.cupti_version).first <= survey.driver_cuda_version / 1000;
+}
+
+std::vector<DeviceFacts> survey_with_fitting_cupti(Target& target, Workers& workers) {
+  const WorkerRequest request{.operation = Operation::survey_devices, .sampling = target.samples()};
+  const WorkerReply first = workers.require(request);
+  const std::string first_library = workers.library();
+  while (!fits_driver(first) && workers.try_next_library()) {
+    const WorkerAnswer other = workers.ask_once(request, Tools::kQuerySeconds);
+    if (!other.result.outcome.succeeded() || !fits_driver(other.reply)) continue;
+    target.notes.push_back(
+        say(Say::cupti_fitted, first.cupti_version,
+            fmt::format("{}.{}", first.driver_cuda_version / 1000, first.driver_cuda_version / 10 % 100),
+            private_text(workers.library())));
+    target.helper_cupti = workers.library();
+    return other.reply.devices;
+  }
+  workers.use_library(first_library);
+  return first.devices;
+}
+
+}  // namespace
+
 std::string identify_devices(Target& target, Workers& workers) {
-  const auto devices =
-      workers.require({.operation = Operation::survey_devices, .sampling = target.samples()}).devices;
+  const auto devices = survey_with_fitting_cupti(target, workers);
   std::string refusal;
   const DeviceFacts* first = nullptr;
   for (const int number : target.devices.empty() ? std::vector{0} : target.devices) {

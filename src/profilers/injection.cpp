@@ -1,11 +1,15 @@
 #include "profilers/injection.h"
 
 #include <filesystem>
+#include <fstream>
+#include <thread>
 
+#include "base/files.h"
 #include "base/installation.h"
 #include "profilers/devices.h"
 #include "profilers/observation.h"
 #include "profilers/process_replies.h"
+#include "profilers/wrapper.h"
 
 namespace metric_bisect {
 namespace {
@@ -13,43 +17,126 @@ namespace {
 // About 0.6 ms, so that the samples of a kernel of a quarter of a minute fit.
 constexpr std::uint64_t kLongSampleCycles = 1'000'000;
 
+// Within this, a process that is not stuck in a launch has sent its last rows.
+constexpr double kSecondsForLastRows = 1;
+
 struct InjectedRun {
   TrialResult result;
-  std::optional<std::uint64_t> first_unread_launch;
-  bool ended_by_itself = false;
+  std::vector<LaunchSpan> lost_launches;
+  bool program_succeeded = false;
+  bool was_ended = false;  // by us
+  bool was_loaded = false;
 };
+
+void wait_for_last_rows(const ScratchFolder& folder, ProcessReplies& replies) {
+  if (!std::ofstream(folder.path(kLastCallFile))) return;
+  Stopwatch stopwatch;
+  for (replies.read(); replies.unread_launches() > 0 && stopwatch.read() < kSecondsForLastRows;
+       replies.read())
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+}
+
+void note_cuptis(const Strings& loaded, const std::string& ours, Messages& notes) {
+  for (const auto& path : loaded) {
+    if (!same_file(path, ours))
+      notes.push_back(say(path == loaded.front() ? Say::own_cupti : Say::two_cuptis, private_text(path)));
+  }
+}
 
 InjectedRun run_once(const Target& target, const Tools& tools, const Trial& trial, const std::string& cupti,
                      const WorkerRequest& request) {
   const ScratchFolder folder(tools.runner.scratch());
   const std::string library = helper_path("libmetric-bisect-inject.so");
   Command command = program_command(target, trial);
-  command.environment.insert({{"CUDA_INJECTION64_PATH", library},
-                              {"NVTX_INJECTION64_PATH", library},
-                              {kCuptiVariable, cupti},
-                              {kRequestVariable, folder.write("request", encode(request))},
-                              {kRepliesVariable, folder.path()}});
-
+  Strings variables;
+  for (const auto& [name, value] : Environment{{"CUDA_INJECTION64_PATH", library},
+                                               {"NVTX_INJECTION64_PATH", library},
+                                               {kCuptiVariable, cupti},
+                                               {kRequestVariable, folder.write("request", encode(request))},
+                                               {kRepliesVariable, folder.path()}}) {
+    command.environment[name] = value;
+    variables.push_back(name);
+  }
+  pass_to_every_rank(variables, command);
   ProcessReplies replies(folder.path(), trial);
+  std::string unsent_error;
+  const auto find_unsent_error = [&](std::string_view lines) {
+    const std::size_t mark = lines.find(kCollectingIsOff);
+    if (mark == std::string_view::npos) return;
+    lines.remove_prefix(mark + std::string_view(kCollectingIsOff).size());
+    unsent_error = lines.substr(0, lines.find('\n'));
+  };
   const auto follow = [&] {
     replies.read();
     if (trial.on_launches) trial.on_launches(replies.launches_begun());
     return request.selection.kill && replies.may_be_killed();
   };
-  const Observation observation = observe(
-      tools, command, trial, {.should_stop = follow, .progress = [&] { return replies.launches_seen(); }});
+  const Observation observation = observe(tools, command, trial,
+                                          {.on_lines = find_unsent_error,
+                                           .should_stop = follow,
+                                           .before_interrupt = [&] { wait_for_last_rows(folder, replies); },
+                                           .progress = [&] { return replies.launches_seen(); }});
   replies.read();
 
-  InjectedRun run{result_of(observation, command), replies.first_unread_launch(),
-                  observation.finished.ending.kind == Ending::Kind::exited};
+  const Ending ending = observation.finished.ending;
+  InjectedRun run{.result = result_of(observation, command),
+                  .lost_launches = replies.lost_launches(),
+                  .program_succeeded = !observation.interrupted && ending.succeeded(),
+                  .was_ended = observation.interrupted || (ending.kind != Ending::Kind::exited &&
+                                                           ending.kind != Ending::Kind::signalled),
+                  .was_loaded = !replies.is_empty()};
   TrialResult& result = run.result;
+  if (const Strings ranks = replies.missing_ranks(); !ranks.empty() && !run.was_ended) {
+    result.problems.push_back(fmt::format(
+        " has nothing from {} of the job: {}. The collector was never loaded there, or could not reach {}",
+        count_of(ranks.size(), "rank"), abbreviate(ranks, 8), folder.path()));
+  }
   replies.finish(result);
-  if (!replies.error().empty()) result.outcome = failure_of_text(tools.rules, replies.error());
+  const std::string error = replies.error().empty() ? unsent_error : replies.error();
+  if (!error.empty()) result.outcome = failure_of_text(tools.rules, error);
   if (result.outcome.succeeded()) result.outcome.replay_passes = replies.passes();
-  std::error_code ignored;
-  if (!replies.cupti_path().empty() && !std::filesystem::equivalent(replies.cupti_path(), cupti, ignored))
-    result.notes.push_back(say(Say::own_cupti, private_text(replies.cupti_path())));
+  note_cuptis(replies.cuptis(), cupti, result.notes);
   return run;
+}
+
+// Some losses show only afterwards, and a second run can avoid them. This changes the request for that, and
+// says why. It gives nothing where a second run would not help.
+std::optional<Message> prepare_second_run(const InjectedRun& run, const Trial& trial,
+                                          WorkerRequest& request) {
+  const Census census = run.result.census.value_or(Census{});
+  if (run.result.outcome.status == Status::cannot_tell) return std::nullopt;
+  // Kernels that wait for each other look like any others until they are run in turn.
+  if (!run.program_succeeded && census.ordered_graphs > 0) {
+    request.keeps_branches_whole = true;
+    return say(Say::ran_again_with_whole_graphs);
+  }
+  if (run.was_ended) return std::nullopt;
+  if (run.program_succeeded && census.left_out.contains(LeftOut::sampler_overflow))
+    request.sample_cycles = kLongSampleCycles;
+  // Where the program failed, the last launch may be the cause, so it alone is not worth a run.
+  const bool has_more_to_gain = std::any_of(run.lost_launches.begin(), run.lost_launches.end(),
+                                            [](const LaunchSpan& span) { return span.first < span.last; });
+  if (run.result.outcome.succeeded() || (trial.keep_table && has_more_to_gain))
+    request.read_singly = run.lost_launches;
+  if (request.read_singly.empty() && request.sample_cycles == 0) return std::nullopt;
+  return say(Say::ran_again_to_read);
+}
+
+bool is_better(const InjectedRun& second, const InjectedRun& first) {
+  if (second.program_succeeded != first.program_succeeded) return second.program_succeeded;
+  return second.result.census.value_or(Census{}).profiled > first.result.census.value_or(Census{}).profiled;
+}
+
+Outcome check_rows(const InjectedRun& run, const Trial& trial, const RuleBase& rules) {
+  if (!run.was_loaded) return failure_of_text(rules, "the collector was never loaded");
+  const Census census = run.result.census.value_or(Census{});
+  if (run.result.table.rows.empty() && !census.left_out.empty()) {
+    return failure(Category::unknown, {kLaunchesMissed},
+                   fmt::format("every chosen launch was left out ({})",
+                               kLeftOutNames.of(census.left_out.begin()->first)));
+  }
+  // One pass among several has only some of the values.
+  return check_values(run.result.table, trial.pass ? Strings{} : spellings_of(trial.items));
 }
 
 // It fails if the program reads the line, whatever else the program does.
@@ -93,24 +180,18 @@ TrialResult run_injected(const Target& target, const Tools& tools, const Trial& 
   request.group_sizes = trial.group_sizes;
   InjectedRun run = run_once(target, tools, trial, cupti, request);
 
-  // Two kinds of loss show only afterwards, and a second run can avoid each.
-  const bool sampler_overflowed =
-      run.result.census.value_or(Census{}).left_out.contains(LeftOut::sampler_overflow);
-  if (run.result.outcome.succeeded() && run.ended_by_itself &&
-      (run.first_unread_launch || sampler_overflowed)) {
-    request.read_each_from = run.first_unread_launch;
-    if (sampler_overflowed) request.sample_cycles = kLongSampleCycles;
-    run = {};
-    run = run_once(target, tools, trial, cupti, request);
+  if (const std::optional<Message> why = prepare_second_run(run, trial, request)) {
+    InjectedRun second = run_once(target, tools, trial, cupti, request);
+    const double seconds = run.result.seconds + second.result.seconds;
+    if (is_better(second, run)) run = std::move(second);
+    run.result.seconds = seconds;
+    run.result.program_runs = 2;
+    run.result.notes.push_back(*why);
   }
-
-  TrialResult result = std::move(run.result);
-  if (!result.outcome.succeeded()) return result;
-  // One pass among several has only some of the values.
-  const std::optional<int> passes = result.outcome.replay_passes;
-  result.outcome = check_values(result.table, trial.pass ? Strings{} : spellings_of(trial.items));
-  if (result.outcome.succeeded()) result.outcome.replay_passes = passes;
-  return result;
+  if (run.result.outcome.succeeded()) {
+    if (const Outcome rows = check_rows(run, trial, tools.rules); rows.failed()) run.result.outcome = rows;
+  }
+  return std::move(run.result);
 }
 
 }  // namespace metric_bisect

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "model/kernel_name.h"
+#include "model/name_pattern.h"
 #include "profilers/wrapper.h"
 
 namespace metric_bisect {
@@ -85,14 +86,16 @@ Corrections correct_launch_skip(const TypedCommand& command, const TypedOption& 
   const std::optional<Selection> selection = selection_of_ncu_command(command.without({option.name}));
   if (!facts.census || !selection || !selection->nvtx_include.empty() || !selection->profile_from_start)
     return {};
-  const RE2 wanted(option.name == "launch-skip" ? selection->kernel : "");
+  const NamePattern wanted(option.name == "launch-skip" ? selection->kernel : "");
   std::int64_t launches = 0;
   for (const KernelSummary& kernel : facts.kernels) {
-    if (RE2::PartialMatch(kernel.name, wanted)) launches += static_cast<std::int64_t>(kernel.calls);
+    if (wanted.is_found_in(kernel.name)) launches += static_cast<std::int64_t>(kernel.calls);
   }
   if (launches == 0 || parse_integer(option.value).value_or(0) < launches) return {};
-  const Message cause = say(wanted.pattern().empty() ? Say::skips_every_launch : Say::skips_every_match,
-                            option.text(), count_of(static_cast<std::size_t>(launches), "launch"));
+  const Message cause =
+      say((option.name != "launch-skip" || selection->kernel.empty()) ? Say::skips_every_launch
+                                                                      : Say::skips_every_match,
+          option.text(), count_of(static_cast<std::size_t>(launches), "launch"));
   // Launches are skipped to get past the warm-up, so the last ones come closest.
   const std::int64_t skip = launches - selection->launch_count.value_or(launches);
   Corrections all;

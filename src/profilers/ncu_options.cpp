@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/kernel_name.h"
+#include "model/name_pattern.h"
 
 namespace metric_bisect {
 namespace {
@@ -241,7 +242,7 @@ std::optional<Selection> selection_of_ncu_command(const TypedCommand& command) {
     if (!RE2::FullMatch(as_pattern(filter), R"([\w|]+)")) return std::nullopt;
     selection.kernel = R"(^[^<(]*\b\w*()" + as_pattern(filter) + R"()\w*([<(]|$))";
   }
-  return RE2(selection.kernel, RE2::Quiet).ok() ? std::optional(selection) : std::nullopt;
+  return NamePattern(selection.kernel).is_valid() ? std::optional(selection) : std::nullopt;
 }
 
 }  // namespace metric_bisect

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
+#include "base/installation.h"
 #include "tables/quantity.h"
 
 namespace metric_bisect {
@@ -16,6 +18,15 @@ constexpr double kSecondsToWaitForOtherRanks = 3;
 template <class Number>
 std::string text_of(const std::optional<Number>& number) {
   return number ? std::to_string(*number) : "";
+}
+
+// Where metric-bisect is itself one rank of a job, its program inherits that rank, and the others are not its
+// own.
+bool is_our_own_rank(const ProcessReply& reply) {
+  return std::any_of(kRankVariables.begin(), kRankVariables.end(), [&](const RankVariables& names) {
+    return environment_variable(names.rank) == reply.rank &&
+           environment_variable(names.job_size) == reply.job_size;
+  });
 }
 
 // A probe needs only to know which metrics have a value, so one row stands for all.
@@ -72,14 +83,19 @@ void ProcessReplies::read() {
 void ProcessReplies::take(const ProcessReply& reply, Process& process) {
   if (error_.empty()) error_ = reply.error;
   if (!reply.rank.empty()) process.rank = reply.rank;
-  if (!reply.cupti_path.empty()) cupti_path_ = reply.cupti_path;
+  if (!reply.rank.empty() && !is_our_own_rank(reply))
+    job_size_ = std::max(job_size_, parse_integer(reply.job_size).value_or(0));
+  if (!reply.cuptis.empty()) cuptis_ = reply.cuptis;
+  if (reply.unmatched) unmatched_.push_back(*reply.unmatched);
   if (reply.passes > 0) passes_ = reply.passes;
   if (!reply.units.empty()) units_ = reply.units;
   if (reply.census) process.census = *reply.census;
   process.awaits_kill = process.awaits_kill || reply.awaits_kill;
 
   if (reply.entering != 0) {
-    if (process.begun++ == process.settled) process.first_unsettled = reply.entering;
+    if (process.begun++ == process.settled) process.unsettled = {reply.entering, reply.entering};
+    process.unsettled = {std::min(process.unsettled.first, reply.entering),
+                         std::max(process.unsettled.last, reply.entering)};
     last_kernel_ = reply.entering_kernel;
     ++launches_begun_;
   }
@@ -131,13 +147,29 @@ bool ProcessReplies::may_be_killed() const {
   return one_is_done && (!one_is_at_work || seconds_since(last_news_) > kSecondsToWaitForOtherRanks);
 }
 
-std::optional<std::uint64_t> ProcessReplies::first_unread_launch() const {
-  std::optional<std::uint64_t> first;
+std::uint64_t ProcessReplies::unread_launches() const {
+  std::uint64_t count = 0;
+  for (const auto& [path, process] : processes_) count += process.begun - process.settled;
+  return count;
+}
+
+std::vector<LaunchSpan> ProcessReplies::lost_launches() const {
+  std::vector<LaunchSpan> spans = unmatched_;
   for (const auto& [path, process] : processes_) {
-    if (process.begun > process.settled)
-      first = std::min(first.value_or(UINT64_MAX), process.first_unsettled);
+    if (process.begun > process.settled) spans.push_back(process.unsettled);
   }
-  return first;
+  return spans;
+}
+
+Strings ProcessReplies::missing_ranks() const {
+  constexpr std::int64_t kLargestJob = 1'000'000;
+  std::set<std::string> seen;
+  for (const auto& [path, process] : processes_) seen.insert(process.rank.get());
+  Strings missing;
+  for (std::int64_t rank = 0; rank < std::min(job_size_, kLargestJob); ++rank) {
+    if (!seen.contains(std::to_string(rank))) missing.push_back(std::to_string(rank));
+  }
+  return missing;
 }
 
 // A file's name starts with the time that its process began, and its last write is when that ended.

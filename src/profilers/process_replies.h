@@ -23,10 +23,15 @@ class ProcessReplies {
   bool may_be_killed() const;
 
   const std::string& error() const { return error_; }
-  const std::string& cupti_path() const { return cupti_path_; }
+  // Those that the program's processes had loaded, with the one in use first.
+  const Strings& cuptis() const { return cuptis_; }
+  bool is_empty() const { return processes_.empty(); }
+  // The ranks of the launcher's job that never replied.
+  Strings missing_ranks() const;
   std::optional<int> passes() const { return passes_; }
-  // The earliest launch that was measured and never read.
-  std::optional<std::uint64_t> first_unread_launch() const;
+  std::uint64_t unread_launches() const;
+  // The launches that were measured, and never read or not told apart.
+  std::vector<LaunchSpan> lost_launches() const;
 
   // Moves the rows, kernels and counts into the result.
   void finish(TrialResult& result);
@@ -42,7 +47,7 @@ class ProcessReplies {
     Census census;
     std::uint64_t begun = 0;
     std::uint64_t settled = 0;
-    std::uint64_t first_unsettled = 0;
+    LaunchSpan unsettled;
     bool awaits_kill = false;
   };
 
@@ -57,7 +62,9 @@ class ProcessReplies {
   Strings units_;
   Strings counter_files_;
   std::string error_;
-  std::string cupti_path_;
+  Strings cuptis_;
+  std::vector<LaunchSpan> unmatched_;
+  std::int64_t job_size_ = 0;
   std::string last_kernel_;
   std::optional<int> passes_;
   std::uint64_t launches_begun_ = 0;

@@ -85,7 +85,8 @@ class Blocked : public std::runtime_error {
 struct Tools {
   const RuleBase& rules;
   Runner& runner;
-  double query_timeout = 60;  // for versions and lists
+  static constexpr double kQuerySeconds = 60;
+  double query_timeout = kQuerySeconds;  // for versions and lists
 };
 
 class ExternalProfiler;

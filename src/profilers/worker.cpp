@@ -59,13 +59,6 @@ class ReplyReader {
   std::optional<WorkerReply> reply_;
 };
 
-// WSL shows its GPU as /dev/dxg, and Tegra as /dev/nvgpu or /dev/nvhost-gpu.
-bool has_driver() {
-  const Strings signs{"/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg", "/dev/nvgpu", "/dev/nvhost-gpu"};
-  return std::any_of(signs.begin(), signs.end(),
-                     [](const auto& path) { return access(path.c_str(), F_OK) == 0; });
-}
-
 }  // namespace
 
 std::string worker_program() { return helper_path("metric-bisect-worker"); }
@@ -80,6 +73,19 @@ Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
   }
   if (library_.empty())
     throw Blocked(failure_of_text(tools.rules, "cannot load libcupti: no CUDA Toolkit was found"));
+}
+
+bool Workers::try_next_library() {
+  if (spare_libraries_.empty()) return false;
+  use_library(spare_libraries_.front());
+  spare_libraries_.erase(spare_libraries_.begin());
+  return true;
+}
+
+void Workers::use_library(std::string library) {
+  const std::scoped_lock lock(mutex_);
+  idle_.clear();
+  library_ = std::move(library);
 }
 
 WorkerAnswer Workers::exchange(Child& child, const WorkerRequest& request, double timeout,
@@ -137,17 +143,8 @@ WorkerReply Workers::require(const WorkerRequest& request, const Environment& en
   const Outcome& outcome = answer.result.outcome;
   const bool is_first_call =
       request.operation == Operation::list_chips || request.operation == Operation::survey_devices;
-  if (outcome.category == Category::crash && is_first_call && !tools_.runner.uses_launcher() &&
-      !has_driver()) {
-    if (!spare_libraries_.empty()) {
-      library_ = spare_libraries_.front();
-      spare_libraries_.erase(spare_libraries_.begin());
-      return require(request, environment);
-    }
-    throw Blocked(failure(Category::setup, {"cupti-needs-driver"},
-                          "there is no NVIDIA driver here, and this CUPTI crashes without one: " + library_),
-                  {say(Say::use_other_cupti)});
-  }
+  if (outcome.category == Category::crash && is_first_call)
+    throw Blocked(outcome, {say(Say::use_other_cupti)});
   if (!outcome.succeeded()) throw Blocked(outcome);
   return std::move(answer.reply);
 }

@@ -29,6 +29,10 @@ class Workers {
   Workers(const Tools& tools, const std::string& chosen_cupti);
 
   const std::string& library() const { return library_; }
+  // Changes to the next CUPTI that is installed. False if there is none, or the user chose this one.
+  bool try_next_library();
+  void use_library(std::string library);
+
   // For requests that touch no GPU: a worker stays for the next one, which saves loading CUPTI again.
   WorkerAnswer ask(const WorkerRequest& request, double timeout);
   // In a process of its own, which lets go of the GPU when it ends.
@@ -41,7 +45,7 @@ class Workers {
 
   Tools tools_;
   std::string library_;
-  Strings spare_libraries_;  // for where that one crashes at once
+  Strings spare_libraries_;  // for where that one is too new for the driver
   std::mutex mutex_;
   std::vector<std::unique_ptr<Child>> idle_;
 };

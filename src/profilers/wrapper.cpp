@@ -119,10 +119,38 @@ int ranks_asked_of(const Strings& wrapper) {
 
 bool runs_elsewhere(const Target& target) {
   static const RE2 schedulers("srun|salloc|jsrun|aprun");
-  static const RE2 host_options("--?(H|hosts?|hostfile|machinefile|nnodes)(=.*)?");
-  const bool names_hosts = is_launcher(target.wrapper) && any_word_is(target.wrapper, host_options);
-  const bool is_in_a_job = is_launcher(target.wrapper) && !environment_variable("SLURM_JOB_ID").empty();
-  return !target.launcher.empty() || any_word_is(target.wrapper, schedulers) || names_hosts || is_in_a_job;
+  static const RE2 host_options("--?(f|H|hosts?|hostfile|machinefile|nnodes)(=.*)?");
+  const Strings words = unprofiled_command(target);
+  const Strings job_variables{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"};
+  const bool is_in_a_job = std::any_of(job_variables.begin(), job_variables.end(), [](const auto& name) {
+    return !environment_variable(name.c_str()).empty();
+  });
+  return !target.launcher.empty() || any_word_is(words, schedulers) ||
+         (is_launcher(words) && (is_in_a_job || any_word_is(words, host_options)));
+}
+
+void pass_to_every_rank(const Strings& names, Command& command) {
+  static const RE2 open_mpi(R"(mpi(run|exec)([._].*)?|orterun)");
+  constexpr const char* kList = "OMPI_MCA_mca_base_env_list";
+  const auto launcher = std::find_if(command.words.begin(), command.words.end(), [](const std::string& word) {
+    return RE2::FullMatch(file_name(word), open_mpi);
+  });
+  if (launcher == command.words.end()) return;
+  // Open MPI refuses its two ways together. Other launchers pass everything on, and refuse -x.
+  if (std::find(launcher, command.words.end(), "-x") == command.words.end()) {
+    Strings list = split(environment_variable(kList), ";");
+    append(list, names);
+    command.environment[kList] = join(list, ";");
+    return;
+  }
+  Strings words(command.words.begin(), launcher);
+  for (auto word = launcher; word != command.words.end(); ++word) {
+    // Each program of the launch has its own options. The program's own arguments may hold an -x too.
+    words.push_back(*word);
+    if (word != launcher && *word != ":") continue;
+    for (const auto& name : names) append(words, {"-x", name});
+  }
+  command.words = std::move(words);
 }
 
 }  // namespace metric_bisect

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/target.h"
+#include "process/child.h"
 
 namespace metric_bisect {
 
@@ -23,5 +24,7 @@ bool may_start_ranks(const Strings& wrapper);
 int ranks_asked_of(const Strings& wrapper);
 // The target's probes may wait in a queue, and run on other machines.
 bool runs_elsewhere(const Target& target);
+// Open MPI sends a rank on another node only the variables that it is told to.
+void pass_to_every_rank(const Strings& names, Command& command);
 
 }  // namespace metric_bisect

@@ -19,8 +19,8 @@ const char* words_for(Say kind) {
       return "Left out {} of NCCL or NVSHMEM kernels, which wait for their peers and would hang if profiled "
              "one at a time. They ran as usual.";
     case Say::left_out_waiting_for_peer:
-      return "{} ran unprofiled, because an NCCL or NVSHMEM kernel on the same GPU was still waiting for its "
-             "peer";
+      return "{} ran unprofiled, because work that is not profiled was still running on the same GPU, and "
+             "may have been waiting for them";
     case Say::left_out_during_capture:
       return "{} ran unprofiled, because another stream was being captured into a graph, and profiling would "
              "have broken the capture";
@@ -36,7 +36,29 @@ const char* words_for(Say kind) {
     case Say::left_out_sampler_overflow:
       return "{} outlasted the sampling buffer. Use --mode range for them";
     case Say::left_out_process_ended:
-      return "{} had been profiled but not yet read when their process ended";
+      return "{} had been profiled but not yet read when collecting ended";
+    case Say::left_out_collecting_off:
+      return "{} ran unprofiled after collecting had ended";
+    case Say::left_out_still_waiting:
+      return "{} of whole graphs got no values, because the graph may have been waiting for the program to "
+             "go on";
+    case Say::left_out_several_contexts:
+      return "{} ran unprofiled, because their kernels are in several contexts or devices";
+    case Say::left_out_graph_not_split:
+      return "{} in graphs ran unprofiled, because the driver would not run those nodes by themselves";
+    case Say::left_out_graph_must_overlap:
+      return "{} of whole graphs ran unprofiled, because an NCCL or NVSHMEM kernel has to run beside their "
+             "other kernels";
+    case Say::two_cuptis:
+      return "The program has loaded another version of CUPTI beside ours. If either fails, give that one "
+             "with --cupti: {}";
+    case Say::cupti_fitted:
+      return "CUPTI {} is too new for this driver, which supports CUDA {}, so this one is used: {}";
+    case Say::ran_again_to_read:
+      return "The program was run a second time, to read the launches that the first run had lost.";
+    case Say::ran_again_with_whole_graphs:
+      return "The program failed when the branches of its graphs ran one after another, so it was run again "
+             "with those graphs measured whole.";
     case Say::chose_one_pass:
       return "Replay: none is needed, since the metrics take one pass in each run.";
     case Say::chose_kernel_replay:
@@ -339,7 +361,8 @@ const char* words_for(Say kind) {
       return "Profile as root, or ask the administrator to set NVreg_RestrictProfilingToAdminUsers=0 for the "
              "nvidia module.";
     case Say::use_other_cupti:
-      return "CUPTI 13.2 is known to do this. Give another with --cupti DIR, or use a machine that has a "
+      return "CUPTI 13.2 is known to crash where there is no driver. Give another with --cupti DIR, or use a "
+             "machine that has a "
              "driver.";
     case Say::use_newer_toolkit:
       return "Use ncu or a CUPTI from a CUDA Toolkit that is newer than this GPU.";

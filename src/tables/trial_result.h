@@ -14,6 +14,7 @@ struct TrialResult {
   Outcome outcome;
   double seconds = 0;
   double timeout = 0;  // the limit, if the run was ended for reaching it
+  int program_runs = 1;
   Strings command;
   Messages notes;
   std::string last_kernel;             // the one being profiled when the run ended

@@ -11,6 +11,7 @@ from harness import FIXTURES, HAS_CORE, HAS_GPU
 
 needs_gpu = unittest.skipUnless(HAS_GPU and HAS_CORE and shutil.which("nvcc"), "no GPU, or no nvcc")
 needs_ncu = unittest.skipUnless(shutil.which("ncu"), "no ncu")
+needs_pm_sampling = unittest.skipUnless(os.environ.get("TEST_PM_SAMPLING"), "it may lock the clocks; set TEST_PM_SAMPLING=1")
 # Set GPU_PROGRAMS to a folder to keep the built programs between runs.
 TEMPORARY = tempfile.TemporaryDirectory()
 PROGRAMS = os.environ.get("GPU_PROGRAMS", TEMPORARY.name)
@@ -21,8 +22,9 @@ def needs_module(name):
 
 
 @functools.cache
-def built(name):
+def built(name, *options):
     path = f"{PROGRAMS}/{name}"
     if not os.path.exists(path):
-        subprocess.run(["nvcc", "-std=c++20", "-arch=native", FIXTURES / f"programs/{name}.cu", "-o", path, "-ldl"], check=True)
+        subprocess.run(["nvcc", "-std=c++20", "-arch=native", FIXTURES / f"programs/{name}.cu", "-o", path, "-ldl", *options],
+                       check=True)
     return path

@@ -18,6 +18,7 @@ FIXTURES = ROOT / "fixtures"
 CAPTURES = FIXTURES / "captures"
 H200_IMAGE = FIXTURES / "h200-counter-availability.bin"
 HAS_CORE = (BUILD / "metric-bisect-worker").exists()
+IS_SANITIZED = bool(os.environ.get("METRIC_BISECT_SANITIZE"))
 HAS_GPU = bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi"], capture_output=True).returncode == 0
 needs_core = unittest.skipUnless(HAS_CORE, "built without CUPTI")
 needs_slurm = unittest.skipUnless(
@@ -96,12 +97,18 @@ class Case(unittest.TestCase):
     def run_tool(self, *arguments, status=0, stdin="", **options):
         process = self.start(*arguments, stdin=subprocess.PIPE, **options)
         output, self.errors = process.communicate(stdin)
+        self.status = process.returncode
         # With no status, it may or may not have missed data.
         self.assertIn(process.returncode, (0, 1) if status is None else (status,), f"{(output or '')[:3000]}\n{self.errors}")
         return output
 
     def json_of(self, command, *arguments, **options):
         return validated(self.run_tool(command, "--json", *arguments, **options))
+
+    def table_of(self, *arguments, **options):
+        """`collect` writes nothing where it has no row."""
+        output = self.run_tool("collect", "--json", *arguments, **options)
+        return validated(output) if output else {"launches": []}
 
     def refused(self, *arguments, saying, **options):
         self.run_tool(*arguments, status=2, **options)

@@ -3,7 +3,7 @@ import collections
 import sys
 import time
 
-from gpu_harness import built, needs_gpu, needs_module, needs_ncu
+from gpu_harness import built, needs_gpu, needs_module, needs_ncu, needs_pm_sampling
 from harness import FIXTURES, INSTRUCTIONS, TEN, TIME, Case, kernel_names
 
 KNOWN_COUNTS = {"before": 524288, "after": 786432, "step": 9}
@@ -117,6 +117,7 @@ class Known(Collecting):
         self.assertIn("launches-differ-in-work", rows["(1, 1, 1)"]["flags"])
         self.assertEqual(rows["(2, 1, 1)"]["flags"], ["from-different-launches"])
 
+    @needs_pm_sampling
     def test_pm_sampling_counts_the_kernel_alone(self):
         busy = "sm__cycles_active.avg.pct_of_peak_sustained_elapsed"
         for cycles in (2_000_000, 200_000_000, 2_000_000_000):

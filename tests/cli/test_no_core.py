@@ -1,11 +1,11 @@
-import unittest
+import json
 
-from harness import HAS_CORE, Case
+from harness import BUILD, Case, PROGRAM
 
 
-@unittest.skipIf(HAS_CORE, "built with CUPTI")
 class NoCore(Case):
-    def test_it_says_what_to_install(self):
-        report = self.json_of("diagnose", "--chip", "GH100")
+    def test_a_build_with_no_cupti_says_what_to_install(self):
+        self.shell(f"mkdir bare; cp {PROGRAM} {BUILD}/metric-bisect-guard bare; ln -s {BUILD}/stock-rules bare")
+        report = json.loads(self.shell("bare/metric-bisect diagnose --chip GH100 --json"))
         self.assertEqual(report["verdict"], "setup")
         self.assertIn("CUDA Toolkit", report["findings"][0]["fixes"][0])

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "diagnosis/replay_choice.h"
-#include "model/launch_chooser.h"
+#include "model/nvtx_filter.h"
 
 namespace metric_bisect {
 namespace {
@@ -23,18 +23,6 @@ TEST_CASE("NVTX expressions choose what they choose in ncu") {
   CHECK(NvtxFilter(nvtx_expression({"", "a/b"}, true)).matches(ranges));
   CHECK(!NvtxFilter("regex:(").is_valid());
   CHECK(!NvtxFilter("/").is_valid());
-}
-
-TEST_CASE("only a kernel that was profiled before may be measured for nothing") {
-  LaunchChooser chooser({.kernel = "^a|nccl", .per_kernel = 1});
-  const auto choose = [&](const std::string& kernel) {
-    return chooser.choose({kernel, 0, Shape{}, OpenRanges{}});
-  };
-  CHECK(choose("b") == Choice::leave_alone);
-  CHECK(choose("a") == Choice::profile);
-  CHECK(choose("a") == Choice::indifferent);
-  CHECK(choose("ncclKernel") == Choice::profile);
-  CHECK(choose("nvshmemi_barrier") == Choice::must_overlap);
 }
 
 TEST_CASE("kernel replay is for few launches after a slow start") {

@@ -114,6 +114,7 @@ void survey_devices(bool sampling, WorkerReply& reply) {
   CUDA_CALL(cuDriverGetVersion, &reply.driver_cuda_version);
   CUDA_CALL(cuInit, 0);
   int count = 0;
+  describe_libraries(reply);
   CUDA_CALL(cuDeviceGetCount, &count);
   for (int index = 0; index < count; ++index) reply.devices.push_back(describe(index, sampling));
 }

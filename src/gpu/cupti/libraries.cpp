@@ -39,6 +39,9 @@ void* open_driver() {
   return library;
 }
 
+// The caller clears up a call's arguments, so this can stand for any of them.
+CUresult lacking_call() { return kDriverLacksCall; }
+
 void* cupti_library() {
   static void* const library = open_cupti();
   return library;
@@ -88,8 +91,7 @@ void* nvperf_symbol(const char* name) {
 void* cuda_symbol(const char* name) {
   static void* const library = open_driver();
   void* symbol = dlsym(library, name);
-  if (symbol == nullptr) throw CallFailed(std::string("this driver is too old: it has no ") + name);
-  return symbol;
+  return symbol == nullptr ? reinterpret_cast<void*>(&lacking_call) : symbol;
 }
 
 void check(CUptiResult result, const char* function) {
@@ -101,6 +103,8 @@ void check(CUptiResult result, const char* function) {
 
 void check(CUresult result, const char* function) {
   if (result == CUDA_SUCCESS) return;
+  if (result == kDriverLacksCall)
+    throw CallFailed(std::string("this driver is too old: it has no ") + function);
   const char* name = nullptr;
   CUDA_TRY(cuGetErrorName, result, &name);
   fail(function, name, result);
@@ -114,6 +118,20 @@ std::uint32_t cupti_api_version() {
   std::uint32_t version = 0;
   CUPTI_CALL(cuptiGetVersion, &version);
   return version;
+}
+
+std::vector<std::string> loaded_cuptis() {
+  std::vector<std::string> paths{path_of(cupti_library())};
+  const auto add = [](dl_phdr_info* library, std::size_t /*size*/, void* found) {
+    auto& known = *static_cast<std::vector<std::string>*>(found);
+    std::error_code ignored;
+    if (fs::path(library->dlpi_name).filename().string().starts_with("libcupti.so") &&
+        !fs::equivalent(library->dlpi_name, known.front(), ignored))
+      known.emplace_back(library->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(add, &paths);
+  return paths;
 }
 
 void describe_libraries(WorkerReply& reply) {

@@ -19,7 +19,11 @@ class CallFailed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+constexpr CUresult kDriverLacksCall = CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
+
 void* cupti_symbol(const char* name);
+// Where there is no driver it throws. For a call that this driver lacks, it gives one that returns
+// kDriverLacksCall.
 void* cuda_symbol(const char* name);
 void* nvperf_symbol(const char* name);
 void check(CUptiResult result, const char* function);
@@ -30,6 +34,8 @@ void check(NVPA_Status result, const char* function);
 std::uint32_t cupti_api_version();
 // Fills in the version and paths of the libraries that were loaded.
 void describe_libraries(WorkerReply& reply);
+// The paths of every CUPTI in this process, with the one that we use first.
+std::vector<std::string> loaded_cuptis();
 
 }  // namespace metric_bisect::gpu
 

@@ -2,12 +2,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
-#include "gpu/cupti/devices.h"
 #include "gpu/cupti/libraries.h"
 #include "gpu/inject/nvtx.h"
 #include "gpu/inject/replies.h"
+#include "gpu/inject/trace.h"
 
 namespace metric_bisect::gpu {
 namespace {
@@ -22,140 +23,101 @@ std::string triple(const Shape& shape, std::size_t first) {
          std::to_string(shape.at(first + 2)) + ')';
 }
 
-CUdevice device_of(CUcontext context) {
-  // A green context's stream may be launched into while another context is current.
-  const CurrentContext current(context);
-  CUdevice device = 0;
-  CUDA_CALL(cuCtxGetDevice, &device);
-  return device;
-}
-
-std::optional<int> attribute_of(CUfunction function, CUfunction_attribute which, CUdevice device) {
-  int value = 0;
-  const bool known =
-      function != nullptr && (CUDA_TRY(cuFuncGetAttribute, &value, which, function) == CUDA_SUCCESS ||
-                              CUDA_TRY(cuKernelGetAttribute, &value, which,
-                                       reinterpret_cast<CUkernel>(function), device) == CUDA_SUCCESS);
-  return known ? std::optional(value) : std::nullopt;
-}
-
-void describe_resources(const KernelLaunch& kernel, LaunchRecord& record) {
-  if (unsigned long long id = 0; CUDA_TRY(cuStreamGetId, kernel.stream, &id) == CUDA_SUCCESS)
-    record.stream = id;
-  record.registers = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_NUM_REGS, record.device);
-  if (const auto fixed = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, record.device))
-    record.shared_memory = static_cast<std::uint64_t>(*fixed) + kernel.dynamic_shared_memory;
-}
-
 }  // namespace
 
-// A launch into a capturing stream only adds a node to a graph.
-bool LaunchProfiler::is_captured(CUstream stream) const {
-  auto status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return captures_ > 0 && (CUDA_TRY(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
-                           status != CU_STREAM_CAPTURE_STATUS_NONE);
+Collector::Undecided::Undecided(Collector& collector) : collector_(&collector) {
+  collector.trace_is_stale_ = true;
+  if (collector.tally_.lock()->is_finished()) return;
+  ++collector.undecided_launches_;
+  counted_.reset(&collector);
 }
 
-LaunchProfiler::InFlight LaunchProfiler::start_flight() {
-  const bool may_be_chosen = !tally_.is_finished();
-  if (may_be_chosen) ++undecided_launches_;
-  trace_is_stale_ = true;
-  return {.may_be_chosen = may_be_chosen};
+void Collector::Undecided::settle() {
+  counted_.reset();
+  collector_->end_if_finished();
 }
 
-Launch LaunchProfiler::decide(CUcontext context, CUdevice device, const std::string& name,
-                              const KernelLaunch& kernel, const std::vector<std::string>* members) {
+std::optional<Place> Collector::place_for(CUstream stream, CUcontext current) const {
+  return is_capturing() && is_being_captured(stream) ? std::nullopt : place_of(stream, current);
+}
+
+Launch Collector::decide(const Place& place, const std::string& name, const KernelLaunch& kernel,
+                         const std::vector<std::string>* members) {
   const OpenRanges ranges = open_nvtx_ranges();
-  const auto [choice, number] = tally_.choose({name, device, kernel.shape, ranges, members});
-  Launch launch{.context = context, .stream = kernel.stream, .choice = choice};
+  const auto [choice, number] = tally_.lock()->choose({name, place.device, kernel.shape, ranges, members});
+  Launch launch{.place = place, .choice = choice, .function = kernel.function};
   if (choice != Choice::profile || only_counts()) return launch;
   launch.record = {.kernel = name,
-                   .device = device,
+                   .device = place.device,
                    .grid = triple(kernel.shape, 0),
                    .block = triple(kernel.shape, 3),
                    .number = number,
-                   .nvtx_range = describe(ranges)};
-  describe_resources(kernel, launch.record);
+                   .stream = id_of(place.stream),
+                   .nvtx_range = describe(ranges),
+                   .registers = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_NUM_REGS, place.device)};
+  if (const auto fixed = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, place.device))
+    launch.record.shared_memory = static_cast<std::uint64_t>(*fixed) + kernel.dynamic_shared_memory;
   return launch;
 }
 
-LaunchProfiler::InFlight LaunchProfiler::enter_kernel(CUcontext context, const char* symbol,
-                                                      const KernelLaunch& launch) {
-  if (context == nullptr || is_captured(launch.stream)) return {};
-  InFlight in_flight = start_flight();
-  const CUdevice device = device_of(context);
-  Launch decided = decide(context, device, name_of(symbol), launch);
-  if (only_counts() || finished_) return in_flight;
-  in_flight.recorder = &recorder_for(device);
-  in_flight.ticket = in_flight.recorder->begin(std::move(decided));
-  return in_flight;
+std::optional<Device::Ticket> Collector::begin(Launch launch) {
+  const bool is_wanted = launch.choice == Choice::profile && !only_counts();
+  std::optional<Device::Ticket> ticket;
+  if (is_recording()) shield([&] { ticket = device(launch.place.device).begin(std::move(launch)); });
+  if (ticket) return ticket;
+  // Another thread may be turning collecting off, and no launch may go in before its batch has ended.
+  for (Device* each : devices()) each->recorder().lock()->stop();
+  if (is_wanted) tally_.lock()->leave_out(LeftOut::collecting_off);
+  if (is_wanted && has_finished_) shield([&] { send_census(); });
+  return std::nullopt;
 }
 
-LaunchProfiler::InFlight LaunchProfiler::enter_graph(CUcontext context, CUgraphExec graph, CUstream stream) {
-  if (context == nullptr || is_captured(stream)) return {};
-  InFlight in_flight = start_flight();
-  const CUdevice device = device_of(context);
-  const std::shared_ptr<KnownGraph> known = graphs_.find(graph);
-  tally_.count_graph_launch();
-
-  // A graph that runs while ranges are being opened round kernels spoils the whole batch.
-  Launch whole{.context = context, .stream = stream};
-  bool has_chosen_node = false;
-  if (known->chain && substitute_.may_work() && captures_ == 0 && known->chain->steps(context)) {
-    for (const GraphStep& step : known->chain->steps(context).value_or(std::vector<GraphStep>{})) {
-      Launch& node = in_flight.steps.emplace_back(step, Launch{}).second;
-      if (!step.kernel) continue;
-      KernelLaunch kernel = *step.kernel;
-      kernel.stream = stream;
-      node = decide(context, device, step.kernel_name, kernel);
-      node.record.flags.add(RowFlag::graph_node);
-      has_chosen_node = has_chosen_node || node.choice == Choice::profile;
-      if (node.choice == Choice::must_overlap) whole.choice = Choice::must_overlap;
-    }
-  } else {
-    whole = decide(context, device, known->name, {.stream = stream}, &known->kernels);
-    whole.record.flags.add(RowFlag::whole_graph);
-    if (whole.choice == Choice::profile) tally_.count_whole_graph();
-    if (whole.choice == Choice::indifferent) whole.choice = Choice::leave_alone;
-  }
-  if (only_counts() || finished_) return in_flight;
-
-  in_flight.recorder = &recorder_for(device);
-  if (has_chosen_node) {
-    in_flight.stream = stream;
-    in_flight.substitute = substitute_.graph_for(context);
-    whole.choice = Choice::leave_alone;
-    // An empty graph does not disturb a batch.
-    if (substitute_.is_proved()) return in_flight;
-  }
-  in_flight.ticket = in_flight.recorder->begin(std::move(whole));
-  return in_flight;
+void Collector::end(std::optional<Device::Ticket> ticket, bool launched) {
+  if (ticket) shield([&] { device(ticket->launch.place.device).end(std::move(*ticket), launched); });
 }
 
-void LaunchProfiler::exit(InFlight in_flight, bool launched) {
-  if (in_flight.ticket) in_flight.recorder->end(std::move(*in_flight.ticket), launched);
-  if (in_flight.substitute != nullptr && launched) run_steps(in_flight);
-  if (in_flight.may_be_chosen) --undecided_launches_;
-  end_if_finished();
+AtExit Collector::surround(Launch launch, Undecided undecided) {
+  return AtExit::run(
+      [this, ticket = begin(std::move(launch)), undecided = std::move(undecided)](CUresult result) mutable {
+        end(std::move(ticket), result == CUDA_SUCCESS);
+        undecided.settle();
+      });
 }
 
-void LaunchProfiler::run_steps(InFlight& in_flight) {
-  const bool substituted = substitute_.ran(in_flight.stream);
-  for (auto& [step, launch] : in_flight.steps) {
-    if (!substituted) {
-      if (launch.choice == Choice::profile) tally_.leave_out(LeftOut::not_recorded);
-      continue;
-    }
-    std::optional<DeviceRecorder::Ticket> ticket;
-    if (step.kernel) ticket = in_flight.recorder->begin(std::move(launch));
-    // The program takes its graph to have run, so it must not go on without this node.
-    check(launch_step(step, in_flight.stream), "launching a graph's node by itself");
-    if (ticket) in_flight.recorder->end(std::move(*ticket), true);
-  }
+AtExit Collector::launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current) {
+  const std::optional<Place> place = place_for(kernel.stream, current);
+  if (!place) return {};
+  Undecided undecided(*this);
+  return surround(decide(*place, name_of(symbol), kernel), std::move(undecided));
 }
 
-void LaunchProfiler::end_if_finished() {
-  if (!tally_.is_finished() || undecided_launches_ > 0 || captures_ > 0 || finished_.exchange(true)) return;
+// CUPTI cannot profile such a launch, whose parts wait for each other.
+AtExit Collector::launch_on_several_devices(const KernelLaunch& first, const char* symbol,
+                                            CUcontext current) {
+  const std::optional<Place> place = place_for(first.stream, current);
+  if (!place) return {};
+  Undecided undecided(*this);
+  Launch launch = decide(*place, name_of(symbol), first);
+  if (launch.choice == Choice::profile) tally_.lock()->leave_out(LeftOut::several_contexts);
+  launch.choice = Choice::must_overlap;
+  for (Device* each : devices()) each->recorder().lock()->end_batch();
+  return surround(std::move(launch), std::move(undecided));
+}
+
+AtExit Collector::wait_for_host(CUstream stream, CUcontext current) {
+  const std::optional<Place> place = is_recording() ? place_for(stream, current) : std::nullopt;
+  return place ? surround({.place = *place, .may_wait_for_host = true}, Undecided(*this)) : AtExit{};
+}
+
+AtExit Collector::transfer(const Place& place) {
+  if (!is_recording()) return {};
+  return AtExit::run([call = device(place.device).begin_transfer(place.context)](CUresult /*result*/) {});
+}
+
+void Collector::end_if_finished() {
+  if (has_finished_ || !tally_.lock()->is_finished() || undecided_launches_ > 0 || is_capturing() ||
+      has_finished_.exchange(true))
+    return;
   if (request_.selection.kill && only_counts()) CUDA_TRY(cuCtxSynchronize);
   finish();
   if (!request_.selection.kill) return;
@@ -164,67 +126,110 @@ void LaunchProfiler::end_if_finished() {
   ::_exit(0);
 }
 
-// A context may not be synchronised while one of its streams is captured, so no batch runs meanwhile.
-void LaunchProfiler::capture_begins() {
+void Collector::capture_begins() {
   ++captures_;
-  for (DeviceRecorder* recorder : recorders()) recorder->pause();
+  shield([&] {
+    for (Device* each : devices()) each->recorder().lock()->end_batch();
+  });
 }
 
-void LaunchProfiler::context_ends() {
-  for (DeviceRecorder* recorder : recorders()) recorder->close();
-  substitute_.forget_contexts();
+// Only the last release destroys the context.
+void Collector::primary_context_is_released(CUdevice device) {
+  bool is_last = false;
+  {
+    const auto holders = primary_holders_.lock();
+    int& count = (*holders)[device];
+    count = std::max(count - 1, 0);
+    is_last = count == 0;
+  }
+  if (is_last && !is_capturing()) context_ends(primary_context_of(device));
+}
+
+void Collector::context_ends(CUcontext context) {
+  if (context == nullptr) return;
   program_has_waited();
+  shield([&] { close_sessions(); });
+  for (Device* each : devices()) each->pending().forget(context);
+  graphs_.forget(context);
+}
+
+void Collector::close_sessions() {
+  if (is_capturing()) return;
+  for (Device* each : devices()) each->recorder().lock()->close();
 }
 
 // A forked Python worker ends by _exit, with no exit handlers, soon after it has waited for its results.
-void LaunchProfiler::program_has_waited() {
+void Collector::program_has_waited() {
+  graphs_.release_what_has_run();
   if (only_counts() && trace_is_stale_.exchange(false)) {
-    flush_trace();
+    flush_finished_trace();
     send_census();
   }
-  for (DeviceRecorder* recorder : recorders()) recorder->flush_if_cheap();
+  for (Device* each : devices()) {
+    if (const auto recorder = each->recorder().try_lock()) recorder->flush_if_cheap();
+  }
 }
 
-void LaunchProfiler::look_after() {
-  for (DeviceRecorder* recorder : recorders()) recorder->look_after();
+void Collector::do_background_work() {
+  graphs_.release_what_has_run();
+  if (has_finished_) return;
+  const bool is_about_to_be_ended = ::access((replies_folder() + '/' + kLastCallFile).c_str(), F_OK) == 0;
+  for (Device* each : devices()) {
+    const auto recorder = is_about_to_be_ended ? each->recorder().lock() : each->recorder().try_lock();
+    if (recorder && is_about_to_be_ended) recorder->stop();
+    if (recorder) recorder->do_what_is_due();
+  }
   const auto now = std::chrono::steady_clock::now();
   if (now - last_census_ < kCensusInterval) return;
   last_census_ = now;
-  if (tally_.census().launches != launches_sent_) send_census();
+  if (tally_.lock()->census().launches != launches_sent_) send_census();
 }
 
-void LaunchProfiler::finish() {
-  finished_ = true;
-  for (DeviceRecorder* recorder : recorders()) recorder->close();
-  if (only_counts()) flush_trace();
+void Collector::finish() {
+  has_finished_ = true;
+  for (Device* each : devices()) {
+    const auto recorder = each->recorder().lock();
+    recorder->end_batch();
+    recorder->stop();
+  }
+  is_stopped_ = true;
+  if (only_counts()) flush_whole_trace();
   send_census();
+  may_report_failure_ = false;
 }
 
-void LaunchProfiler::send_census() {
-  Census census = tally_.census();
-  launches_sent_ = census.launches;
-  send({.census = std::move(census)});
+void Collector::turn_off(const std::string& reason) noexcept {
+  is_stopped_ = true;
+  if (may_report_failure_.exchange(false)) report_failure(reason);
+  for (Device* each : devices()) each->recorder().lock()->stop();
 }
 
-const std::string& LaunchProfiler::name_of(const char* symbol) {
-  const std::scoped_lock lock(mutex_);
-  const auto [entry, is_new] = names_.try_emplace(symbol == nullptr ? "" : symbol);
+void Collector::send_census() {
+  // Sent under the lock, so that an older count cannot overtake a newer one.
+  const auto tally = tally_.lock();
+  launches_sent_ = tally->census().launches;
+  send({.census = tally->census()});
+}
+
+const std::string& Collector::name_of(const char* symbol) {
+  const auto names = names_.lock();
+  const auto [entry, is_new] = names->try_emplace(symbol == nullptr ? "" : symbol);
   if (is_new) entry->second = demangle(symbol);
   return entry->second;
 }
 
-DeviceRecorder& LaunchProfiler::recorder_for(CUdevice device) {
-  const std::scoped_lock lock(mutex_);
-  auto& recorder = recorders_[device];
-  if (!recorder) recorder = std::make_unique<DeviceRecorder>(request_, device, tally_, captures_);
-  return *recorder;
+Device& Collector::device(CUdevice number) {
+  const auto all = devices_.lock();
+  if (!all->contains(number))
+    all->emplace(number, std::make_unique<Device>(request_, number, tally_, captures_));
+  return *all->at(number);
 }
 
-std::vector<DeviceRecorder*> LaunchProfiler::recorders() {
-  const std::scoped_lock lock(mutex_);
-  std::vector<DeviceRecorder*> all;
-  for (const auto& entry : recorders_) all.push_back(entry.second.get());
-  return all;
+std::vector<Device*> Collector::devices() {
+  std::vector<Device*> each;
+  const auto all = devices_.lock();
+  for (const auto& entry : *all) each.push_back(entry.second.get());
+  return each;
 }
 
 }  // namespace metric_bisect::gpu

@@ -1,74 +1,117 @@
-// Decides about each of the program's launches, and has the chosen ones recorded.
+// The collector of one process: it decides about each launch, and has the chosen ones recorded. For a trace
+// it only counts.
 #pragma once
 
+#include <atomic>
+#include <chrono>
+#include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
+#include <string>
 #include <unordered_map>
+#include <vector>
 
+#include "gpu/inject/at_exit.h"
+#include "gpu/inject/device.h"
 #include "gpu/inject/graphs/registry.h"
-#include "gpu/inject/graphs/substitute.h"
-#include "gpu/inject/recorder.h"
 
 namespace metric_bisect::gpu {
 
-// Threads may share it. For a trace it only counts.
-class LaunchProfiler {
+// Threads may share it. They take locks in this order, and never two of a kind: an executable graph, a
+// recorder, and then one of the others, which are held for a moment only.
+class Collector {
  public:
-  // What lasts from the entry of a launch call to its exit.
-  struct InFlight {
-    DeviceRecorder* recorder = nullptr;
-    std::optional<DeviceRecorder::Ticket> ticket;
-    bool may_be_chosen = false;
-    // For a graph that is run a node at a time.
-    CUgraphExec substitute = nullptr;
-    CUstream stream = nullptr;
-    std::vector<std::pair<GraphStep, Launch>> steps;
+  // Counts a launch call from before its choice is made until it has been recorded.
+  class Undecided {
+   public:
+    explicit Undecided(Collector& collector);
+    // The last launch of --launch-count ends collecting, once no other thread has one on its way.
+    void settle();
+
+   private:
+    struct Leave {
+      void operator()(Collector* collector) const { --collector->undecided_launches_; }
+    };
+    Collector* collector_;
+    std::unique_ptr<Collector, Leave> counted_;
   };
 
-  explicit LaunchProfiler(WorkerRequest request) : request_(std::move(request)), tally_(request_.selection) {}
+  explicit Collector(WorkerRequest request) : request_(std::move(request)), tally_(request_.selection) {}
 
-  InFlight enter_kernel(CUcontext context, const char* symbol, const KernelLaunch& launch);
-  InFlight enter_graph(CUcontext context, CUgraphExec graph, CUstream stream);
-  void exit(InFlight in_flight, bool launched);
+  // All of our work inside the program runs through this. A failure turns collecting off, and goes no
+  // further.
+  template <class Work>
+  void shield(Work work) noexcept {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      turn_off(error.what());
+    }
+  }
+
+  // These are for the entry of a driver call. `current` is the thread's context, or null.
+  AtExit launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current);
+  AtExit launch_on_several_devices(const KernelLaunch& first, const char* symbol, CUcontext current);
+  AtExit wait_for_host(CUstream stream, CUcontext current);
+  AtExit transfer(const Place& place);
 
   void capture_begins();
   void capture_ended() { --captures_; }
-  void context_ends();
+  void primary_context_retained(CUdevice device) { ++(*primary_holders_.lock())[device]; }
+  void primary_context_is_released(CUdevice device);
+  void context_ends(CUcontext context);
+  void close_sessions();
   void program_has_waited();
-  void look_after();
+  void do_background_work();
   // Sends out all that there is. No later launch is profiled.
   void finish();
 
+  // These are the steps of a launch, for a graph's kernels too.
+  // Nothing for a launch that only adds a node to a graph, or that the driver is about to refuse.
+  std::optional<Place> place_for(CUstream stream, CUcontext current) const;
+  // `members` are the kernels of a graph that is measured whole.
+  Launch decide(const Place& place, const std::string& name, const KernelLaunch& kernel,
+                const std::vector<std::string>* members = nullptr);
+  // Nothing where nothing is being recorded.
+  std::optional<Device::Ticket> begin(Launch launch);
+  void end(std::optional<Device::Ticket> ticket, bool launched);
+  // False if it gave up.
+  bool wait_for_other_work(const Place& place) {
+    return device(place.device).pending().wait_for_markers(place);
+  }
+
+  bool is_recording() const { return !only_counts() && !is_stopped_; }
+  bool is_capturing() const { return captures_ > 0; }
+  const WorkerRequest& request() const { return request_; }
   Tally& tally() { return tally_; }
   GraphRegistry& graphs() { return graphs_; }
 
  private:
   bool only_counts() const { return request_.operation == Operation::trace; }
-  bool is_captured(CUstream stream) const;
-  InFlight start_flight();
-  Launch decide(CUcontext context, CUdevice device, const std::string& name, const KernelLaunch& kernel,
-                const std::vector<std::string>* members = nullptr);
-  void run_steps(InFlight& in_flight);
+  AtExit surround(Launch launch, Undecided undecided);
+  void turn_off(const std::string& reason) noexcept;
   void end_if_finished();
   const std::string& name_of(const char* symbol);
-  DeviceRecorder& recorder_for(CUdevice device);
-  std::vector<DeviceRecorder*> recorders();
+  Device& device(CUdevice number);
+  std::vector<Device*> devices();
   void send_census();
 
-  WorkerRequest request_;
+  const WorkerRequest request_;
   Tally tally_;
   GraphRegistry graphs_;
-  GraphSubstitute substitute_;
+  Guarded<std::unordered_map<std::string, std::string>> names_;  // by symbol
+  Guarded<std::map<CUdevice, std::unique_ptr<Device>>> devices_;
+  Guarded<std::map<CUdevice, int>> primary_holders_;
+
   std::atomic<int> captures_{0};
   std::atomic<int> undecided_launches_{0};
-  std::atomic<bool> finished_{false};
+  std::atomic<bool> is_stopped_{false};
+  std::atomic<bool> has_finished_{false};
+  std::atomic<bool> may_report_failure_{true};  // only the first, and only while it can cost rows
   std::atomic<bool> trace_is_stale_{false};
   std::atomic<std::uint64_t> launches_sent_{0};
-  std::chrono::steady_clock::time_point last_census_;  // the caretaker's own
-
-  std::mutex mutex_;
-  std::unordered_map<std::string, std::string> names_;  // by symbol
-  std::map<CUdevice, std::unique_ptr<DeviceRecorder>> recorders_;
+  std::chrono::steady_clock::time_point last_census_;  // the background thread's own
 };
 
 }  // namespace metric_bisect::gpu

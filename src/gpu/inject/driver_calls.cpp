@@ -1,87 +1,72 @@
-// Subscribes to the program's driver calls, and tells the LaunchProfiler about each.
-#include <unistd.h>
+#include "gpu/inject/driver_calls.h"
+
+#include <pthread.h>
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
-#include <set>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
 
 #include "gpu/cupti/libraries.h"
 #include "gpu/inject/background.h"
-#include "gpu/inject/collector.h"
-#include "gpu/inject/replies.h"
+#include "gpu/inject/call_table.h"
+#include "gpu/inject/trace.h"
 
 namespace metric_bisect::gpu {
 namespace {
 
-enum class Kind {
-  kernel_launch,
-  graph_launch,
-  graph_change,
-  begin_capture,
-  end_capture,
-  release_context,
-  destroy_context,
-  wait,
-  profiler_start,
-  profiler_stop,
+// More than any CUPTI has. It names the calls that it knows, so a build with older headers watches them too.
+constexpr CUpti_CallbackId kMostCallbacks = 2000;
+
+struct Subscription {
+  explicit Subscription(const WorkerRequest& request) : collector(request) {}
+
+  Collector collector;
+  std::unordered_map<CUpti_CallbackId, WatchedCall> calls;  // not changed once callbacks are on
 };
 
-struct Call {
-  Kind kind = Kind::wait;
-  bool on_thread_stream = false;
-};
-
-std::map<CUpti_CallbackId, Call> watched_calls() {
-  std::map<CUpti_CallbackId, Call> calls{
-      {CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, {Kind::graph_launch}},
-      {CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz, {Kind::graph_launch, true}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture, {Kind::begin_capture}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_ptsz, {Kind::begin_capture, true}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2, {Kind::begin_capture}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2_ptsz, {Kind::begin_capture, true}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCaptureToGraph, {Kind::begin_capture}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCaptureToGraph_ptsz, {Kind::begin_capture, true}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, {Kind::end_capture}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture_ptsz, {Kind::end_capture, true}},
-      {CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease, {Kind::release_context}},
-      {CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2, {Kind::release_context}},
-      {CUPTI_DRIVER_TRACE_CBID_cuGreenCtxDestroy, {Kind::release_context}},
-      {CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset, {Kind::destroy_context}},
-      {CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2, {Kind::destroy_context}},
-      {CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy, {Kind::destroy_context}},
-      {CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy_v2, {Kind::destroy_context}},
-      {CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, {Kind::wait}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, {Kind::wait}},
-      {CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz, {Kind::wait}},
-      {CUPTI_DRIVER_TRACE_CBID_cuEventSynchronize, {Kind::wait}},
-      {CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2, {Kind::wait}},
-      {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, {Kind::profiler_start}},
-      {CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, {Kind::profiler_stop}}};
-  // cuCtxSynchronize_v2, by its number, which the headers before CUDA 13 lack.
-  constexpr CUpti_CallbackId kSynchronizeOneContext = 800;
-  if (cupti_api_version() >= 130000) calls[kSynchronizeOneContext] = {Kind::wait};
-  for (const CUpti_CallbackId call : launch_calls()) calls[call] = {Kind::kernel_launch};
-  for (const CUpti_CallbackId call : GraphRegistry::calls()) calls[call] = {Kind::graph_change};
-  return calls;
-}
+// Null in a forked child, which has none of the GPU, and may have inherited a lock that nobody will release.
+std::atomic<Subscription*> subscription{nullptr};
 
 // CUPTI, the driver and this library all make driver calls from inside one. Only the outermost is the
 // program's.
 thread_local int depth = 0;
+// A plain pointer, since exit handlers make calls after a thread's destructors have run.
+thread_local AtExit* at_exit = nullptr;
 
 template <class Work>
 void as_our_own_calls(Work work) {
+  Subscription* current = subscription;
+  if (current == nullptr) return;
   ++depth;
-  try {
-    work();
-  } catch (const std::exception& error) {
-    abandon(error.what());
-  }
+  current->collector.shield([&] { work(*current); });
   --depth;
 }
 
+void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
+                      const void* details) {
+  const auto& data = *static_cast<const CUpti_CallbackData*>(details);
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    if (depth++ > 0) return;
+    return as_our_own_calls([&](Subscription& current) {
+      // Made first, so that nothing can fail once the call has been changed.
+      at_exit = new AtExit;
+      *at_exit = current.calls.at(id).enter(current.collector, data);
+    });
+  }
+  // The call that loaded this library is left without having been entered.
+  if (depth == 0 || --depth > 0) return;
+  as_our_own_calls([&](Subscription& /*current*/) {
+    if (const std::unique_ptr<AtExit> work{std::exchange(at_exit, nullptr)})
+      work->finish(*static_cast<CUresult*>(data.functionReturnValue));
+  });
+}
+
 // " (the other client is NAME)", from CUPTI 13.0, which names it to a second subscriber.
-std::string describe_rival(CUpti_CallbackFunc callback) {
+std::string describe_rival() {
   if (cupti_api_version() < 130000) return {};
   std::array<char, 256> name{};
   // Spelt out, so that a build with older headers can ask too.
@@ -93,146 +78,48 @@ std::string describe_rival(CUpti_CallbackFunc callback) {
   } parameters{.own_name = "metric-bisect", .other_name = name.data(), .other_name_size = name.size() - 1};
   using Subscribe = CUptiResult (*)(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*, Subscriber*);
   CUpti_SubscriberHandle unused = nullptr;
-  reinterpret_cast<Subscribe>(cupti_symbol("cuptiSubscribe_v2"))(&unused, callback, nullptr, &parameters);
+  reinterpret_cast<Subscribe>(cupti_symbol("cuptiSubscribe_v2"))(&unused, on_call, nullptr, &parameters);
   return name[0] == 0 ? "" : std::string(" (the other client is ") + name.data() + ")";
 }
 
-class ProgramWatcher {
- public:
-  explicit ProgramWatcher(const WorkerRequest& request) : profiler_(request), calls_(watched_calls()) {}
-
-  void subscribe() {
-    CUpti_SubscriberHandle subscriber = nullptr;
-    const CUptiResult result = CUPTI_TRY(cuptiSubscribe, &subscriber, on_call, this);
-    const bool has_rival = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    check(result, (has_rival ? "cuptiSubscribe" + describe_rival(on_call) : "cuptiSubscribe").c_str());
-    for (const auto& [id, call] : calls_)
-      CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    start_caretaker([this] { as_our_own_calls([this] { profiler_.look_after(); }); }, [this] { finish(); });
+void subscribe(Subscription& current) {
+  CUpti_SubscriberHandle subscriber = nullptr;
+  const CUptiResult result = CUPTI_TRY(cuptiSubscribe, &subscriber, on_call, nullptr);
+  const bool has_rival = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  check(result, (has_rival ? "cuptiSubscribe" + describe_rival() : "cuptiSubscribe").c_str());
+  for (CUpti_CallbackId id = 1; id < kMostCallbacks; ++id) {
+    const char* name = nullptr;
+    if (CUPTI_TRY(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS) continue;
+    if (const auto call = watched_call(name)) current.calls.emplace(id, *call);
   }
-
-  // A forked child inherits the exit handler, and none of the GPU.
-  void finish() {
-    if (::getpid() == process_ && depth == 0) as_our_own_calls([this] { profiler_.finish(); });
-  }
-
- private:
-  struct ThreadState {
-    LaunchProfiler::InFlight in_flight;
-    CUgraphExec programs_graph = nullptr;
-    bool was_capturing = false;
-  };
-
-  static void CUPTIAPI on_call(void* self, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
-                               const void* details) {
-    thread_local ThreadState* state = nullptr;
-    auto& watcher = *static_cast<ProgramWatcher*>(self);
-    const auto& data = *static_cast<const CUpti_CallbackData*>(details);
-    if (data.callbackSite == CUPTI_API_ENTER) {
-      if (depth++ == 0) as_our_own_calls([&] { watcher.enter(id, data, *(state = new ThreadState)); });
-      return;
-    }
-    // The call that loaded this library is left without having been entered.
-    if (depth == 0 || --depth > 0) return;
-    const std::unique_ptr<ThreadState> ending(std::exchange(state, nullptr));
-    as_our_own_calls([&] { watcher.exit(id, data, *ending); });
-  }
-
-  // Every call on a capture starts with its stream, and a graph launch has it second.
-  static CUstream stream_in(const Call& call, CUstream named) {
-    return call.on_thread_stream ? per_thread(named) : named;
-  }
-
-  static bool is_capturing(const Call& call, const CUpti_CallbackData& data) {
-    auto status = CU_STREAM_CAPTURE_STATUS_NONE;
-    CUDA_TRY(cuStreamIsCapturing, stream_in(call, as<cuStreamEndCapture_params>(data.functionParams).hStream),
-             &status);
-    return status != CU_STREAM_CAPTURE_STATUS_NONE;
-  }
-
-  static cuGraphLaunch_params& graph_launch_in(const CUpti_CallbackData& data) {
-    return *static_cast<cuGraphLaunch_params*>(const_cast<void*>(data.functionParams));
-  }
-
-  void enter(CUpti_CallbackId id, const CUpti_CallbackData& data, ThreadState& state) {
-    const Call& call = calls_.at(id);
-    switch (call.kind) {
-      case Kind::kernel_launch:
-        state.in_flight =
-            profiler_.enter_kernel(data.context, data.symbolName, launch_of(id, data.functionParams));
-        return;
-      case Kind::graph_launch: {
-        cuGraphLaunch_params& launch = graph_launch_in(data);
-        state.programs_graph = launch.hGraph;
-        state.in_flight = profiler_.enter_graph(data.context, launch.hGraph, stream_in(call, launch.hStream));
-        if (state.in_flight.substitute != nullptr) launch.hGraph = state.in_flight.substitute;
-        return;
-      }
-      case Kind::begin_capture:
-        return profiler_.capture_begins();
-      case Kind::end_capture:
-        state.was_capturing = is_capturing(call, data);
-        return;
-      case Kind::destroy_context:
-        profiler_.graphs().forget_chains();
-        return profiler_.context_ends();
-      case Kind::release_context:
-        return profiler_.context_ends();
-      case Kind::profiler_start:
-      case Kind::profiler_stop:
-        return profiler_.tally().set_started(call.kind == Kind::profiler_start);
-      case Kind::graph_change:
-      case Kind::wait:
-        return;
-    }
-  }
-
-  void exit(CUpti_CallbackId id, const CUpti_CallbackData& data, ThreadState& state) {
-    const Call& call = calls_.at(id);
-    const bool succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
-    switch (call.kind) {
-      case Kind::graph_launch:
-        graph_launch_in(data).hGraph = state.programs_graph;
-        [[fallthrough]];
-      case Kind::kernel_launch:
-        return profiler_.exit(std::move(state.in_flight), succeeded);
-      case Kind::graph_change:
-        if (succeeded) profiler_.graphs().follow(id, data.functionParams);
-        return;
-      case Kind::begin_capture:
-        if (!succeeded) profiler_.capture_ended();
-        return;
-      case Kind::end_capture:
-        // A capture that went wrong ends with an error, and one that another thread began does not end.
-        if (state.was_capturing && !is_capturing(call, data)) profiler_.capture_ended();
-        return;
-      case Kind::wait:
-        if (succeeded) profiler_.program_has_waited();
-        return;
-      default:
-        return;
-    }
-  }
-
-  LaunchProfiler profiler_;
-  const std::map<CUpti_CallbackId, Call> calls_;
-  const pid_t process_ = ::getpid();
-};
-
-ProgramWatcher* watcher = nullptr;
+  for (const auto& entry : current.calls)
+    CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, entry.first);
+}
 
 }  // namespace
 
-void watch_program(const WorkerRequest& request) {
-  watcher = new ProgramWatcher(request);
-  watcher->subscribe();
+void watch_driver_calls(const WorkerRequest& request) {
+  subscription = new Subscription(request);
+  as_our_own_calls([&](Subscription& current) {
+    if (::pthread_atfork(nullptr, nullptr, [] { subscription = nullptr; }) != 0)
+      throw CallFailed("the collector cannot arrange to be told of a fork");
+    subscribe(current);
+    if (request.operation == Operation::trace) start_trace();
+    finish_before_exit();
+    start_background_thread(
+        [] { as_our_own_calls([](Subscription& now) { now.collector.do_background_work(); }); });
+  });
 }
 
 void finish_before_exit() {
+  const auto finish = [] {
+    // A signal handler may call exit from inside a driver call, where this thread holds locks.
+    if (depth == 0) as_our_own_calls([](Subscription& current) { current.collector.finish(); });
+  };
   // Once when the library is loaded, and once when the first batch has begun.
   static std::atomic<int> calls{0};
-  if (calls++ < 2 && std::atexit([] { watcher->finish(); }) != 0)
-    throw CallFailed("cannot arrange to send the last rows at exit");
+  if (calls++ < 2 && std::atexit(finish) != 0)
+    throw CallFailed("the collector cannot arrange to send its last rows at exit");
 }
 
 }  // namespace metric_bisect::gpu

@@ -1,5 +1,14 @@
 #include "gpu/inject/nvtx.h"
 
+#include <pthread.h>
+
+#include <atomic>
+#include <cstring>
+#include <span>
+
+#include "gpu/inject/guarded.h"
+#include "gpu/inject/nvtx_payload.h"
+
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
@@ -12,29 +21,38 @@
 namespace metric_bisect::gpu {
 namespace {
 
-struct SharedState {
-  std::mutex mutex;
-  // The handle of a domain or of a registered string is the address of its text in here.
-  std::set<std::string> texts;
-  std::map<nvtxRangeId_t, NvtxRange> started;
-  nvtxRangeId_t last_id = 0;
+// Where a payload of one schema has the name of its range.
+struct PayloadName {
+  std::uint64_t offset = 0;
+  std::uint64_t type = 0;
+  bool is_embedded = false;
 };
 
-SharedState& shared() {
-  static auto* const state = new SharedState;
-  return *state;
+struct NvtxState {
+  // The handle of a domain or of a registered string is the address of its text in here.
+  std::set<std::string> texts;
+  std::map<std::uint64_t, std::vector<NvtxRange>> pushed;  // by thread, and only where there are any
+  std::map<nvtxRangeId_t, NvtxRange> started;
+  nvtxRangeId_t last_id = 0;
+  std::map<std::pair<nvtxDomainHandle_t, std::uint64_t>, PayloadName> schemas;
+  std::uint64_t last_schema = std::uint64_t{1} << 32;  // NVTX leaves the ids above this to the tool
+};
+
+std::uint64_t this_thread() {
+  static std::atomic<std::uint64_t> threads{0};
+  thread_local const std::uint64_t number = ++threads;
+  return number;
 }
 
-// Null once the thread has begun to end. Its destructors may still push ranges and launch kernels.
-std::vector<NvtxRange>* pushed() {
-  thread_local bool ended = false;
-  struct Stack {
-    std::vector<NvtxRange> ranges;
-    ~Stack() { ended = true; }
-  };
-  if (ended) return nullptr;
-  thread_local Stack stack;
-  return &stack.ranges;
+// A forked child may go on to use CUDA, so it gets the state unlocked and whole.
+Guarded<NvtxState>& shared() {
+  static auto* const during_fork = new Guarded<NvtxState>::Access;
+  static auto* const state = [] {
+    const auto release = [] { const auto held = std::move(*during_fork); };
+    ::pthread_atfork([] { *during_fork = shared().lock(); }, release, release);
+    return new Guarded<NvtxState>;
+  }();
+  return *state;
 }
 
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
@@ -56,8 +74,7 @@ std::string text_of(const nvtxEventAttributes_t* event) {
 
 template <class Text>
 const void* NVTX_API create_domain(Text name) {
-  const std::scoped_lock lock(shared().mutex);
-  return &*shared().texts.insert(text_of(name)).first;
+  return &*shared().lock()->texts.insert(text_of(name)).first;
 }
 
 template <class Text>
@@ -67,34 +84,33 @@ const void* NVTX_API register_string(nvtxDomainHandle_t /*domain*/, Text text) {
 
 template <class Text>
 int NVTX_API push_in(nvtxDomainHandle_t domain, Text text) {
-  std::vector<NvtxRange>* ranges = pushed();
-  if (ranges == nullptr) return NVTX_NO_PUSH_POP_TRACKING;
-  ranges->push_back({text_behind(domain), text_of(text)});
-  return static_cast<int>(ranges->size()) - 1;
+  const auto state = shared().lock();
+  std::vector<NvtxRange>& ranges = state->pushed[this_thread()];
+  ranges.push_back({text_behind(domain), text_of(text)});
+  return static_cast<int>(ranges.size()) - 1;
 }
 
 int NVTX_API pop_in(nvtxDomainHandle_t domain) {
-  std::vector<NvtxRange>* ranges = pushed();
-  if (ranges == nullptr) return NVTX_NO_PUSH_POP_TRACKING;
   const std::string name = text_behind(domain);
-  const auto top = std::find_if(ranges->rbegin(), ranges->rend(),
+  const auto state = shared().lock();
+  std::vector<NvtxRange>& ranges = state->pushed[this_thread()];
+  const auto top = std::find_if(ranges.rbegin(), ranges.rend(),
                                 [&](const NvtxRange& range) { return range.domain == name; });
-  if (top == ranges->rend()) return -1;
-  ranges->erase(std::next(top).base());
-  return static_cast<int>(ranges->size());
+  const bool is_open = top != ranges.rend();
+  if (is_open) ranges.erase(std::next(top).base());
+  const int level = is_open ? static_cast<int>(ranges.size()) : -1;
+  if (ranges.empty()) state->pushed.erase(this_thread());
+  return level;
 }
 
 template <class Text>
 nvtxRangeId_t NVTX_API start_in(nvtxDomainHandle_t domain, Text text) {
-  const std::scoped_lock lock(shared().mutex);
-  shared().started[++shared().last_id] = {text_behind(domain), text_of(text)};
-  return shared().last_id;
+  const auto state = shared().lock();
+  state->started[++state->last_id] = {text_behind(domain), text_of(text)};
+  return state->last_id;
 }
 
-void NVTX_API end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) {
-  const std::scoped_lock lock(shared().mutex);
-  shared().started.erase(id);
-}
+void NVTX_API end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) { shared().lock()->started.erase(id); }
 
 template <class Text>
 int NVTX_API push(Text text) {
@@ -108,6 +124,69 @@ nvtxRangeId_t NVTX_API start(Text text) {
 
 int NVTX_API pop() { return pop_in(nullptr); }
 void NVTX_API end(nvtxRangeId_t id) { end_in(nullptr, id); }
+
+std::uint64_t NVTX_API register_schema(nvtxDomainHandle_t domain, const payload::Schema* schema) {
+  if (schema == nullptr) return 0;
+  const auto state = shared().lock();
+  const std::uint64_t id = (schema->fields & payload::kHasId) != 0 ? schema->id : ++state->last_schema;
+  const std::size_t count = (schema->fields & payload::kHasEntryCount) != 0 ? schema->entry_count : SIZE_MAX;
+  for (std::size_t i = 0; schema->entries != nullptr && i < count && schema->entries[i].type != 0; ++i) {
+    const payload::Entry& entry = schema->entries[i];
+    // An offset of zero after the first entry is one that the tool is to work out, which this does not do.
+    if ((entry.flags & payload::kIsMessage) != 0 && (i == 0 || entry.offset != 0))
+      state->schemas[{domain, id}] = {entry.offset, entry.type,
+                                      entry.length != 0 || (entry.flags & payload::kIsArray) != 0};
+  }
+  return id;
+}
+
+std::string name_in(nvtxDomainHandle_t domain, const payload::Data* payloads, std::size_t count) {
+  const auto state = shared().lock();
+  for (const payload::Data& data : std::span(payloads, payloads == nullptr ? 0 : count)) {
+    const auto schema = state->schemas.find({domain, data.schema});
+    if (schema == state->schemas.end() || data.bytes == nullptr) continue;
+    const auto& [offset, type, is_embedded] = schema->second;
+    const bool is_text = type == payload::kText || type == payload::kUtf8Text;
+    if (offset >= data.size) continue;
+    if (is_text && is_embedded)
+      return {data.bytes + offset, ::strnlen(data.bytes + offset, data.size - offset)};
+    const char* pointer = nullptr;
+    if (data.size - offset >= sizeof pointer) std::memcpy(&pointer, data.bytes + offset, sizeof pointer);
+    if (is_text) return text_of(pointer);
+    if (type == payload::kRegisteredText) return text_behind(pointer);
+  }
+  return {};
+}
+
+int NVTX_API push_payload(nvtxDomainHandle_t domain, const payload::Data* data, std::size_t count) {
+  return push_in(domain, name_in(domain, data, count).c_str());
+}
+
+int NVTX_API pop_payload(nvtxDomainHandle_t domain, const payload::Data* /*data*/, std::size_t /*count*/) {
+  return pop_in(domain);
+}
+
+nvtxRangeId_t NVTX_API start_payload(nvtxDomainHandle_t domain, const payload::Data* data,
+                                     std::size_t count) {
+  return start_in(domain, name_in(domain, data, count).c_str());
+}
+
+void NVTX_API end_payload(nvtxDomainHandle_t domain, nvtxRangeId_t id, const payload::Data* /*data*/,
+                          std::size_t /*count*/) {
+  end_in(domain, id);
+}
+
+// NCCL pushes a range in the ordinary way, and pops it with a payload.
+void fill_payload_slots(const payload::Segment& segment) {
+  const auto set = [&](std::size_t slot, auto* function) {
+    if (slot < segment.slot_count) segment.slots[slot] = reinterpret_cast<std::intptr_t>(function);
+  };
+  set(payload::kRegisterSchema, register_schema);
+  set(payload::kPush, push_payload);
+  set(payload::kPop, pop_payload);
+  set(payload::kStart, start_payload);
+  set(payload::kEnd, end_payload);
+}
 
 // One of NVTX's tables of functions. NVTX makes those that are left unset do nothing.
 class FunctionTable {
@@ -154,9 +233,10 @@ void fill_tables(const NvtxExportTableCallbacks& callbacks) {
 
 OpenRanges open_nvtx_ranges() {
   OpenRanges open;
-  if (const auto* ranges = pushed()) open.pushed = *ranges;
-  const std::scoped_lock lock(shared().mutex);
-  for (const auto& [id, range] : shared().started) open.started.push_back(range);
+  const auto state = shared().lock();
+  if (const auto own = state->pushed.find(this_thread()); own != state->pushed.end())
+    open.pushed = own->second;
+  for (const auto& [id, range] : state->started) open.started.push_back(range);
   return open;
 }
 
@@ -168,5 +248,13 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(
   const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr) return 0;
   metric_bisect::gpu::fill_tables(*callbacks);
+  return 1;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX looks for this name.
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(
+    const metric_bisect::gpu::payload::Module* module) {
+  if (module->id != metric_bisect::gpu::payload::kModuleId || module->segment_count == 0) return 0;
+  metric_bisect::gpu::fill_payload_slots(*module->segments);
   return 1;
 }

@@ -1,106 +1,79 @@
-// Records one process's launches on one GPU. It keeps a session open between launches, ends batches, and
-// sends their rows out.
+// Records one process's launches on one GPU.
+//
+// A *session* holds the GPU's counters, and stays open between launches. A *batch* is the launches between a
+// start and a stop of the session, whose values are read together. While a batch runs, CUPTI measures every
+// kernel in its context, and the launch call waits until the context is idle. So this holds throughout: a
+// batch is ended before any work goes in that is not known to end by itself.
 #pragma once
 
-#include <atomic>
-#include <chrono>
-#include <mutex>
-#include <shared_mutex>
+#include <memory>
+#include <optional>
+#include <vector>
 
-#include "gpu/cupti/session.h"
-#include "gpu/inject/rotation.h"
-#include "gpu/inject/tally.h"
-#include "gpu/inject/turn.h"
+#include "gpu/inject/gpu.h"
+#include "gpu/inject/guarded.h"
 
 namespace metric_bisect::gpu {
 
-struct Launch {
-  CUcontext context = nullptr;
-  CUstream stream = nullptr;
-  Choice choice = Choice::leave_alone;
-  LaunchRecord record;  // filled in only for a launch that is to be profiled
-};
+// The process's one chooser, which also keeps its counts.
+using Tally = Guarded<LaunchChooser>;
 
-// Threads may share it. A launch that is recorded has the GPU to itself, and the others go side by side.
-class DeviceRecorder {
+// One thread at a time may use it.
+class Recorder {
  public:
-  // What lasts from before a launch call to after it.
-  struct Ticket {
-    Launch launch;
-    std::shared_lock<std::shared_mutex> unrecorded;
-    std::unique_lock<std::shared_mutex> recorded;
-  };
+  // The request and the tally outlive it.
+  Recorder(const WorkerRequest& request, std::unique_ptr<Gpu> gpu, Tally& tally);
 
-  // `captures` counts the process's streams that are being captured into graphs.
-  DeviceRecorder(const WorkerRequest& request, CUdevice device, Tally& tally,
-                 const std::atomic<int>& captures);
+  // True if the launch is recorded, and then end() must follow its call. A launch that cannot be profiled is
+  // counted as left out, and its choice is changed.
+  bool begin(Launch& launch);
+  void end(Launch launch, bool launched);
 
-  Ticket begin(Launch launch);
-  void end(Ticket ticket, bool launched);
-
-  // Ends the batch, so that the context can be used freely.
-  void pause();
+  void end_batch();
   // Ends the session too, and lets another process have the counters.
   void close();
+  // Records nothing more, and closes once that holds nothing up.
+  void stop() noexcept;
   // For a program that has just waited for the GPU, and may be about to end without warning.
   void flush_if_cheap();
-  // Sends out an old batch, and hands over to a waiting process. It never waits for a launch.
-  void look_after();
+  // Sends out an old batch, and hands over to a waiting process.
+  void do_what_is_due();
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  // What a session is opened for. A launch that needs anything else opens another.
-  struct Purpose {
-    CUcontext context = nullptr;
-    std::size_t group = 0;
-    Ranges ranges = Ranges::kernel;
-
-    bool operator==(const Purpose&) const = default;
-  };
+  using Clock = Gpu::Clock;
 
   std::optional<LeftOut> prepare(Launch& launch);
-  bool configure();
-  bool peers_have_answered();
-  bool open(const Purpose& purpose);
+  bool is_configured();
   bool may_ride_along(const Launch& launch) const;
-  void note_overlapping_launch(const Launch& launch);
-  void do_what_is_due();
-  void end_batch();
+  bool is_read_singly(const Launch& launch) const;
+  void after_full_batch();
+  void close_if_idle();
   ProcessReply read_batch();
-  void end_session();
 
   const WorkerRequest& request_;
-  CUdevice device_;
+  std::unique_ptr<Gpu> gpu_;
   Tally& tally_;
-  const std::atomic<int>& captures_;
-  GpuTurn turn_;
-  std::shared_mutex gate_;
-
-  std::optional<bool> is_planned_chip_;
-  std::vector<std::unique_ptr<Host>> hosts_;
+  bool is_stopped_ = false;
+  std::optional<std::vector<MetricGroup>> groups_;
   std::optional<Rotation> rotation_;
 
   std::unique_ptr<Session> session_;
   Purpose purpose_;
   Clock::time_point opened_;
   std::size_t batch_launches_;
-  std::size_t full_batches_ = 0;
-  std::atomic<bool> is_wanted_{false};
+  Clock::duration spent_on_full_batches_{};
 
-  // The batch. A launch whose values are not wanted has no record.
   bool running_ = false;
+  // The last launch was still waiting when the program had to go on, so the batch cannot end before it does.
+  bool has_open_range_ = false;
   Step step_;
-  std::vector<std::optional<LaunchRecord>> batch_;
+  std::vector<std::optional<LaunchRecord>> batch_;  // a launch whose values are not wanted has no record
   std::size_t unwanted_in_a_row_ = 0;
   Clock::time_point batch_began_;
   Clock::time_point last_launch_;
-  Clock::duration last_turn_{};
+  Clock::time_point last_look_at_turn_;
+  Clock::duration last_reading_{};
   int early_flushes_ = 0;
-
-  std::mutex peers_mutex_;
-  std::vector<CUevent> overlapping_launches_;
-  bool gave_up_on_peers_ = false;
 };
 
 }  // namespace metric_bisect::gpu

@@ -1,35 +1,62 @@
 #include "gpu/inject/replies.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <boost/core/demangle.hpp>
-#include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
-#include <mutex>
+#include <string_view>
+#include <system_error>
 
 #include "gpu/cupti/libraries.h"
+#include "gpu/inject/guarded.h"
 
 namespace metric_bisect::gpu {
-
 namespace {
 
-// Ranks start in another order in each run, so this is what joins their rows.
-std::string rank_of_process() {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const char* value = std::getenv(name)) return value;
+class ReplyFile {
+ public:
+  void append(std::string_view line) {
+    if (!is_still_open()) open();
+    while (!line.empty()) {
+      const ssize_t count = ::write(number_, line.data(), line.size());
+      if (count < 0 && errno != EINTR) fail();
+      if (count > 0) line.remove_prefix(static_cast<std::size_t>(count));
+    }
   }
-  return {};
-}
+
+ private:
+  // A program may close every descriptor, and get the number back for a file of its own.
+  bool is_still_open() const {
+    struct stat now {};
+    return ::fstat(number_, &now) == 0 && now.st_dev == opened_.st_dev && now.st_ino == opened_.st_ino;
+  }
+
+  void open() {
+    const std::string path = replies_folder() + '/' + process_label() + ".replies";
+    number_ = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (number_ < 0 || ::fstat(number_, &opened_) != 0) fail();
+  }
+
+  [[noreturn]] static void fail() {
+    const std::string reason = std::generic_category().message(errno);
+    throw CallFailed("the collector cannot write to " + replies_folder() + ": " + reason);
+  }
+
+  int number_ = -1;
+  struct stat opened_ {};
+};
 
 }  // namespace
 
 std::string replies_folder() {
-  const char* folder = std::getenv(kRepliesVariable);
-  return folder == nullptr ? "" : folder;
+  static const auto* const folder = [] {
+    const char* value = std::getenv(kRepliesVariable);
+    return new std::string(value == nullptr ? "" : value);
+  }();
+  return *folder;
 }
 
 const std::string& process_label() {
@@ -40,56 +67,17 @@ const std::string& process_label() {
 }
 
 void send(const ProcessReply& reply) {
-  // Not a stream: a forked child would write its buffer a second time.
-  static const int file = ::open((replies_folder() + '/' + process_label() + ".replies").c_str(),
-                                 O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  static auto* const mutex = new std::mutex;
+  static auto* const file = new Guarded<ReplyFile>;
   const std::string line = encode(reply);
-  const std::scoped_lock lock(*mutex);
-  for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t count = ::write(file, rest.data(), rest.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) {
-      std::perror(("metric-bisect: cannot write to " + replies_folder()).c_str());
-      ::_exit(1);
-    }
-    rest.remove_prefix(static_cast<std::size_t>(count));
+  file->lock()->append(line);
+}
+
+void report_failure(const std::string& error) noexcept {
+  try {
+    send({.error = error});
+  } catch (const std::exception&) {
+    std::fprintf(stderr, "%s%s\n", kCollectingIsOff, error.c_str());
   }
-}
-
-void abandon(const std::string& error) {
-  send({.error = error});
-  ::_exit(1);
-}
-
-std::string demangle(const char* symbol) {
-  if (symbol == nullptr) return "(unnamed kernel)";
-  // An extern "C" kernel named f would otherwise come out as the type float.
-  return std::string_view(symbol).starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
 }
 
 }  // namespace metric_bisect::gpu
-
-// NOLINTNEXTLINE(readability-identifier-naming): CUDA looks for this name.
-extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
-  using namespace metric_bisect;
-  static std::once_flag once;
-  const char* request_path = std::getenv(kRequestVariable);
-  if (request_path == nullptr) return 1;
-  try {
-    std::call_once(once, [&] {
-      std::ifstream file(request_path);
-      std::string line;
-      std::getline(file, line);
-      const auto request = decode_request(line);
-      if (!request) throw gpu::CallFailed("cannot read the request");
-      gpu::send({.rank = gpu::rank_of_process()});
-      gpu::watch_program(*request);
-      if (request->operation == Operation::trace) gpu::trace_kernels();
-      gpu::finish_before_exit();
-    });
-  } catch (const std::exception& error) {
-    gpu::abandon(error.what());
-  }
-  return 1;
-}

@@ -18,9 +18,9 @@ bool counts_instructions(std::string_view metric) {
 
 }  // namespace
 
-Rotation::Rotation(const std::vector<std::unique_ptr<Host>>& hosts) : hosts_(hosts) {
-  for (std::size_t group = 0; group < hosts.size(); ++group) {
-    for (int pass = 0; pass < std::max(hosts[group]->passes(), 1); ++pass) steps_.push_back({group, pass});
+Rotation::Rotation(std::vector<MetricGroup> groups) : groups_(std::move(groups)) {
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    for (int pass = 0; pass < std::max(groups_[group].passes, 1); ++pass) steps_.push_back({group, pass});
   }
 }
 
@@ -32,7 +32,7 @@ Rotation::Kernel& Rotation::kernel_of(const LaunchRecord& launch) {
     kernel.row.launches = 0;
     kernel.chosen.resize(steps_.size());
     kernel.recorded.resize(steps_.size());
-    kernel.sums.resize(hosts_.size());
+    kernel.means.resize(groups_.size());
   }
   return kernel;
 }
@@ -48,7 +48,7 @@ Step Rotation::choose(const LaunchRecord& launch) {
 
 void Rotation::move_on() {
   const Step now = steps_[current_];
-  const bool is_last_pass = now.pass + 1 >= hosts_[now.group]->passes();
+  const bool is_last_pass = now.pass + 1 >= groups_[now.group].passes;
   current_ = is_last_pass ? current_ - static_cast<std::size_t>(now.pass) : current_ + 1;
 }
 
@@ -57,11 +57,11 @@ void Rotation::add(const LaunchRecord& launch, Step step, const Bytes& counter_d
   kernel.changed = true;
   ++kernel.row.launches;
   ++kernel.recorded[static_cast<std::size_t>(std::find(steps_.begin(), steps_.end(), step) - steps_.begin())];
-  auto& sum = kernel.sums[step.group];
-  if (!sum) sum = std::make_unique<CounterSum>(counter_data);
-  sum->average_in(counter_data, range);
+  auto& mean = kernel.means[step.group];
+  if (!mean) mean = groups_[step.group].new_mean(counter_data);
+  mean->add(counter_data, range);
 
-  const auto& names = hosts_[step.group]->metric_names();
+  const auto& names = groups_[step.group].metrics;
   for (std::size_t metric = 0; metric < names.size(); ++metric) {
     const std::optional<double> value = launch.values[metric];
     if (!value || !counts_instructions(names[metric])) continue;
@@ -73,10 +73,9 @@ void Rotation::add(const LaunchRecord& launch, Step step, const Bytes& counter_d
 LaunchRecord Rotation::row_of(const Kernel& kernel) const {
   LaunchRecord row = kernel.row;
   row.values.clear();
-  for (std::size_t group = 0; group < hosts_.size(); ++group) {
-    const auto& sum = kernel.sums[group];
-    const Values values =
-        sum ? hosts_[group]->evaluate(sum->counter_data(), 0) : Values(hosts_[group]->metric_names().size());
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    const auto& mean = kernel.means[group];
+    const Values values = mean ? mean->values() : Values(groups_[group].metrics.size());
     row.values.insert(row.values.end(), values.begin(), values.end());
   }
 

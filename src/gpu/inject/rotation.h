@@ -2,28 +2,43 @@
 // averaged into one row.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
-#include "gpu/cupti/counter_sum.h"
+#include "gpu/cupti/host.h"
 
 namespace metric_bisect::gpu {
+
+// The mean of some launches' counters.
+class Mean {
+ public:
+  virtual ~Mean() = default;
+  virtual void add(const Bytes& counter_data, std::size_t range) = 0;
+  virtual Values values() const = 0;
+};
+
+// Metrics that are configured together.
+struct MetricGroup {
+  std::vector<std::string> metrics;
+  int passes = 1;
+  std::function<std::unique_ptr<Mean>(const Bytes& any_counter_data)> new_mean;
+};
 
 // One pass of one group of metrics.
 struct Step {
   std::size_t group = 0;
   int pass = 0;
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
-  auto operator<=>(const Step&) const = default;
+  bool operator==(const Step&) const = default;
 };
 
 class Rotation {
  public:
-  // A configured host for each group. They outlive this.
-  explicit Rotation(const std::vector<std::unique_ptr<Host>>& hosts);
+  explicit Rotation(std::vector<MetricGroup> groups);
 
   // The step for this launch. Changing step ends a batch, so it changes only for a kernel that lacks another.
   Step choose(const LaunchRecord& launch);
@@ -46,7 +61,7 @@ class Rotation {
     LaunchRecord row;
     std::vector<std::size_t> chosen;  // by step
     std::vector<std::size_t> recorded;
-    std::vector<std::unique_ptr<CounterSum>> sums;               // by group
+    std::vector<std::unique_ptr<Mean>> means;                    // by group
     std::map<std::pair<std::size_t, std::size_t>, Spread> work;  // by group and metric
     bool changed = false;
   };
@@ -54,7 +69,7 @@ class Rotation {
   Kernel& kernel_of(const LaunchRecord& launch);
   LaunchRecord row_of(const Kernel& kernel) const;
 
-  const std::vector<std::unique_ptr<Host>>& hosts_;
+  std::vector<MetricGroup> groups_;
   std::vector<Step> steps_;
   std::size_t current_ = 0;
   std::map<std::tuple<std::string, std::string, std::string>, Kernel> kernels_;

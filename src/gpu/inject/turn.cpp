@@ -4,7 +4,10 @@
 
 #include <cerrno>
 #include <chrono>
+#include <system_error>
 #include <thread>
+
+#include "gpu/cupti/libraries.h"
 
 namespace metric_bisect::gpu {
 namespace {
@@ -26,10 +29,14 @@ struct flock lock_on(Byte byte, short type) {
   return lock;
 }
 
-// Some cluster file systems have no locks. CUPTI then says so itself if two processes meet.
 bool try_lock(int file, Byte byte, short type) {
   struct flock lock = lock_on(byte, type);
-  return ::fcntl(file, F_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES && errno != EINTR);
+  if (::fcntl(file, F_SETLK, &lock) == 0) return true;
+  if (errno == EAGAIN || errno == EACCES || errno == EINTR) return false;
+  // Some cluster file systems have no locks. CUPTI then says so itself if two processes meet.
+  if (errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP) return true;
+  throw CallFailed("the collector cannot lock its turn at the GPU: " +
+                   std::generic_category().message(errno));
 }
 
 bool held_by_another(int file, Byte byte) {
@@ -39,9 +46,12 @@ bool held_by_another(int file, Byte byte) {
 
 }  // namespace
 
-GpuTurn::GpuTurn(const std::string& path) : file_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {}
+GpuTurn::GpuTurn(const std::string& path) : file_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
+  if (!file_)
+    throw CallFailed("the collector cannot write to " + path + ": " + std::generic_category().message(errno));
+}
 
-bool GpuTurn::take() {
+GpuTurn::Held GpuTurn::take() {
   const auto start = std::chrono::steady_clock::now();
   const auto wait_for = [&](Byte byte) {
     while (!try_lock(file_.get(), byte, F_WRLCK)) {
@@ -54,10 +64,13 @@ bool GpuTurn::take() {
   const bool taken = wait_for(kQueue) && wait_for(kTurn);
   try_lock(file_.get(), kQueue, F_UNLCK);
   gave_up_before_ = !taken;
-  return taken;
+  return Held(taken ? this : nullptr);
 }
 
-void GpuTurn::release() { try_lock(file_.get(), kTurn, F_UNLCK); }
+void GpuTurn::Release::operator()(GpuTurn* turn) const {
+  struct flock lock = lock_on(kTurn, F_UNLCK);
+  ::fcntl(turn->file_.get(), F_SETLK, &lock);
+}
 
 bool GpuTurn::is_wanted() const { return held_by_another(file_.get(), kQueue); }
 

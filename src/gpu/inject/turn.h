@@ -2,6 +2,7 @@
 // lock file of its own, and so processes on different GPUs never wait for each other.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "base/descriptor.h"
@@ -10,11 +11,15 @@ namespace metric_bisect::gpu {
 
 class GpuTurn {
  public:
+  struct Release {
+    void operator()(GpuTurn* turn) const;
+  };
+  using Held = std::unique_ptr<GpuTurn, Release>;
+
   explicit GpuTurn(const std::string& path);
 
-  // False if it gave up, because the holder may be in a kernel that is waiting for this very process.
-  bool take();
-  void release();
+  // Null if it gave up, because the holder may be in a kernel that is waiting for this very process.
+  Held take();
   // Whether another process is waiting for its turn.
   bool is_wanted() const;
   // Tells the others that this process launches kernels that wait for peers.

@@ -1,77 +1,42 @@
-// A copy of a CUDA graph whose nodes run one after another. Making its launches one by one, in a stream,
-// gives the same results as launching the graph, and lets each kernel be measured like any other.
-//
-// A graph with branches is no chain: its kernels might wait for each other. Nor is one with a node that a
-// stream cannot stand in for, such as a condition or an allocation.
+// Our own copy of the graph behind an executable one, since the program may destroy its graph. The copy holds
+// the nodes' arguments, and a reference to each of the graph's user objects.
 #pragma once
-
-#include <cuda.h>
 
 #include <map>
 #include <memory>
-#include <optional>
-#include <string>
+#include <set>
 #include <vector>
 
-#include "gpu/inject/launch_calls.h"
+#include "gpu/inject/graphs/description.h"
 
 namespace metric_bisect::gpu {
 
-// A kernel, a copy or a memset.
-struct GraphStep {
-  CUgraphNode node = nullptr;
-  std::optional<KernelLaunch> kernel;
-  std::string kernel_name;
-};
-
-class GraphChain {
+// Its calls throw where the driver refuses, and for a node that is not one of the program's graph.
+class GraphCopy {
  public:
-  // Null if the graph is no chain.
-  static std::unique_ptr<GraphChain> copy_of(CUgraph graph);
+  explicit GraphCopy(CUgraph graph);
 
-  // Nothing if a node cannot be launched by itself in this context.
-  const std::optional<std::vector<GraphStep>>& steps(CUcontext context);
+  // The program names the nodes of the graph that it made the executable one from.
+  CUgraphNode node_for(CUgraphNode original) const;
+  void set_enabled(CUgraphNode original, bool enabled);
+  void replace_child(CUgraphNode original, CUgraph child);
+  // For cuGraphExecUpdate, after which those names still hold, and disabled nodes stay disabled.
+  void take_names_from(const GraphCopy& older);
 
-  // These follow the program's changes to its executable graph, which name the nodes of the graph that it was
-  // made from. Each returns false if the change cannot be followed.
-  template <class Change>
-  bool change_node(CUgraphNode original, Change change) {
-    Link* link = link_for(original);
-    return link != nullptr && change(link->node) == CUDA_SUCCESS;
-  }
-  bool set_enabled(CUgraphNode original, bool enabled);
-  bool replace_child(CUgraphNode original, CUgraph child);
-  bool update_from(CUgraph graph);
+  GraphDescription describe(const UnsureAttributes& unsure) const;
+  // The graphs that work launched from this copy may be using.
+  std::vector<std::shared_ptr<CUgraph_st>> graphs() const;
 
  private:
-  struct Destroy {
-    void operator()(CUgraph graph) const;
-  };
-
-  struct Link {
-    CUgraphNode node = nullptr;  // in the copy
-    bool enabled = true;
-    std::unique_ptr<GraphChain> child;
-  };
-
-  Link* link_for(CUgraphNode original);
-  bool add_steps(CUcontext context, std::vector<GraphStep>& steps) const;
-
-  std::unique_ptr<CUgraph_st, Destroy> copy_;
-  std::vector<Link> links_;
-  std::map<CUgraphNode, std::size_t> positions_;  // of the original's nodes
-  bool steps_are_current_ = false;
-  std::optional<std::vector<GraphStep>> steps_;
+  std::shared_ptr<CUgraph_st> graph_;
+  std::map<CUgraphNode, CUgraphNode> nodes_;  // by the original
+  std::set<CUgraphNode> disabled_;
+  std::map<CUgraphNode, std::shared_ptr<GraphCopy>> new_children_;
 };
 
 // Does in the stream what the node does in its graph.
-CUresult launch_step(const GraphStep& step, CUstream stream);
-
-struct GraphContents {
-  std::size_t nodes = 0;
-  std::vector<std::string> kernels;  // without those in the bodies of conditional nodes
-};
-
-GraphContents contents_of(CUgraph graph);
+CUresult launch_step(const NodeDescription& step, CUstream stream);
+// The same as a graph of that one node, for when a stream refuses it.
+CUresult launch_step_as_graph(const NodeDescription& step, CUstream stream);
 
 }  // namespace metric_bisect::gpu

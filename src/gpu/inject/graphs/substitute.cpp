@@ -1,5 +1,6 @@
 #include "gpu/inject/graphs/substitute.h"
 
+#include "gpu/cupti/devices.h"
 #include "gpu/cupti/libraries.h"
 
 namespace metric_bisect::gpu {
@@ -7,9 +8,11 @@ namespace {
 
 void CUDA_CB set_flag(void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; }
 
-CUgraphExec make_graph(std::atomic<bool>* flag) {
+std::shared_ptr<CUgraphExec_st> make_graph(CUcontext context, std::atomic<bool>* flag) {
+  const CurrentContext current(context);
   CUgraph graph = nullptr;
   CUDA_CALL(cuGraphCreate, &graph, 0);
+  const std::shared_ptr<CUgraph_st> owner(graph, [](CUgraph unused) { CUDA_TRY(cuGraphDestroy, unused); });
   if (flag != nullptr) {
     CUgraphNode node = nullptr;
     const CUDA_HOST_NODE_PARAMS call{set_flag, flag};
@@ -17,29 +20,19 @@ CUgraphExec make_graph(std::atomic<bool>* flag) {
   }
   CUgraphExec executable = nullptr;
   CUDA_CALL(cuGraphInstantiateWithFlags, &executable, graph, 0);
-  CUDA_CALL(cuGraphDestroy, graph);
-  return executable;
+  return {executable, [](CUgraphExec unused) { CUDA_TRY(cuGraphExecDestroy, unused); }};
 }
 
 }  // namespace
 
-CUgraphExec GraphSubstitute::graph_for(CUcontext context) {
-  const std::scoped_lock lock(mutex_);
-  CUgraphExec& graph = is_proved() ? graphs_[context].empty : graphs_[context].flagging;
-  if (graph == nullptr) graph = make_graph(is_proved() ? nullptr : &flag_);
-  return graph;
+CUgraphExec Substitute::graph_in(CUcontext context) {
+  if (!empty_) empty_ = make_graph(context, nullptr);
+  return empty_.get();
 }
 
-bool GraphSubstitute::ran(CUstream stream) {
-  if (state_ != State::untried) return is_proved();
-  CUDA_CALL(cuStreamSynchronize, stream);
-  state_ = flag_ ? State::proved : State::ignored;
-  return is_proved();
-}
-
-void GraphSubstitute::forget_contexts() {
-  const std::scoped_lock lock(mutex_);
-  graphs_.clear();
+std::shared_ptr<CUgraphExec_st> SubstitutionProof::trial_graph(CUcontext context,
+                                                               std::atomic<bool>& flag) const {
+  return state_ == State::proved ? nullptr : make_graph(context, &flag);
 }
 
 }  // namespace metric_bisect::gpu

@@ -1,8 +1,8 @@
-#include "model/launch_chooser.h"
+#include "gpu/inject/chooser.h"
 
 #include <algorithm>
 
-namespace metric_bisect {
+namespace metric_bisect::gpu {
 namespace {
 
 // Programs put a step's number in a range's name, and the list is only for suggesting a spelling.
@@ -21,11 +21,11 @@ LaunchChooser::Kernel& LaunchChooser::kernel_named(const std::string& name) {
   const auto [entry, is_new] = kernels_.try_emplace(name);
   Kernel& kernel = entry->second;
   if (is_new) {
-    kernel.name.wanted = RE2::PartialMatch(name, wanted_);
-    kernel.name.skipped = !selection_.skip_kernel.empty() && RE2::PartialMatch(name, unwanted_);
+    kernel.name.skipped = !selection_.skip_kernel.empty() && unwanted_.is_found_in(name);
+    kernel.name.wanted = wanted_.is_found_in(name) && !kernel.name.skipped;
     // A user who names such a kernel in --kernel wants it all the same.
-    const bool asked_for = kernel.name.wanted && RE2::PartialMatch(selection_.kernel, "nccl|nvshmem");
-    kernel.name.must_overlap = RE2::PartialMatch(name, overlapping_) && !asked_for;
+    const bool asked_for = kernel.name.wanted && NamePattern("nccl|nvshmem").is_found_in(selection_.kernel);
+    kernel.name.must_overlap = overlapping_.is_found_in(name) && !asked_for;
   }
   return kernel;
 }
@@ -33,13 +33,21 @@ LaunchChooser::Kernel& LaunchChooser::kernel_named(const std::string& name) {
 LaunchChooser::NameVerdict LaunchChooser::judge_names(const LaunchFacts& launch) {
   NameVerdict verdict = kernel_named(launch.kernel).name;
   if (launch.members == nullptr) return verdict;
+  // The graph's own name is made from its first kernel's, so only the kernels can speak against it.
+  if (!launch.members->empty()) verdict = {.wanted = verdict.wanted && !selection_.kernel.empty()};
   for (const auto& member : *launch.members) {
     const NameVerdict& own = kernel_named(member).name;
     verdict.wanted = verdict.wanted || own.wanted;
     verdict.skipped = verdict.skipped || own.skipped;
     verdict.must_overlap = verdict.must_overlap || own.must_overlap;
+    verdict.hides_wanted_kernels = verdict.hides_wanted_kernels || (own.wanted && !own.must_overlap);
   }
   return verdict;
+}
+
+bool LaunchChooser::may_wait(const std::string& kernel) {
+  const NameVerdict& name = kernel_named(kernel).name;
+  return name.skipped || name.must_overlap;
 }
 
 bool LaunchChooser::in_wanted_range(const OpenRanges& ranges) const {
@@ -54,19 +62,24 @@ void LaunchChooser::note_ranges(const OpenRanges& ranges) {
   for (const NvtxRange& range : ranges.started) census_.nvtx_ranges.insert(nvtx_expression(range, false));
 }
 
-Choice LaunchChooser::choose(const LaunchFacts& launch) {
+LaunchChooser::Decision LaunchChooser::choose(const LaunchFacts& launch) {
   ++census_.launches;
+  return {judge(launch), census_.launches};
+}
+
+Choice LaunchChooser::judge(const LaunchFacts& launch) {
   note_ranges(launch.ranges);
   const NameVerdict name = judge_names(launch);
-  const bool passes_filters =
-      !is_finished() && started_ && name.wanted && !name.skipped && in_wanted_range(launch.ranges);
+  const bool passes_filters = !is_finished() && started_ && name.wanted && in_wanted_range(launch.ranges);
   if (name.must_overlap) {
-    if (passes_filters) ++census_.left_out[LeftOut::must_overlap];
+    if (passes_filters)
+      leave_out(name.hides_wanted_kernels ? LeftOut::graph_must_overlap : LeftOut::must_overlap);
     return Choice::must_overlap;
   }
 
   Kernel& kernel = kernel_named(launch.kernel);
-  const Choice unwanted = kernel.chosen.empty() ? Choice::leave_alone : Choice::indifferent;
+  Choice unwanted = kernel.chosen.empty() ? Choice::leave_alone : Choice::indifferent;
+  if (name.skipped) unwanted = Choice::skipped;
   if (!passes_filters) return unwanted;
   if (skipped_ < selection_.launch_skip) {
     ++skipped_;
@@ -89,4 +102,4 @@ bool LaunchChooser::is_finished() const {
   return selection_.launch_count && census_.chosen >= static_cast<std::uint64_t>(*selection_.launch_count);
 }
 
-}  // namespace metric_bisect
+}  // namespace metric_bisect::gpu

@@ -1,0 +1,91 @@
+#include "gpu/inject/driver_objects.h"
+
+#include <boost/core/demangle.hpp>
+#include <string_view>
+
+#include "gpu/cupti/devices.h"
+#include "gpu/cupti/libraries.h"
+
+namespace metric_bisect::gpu {
+
+std::optional<Place> place_of(CUstream stream, CUcontext current) {
+  CUcontext context = nullptr;
+  CUgreenCtx green = nullptr;
+  CUresult result = CUDA_TRY(cuStreamGetCtx_v2, stream, &context, &green);
+  if (result == kDriverLacksCall) result = CUDA_TRY(cuStreamGetCtx, stream, &context);
+  if (result != CUDA_SUCCESS || context == nullptr) return std::nullopt;
+  Place place{.context = context, .stream = stream};
+  if (context != current || CUDA_TRY(cuCtxGetDevice, &place.device) != CUDA_SUCCESS)
+    place.device = device_of(context);
+  return place;
+}
+
+CUdevice device_of(CUcontext context) {
+  const CurrentContext current(context);
+  CUdevice device = 0;
+  CUDA_CALL(cuCtxGetDevice, &device);
+  return device;
+}
+
+CUcontext primary_context_of(CUdevice device) {
+  unsigned flags = 0;
+  int is_active = 0;
+  CUcontext context = nullptr;
+  if (CUDA_TRY(cuDevicePrimaryCtxGetState, device, &flags, &is_active) != CUDA_SUCCESS || is_active == 0)
+    return nullptr;
+  if (CUDA_TRY(cuDevicePrimaryCtxRetain, &context, device) != CUDA_SUCCESS) return nullptr;
+  CUDA_TRY(cuDevicePrimaryCtxRelease, device);
+  return context;
+}
+
+bool is_being_captured(CUstream stream) {
+  auto status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_TRY(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+std::optional<std::uint64_t> id_of(CUstream stream) {
+  unsigned long long id = 0;
+  return CUDA_TRY(cuStreamGetId, stream, &id) == CUDA_SUCCESS ? std::optional<std::uint64_t>(id)
+                                                              : std::nullopt;
+}
+
+std::optional<int> attribute_of(CUfunction function, CUfunction_attribute which, CUdevice device) {
+  int value = 0;
+  const bool known =
+      function != nullptr && (CUDA_TRY(cuFuncGetAttribute, &value, which, function) == CUDA_SUCCESS ||
+                              CUDA_TRY(cuKernelGetAttribute, &value, which,
+                                       reinterpret_cast<CUkernel>(function), device) == CUDA_SUCCESS);
+  return known ? std::optional(value) : std::nullopt;
+}
+
+std::string demangle(const char* symbol) {
+  if (symbol == nullptr) return "(unnamed kernel)";
+  // An extern "C" kernel named f would otherwise come out as the type float.
+  return std::string_view(symbol).starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
+}
+
+Marker::Marker(const Place& place) : context_(place.context) {
+  CUevent event = nullptr;
+  {
+    const CurrentContext current(place.context);
+    CUDA_CALL(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+  }
+  event_.reset(event);
+  CUDA_CALL(cuEventRecord, event, place.stream);
+}
+
+void Marker::Destroy::operator()(CUevent event) const { CUDA_TRY(cuEventDestroy, event); }
+
+bool Marker::has_passed() const {
+  // In any other mode, the query would spoil a capture that is going on.
+  auto mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  CUDA_TRY(cuThreadExchangeStreamCaptureMode, &mode);
+  const CUresult state = CUDA_TRY(cuEventQuery, event_.get());
+  CUDA_TRY(cuThreadExchangeStreamCaptureMode, &mode);
+  return state != CUDA_ERROR_NOT_READY;
+}
+
+void Marker::hold_back(CUstream stream) const { CUDA_CALL(cuStreamWaitEvent, stream, event_.get(), 0); }
+
+}  // namespace metric_bisect::gpu

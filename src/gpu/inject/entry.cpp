@@ -1,0 +1,49 @@
+// CUDA loads this library into the user's program, through CUDA_INJECTION64_PATH, and calls it here. Its
+// state is never destroyed, because the program may launch kernels while it exits.
+#include <atomic>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+#include "gpu/cupti/libraries.h"
+#include "gpu/inject/driver_calls.h"
+#include "gpu/inject/replies.h"
+
+namespace metric_bisect::gpu {
+namespace {
+
+ProcessReply introduction() {
+  for (const RankVariables& variables : kRankVariables) {
+    const char* rank = std::getenv(variables.rank);
+    const char* size = std::getenv(variables.job_size);
+    if (rank != nullptr) return {.rank = rank, .job_size = size == nullptr ? "" : size};
+  }
+  return {};
+}
+
+void start(const std::string& request_path) {
+  send(introduction());
+  std::ifstream file(request_path);
+  std::string line;
+  std::getline(file, line);
+  const auto request = decode_request(line);
+  if (!request) throw CallFailed("the collector cannot read its request " + request_path);
+  watch_driver_calls(*request);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming): CUDA looks for this name.
+extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+  static std::atomic<bool> has_started{false};
+  const char* request_path = std::getenv(kRequestVariable);
+  try {
+    if (request_path != nullptr && !has_started.exchange(true)) start(request_path);
+  } catch (const std::exception& error) {
+    report_failure(error.what());
+  }
+  // Anything else would make the program's cuInit fail.
+  return 1;
+}
+
+}  // namespace metric_bisect::gpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "gpu/inject/collector.h"
+
+namespace metric_bisect::gpu {
+
+// For the entry of cuGraphLaunch. `executable` is the call's own parameter, which is changed for the length
+// of the call where the graph is run by node.
+AtExit enter_graph_launch(Collector& collector, CUgraphExec& executable, CUstream stream, CUcontext current);
+
+}  // namespace metric_bisect::gpu
