@@ -1,5 +1,3 @@
-#include "diagnosis/collect.h"
-
 #include <fmt/format.h>
 
 #include <cstdio>
@@ -10,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
+#include "diagnose/planned_collection.h"
 #include "process/interrupt.h"
 #include "report/messages.h"
 #include "store/documents.h"

@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/probing.h"
 #include "cli/terminal.h"
-#include "diagnosis/collect.h"
+#include "diagnose/planned_collection.h"
 #include "report/messages.h"
 #include "report/remedy_wording.h"
 

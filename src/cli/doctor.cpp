@@ -1,4 +1,4 @@
-#include "diagnosis/doctor.h"
+#include "triage/doctor.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "diagnosis/explain.h"
+#include "triage/explain.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "cli/job_options.h"
 #include "cli/terminal.h"
-#include "diagnosis/metric_listing.h"
+#include "listing/metric_listing.h"
 #include "report/text.h"
 #include "store/documents.h"
 

@@ -8,7 +8,7 @@
 #include "cli/job_options.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "diagnosis/metric_listing.h"
+#include "listing/metric_listing.h"
 #include "report/text.h"
 #include "store/documents.h"
 

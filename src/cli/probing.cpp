@@ -12,7 +12,7 @@
 #include "cli/output.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
-#include "diagnosis/diagnose.h"
+#include "diagnose/diagnose.h"
 #include "process/interrupt.h"
 #include "report/redact.h"
 #include "report/text.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/job_options.h"
-#include "diagnosis/diagnose.h"
+#include "diagnose/diagnose.h"
 
 namespace metric_bisect {
 

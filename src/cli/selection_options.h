@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "diagnosis/job.h"
+#include "probing/job.h"
 
 namespace metric_bisect {
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "diagnosis/job.h"
+#include "probing/job.h"
 #include "report/screen.h"
 
 namespace metric_bisect {

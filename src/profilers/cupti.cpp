@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "collect/application_replay.h"
 #include "model/chips.h"
 #include "process/interrupt.h"
-#include "profilers/application_replay.h"
 #include "profilers/devices.h"
 #include "profilers/injection.h"
 #include "profilers/observation.h"

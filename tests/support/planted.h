@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "diagnosis/diagnose.h"
+#include "diagnose/diagnose.h"
 
 namespace metric_bisect::planted {
 

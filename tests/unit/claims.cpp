@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "diagnosis/executor.h"
+#include "probing/executor.h"
 
 namespace metric_bisect::planted {
 namespace {

@@ -1,4 +1,4 @@
-#include "diagnosis/decision.h"
+#include "diagnose/metrics/decision.h"
 
 #include <doctest/doctest.h>
 

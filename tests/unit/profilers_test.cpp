@@ -3,14 +3,14 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "diagnosis/machine.h"
-#include "diagnosis/services.h"
 #include "model/chips.h"
 #include "model/kernel_name.h"
+#include "probing/machine.h"
 #include "process/runner.h"
 #include "profilers/observation.h"
 #include "profilers/typed_command.h"
 #include "profilers/wrapper.h"
+#include "triage/services.h"
 
 namespace metric_bisect {
 namespace {

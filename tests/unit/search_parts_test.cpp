@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "diagnosis/stages.h"
+#include "diagnose/metrics/stages.h"
 #include "search/colouring.h"
 #include "search/noise.h"
 #include "search/strategies/compaction.h"

@@ -1,0 +1,41 @@
+#include "collect/replay_choice.h"
+
+#include <algorithm>
+
+namespace metric_bisect {
+namespace {
+
+// Measured on Hopper: see docs/benchmarks.md.
+constexpr double kSecondsPerRecordedLaunch = 0.001;
+constexpr double kSecondsPerReplayedPass = 0.03;
+
+}  // namespace
+
+ReplayChoice choose_replay(const Workload& workload) {
+  const Census& census = workload.first_run;
+  const auto launches = static_cast<double>(census.chosen);
+  const auto passes = static_cast<double>(workload.passes);
+  const double start_up = std::max(workload.first_run_seconds - launches * kSecondsPerRecordedLaunch, 0.0);
+  ReplayChoice choice{.kernel_seconds = static_cast<double>(workload.groups) * start_up +
+                                        launches * passes * kSecondsPerReplayedPass,
+                      .application_seconds = (passes - 1) * workload.first_run_seconds};
+
+  const auto compare = [&](Say kind, double chosen, double other) {
+    return say(kind, duration_of(chosen), duration_of(other), count_of(census.chosen, "launch"),
+               count_of(workload.passes, "pass"), duration_of(start_up));
+  };
+  if (census.whole_graphs > 0) {
+    choice.reasons = {say(Say::chose_application_replay_for_graphs)};
+  } else if (choice.kernel_seconds < choice.application_seconds) {
+    choice.replay = Replay::kernel;
+    choice.reasons = {compare(Say::chose_kernel_replay, choice.kernel_seconds, choice.application_seconds)};
+  } else {
+    choice.reasons = {
+        compare(Say::chose_application_replay, choice.application_seconds, choice.kernel_seconds)};
+  }
+  const bool kernels_repeat = census.chosen >= census.shapes * workload.passes;
+  if (kernels_repeat) choice.reasons.push_back(say(Say::suggest_rotation));
+  return choice;
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,184 @@
+#include "diagnose/diagnose.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/installation.h"
+#include "diagnose/cause.h"
+#include "diagnose/check.h"
+#include "diagnose/findings.h"
+#include "diagnose/versions.h"
+#include "model/metric_name.h"
+#include "probing/identity.h"
+#include "probing/machine.h"
+
+namespace metric_bisect {
+namespace {
+
+constexpr double kLeastQuerySeconds = 10;
+constexpr double kUsualQuerySeconds = 120;
+
+struct RequestedNames {
+  Strings names;  // in the user's order
+  std::vector<Strings> keep_together;
+  bool typed_is_exact = false;
+};
+
+RequestedNames requested_names(const Job& job, Profiler& profiler) {
+  RequestedNames requested;
+  MetricSpec usual{{{MetricSpec::Kind::all}}};
+  if (job.metrics.items.empty() && !job.target.typed_command.empty()) {
+    const TypedMetrics typed = profiler.typed_metrics();
+    if (typed.names.empty())
+      throw UserError(
+          "the list of metrics in your command is empty. Name at least one, or leave the option out.");
+    usual = spec_of_names(typed.names);
+    requested.typed_is_exact = typed.exact;
+  }
+  requested.names = resolve_spec(job.metrics.items.empty() ? usual : job.metrics, profiler);
+  if (requested.names.empty())
+    throw UserError("the list of metrics is empty. Name at least one with --metrics.");
+  for (const MetricSpec& spec : job.keep_together) {
+    for (const auto& name : requested.keep_together.emplace_back(resolve_spec(spec, profiler))) {
+      if (!contains(requested.names, name))
+        throw UserError(fmt::format("--keep-together names {}, which is not in --metrics. Add it there.",
+                                    printable(name)));
+    }
+  }
+  profiler.check_list(requested.names);
+  return requested;
+}
+
+Verdict verdict_of(const Answer& answer) {
+  if (answer.stop) return Verdict::inconclusive();
+  return answer.findings.empty() ? Verdict{} : Verdict::of(answer.findings[0].category);
+}
+
+// Holds what the phases share, and puts their answer in a report.
+class Diagnoser {
+ public:
+  Diagnoser(const Job& job, const RuleBase& rules)
+      : job_(job),
+        target_(job.target),
+        runner_(job.target.launcher, runs_elsewhere(job.target)),
+        tools_(tools_for(job, rules, runner_)),
+        executor_(job, runner_) {}
+
+  Diagnosis run(const ProfilerOpener& open) {
+    KernelLog kernel_log;
+    Answer answer;
+    try {
+      if (const auto stop = stop_of([&] { answer = probe_target(open); })) answer.stop = stop;
+    } catch (const Blocked& blocked) {
+      answer.findings = {finding_for_block(blocked, tools_.rules)};
+    }
+    answer = with_other_versions(std::move(answer), job_, target_, metrics_, tools_, executor_);
+    const bool gpu_is_here = target_.needs_gpu && target_.launcher.empty();
+    if (gpu_is_here && !answer.findings.empty() && !concerns_metrics(answer.findings[0].category))
+      answer.findings[0].kernel_log = kernel_log.new_gpu_lines();
+
+    const bool can_be_resumed = answer.stop && answer.stop->can_be_resumed() && journal_;
+    std::vector<TrialResult> data = std::move(answer.data);
+    return {report_of(std::move(answer)), can_be_resumed ? journal_->text() : "", std::move(data)};
+  }
+
+ private:
+  Answer probe_target(const ProfilerOpener& open) {
+    machine_ = describe_machine_for(target_, tools_);
+    const auto profiler = open(target_, tools_);
+    RequestedNames requested = requested_names(job_, *profiler);
+    if (backend_of(target_).is_library) set_aside_names_of_ncu(requested);
+    const Request request = take_names(requested);
+    journal_ = std::make_unique<Journal>(job_.journal, identity_of(target_), code_files_of(target_));
+    executor_.record_in(*journal_, metrics_);
+    const Inquiry inquiry{
+        job_,      target_,   tools_.rules, tools_,
+        *profiler, executor_, metrics_,     {machine_["platform"], std::string(backend_of(target_).name)}};
+    return job_.task == Task::check ? check(inquiry) : find_cause(inquiry, request);
+  }
+
+  // CUPTI cannot try them, but a plan may be meant for ncu.
+  void set_aside_names_of_ncu(RequestedNames& requested) {
+    std::copy_if(requested.names.begin(), requested.names.end(), std::back_inserter(only_for_ncu_),
+                 is_only_ncus);
+    std::erase_if(requested.names, is_only_ncus);
+    for (Strings& together : requested.keep_together) std::erase_if(together, is_only_ncus);
+    std::erase(requested.keep_together, Strings{});
+    if (!requested.names.empty()) return;
+    throw UserError(fmt::format("only ncu has {}, so CUPTI has nothing to try. Add --profiler ncu, on a GPU.",
+                                printable(abbreviate(only_for_ncu_, 3))));
+  }
+
+  Request take_names(const RequestedNames& requested) {
+    metrics_ = requested.names;
+    std::sort(metrics_.begin(), metrics_.end());
+    keep_together_ = requested.keep_together;
+    Request request{.typed_is_exact = requested.typed_is_exact};
+    for (const auto& name : requested.names) {
+      const auto place = std::lower_bound(metrics_.begin(), metrics_.end(), name);
+      request.order.push_back(static_cast<Metric>(place - metrics_.begin()));
+    }
+    for (const Strings& together : keep_together_)
+      request.keep_together.push_back(positions_of(together, metrics_));
+    return request;
+  }
+
+  Report report_of(Answer answer) {
+    ProbeLog log = executor_.take_log();
+    if (answer.plan) answer.plan->only_for_ncu = only_for_ncu_;
+    if (!only_for_ncu_.empty())
+      log.notes.push_back(say(Say::names_only_for_ncu, abbreviate(only_for_ncu_, 4)));
+    append(log.notes, target_.notes);
+    append(log.notes, answer.notes);
+    return {.task = job_.task,
+            .invocation = job_.invocation,
+            .tool_version = std::string(product_version()),
+            .verdict = verdict_of(answer),
+            .target = target_,
+            .machine = machine_,
+            .metrics = std::move(metrics_),
+            .max_passes = job_.max_passes,
+            .keep_together = keep_together_,
+            .findings = std::move(answer.findings),
+            .plan = std::move(answer.plan),
+            .remedies = std::move(answer.remedies),
+            .failed_remedies = std::move(answer.failed_remedies),
+            .versions = std::move(answer.versions),
+            .kernels = std::move(answer.kernels),
+            .coverage = log.coverage,
+            .notes = std::move(log.notes),
+            .stop = std::move(answer.stop),
+            .smallest_failure = std::move(answer.smallest_failure),
+            .probes = std::move(log.probes),
+            .resumed_probes = log.resumed,
+            .seconds = seconds_since(start_)};
+  }
+
+  const Job& job_;
+  Clock::time_point start_ = Clock::now();
+  Target target_;
+  Runner runner_;
+  Tools tools_;
+  std::map<std::string, std::string> machine_ = describe_machine();
+  Strings metrics_;
+  Strings only_for_ncu_;
+  std::vector<Strings> keep_together_;
+  std::unique_ptr<Journal> journal_;
+  Executor executor_;
+};
+
+}  // namespace
+
+Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
+  return {rules, runner, std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds)};
+}
+
+Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open) {
+  return Diagnoser(job, rules).run(open);
+}
+
+Strings names_asked_for(const Job& job, Profiler& profiler) { return requested_names(job, profiler).names; }
+
+}  // namespace metric_bisect

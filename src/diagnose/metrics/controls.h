@@ -1,0 +1,36 @@
+// The probes that come before any search. decision.h says what their results mean.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "diagnose/metrics/decision.h"
+#include "diagnose/survey.h"
+
+namespace metric_bisect {
+
+struct SingleTrial {
+  std::string metric;
+  Outcome outcome;
+};
+
+struct DeviceFailure {
+  int device = 0;
+  Outcome outcome;
+};
+
+struct Controls {
+  Stage stage = Stage::program;  // the last that the search will reach
+  ControlOutcomes outcomes;
+  std::optional<Outcome> typed;
+  std::map<Stage, std::vector<SingleTrial>> singles;  // only the last of a stage can have succeeded
+  std::optional<DeviceFailure> other_device;
+
+  // The metric that succeeded in that stage, if one did.
+  Strings working_metric(Stage of) const;
+};
+
+Controls run_controls(const Inquiry& inquiry, Stage stage, const Survey& survey);
+
+}  // namespace metric_bisect

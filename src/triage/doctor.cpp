@@ -1,0 +1,243 @@
+#include "triage/doctor.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "model/chips.h"
+#include "probing/executor.h"
+#include "probing/machine.h"
+#include "process/parallel.h"
+#include "profilers/devices.h"
+#include "profilers/observation.h"
+#include "profilers/toolkit.h"
+#include "profilers/worker.h"
+#include "report/messages.h"
+#include "rules/advice.h"
+#include "triage/services.h"
+
+namespace metric_bisect {
+namespace {
+
+using Level = MachineCheck::Level;
+constexpr double kProbeSeconds = 30;
+
+struct Installed {
+  const Backend* backend;
+  std::string version;
+};
+
+struct AbleDevice {
+  int number;
+  std::vector<const Backend*> backends;
+};
+
+class Doctor {
+ public:
+  Doctor(const Job& job, const RuleBase& rules)
+      : job_(job),
+        runner_(job.target.launcher),
+        tools_{rules, runner_, job.timeout.value_or(kProbeSeconds)} {}
+
+  Checkup run() {
+    checkup_.machine = describe_machine_for(job_.target, tools_);
+    add("platform", Level::note, checkup_.machine["platform"] + ", " + checkup_.machine["os"]);
+    if (const auto version = check_program("nvcc", R"(release (\d[\d.]*))"))
+      toolkit_versions_["nvcc"] = *version;
+    for (const Backend* backend : all_backends()) {
+      if (!backend->command_line) continue;
+      const auto version = check_program(std::string(backend->name), backend->command_line->version_pattern);
+      if (version && backend->supports != nullptr) installed_.push_back({backend, *version});
+    }
+    // These are this machine's folders, and a launcher's nodes have their own.
+    for (const Installed& profiler : installed_) {
+      if (job_.target.launcher.empty()) check_folders(profiler);
+    }
+    for (MachineCheck& check : check_services(checkup_.machine)) checkup_.checks.push_back(std::move(check));
+    check_driver_and_devices();
+    const auto& checks = checkup_.checks;
+    const auto blocker = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) {
+      return check.level == Level::blocker;
+    });
+    checkup_.verdict =
+        blocker == checks.end() ? Verdict{} : Verdict::of(blocker->category.value_or(Category::unknown));
+    return checkup_;
+  }
+
+ private:
+  void add(std::string name, Level level, std::string detail) {
+    checkup_.checks.push_back({std::move(name), level, std::move(detail)});
+  }
+
+  void add_failure(std::string name, Level level, const Outcome& outcome, const Messages& fixes = {}) {
+    checkup_.checks.push_back(failed_check(std::move(name), level, outcome, fixes));
+  }
+
+  MachineCheck failed_check(std::string name, Level level, const Outcome& outcome,
+                            const Messages& fixes) const {
+    const Finding finding = explain_outcome(tools_.rules, outcome, {checkup_.machine.at("platform")});
+    const bool has_rule = tools_.rules.find(outcome.signature.rule) != nullptr;
+    MachineCheck check{
+        std::move(name), level,
+        has_rule ? fmt::format("{} ({})", as_paragraph(finding.cause), outcome.message) : outcome.message,
+        outcome.category, fixes};
+    if (has_rule || fixes.empty())
+      check.fixes.insert(check.fixes.begin(), finding.fixes.begin(), finding.fixes.end());
+    return check;
+  }
+
+  // Returns its version, if it runs.
+  std::optional<std::string> check_program(const std::string& name, const char* version_pattern) {
+    const std::string path = find_profiler_program(name, "");
+    if (path.empty()) {
+      add(name, Level::note, "not installed");
+      return std::nullopt;
+    }
+    try {
+      std::string version;
+      RE2::PartialMatch(query(tools_, {{path, "--version"}}), version_pattern, &version);
+      add(name, Level::ok, fmt::format("{} at {}", version, path));
+      checkup_.machine[name] = version;
+      return version;
+    } catch (const Blocked& blocked) {
+      add_failure(name, Level::warning, blocked.outcome);
+      return std::nullopt;
+    }
+  }
+
+  void check_folders(const Installed& profiler) {
+    const auto needed_folders = command_line_of(*profiler.backend).needed_folders;
+    if (needed_folders == nullptr) return;
+    for (const NeededFolder& folder : needed_folders(parse_version(profiler.version))) {
+      if (folder.is_usable) {
+        add(folder.name, Level::ok, folder.path + " is writable");
+      } else {
+        add_failure(folder.name, folder.is_required ? Level::blocker : Level::warning,
+                    failure(Category::setup, {}, fmt::format("'{}' is not writable", folder.path)),
+                    {folder.fix});
+      }
+    }
+  }
+
+  void check_driver_and_devices() {
+    std::optional<Workers> workers;
+    WorkerReply survey;
+    bool has_library = false;
+    try {
+      workers.emplace(tools_, job_.target.profiler_path);
+      const WorkerReply library = workers->require({.operation = Operation::list_chips});
+      has_library = true;
+      for (const Backend* backend : all_backends()) {
+        if (!backend->is_library) continue;
+        const std::string name(backend->name);
+        installed_.insert(installed_.begin(), {backend, library.cupti_version});
+        toolkit_versions_[name] = library.cupti_version;
+        checkup_.machine[name] = library.cupti_version;
+      }
+      add("CUPTI", Level::ok, fmt::format("{} at {}", library.cupti_version, library.cupti_path));
+      survey = workers->require({.operation = Operation::survey_devices});
+    } catch (const Blocked& blocked) {
+      add_failure(has_library ? "driver" : "CUPTI", Level::blocker, blocked.outcome, blocked.fixes);
+      return;
+    }
+    check_driver(survey.driver_cuda_version);
+    const std::vector<int>& chosen = job_.target.devices;
+    for (const int number : chosen) require_device(number, survey.devices);
+    std::vector<AbleDevice> able;
+    for (std::size_t i = 0; i < survey.devices.size(); ++i) {
+      const int number = static_cast<int>(i);
+      if (chosen.empty() || std::find(chosen.begin(), chosen.end(), number) != chosen.end())
+        able.push_back({number, check_device(number, survey.devices[i])});
+    }
+    probe_devices(able);
+  }
+
+  // A driver runs any toolkit of its own major version or an earlier one.
+  void check_driver(int cuda_version) {
+    const int major = cuda_version / 1000;
+    const auto driver = checkup_.machine.find("driver");
+    add("driver", Level::ok,
+        fmt::format("{}for CUDA {}.{}", driver == checkup_.machine.end() ? "" : driver->second + ", ", major,
+                    cuda_version % 1000 / 10));
+    for (const auto& [name, version] : toolkit_versions_) {
+      if (parse_version(version).first <= major) continue;
+      const std::string message =
+          fmt::format("{} {} is newer than the driver's CUDA {}", name, version, major);
+      add_failure(name + " and driver", Level::warning, failure(Category::version_mismatch, {}, message));
+    }
+  }
+
+  // Returns the profilers that support it.
+  std::vector<const Backend*> check_device(int number, const DeviceFacts& device) {
+    const std::string name = fmt::format("device {}", number);
+    add(name, Level::note,
+        fmt::format("{}, {}, compute capability {}.{}", device.name, device.chip, device.capability / 10,
+                    device.capability % 10));
+    if (contains(device.name, "MIG"))
+      add(name + " MIG", Level::warning,
+          "a MIG instance refuses the metrics of shared units, and ncu needs --clock-control none");
+    if (RE2::PartialMatch(device.name, R"(^GRID|-\d+[QCBA]$)"))
+      add(name + " vGPU", Level::warning, "a virtual GPU needs profiling enabled by the hypervisor");
+    std::vector<const Backend*> able;
+    for (const auto& [backend, version] : installed_) {
+      if (backend->supports(parse_version(version), device.capability)) {
+        able.push_back(backend);
+      } else {
+        add(fmt::format("{} with {}", name, backend->name), Level::note,
+            "this version has no metrics for this GPU");
+      }
+    }
+    if (able.empty())
+      add_failure(name + " profilers", Level::blocker,
+                  failure(Category::unsupported_gpu, {}, "no installed profiler supports this GPU"),
+                  {who_supports(device.capability)});
+    return able;
+  }
+
+  // Only a probe proves that the counters are open and free.
+  MachineCheck probe(int number, const Backend& backend) const {
+    const std::string name = fmt::format("device {} with {}", number, backend.name);
+    Target target{.profiler = backend.kind,
+                  .devices = {number},
+                  .launcher = job_.target.launcher,
+                  .profiler_path = backend.is_library ? job_.target.profiler_path : ""};
+    try {
+      const auto opened = open_profiler(target, tools_);
+      const Strings metrics = pick_unrelated(opened->all_names(false), 1);
+      const Trial trial{
+          .stage = Stage::builtin, .items = metric_items(metrics), .timeout = tools_.query_timeout};
+      const Outcome outcome = executor_.run(*opened, trial).outcome;
+      if (!outcome.succeeded()) throw Blocked(outcome);
+      return {name, Level::ok,
+              fmt::format("collected {}: the counters are open to this user, and free", join(metrics, ""))};
+    } catch (const Blocked& blocked) {
+      return failed_check(name, Level::blocker, blocked.outcome, blocked.fixes);
+    }
+  }
+
+  // The devices side by side, and on each one profiler at a time.
+  void probe_devices(const std::vector<AbleDevice>& able) {
+    std::vector<std::vector<MachineCheck>> results(able.size());
+    run_side_by_side(able.size(), able.size(), [&](std::size_t index, std::size_t /*slot*/) {
+      for (const Backend* backend : able[index].backends)
+        results[index].push_back(probe(able[index].number, *backend));
+    });
+    for (const auto& checks : results)
+      checkup_.checks.insert(checkup_.checks.end(), checks.begin(), checks.end());
+  }
+
+  const Job& job_;
+  Runner runner_;
+  Tools tools_;
+  Checkup checkup_;
+  Executor executor_{job_, runner_};
+  std::vector<Installed> installed_;
+  std::map<std::string, std::string> toolkit_versions_;  // by program: those that the driver has to match
+};
+
+}  // namespace
+
+Checkup check_machine(const Job& job, const RuleBase& rules) { return Doctor(job, rules).run(); }
+
+}  // namespace metric_bisect

@@ -1,0 +1,29 @@
+#include "triage/services.h"
+
+namespace metric_bisect {
+
+std::vector<MachineCheck> check_services(const std::map<std::string, std::string>& facts) {
+  const auto fact = [&](const char* name) { return facts.contains(name) ? facts.at(name) : ""; };
+  const Strings services = split(fact("services"), ",");
+  std::vector<MachineCheck> checks;
+  const auto warn = [&](const char* name, const char* detail, Category category, Say fix) {
+    checks.push_back({name, MachineCheck::Level::warning, detail, category, {say(fix)}});
+  };
+  if (contains(services, "MPS"))
+    warn("MPS", "the Multi-Process Service is running, and most profilers refuse its clients", Category::busy,
+         Say::stop_mps);
+  if (contains(services, "DCGM"))
+    warn("DCGM", "the DCGM monitor is running, and holds the counters while it watches profiling fields",
+         Category::busy, Say::pause_dcgm);
+  // A container does not see the host's processes.
+  if (!fact("nvswitches").empty() && !contains(services, "Fabric Manager") && fact("platform") != "container")
+    warn("Fabric Manager",
+         "this machine has NVSwitches, and CUDA cannot start without their service (error 802)",
+         Category::setup, Say::start_fabric_manager);
+  if (fact("RmProfilingAdminOnly") == "1" && fact("privileges") == "ordinary")
+    warn("counters", "the driver keeps them for administrators (RmProfilingAdminOnly is 1)",
+         Category::permission, Say::open_counters);
+  return checks;
+}
+
+}  // namespace metric_bisect
