@@ -30,8 +30,8 @@ def collect(metrics: str, *options: str) -> list[str]:
 
 
 def milliseconds_per_launch(profiler: list[str], zoo: str, launches: int) -> float:
-    """The difference between a long run and a short one, so that starting up does not count."""
-    short, long = (seconds_for([*profiler, zoo, "many", str(count)]) for count in (10, 10 + launches))
+    """The difference between a long run and a shorter one, so that nothing counts which is paid only once."""
+    short, long = (seconds_for([*profiler, zoo, "many", str(count)]) for count in (launches // 2, launches * 3 // 2))
     return 1000 * (long - short) / launches
 
 

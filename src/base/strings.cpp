@@ -116,7 +116,18 @@ std::string shell_quote(std::string_view word) {
            std::string_view("_-+./:,@%=").find(static_cast<char>(c)) != std::string_view::npos;
   });
   if (plain) return std::string(word);
-  return fmt::format("'{}'", replace_all(std::string(word), "'", "'\\''"));
+  // A terminal shows neither a control character nor a stray byte, so printf has to make those.
+  const bool is_shown = printable(word) == word;
+  std::string quoted = "'";
+  for (const char character : word) {
+    const auto byte = static_cast<unsigned char>(character);
+    if (!is_shown && character != '\n' && (byte < ' ' || byte > '~')) {
+      quoted += fmt::format(R"sh('"$(printf '\{:03o}')"')sh", byte);
+    } else {
+      quoted += character == '\'' ? "'\\''" : std::string{character};
+    }
+  }
+  return quoted + "'";
 }
 
 std::string shell_join(const Strings& words) {

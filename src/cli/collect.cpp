@@ -10,7 +10,6 @@
 #include "cli/terminal.h"
 #include "diagnose/planned_collection.h"
 #include "process/interrupt.h"
-#include "report/messages.h"
 #include "store/documents.h"
 
 namespace metric_bisect {
@@ -57,8 +56,7 @@ int run_collect(const Arguments& arguments) {
   Options options(
       "collect REPORT|--metrics SPEC [--out FILE] [-- APP ARGS...]",
       "Collects metrics from your program, and writes one table with a row for each launch. It runs a "
-      "report's plan, or makes its own.\nAfter a failure, the same command runs only the groups that are "
-      "missing.",
+      "report's plan, or makes its own.",
       {"collect --metrics dram__bytes,smsp__inst_executed --out data.csv -- ./app",
        "collect --metrics @list.txt --per-kernel 3 --table kernels -- python train.py",
        "collect report.json --profiler ncu --native runs --out data.json -- ./app"});
@@ -98,27 +96,30 @@ int run_collect(const Arguments& arguments) {
   const auto rules = load_rules(options.texts("rules"));
   catch_interrupts();
   const bool beside_out = options.has("out") && !is_stream(options.text("out"));
-  const Collection collection =
+  const PlannedCollection result =
       collect(job, report,
               {.replay = replay,
                .needs_time = kind == TableKind::kernels,
                .native_folder = options.text("native"),
-               .checkpoint = beside_out ? options.text("out") : "metric-bisect-collect"},
+               .journal_stem = beside_out ? options.text("out") : "metric-bisect-collect"},
               *rules);
+  const Collection& collection = result.collection;
   if (collection.merged.runs.empty()) {
     // An earlier table stays as it is.
     for (const auto& problem : collection.merged.problems) tell("Missed: " + problem);
   } else {
-    write_table(collection.merged, kind, options);
+    write_table(collection.merged, table_output(options, kind));
   }
-  if (!collection.spent_checkpoint.empty()) std::remove(collection.spent_checkpoint.c_str());
   for (const auto& note : to_text(collection.notes)) tell(note);
   if (!has_program) tell("No program was given after --, so the built-in kernel was used.");
-  if (collection.resumable) tell("Run the same command again to collect only the missing groups.");
-
-  if (collection.interrupted) return exit_code::kInconclusive;
-  return collection.merged.problems.empty() && collection.merged.unmatched() == 0 ? exit_code::kAnswered
-                                                                                  : exit_code::kFailed;
+  if (!result.journal.empty()) {
+    Strings again = arguments.invocation;
+    if (!options.has("journal")) again.insert(again.begin() + 2, {"--journal", result.journal});
+    tell("To collect only the missing groups, if the program and its input have not changed, run:\n  " +
+         shell_join(again));
+  }
+  if (result.interrupted) return exit_code::kInconclusive;
+  return collection.is_complete() ? exit_code::kAnswered : exit_code::kFailed;
 }
 
 }  // namespace metric_bisect

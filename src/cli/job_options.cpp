@@ -11,7 +11,6 @@
 #include "cli/terminal.h"
 #include "profilers/toolkit.h"
 #include "profilers/wrapper.h"
-#include "report/messages.h"
 #include "store/documents.h"
 
 namespace metric_bisect {

@@ -75,7 +75,7 @@ int run_merge(const Arguments& arguments) {
   }
   Merged merged = merge(std::move(runs));
   merged.problems = problems;
-  write_table(merged, kind, options);
+  write_table(merged, table_output(options, kind));
   return exit_code::kAnswered;
 }
 

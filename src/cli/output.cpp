@@ -126,11 +126,18 @@ void add_table_options(Options& options) {
 
 TableKind table_kind(const Options& options) { return options.choice_of("table", kTableKindNames); }
 
-void write_table(const Merged& launches, TableKind kind, const Options& options) {
+TableOutput table_output(const Options& options, TableKind kind) {
   const std::string out = options.text("out");
   const bool named_json =
       lower(out).ends_with(".json") || (options.has("json") && !lower(out).ends_with(".csv"));
   const bool as_json = options.has("format") ? options.choice("format") == "json" : named_json;
+  const bool has_file = !out.empty() && !is_standard_output(out);
+  return {kind, has_file ? out : "", as_json || (options.has("json") && !has_file),
+          options.has("json") && has_file};
+}
+
+void write_table(const Merged& launches, const TableOutput& output) {
+  const TableKind kind = output.kind;
   const Merged summary = kind == TableKind::kernels ? summarise_kernels(launches) : Merged{};
   const Merged& merged = kind == TableKind::kernels ? summary : launches;
   const auto write = [&](const std::string& path, bool json) {
@@ -138,31 +145,18 @@ void write_table(const Merged& launches, TableKind kind, const Options& options)
   };
 
   clear_progress();
-  const bool has_file = !out.empty() && !is_standard_output(out);
-  if (has_file) write(out, as_json);
-  if (options.has("json") || !has_file) {
-    write("-", options.has("json") || as_json);
-  } else {
-    write_stdout(describe_table(merged, kind, out) + "\n");
+  write(output.path.empty() ? "-" : output.path, output.as_json);
+  if (output.also_as_json_on_stdout) {
+    write("-", true);
+  } else if (output.stdout_is_taken) {
+    tell(describe_table(merged, kind, output.path));
+  } else if (!output.path.empty()) {
+    write_stdout(describe_table(merged, kind, output.path) + "\n");
   }
   if (kind == TableKind::kernels && !time_column(launches.table))
     tell("No column gives the kernels' time, so those with the most launches come first.");
   tell_flags(merged);
   tell_mismatches(launches);
-}
-
-void save_table(const Merged& merged, const std::string& path, bool stdout_is_taken) {
-  clear_progress();
-  replace_file(path, [&](const ByteSink& sink) {
-    (lower(path).ends_with(".json") ? write_json : write_csv)(merged, TableKind::launches, sink);
-  });
-  if (stdout_is_taken) {
-    tell(describe_table(merged, TableKind::launches, path));
-  } else {
-    write_stdout(describe_table(merged, TableKind::launches, path) + "\n");
-  }
-  tell_flags(merged);
-  tell_mismatches(merged);
 }
 
 }  // namespace metric_bisect

@@ -20,9 +20,16 @@ std::string format_groups(const Report& report, const std::string& format, const
 
 void add_table_options(Options& options);
 TableKind table_kind(const Options& options);
-// To --out, or else to stdout, with what did not match on stderr.
-void write_table(const Merged& merged, TableKind kind, const Options& options);
-// The table of launches to a file, as JSON if its name ends in .json.
-void save_table(const Merged& merged, const std::string& path, bool stdout_is_taken);
+// Where a table goes, and in what form.
+struct TableOutput {
+  TableKind kind = TableKind::launches;
+  std::string path;  // empty for stdout
+  bool as_json = false;
+  bool also_as_json_on_stdout = false;
+  bool stdout_is_taken = false;  // by a report, so that the line about the file goes to stderr
+};
+TableOutput table_output(const Options& options, TableKind kind);
+// With what did not match on stderr.
+void write_table(const Merged& launches, const TableOutput& output);
 
 }  // namespace metric_bisect

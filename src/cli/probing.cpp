@@ -22,14 +22,15 @@ namespace metric_bisect {
 namespace {
 
 // Tries the current folder, the folder of --out and the temporary folder. Empty if none can be written.
-std::string save_journal(const std::string& text, const Options& options) {
+std::string save_anywhere(const char* stem, const char* extension, const std::string& text,
+                          const Options& options) {
   const std::string out = options.text("out");
   Strings folders{""};
   if (!out.empty() && !is_stream(out)) folders.push_back(std::filesystem::path(out).parent_path());
   append(folders, {environment_variable("TMPDIR"), "/tmp"});
   for (const auto& folder : folders) {
     try {
-      return write_fresh_file(std::filesystem::path(folder) / "metric-bisect-run", ".journal", text);
+      return write_fresh_file(std::filesystem::path(folder) / stem, extension, text);
     } catch (const UserError&) {
       continue;
     }
@@ -60,7 +61,8 @@ void tell_how_to_resume(const Diagnosis& diagnosis, const Options& options, cons
   Strings command =
       stop->reason == StopReason::probe_budget ? without_probe_budget(arguments) : arguments.invocation;
   if (!options.has("journal")) {
-    const std::string path = save_journal(diagnosis.unsaved_journal, options);
+    const std::string path =
+        save_anywhere("metric-bisect-run", ".journal", diagnosis.unsaved_journal, options);
     if (path.empty())
       return tell(
           "No folder could take a journal, so this run cannot be resumed. Give --journal FILE next time.");
@@ -77,7 +79,7 @@ std::string save(const Report& report, const Options& options) {
   const bool wanted =
       report.task == Task::diagnose || (report.task == Task::group && report.verdict.is_inconclusive());
   if (!out.empty() || options.has("json") || !wanted) return out;
-  return write_fresh_file("metric-bisect-report", ".json", report_to_json(report));
+  return save_anywhere("metric-bisect-report", ".json", report_to_json(report), options);
 }
 
 void print(const Report& report, const std::string& path, const Options& options, const std::string& format) {
@@ -99,7 +101,8 @@ bool needs_input(const Report& report) {
 
 }  // namespace
 
-Probed probe_and_print(const Options& options, const Arguments& arguments, const std::string& format) {
+Probed probe_and_print(const Options& options, const Arguments& arguments, const std::string& format,
+                       const BeforePrinting& before_printing) {
   Probed probed{job_from(options, arguments)};
   Job& job = probed.job;
   check_out(options, arguments.program);
@@ -112,30 +115,36 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
     Job again = job;
     again.on_notice = nullptr;
     diagnosis = diagnose(again, *probed.rules);
-    diagnosis.report.notes.push_back(say(Say::input_taken));
+    diagnosis.report.notes.push_back(say(
+        "The program reads its standard input, so every run was given what metric-bisect's own input held."));
   }
   clear_progress();
   // With 150,000 names, writing the report needs the room that the list and the search took.
   job.metrics = {};
   malloc_trim(0);
   tell_how_to_resume(diagnosis, options, arguments);
-  // `--collect` still needs the report as it was.
+  // The answer may have taken hours, so it is printed whatever cannot be written.
+  std::exception_ptr failure;
+  const auto try_to = [&](const auto& write) {
+    try {
+      write();
+    } catch (const UserError&) {
+      failure = std::current_exception();
+    }
+  };
+  if (before_printing) try_to([&] { before_printing(diagnosis); });
   const std::optional<Report> public_report =
       options.has("redact") ? std::optional(redacted(diagnosis.report)) : std::nullopt;
   const Report& report = public_report ? *public_report : diagnosis.report;
   std::string path;
-  try {
-    path = save(report, options);
-  } catch (const UserError&) {
-    // The answer may have taken hours.
-    print(report, "", options, format);
-    throw;
-  }
+  try_to([&] { path = save(report, options); });
   // With --out -, the report has gone to stdout already.
-  if (is_standard_output(path)) return probed;
-  if (is_stream(path)) path.clear();
-  print(report, report.redacted && options.has("out") && !path.empty() ? "report.json" : path, options,
-        format);
+  if (!is_standard_output(path)) {
+    if (is_stream(path)) path.clear();
+    print(report, report.redacted && options.has("out") && !path.empty() ? "report.json" : path, options,
+          format);
+  }
+  if (failure) std::rethrow_exception(failure);
   return probed;
 }
 

@@ -5,14 +5,17 @@
 
 namespace metric_bisect {
 
-// What diagnose, check and group share: runs the job, saves the report, and prints it in `format`, which is
+using BeforePrinting = std::function<void(Diagnosis&)>;
+
 struct Probed {
   Job job;
   std::unique_ptr<RuleBase> rules;
   Diagnosis diagnosis;
 };
 
+// What diagnose, check and group share: runs the job, saves the report, and prints it in `format`, which is
 // "text" or one of group_formats().
-Probed probe_and_print(const Options& options, const Arguments& arguments, const std::string& format);
+Probed probe_and_print(const Options& options, const Arguments& arguments, const std::string& format,
+                       const BeforePrinting& before_printing = {});
 
 }  // namespace metric_bisect

@@ -9,7 +9,6 @@
 #include "report/redact.h"
 #include "report/text.h"
 #include "store/documents.h"
-#include "store/release_1.h"
 
 namespace metric_bisect {
 namespace {
@@ -53,7 +52,7 @@ int run_report(const Arguments& arguments) {
   const std::string format = format_from(options);
   check_out(options, options.operands());
   Report report = load_report(options.operands()[0]);
-  if (options.has("redact")) report = redacted(with_redacted_forms(std::move(report)));
+  if (options.has("redact")) report = redacted(std::move(report));
   const std::string text =
       render(report, report.redacted ? "report.json" : options.operands()[0], format, options);
   if (options.has("out")) replace_file(options.text("out"), text);

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/options.h"
-#include "report/messages.h"
 #include "report/text.h"
 #include "rules/advice.h"
 #include "store/json.h"

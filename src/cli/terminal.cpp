@@ -10,7 +10,6 @@
 
 #include "base/files.h"
 #include "base/installation.h"
-#include "report/messages.h"
 #include "report/wording.h"
 
 namespace metric_bisect {

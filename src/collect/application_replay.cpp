@@ -17,18 +17,19 @@ constexpr std::size_t kValuesPerRequest = 100'000;
 ApplicationReplay::ApplicationReplay(Profiler& profiler, RunTrial run, Scratch& scratch, Trial trial,
                                      int passes)
     : profiler_(profiler), run_(std::move(run)), trial_(std::move(trial)), passes_(std::max(passes, 1)) {
-  trial_.replay = Replay::application;
-  trial_.keep_table = true;
-  if (passes_ > 1) trial_.counters_folder = counters_.emplace(scratch).path();
+  trial_.recipe.replay = Replay::application;
+  trial_.settings.keep_table = true;
+  if (passes_ > 1) trial_.settings.counters_folder = counters_.emplace(scratch).path();
 }
 
 bool ApplicationReplay::has_more() const {
   return runs_.empty() || (runs_.back().outcome.succeeded() && static_cast<int>(runs_.size()) < passes_);
 }
 
-const TrialResult& ApplicationReplay::run_next() {
+const TrialResult& ApplicationReplay::run_next(std::size_t slot) {
   INVARIANT(has_more());
-  trial_.pass = static_cast<int>(runs_.size());
+  trial_.settings.slot = slot;
+  trial_.recipe.pass = static_cast<int>(runs_.size());
   TrialResult result = run_(trial_);
   if (runs_.empty()) unfilled_ = result.table.columns;
 

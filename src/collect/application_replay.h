@@ -10,16 +10,16 @@
 
 namespace metric_bisect {
 
+using RunTrial = std::function<TrialResult(const Trial&)>;
+
 class ApplicationReplay {
  public:
-  using RunTrial = std::function<TrialResult(const Trial&)>;
-
   // The trial's metrics take that many passes. `run` runs one of them with the profiler.
   ApplicationReplay(Profiler& profiler, RunTrial run, Scratch& scratch, Trial trial, int passes);
 
   // False once every pass has run, or one has failed.
   bool has_more() const;
-  const TrialResult& run_next();
+  const TrialResult& run_next(std::size_t slot);
 
   // A result for each run so far. Each metric is a column of one of them, and the last one's outcome is the
   // outcome of all.

@@ -1,13 +1,17 @@
-// Runs a plan's groups on the program, with the kind of replay that was asked for or that is cheapest.
+// Turns a recipe into runs of the program, with the kind of replay that it asks for or that is cheapest. Both
+// `collect` and the runs that test a remedy go through here.
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "collect/application_replay.h"
 #include "collect/progress.h"
-#include "diagnose/planned_collection.h"
-#include "probing/executor.h"
 #include "store/journal.h"
 
 namespace metric_bisect {
@@ -18,14 +22,24 @@ struct GroupRuns {
   bool is_whole = false;          // every run that it needs has passed
 };
 
-class GroupRunner {
- public:
-  GroupRunner(const Job& job, const CollectOptions& options, Profiler& profiler, const Tools& tools,
-              Journal& journal);
+struct CollectorSetup {
+  RunTrial run;        // the program's runs
+  RunTrial configure;  // counts passes, and runs no program
+  RunSettings settings;
+  std::size_t width = 1;  // how many groups may run at once
+  bool stops_at_failure = false;
+  Journal* journal = nullptr;
+  std::string native_folder;
+  std::optional<double> seconds_for_a_run;  // where a report has timed the program
+  Strings partial_group;                    // for which a failure that only warns counts as a pass
+};
 
-  // A failure that only warns counts as a pass for this group.
-  void accept_warnings_for(Strings metrics) { partial_ = std::move(metrics); }
-  // If it throws Interrupted or LauncherFailed, the groups still hold what was collected.
+class Collector {
+ public:
+  // The job gives the limit on time, and takes the notices.
+  Collector(const Job& job, Profiler& profiler, const Tools& tools, Recipe recipe, CollectorSetup setup);
+
+  // Whatever it throws, the groups still hold what was collected.
   void run(std::vector<GroupRuns>& groups);
 
  private:
@@ -37,28 +51,25 @@ class GroupRunner {
   std::unique_ptr<ApplicationReplay> start_replay(Trial trial, const Strings& metrics);
   void count_run(const TrialResult& result);
 
-  Trial trial_for(const Strings& metrics, std::size_t index, std::size_t slot);
+  Trial trial_for(std::size_t index, std::size_t slot);
   int passes_of(const Strings& metrics);
-  bool resume(GroupRuns& group, const std::string& key);
-  void record(const GroupRuns& group, const std::string& key);
+  bool resume(GroupRuns& group, const std::string& key) const;
+  void record(const GroupRuns& group, const std::string& key) const;
 
   const Job& job_;
-  const CollectOptions& options_;
   Profiler& profiler_;
   Tools tools_;
-  Executor executor_{job_, tools_.runner};
-  Journal& journal_;
-  Stage stage_;
+  const Recipe recipe_;
+  const std::vector<Recipe> runs_;  // one for each group
+  const CollectorSetup setup_;
   bool makes_own_passes_;
   CollectProgress progress_;
-  Strings partial_;
-  bool has_several_groups_ = false;
 
   std::atomic<Replay> replay_;
   std::optional<double> kernel_replay_timeout_;
   // The run that `auto` judges by. Application replay goes on from it.
-  std::unique_ptr<ApplicationReplay> scout_;
-  std::size_t scouted_group_ = 0;
+  std::unique_ptr<ApplicationReplay> first_replay_;
+  std::size_t first_group_ = 0;
   std::mutex mutex_;
   std::map<Strings, int> passes_;
 };

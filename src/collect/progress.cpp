@@ -30,8 +30,10 @@ void CollectProgress::launches_done(std::uint64_t launches) {
   total_ = std::max(total_, finished_ + 1);
   const double in_this_run = seconds_since(run_start_);
   if (!seconds_for_each_ && launches > kLaunchesOfALongRun && !std::exchange(warned_of_first_run_, true))
-    job_.notify(say(Say::long_first_run, std::to_string(total_), count_of(launches, "launch"),
-                    duration_of(in_this_run)));
+    job_.notify(
+        say("The first run of {} has profiled {} in {}, and goes on. To shorten the job, press Ctrl-C and "
+            "add --per-kernel 1, --kernel or --launch-count N --kill.",
+            std::to_string(total_), count_of(launches, "launch"), duration_of(in_this_run)));
 
   CollectStatus status{finished_ + 1, total_, launches, launches_for_each_, seconds_since(start_)};
   if (seconds_for_each_) {
@@ -55,7 +57,9 @@ void CollectProgress::warn_if_long() {
   const double seconds = seconds_for_each_.value_or(0) * static_cast<double>(left);
   if (seconds >= kLongJobSeconds && !std::exchange(warned_, true))
     job_.notify(
-        say(Say::long_job, duration_of(seconds), count_of(left, finished_ == 0 ? "run" : "more run")));
+        say("This will take about {}, in {}. To shorten it, profile fewer launches with --per-kernel 1, "
+            "--kernel or --launch-count N --kill, or use --replay rotate.",
+            duration_of(seconds), count_of(left, finished_ == 0 ? "run" : "more run")));
 }
 
 }  // namespace metric_bisect

@@ -20,21 +20,24 @@ ReplayChoice choose_replay(const Workload& workload) {
                                         launches * passes * kSecondsPerReplayedPass,
                       .application_seconds = (passes - 1) * workload.first_run_seconds};
 
-  const auto compare = [&](Say kind, double chosen, double other) {
-    return say(kind, duration_of(chosen), duration_of(other), count_of(census.chosen, "launch"),
-               count_of(workload.passes, "pass"), duration_of(start_up));
+  const auto compare = [&](const char* chosen, double seconds, const char* other, double other_seconds) {
+    return say("Replay: picked {} replay, at about {} against {} for {} replay ({}, {}, {} to start).",
+               chosen, duration_of(seconds), duration_of(other_seconds), other,
+               count_of(census.chosen, "launch"), count_of(workload.passes, "pass"), duration_of(start_up));
   };
   if (census.whole_graphs > 0) {
-    choice.reasons = {say(Say::chose_application_replay_for_graphs)};
+    choice.reasons = {
+        say("Replay: picked application replay, because kernel replay cannot repeat this program's graphs.")};
   } else if (choice.kernel_seconds < choice.application_seconds) {
     choice.replay = Replay::kernel;
-    choice.reasons = {compare(Say::chose_kernel_replay, choice.kernel_seconds, choice.application_seconds)};
+    choice.reasons = {compare("kernel", choice.kernel_seconds, "application", choice.application_seconds)};
   } else {
-    choice.reasons = {
-        compare(Say::chose_application_replay, choice.application_seconds, choice.kernel_seconds)};
+    choice.reasons = {compare("application", choice.application_seconds, "kernel", choice.kernel_seconds)};
   }
   const bool kernels_repeat = census.chosen >= census.shapes * workload.passes;
-  if (kernels_repeat) choice.reasons.push_back(say(Say::suggest_rotation));
+  if (kernels_repeat)
+    choice.reasons.push_back(
+        say("--replay rotate would get every pass from one run, as a row for each kernel and shape."));
   return choice;
 }
 

@@ -6,12 +6,12 @@
 namespace metric_bisect {
 
 Answer check(const Inquiry& inquiry) {
-  const Trial trial{.stage = last_stage(inquiry.target, inquiry.profiler),
-                    .items = inquiry.items_of(inquiry.metrics)};
+  const Recipe trial{.stage = last_stage(inquiry.target, inquiry.profiler),
+                     .items = inquiry.items_of(inquiry.metrics)};
   Outcome outcome;
   try {
     for (int run = 0; run < inquiry.job.repeat && outcome.succeeded(); ++run) {
-      outcome = inquiry.executor.probe(inquiry.profiler, {trial}, Step::whole_list).front().outcome;
+      outcome = inquiry.executor.probe(inquiry.profiler, {{trial}}, Step::whole_list).front().outcome;
     }
   } catch (const Stopped& stopped) {
     return {.stop = stopped.stop};
@@ -30,7 +30,7 @@ Answer check(const Inquiry& inquiry) {
 
   Finding finding = finding_for(inquiry, outcome);
   if (outcome.category == Category::bad_metric) finding.nearest = nearest_names(inquiry, inquiry.metrics);
-  finding.fixes.push_back(say(Say::run_diagnose));
+  finding.fixes.push_back(say("Run the same with `diagnose` in place of `check` to find the cause."));
   return {.findings = {finding}};
 }
 

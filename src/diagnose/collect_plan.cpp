@@ -7,8 +7,7 @@
 #include "base/error.h"
 #include "diagnose/diagnose.h"
 #include "process/interrupt.h"
-#include "profilers/backend.h"
-#include "report/messages.h"
+#include "profilers/external.h"
 #include "report/wording.h"
 #include "tables/kernel_summary.h"
 
@@ -48,16 +47,17 @@ void check_against_device(Job job, const Target& device, const Abilities& abilit
   throw_if_interrupted();
   if (!checked.plan && !checked.findings.empty()) throw Blocked(outcome_of(checked.findings[0]));
   if (!checked.plan)
-    return plan.problems.push_back(say(Say::plan_not_checked, to_text(checked.stop.value_or(Stop{}))));
+    return plan.problems.push_back(
+        say("the plan could not be checked on this device: {}", to_text(checked.stop.value_or(Stop{}))));
 
   Strings lost = checked.plan->only_for_ncu;
   for (const Exclusion& excluded : checked.plan->excluded) lost.push_back(excluded.metric);
   if (!lost.empty())
-    plan.problems.push_back(
-        say(Say::device_lacks_metrics, count_of(lost.size(), "metric"), abbreviate(lost, 3)));
+    plan.problems.push_back(say("this device cannot collect {} of the plan: {}",
+                                count_of(lost.size(), "metric"), abbreviate(lost, 3)));
   for (const Finding& finding : checked.findings) {
     for (const auto& [name, suggestion] : finding.nearest)
-      plan.problems.push_back(say(Say::verbatim, describe(name, suggestion)));
+      plan.problems.push_back(say("{}", describe(name, suggestion)));
   }
   for (const PlanGroup& group : checked.plan->groups) plan.groups.push_back(group.metrics);
 }
@@ -85,6 +85,22 @@ void refuse_options_as_names(const Strings& names) {
                       "a plan of your own.",
                       printable(clip(name, 60))));
   }
+}
+
+// What the user's own command measures is wanted too, unless the report has dealt with it. Returns whether
+// any was added.
+bool add_typed_metrics(Profiler& profiler, const Target& target, const std::optional<Report>& report,
+                       std::vector<Strings>& groups) {
+  const ExternalProfiler* program = profiler.as_program();
+  if (target.typed_command.empty() || groups.empty()) return false;
+  const TypedCommand& command = program->typed();
+  if (command.without(program->grammar().measuring).options.size() == command.options.size()) return false;
+  Strings known = report ? report->metrics : Strings{};
+  for (const Strings& group : groups) append(known, group);
+  Strings names = resolve_spec(spec_of_names(profiler.metrics_of(command).names), profiler);
+  std::erase_if(names, [&](const std::string& name) { return contains(known, name); });
+  append(groups.front(), names);
+  return !names.empty();
 }
 
 // Returns whether it was added.
@@ -117,6 +133,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
   } else {
     plan.groups = {resolve_spec(job.metrics, profiler)};
   }
+  if (add_typed_metrics(profiler, device, report, plan.groups)) is_verified = false;
   if (options.needs_time && add_if_missing(kTimeMetric, profiler.catalog(), plan.groups)) is_verified = false;
   if (options.replay == Replay::rotate && add_if_missing(kWorkMetric, profiler.catalog(), plan.groups))
     is_verified = false;

@@ -6,19 +6,17 @@
 
 #include "base/error.h"
 #include "base/installation.h"
-#include "diagnose/cause.h"
 #include "diagnose/check.h"
 #include "diagnose/findings.h"
+#include "diagnose/loop.h"
 #include "diagnose/versions.h"
 #include "model/metric_name.h"
 #include "probing/identity.h"
 #include "probing/machine.h"
+#include "profilers/named_files.h"
 
 namespace metric_bisect {
 namespace {
-
-constexpr double kLeastQuerySeconds = 10;
-constexpr double kUsualQuerySeconds = 120;
 
 struct RequestedNames {
   Strings names;  // in the user's order
@@ -30,7 +28,7 @@ RequestedNames requested_names(const Job& job, Profiler& profiler) {
   RequestedNames requested;
   MetricSpec usual{{{MetricSpec::Kind::all}}};
   if (job.metrics.items.empty() && !job.target.typed_command.empty()) {
-    const TypedMetrics typed = profiler.typed_metrics();
+    const TypedMetrics typed = profiler.metrics_of(profiler.as_program()->typed());
     if (typed.names.empty())
       throw UserError(
           "the list of metrics in your command is empty. Name at least one, or leave the option out.");
@@ -68,35 +66,47 @@ class Diagnoser {
 
   Diagnosis run(const ProfilerOpener& open) {
     KernelLog kernel_log;
-    Answer answer;
+    Resolution resolution;
+    Answer& answer = resolution.answer;
     try {
-      if (const auto stop = stop_of([&] { answer = probe_target(open); })) answer.stop = stop;
+      if (const auto stop = stop_of([&] { resolution = probe_target(open); })) answer.stop = stop;
     } catch (const Blocked& blocked) {
       answer.findings = {finding_for_block(blocked, tools_.rules)};
     }
-    answer = with_other_versions(std::move(answer), job_, target_, metrics_, tools_, executor_);
+    answer = with_other_versions(std::move(answer), job_, target_, executor_.metrics(), tools_, executor_);
     const bool gpu_is_here = target_.needs_gpu && target_.launcher.empty();
     if (gpu_is_here && !answer.findings.empty() && !concerns_metrics(answer.findings[0].category))
       answer.findings[0].kernel_log = kernel_log.new_gpu_lines();
 
     const bool can_be_resumed = answer.stop && answer.stop->can_be_resumed() && journal_;
-    std::vector<TrialResult> data = std::move(answer.data);
-    return {report_of(std::move(answer)), can_be_resumed ? journal_->text() : "", std::move(data)};
+    Diagnosis diagnosis{.unsaved_journal = can_be_resumed ? journal_->text() : "",
+                        .collection = resolution.collection,
+                        .losses = resolution.losses};
+    diagnosis.report = report_of(std::move(resolution));
+    // The files are in the runner's folder, which goes with this object.
+    if (diagnosis.collection)
+      diagnosis.report.files = deliver(std::exchange(diagnosis.collection->files, {}));
+    return diagnosis;
   }
 
  private:
-  Answer probe_target(const ProfilerOpener& open) {
+  Resolution probe_target(const ProfilerOpener& open) {
     machine_ = describe_machine_for(target_, tools_);
     const auto profiler = open(target_, tools_);
     RequestedNames requested = requested_names(job_, *profiler);
     if (backend_of(target_).is_library) set_aside_names_of_ncu(requested);
     const Request request = take_names(requested);
     journal_ = std::make_unique<Journal>(job_.journal, identity_of(target_), code_files_of(target_));
-    executor_.record_in(*journal_, metrics_);
-    const Inquiry inquiry{
-        job_,      target_,   tools_.rules, tools_,
-        *profiler, executor_, metrics_,     {machine_["platform"], std::string(backend_of(target_).name)}};
-    return job_.task == Task::check ? check(inquiry) : find_cause(inquiry, request);
+    executor_.record_in(*journal_);
+    const Inquiry inquiry{job_,
+                          target_,
+                          tools_.rules,
+                          tools_,
+                          *profiler,
+                          executor_,
+                          executor_.metrics(),
+                          {machine_["platform"], std::string(backend_of(target_).name)}};
+    return job_.task == Task::check ? Resolution{check(inquiry)} : resolve(inquiry, request);
   }
 
   // CUPTI cannot try them, but a plan may be meant for ncu.
@@ -112,24 +122,28 @@ class Diagnoser {
   }
 
   Request take_names(const RequestedNames& requested) {
-    metrics_ = requested.names;
-    std::sort(metrics_.begin(), metrics_.end());
+    executor_.add_items(requested.names);
+    const Strings& metrics = executor_.metrics();
     keep_together_ = requested.keep_together;
     Request request{.typed_is_exact = requested.typed_is_exact};
     for (const auto& name : requested.names) {
-      const auto place = std::lower_bound(metrics_.begin(), metrics_.end(), name);
-      request.order.push_back(static_cast<Metric>(place - metrics_.begin()));
+      const auto place = std::lower_bound(metrics.begin(), metrics.end(), name);
+      request.order.push_back(static_cast<Metric>(place - metrics.begin()));
     }
     for (const Strings& together : keep_together_)
-      request.keep_together.push_back(positions_of(together, metrics_));
+      request.keep_together.push_back(positions_of(together, metrics));
     return request;
   }
 
-  Report report_of(Answer answer) {
+  Report report_of(Resolution resolution) {
+    Answer& answer = resolution.answer;
     ProbeLog log = executor_.take_log();
     if (answer.plan) answer.plan->only_for_ncu = only_for_ncu_;
     if (!only_for_ncu_.empty())
-      log.notes.push_back(say(Say::names_only_for_ncu, abbreviate(only_for_ncu_, 4)));
+      log.notes.push_back(
+          say("These names are ncu's own, so CUPTI could not try them: {}. The plan keeps them for ncu, in "
+              "its first group.",
+              abbreviate(only_for_ncu_, 4)));
     append(log.notes, target_.notes);
     append(log.notes, answer.notes);
     return {.task = job_.task,
@@ -138,15 +152,15 @@ class Diagnoser {
             .verdict = verdict_of(answer),
             .target = target_,
             .machine = machine_,
-            .metrics = std::move(metrics_),
+            .metrics = std::move(log.metrics),
             .max_passes = job_.max_passes,
             .keep_together = keep_together_,
             .findings = std::move(answer.findings),
             .plan = std::move(answer.plan),
-            .remedies = std::move(answer.remedies),
-            .failed_remedies = std::move(answer.failed_remedies),
+            .remedies = std::move(resolution.remedies),
+            .failed_remedies = std::move(resolution.failed_remedies),
             .versions = std::move(answer.versions),
-            .kernels = std::move(answer.kernels),
+            .kernels = std::move(resolution.kernels),
             .coverage = log.coverage,
             .notes = std::move(log.notes),
             .stop = std::move(answer.stop),
@@ -162,7 +176,6 @@ class Diagnoser {
   Runner runner_;
   Tools tools_;
   std::map<std::string, std::string> machine_ = describe_machine();
-  Strings metrics_;
   Strings only_for_ncu_;
   std::vector<Strings> keep_together_;
   std::unique_ptr<Journal> journal_;
@@ -170,10 +183,6 @@ class Diagnoser {
 };
 
 }  // namespace
-
-Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
-  return {rules, runner, std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds)};
-}
 
 Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open) {
   return Diagnoser(job, rules).run(open);

@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "probing/job.h"
+#include "collect/joining.h"
+#include "probing/executor.h"
 
 namespace metric_bisect {
 
@@ -10,8 +11,9 @@ struct Diagnosis {
   Report report;
   // If it can be resumed and had no --journal: the text of a journal that would resume it.
   std::string unsaved_journal;
-  // For a job that collects: the runs of the best remedy, if a probe has made them.
-  std::vector<TrialResult> data;
+  // What the best attempt that worked has got, with its table if the job collects. Null if none worked.
+  std::shared_ptr<Collection> collection;
+  Losses losses;
 };
 
 using ProfilerOpener = std::function<std::unique_ptr<Profiler>(Target&, const Tools&)>;
@@ -21,8 +23,5 @@ Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& 
 
 // The job's metrics as the profiler names them.
 Strings names_asked_for(const Job& job, Profiler& profiler);
-
-// Queries get a floor of their own, since a --timeout is chosen for probes.
-Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner);
 
 }  // namespace metric_bisect

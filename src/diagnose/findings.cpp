@@ -17,8 +17,8 @@ constexpr std::size_t kMostSuggestions = 20;
 // Finds the probes of a set.
 class Evidence {
  public:
-  explicit Evidence(const Executor& executor)
-      : probes_(executor.probes()), first_(executor.first_comparable_probe()) {
+  explicit Evidence(const Inquiry& inquiry)
+      : probes_(inquiry.executor.probes()), first_(inquiry.first_probe) {
     for (std::size_t id = first_; id < probes_.size(); ++id) {
       if (probes_[id].others.empty()) by_set_[probes_[id].set].push_back(id);
     }
@@ -88,16 +88,22 @@ Finding recast(const Inquiry& inquiry, const Outcome& outcome, Category category
 }
 
 Message what_was_shown(const Fault& fault) {
-  if (!fault.minimal) return say(Say::no_minimal_set, count_of(fault.set.size(), "metric"));
-  if (fault.set.size() > 2 && fault.has_substitutes) return say(Say::slot_limit);
-  return say(fault.set.size() == 2 ? Say::each_works_alone : Say::works_with_any_taken_out);
+  if (!fault.minimal)
+    return say("{} fail together. The probes could not prove a minimal set.",
+               count_of(fault.set.size(), "metric"));
+  if (fault.set.size() > 2 && fault.has_substitutes)
+    return say(
+        "They pass with any one taken out. Many other sets fail in this way too, as when metrics share a "
+        "limited number of slots.");
+  return fault.set.size() == 2 ? say("Each passes alone.") : say("They pass with any one taken out.");
 }
 
 Finding conflict_finding(const Inquiry& inquiry, const std::vector<Fault>& faults, const Evidence& evidence) {
   const Fault& first = faults.front();
   const auto at_limit = first.capacity == 0 ? std::nullopt : evidence.of_capacity(first);
-  const Message shown = at_limit ? say(Say::capacity_limit, count_of(first.capacity, "metric"),
-                                       std::to_string(first.capacity + 1))
+  const Message shown = at_limit ? say("This is a capacity limit: every set tried of {} passed, and every "
+                                       "one of {} failed, whichever metrics it held.",
+                                       count_of(first.capacity, "metric"), std::to_string(first.capacity + 1))
                                  : what_was_shown(first);
   Finding finding = recast(inquiry, first.outcome, Category::metric_conflict, shown);
   finding.own_runs = evidence.runs_of(first.set);
@@ -128,7 +134,8 @@ Finding alone_finding(const Inquiry& inquiry, const MetricSet& metrics, const Ou
 
 Finding untold_finding(const Inquiry& inquiry, const MetricSet& metrics, const Evidence& evidence) {
   Finding finding{.signature = {kCannotTell},
-                  .cause = {say(Say::never_told)},
+                  .cause = {say("The command could not tell about it, alone or beside metrics that pass. So "
+                                "it is left out, and not blamed.")},
                   .detail = CannotTell{names_of(metrics, inquiry.metrics)}};
   for (const Metric metric : metrics) evidence.add({metric}, finding);
   return finding;
@@ -148,6 +155,10 @@ std::vector<Finding> findings_of(const Inquiry& inquiry, const Solution& solutio
   if (!solution.untold.empty()) findings.push_back(untold_finding(inquiry, solution.untold, evidence));
 
   for (Finding& finding : findings) {
+    if (const Strings set = minimal_set_of(finding);
+        !set.empty() && inquiry.profiler.as_program() != nullptr && !inquiry.target.program.empty())
+      finding.reproducer =
+          inquiry.profiler.commands_for(inquiry.recipe_for(Stage::program, inquiry.items_of(set))).front();
     if (solution.behaviour.noisy || solution.behaviour.flaky)
       finding.background = solution.behaviour.background;
     std::sort(finding.evidence.begin(), finding.evidence.end());
@@ -178,10 +189,19 @@ Plan plan_of(const Inquiry& inquiry, const Solution& solution, Stage stage, cons
 Messages notes_on(const Behaviour& behaviour) {
   Messages notes;
   const RunCount good = behaviour.background;
-  if (behaviour.flaky) notes.push_back(say(Say::flaky, std::to_string(behaviour.repeat)));
+  if (behaviour.flaky)
+    notes.push_back(say(
+        "The failure is flaky: one set both passed and failed. A pass was believed only after {} in a row.",
+        std::to_string(behaviour.repeat)));
   if (behaviour.noisy)
-    notes.push_back(say(Say::stray_failures, std::to_string(good.failures), count_of(good.runs, "run")));
-  if (behaviour.non_monotonic) notes.push_back(say(Say::not_monotonic));
+    notes.push_back(
+        say("Sets that are known to be good failed in {} of {}. Such failures were not counted against any "
+            "metric.",
+            std::to_string(good.failures), count_of(good.runs, "run")));
+  if (behaviour.non_monotonic)
+    notes.push_back(
+        say("Failure is not monotonic here: a set failed, and a larger one passed. Use the groups exactly as "
+            "they stand."));
   return notes;
 }
 
@@ -228,7 +248,7 @@ Finding finding_for_block(const Blocked& blocked, const RuleBase& rules) {
 
 Finding finding_for_bad_metrics(const Inquiry& inquiry, const Strings& names, const Outcome& outcome) {
   Finding finding = recast(inquiry, outcome, Category::bad_metric,
-                           say(names.size() == 1 ? Say::fails_alone : Say::each_fails_alone));
+                           names.size() == 1 ? say("It fails by itself.") : say("Each fails by itself."));
   finding.detail = FailsAlone{names};
   finding.nearest = nearest_names(inquiry, names);
   return finding;
@@ -244,7 +264,7 @@ Finding finding_for(const Inquiry& inquiry, const Outcome& outcome) {
 }
 
 Answer answer_of(const Inquiry& inquiry, const Solution& solution, Stage stage) {
-  const Evidence evidence(inquiry.executor);
+  const Evidence evidence(inquiry);
   Answer answer{.findings = findings_of(inquiry, solution, evidence),
                 .notes = notes_on(solution.behaviour),
                 .stop = solution.stop,

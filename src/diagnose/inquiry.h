@@ -1,5 +1,9 @@
-// What the phases of a diagnosis are given, and what they give back. None of them sees the report.
+// What the probes of a diagnosis are made with. None of its parts sees the report.
 #pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "probing/executor.h"
 
@@ -14,11 +18,21 @@ struct Inquiry {
   Executor& executor;
   const Strings& metrics;  // each item's spelling, sorted. It grows when an item is opened.
   Setting setting;
+  Recipe base;                  // what a probe of the program has besides its metrics
+  std::size_t first_probe = 0;  // earlier ones had another base, so they are no evidence about metrics
 
   Items items_of(const Strings& spellings) const { return items_for(target, spellings); }
   Items items_of(const MetricSet& set) const { return items_of(names_of(set, metrics)); }
-  TrialResult control(const Message& name, Trial trial) const {
-    return executor.control(profiler, name, std::move(trial));
+
+  Recipe recipe_for(Stage stage, Items items) const {
+    Recipe recipe = stage == Stage::program ? base : Recipe{.environment = base.environment};
+    recipe.stage = stage;
+    recipe.items = std::move(items);
+    return recipe;
+  }
+
+  TrialResult control(const Message& name, Recipe recipe, RunSettings settings = {}) const {
+    return executor.control(profiler, name, {std::move(recipe), std::move(settings)});
   }
 };
 
@@ -30,17 +44,14 @@ struct BrokenRun {
   bool one_pass_was_sampled = false;
 };
 
+// What a search of the metrics, or a whole diagnosis, has shown.
 struct Answer {
   std::vector<Finding> findings;  // the first gives the verdict
   std::optional<Plan> plan;
-  std::optional<BrokenRun> broken;  // for the next phase to look into
-  std::vector<Remedy> remedies;
-  std::vector<Remedy> failed_remedies;
-  std::vector<TrialResult> data;  // of the best remedy, for a job that collects
+  std::optional<BrokenRun> broken;  // for the next investigator to look into
   Messages notes;
   std::optional<Stop> stop;
   Strings smallest_failure;
-  std::vector<KernelSummary> kernels;
   std::vector<VersionTrial> versions;
 };
 

@@ -1,157 +1,131 @@
 #include "diagnose/other_profilers.h"
 
-#include <algorithm>
+#include <optional>
 #include <set>
+#include <string>
 
 #include "base/files.h"
-#include "profilers/external.h"
 #include "profilers/toolkit.h"
-#include "profilers/wrapper.h"
-#include "search/search.h"
 
 namespace metric_bisect {
 namespace {
 
 constexpr std::size_t kMostOtherVersions = 3;
 
-// CUPTI on the inquiry's device and program.
-class OwnCollector {
+// These runs need no GPU and only propose groups, so they stay out of the log.
+class ConfigurationOracle : public Oracle {
  public:
-  OwnCollector(const Inquiry& inquiry, const Selection& selection)
-      : inquiry_(inquiry),
-        target_{.devices = inquiry.target.devices,
-                .launcher = inquiry.target.launcher,
-                .program = unprofiled_command(inquiry.target),
-                .selection = selection,
-                .input_path = inquiry.target.input_path,
-                .input_name = inquiry.target.input_name,
-                .profiler_path = inquiry.target.helper_cupti} {
-    // Without a chip, CUPTI has already failed to see the device.
-    if (inquiry.target.chip.empty() || !backend_of(inquiry.target).command_line) return;
-    try {
-      profiler_ = open_profiler(target_, inquiry.tools);
-    } catch (const Blocked&) {
-      profiler_.reset();
+  ConfigurationOracle(const Inquiry& inquiry, Profiler& profiler, const Strings& names,
+                      std::optional<int> max_passes)
+      : inquiry_(inquiry), profiler_(profiler), names_(names), max_passes_(max_passes) {}
+
+  std::vector<Outcome> run(const std::vector<MetricSet>& sets, Step /*step*/) override {
+    std::vector<Outcome> outcomes;
+    for (const MetricSet& set : sets) {
+      const Trial trial{{.items = metric_items(names_of(set, names_))},
+                        {.timeout = inquiry_.tools.query_timeout}};
+      outcomes.push_back(within_pass_limit(inquiry_.executor.run(profiler_, trial).outcome, max_passes_));
     }
-  }
-
-  Profiler* profiler() const { return profiler_.get(); }
-  const Target& target() const { return target_; }
-
-  // Splits the recipe's items, with sections and their like opened, into groups that CUPTI can configure.
-  OnePassGroups groups_for(const Recipe& recipe, std::optional<int> max_passes) const {
-    OnePassGroups result;
-    const Strings names = known_metrics(recipe, result.left_over);
-    if (names.empty()) return result;
-    const Items items = metric_items(names);
-    ConfigurationOracle oracle(inquiry_, *profiler_, names, max_passes);
-    const Solution solution = search(oracle, {.items = items,
-                                              .order = first_metrics(items.size()).list(),
-                                              .limits_passes = max_passes.has_value(),
-                                              .explain_pass_limit = false,
-                                              .steadiness = Steadiness::steady});
-    for (const Group& group : solution.groups.value_or(std::vector<Group>{}))
-      result.groups.push_back(names_of(group.metrics, names));
-    append(result.left_over, names_of(solution.faults.failing_alone(), names));
-    return result;
+    return outcomes;
   }
 
  private:
-  // These runs need no GPU and only propose groups, so they stay out of the log.
-  class ConfigurationOracle : public Oracle {
-   public:
-    ConfigurationOracle(const Inquiry& inquiry, Profiler& profiler, const Strings& names,
-                        std::optional<int> max_passes)
-        : inquiry_(inquiry), profiler_(profiler), names_(names), max_passes_(max_passes) {}
-
-    std::vector<Outcome> run(const std::vector<MetricSet>& sets, Step /*step*/) override {
-      std::vector<Outcome> outcomes;
-      for (const MetricSet& set : sets) {
-        const Trial trial{.stage = Stage::configuration,
-                          .items = metric_items(names_of(set, names_)),
-                          .timeout = inquiry_.tools.query_timeout};
-        outcomes.push_back(within_pass_limit(inquiry_.executor.run(profiler_, trial).outcome, max_passes_));
-      }
-      return outcomes;
-    }
-
-   private:
-    const Inquiry& inquiry_;
-    Profiler& profiler_;
-    const Strings& names_;
-    std::optional<int> max_passes_;
-  };
-
-  // Sorted.
-  Strings known_metrics(const Recipe& recipe, Strings& unknown) const {
-    std::set<std::string> known;
-    for (const Item& item : inquiry_.items_of(inquiry_.metrics)) {
-      if (contains(recipe.remedy.missing_metrics, spelling_of(item))) continue;
-      Strings names = inquiry_.profiler.metrics_in(item);
-      if (names.empty()) names = {spelling_of(item)};
-      for (const auto& name : names) {
-        if (profiler_->catalog().knows(name)) {
-          known.insert(name);
-        } else if (!contains(unknown, name)) {
-          unknown.push_back(name);
-        }
-      }
-    }
-    return {known.begin(), known.end()};
-  }
-
   const Inquiry& inquiry_;
-  Target target_;
-  std::unique_ptr<Profiler> profiler_;
+  Profiler& profiler_;
+  const Strings& names_;
+  std::optional<int> max_passes_;
 };
+
+// Splits the items that are left, with sections and their like opened, into groups that CUPTI can configure.
+std::vector<Strings> groups_for_cupti(Case& state, const ProfilerChoice& choice,
+                                      std::optional<int> max_passes) {
+  const Inquiry& inquiry = state.inquiry;
+  // Without a chip, CUPTI has already failed to see the device.
+  if (inquiry.target.chip.empty() || !backend_of(inquiry.target).command_line) return {};
+  Profiler* cupti = nullptr;
+  try {
+    cupti = &state.open(choice).first;
+  } catch (const Blocked&) {
+    return {};
+  }
+  std::set<std::string> known;
+  for (const Item& item : inquiry.items_of(state.metrics_left())) {
+    Strings members = inquiry.profiler.metrics_in(item);
+    if (members.empty()) members = {spelling_of(item)};
+    std::erase_if(members, [&](const std::string& name) { return !cupti->catalog().knows(name); });
+    known.insert(members.begin(), members.end());
+  }
+  if (known.empty()) return {};
+  const Strings names(known.begin(), known.end());
+  const Items items = metric_items(names);
+  ConfigurationOracle oracle(inquiry, *cupti, names, max_passes);
+  const Solution solution = search(oracle, {.items = items,
+                                            .order = first_metrics(items.size()).list(),
+                                            .limits_passes = max_passes.has_value(),
+                                            .explain_pass_limit = false,
+                                            .steadiness = Steadiness::steady});
+  std::vector<Strings> groups;
+  for (const Group& group : solution.groups.value_or(std::vector<Group>{}))
+    groups.push_back(names_of(group.metrics, names));
+  return groups;
+}
 
 }  // namespace
 
-void try_own_collector(const Inquiry& inquiry, const Recipe& recipe, Workbench& bench) {
-  const ExternalProfiler* program = inquiry.profiler.as_program();
-  if (program == nullptr || !command_line_of(backend_of(inquiry.target)).has_table) return;
-  const std::optional<Selection> selection = program->selection_of(program->recipe_for(recipe.trial));
-  if (!selection) return;
-  const OwnCollector collector(inquiry,
-                               inquiry.target.typed_command.empty() ? inquiry.target.selection : *selection);
-  if (collector.profiler() == nullptr) return;
-  const OnePassGroups plan = collector.groups_for(recipe, std::nullopt);
-  if (plan.groups.empty()) return;
-
-  Recipe own{.trial = {.replay = Replay::application}, .groups = plan.groups, .remedy = recipe.remedy};
-  own.remedy.changes.push_back(say(Say::use_own_collector));
-  append(own.remedy.missing_metrics, plan.left_over);
-  bench.record(
-      bench.attempt(own, say(Say::control_own_collector), *collector.profiler(), collector.target()));
+Edits use_own_collector(Case& state, const Recipe& recipe) {
+  const Target& target = state.inquiry.target;
+  const ExternalProfiler* program = state.inquiry.profiler.as_program();
+  if (program == nullptr || !command_line_of(backend_of(target)).has_table) return {};
+  const std::optional<Selection> selection = program->selection_of(program->command_of(recipe));
+  if (!selection) return {};
+  const ProfilerChoice cupti{ProfilerKind::cupti, target.helper_cupti,
+                             state.typed() == nullptr ? target.selection : *selection};
+  Edit edit{.recipe = {.stage = Stage::program,
+                       .groups = groups_for_cupti(state, cupti, std::nullopt),
+                       .profiler = cupti,
+                       .environment = recipe.environment,
+                       .replay = Replay::application},
+            .changes = {say("Use metric-bisect's own collector, which never replays a kernel and takes about "
+                            "1 ms for a launch.")},
+            .name = say("metric-bisect's own collector")};
+  if (edit.recipe.groups.empty()) return {};
+  // Its selection has the command's filters, and it follows every process and range without being told.
+  for (const TypedOption& option : recipe.command.value_or(TypedCommand{}).options) {
+    const Grammar& grammar = program->grammar();
+    if (has_role(grammar.filters, option.name) || has_role(grammar.enablers, option.name) ||
+        option.name == "kill")
+      edit.respelt.push_back(option.text());
+  }
+  return {edit};
 }
 
-OnePassGroups propose_one_pass_groups(const Inquiry& inquiry, const Recipe& recipe) {
-  const OwnCollector collector(inquiry, {});
-  return collector.profiler() == nullptr ? OnePassGroups{} : collector.groups_for(recipe, 1);
+std::vector<Strings> one_pass_groups(Case& state) {
+  return groups_for_cupti(state, {ProfilerKind::cupti, state.inquiry.target.helper_cupti}, 1);
 }
 
-void try_other_versions(const Inquiry& inquiry, const Recipe& recipe, Workbench& bench) {
-  if (inquiry.profiler.as_program() == nullptr) return;
-  Strings paths = inquiry.job.other_versions;
-  append(paths, installed_versions(std::string(backend_of(inquiry.target).name)));
-  std::set<std::string> versions{inquiry.target.profiler_version};
+Edits use_other_versions(Case& state, const Recipe& recipe) {
+  const Target& own = state.inquiry.target;
+  if (!backend_of(own).command_line) return {};
+  Strings paths = state.inquiry.job.other_versions;
+  append(paths, installed_versions(std::string(backend_of(own).name)));
+  std::set<std::string> versions{own.profiler_version};
+  Edits edits;
   for (const auto& path : paths) {
-    if (versions.size() > kMostOtherVersions || bench.has_remedy_without_loss(recipe.remedy)) return;
-    if (same_file(path, inquiry.target.profiler_path)) continue;
-    Target target = inquiry.job.target;
-    target.profiler_path = path;
+    if (edits.size() == kMostOtherVersions || same_file(path, own.profiler_path)) continue;
     try {
-      const auto profiler = open_profiler(target, inquiry.tools);
+      Edit edit{.recipe = recipe, .name = say("another version")};
+      edit.recipe.profiler = {own.profiler, path, own.selection};
+      const auto [profiler, target] = state.open(*edit.recipe.profiler);
       if (!versions.insert(target.profiler_version).second) continue;
-      Recipe other = recipe;
-      if (other.trial.command) other.trial.command->profiler = profiler->as_program()->typed().profiler;
-      other.remedy.changes.push_back(
-          say(Say::use_other_version, backend_of(target).title, target.profiler_version));
-      bench.record(bench.attempt(other, say(Say::control_other_version), *profiler, target));
+      if (edit.recipe.command) edit.recipe.command->profiler = profiler.as_program()->typed().profiler;
+      edit.changes = {
+          say("Use {} {}, which is installed too.", backend_of(target).title, target.profiler_version)};
+      edits.push_back(std::move(edit));
     } catch (const Blocked&) {
       continue;
     }
   }
+  return edits;
 }
 
 }  // namespace metric_bisect

@@ -1,20 +1,18 @@
-// Remedies that use another profiler than the user's: our own collector, or another installed version.
+// Edits that use another profiler than the user's: our own collector, or another installed version.
 #pragma once
 
-#include "diagnose/workbench.h"
+#include <vector>
+
+#include "diagnose/case.h"
 
 namespace metric_bisect {
 
-// Each does nothing where there is no such profiler, or where it could not keep the user's filters.
-void try_own_collector(const Inquiry& inquiry, const Recipe& recipe, Workbench& bench);
-void try_other_versions(const Inquiry& inquiry, const Recipe& recipe, Workbench& bench);
+// Each gives none where there is no such profiler, or where it could not keep the user's filters.
+Edits use_own_collector(Case& state, const Recipe& recipe);
+Edits use_other_versions(Case& state, const Recipe& recipe);
 
-// The recipe's metrics in groups that CUPTI can collect in one pass each, and then those that it cannot. It
-// is a proposal for another profiler, and empty if CUPTI cannot say.
-struct OnePassGroups {
-  std::vector<Strings> groups;
-  Strings left_over;
-};
-OnePassGroups propose_one_pass_groups(const Inquiry& inquiry, const Recipe& recipe);
+// The metrics that are left, in groups that CUPTI can collect in one pass each. It is a proposal for another
+// profiler, and empty if CUPTI cannot say.
+std::vector<Strings> one_pass_groups(Case& state);
 
 }  // namespace metric_bisect

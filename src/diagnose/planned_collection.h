@@ -1,12 +1,11 @@
+// The command `collect`: a plan, and then the collector with no loop round it.
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "collect/joining.h"
 #include "model/report.h"
-#include "probing/job.h"
-#include "rules/rule_base.h"
-#include "tables/merge.h"
-#include "tables/trial_result.h"
 
 namespace metric_bisect {
 
@@ -14,25 +13,20 @@ struct CollectOptions {
   Replay replay = Replay::automatic;
   bool needs_time = false;  // the table is sorted by time, so that is collected too
   std::string native_folder;
-  // Holds the finished groups until all are done, where the job has no journal of its own.
-  std::string checkpoint;
-  std::optional<double> seconds_for_a_run;  // where a report has timed the program
+  // Where a job with no journal of its own saves its finished groups, if others are left. It ends in
+  // .journal.
+  std::string journal_stem;
 };
 
-struct Collection {
-  Merged merged;  // its problems are the data that was missed
-  Messages notes;
+struct PlannedCollection {
+  Collection collection;
   bool interrupted = false;
-  bool resumable = false;        // a rerun does only the groups that failed
-  std::string spent_checkpoint;  // to remove once the table is saved
+  std::string journal;  // with which the same command runs only the groups that are left
 };
-
-// The table of runs that a diagnosis has made already.
-Collection collection_of(std::vector<TrialResult> runs, const Target& target, const RuleBase& rules);
 
 // Runs each group of the report's plan on the job's target. Nothing of the report's own target is run. With
 // no report, it makes a plan for the job's metrics.
-Collection collect(const Job& job, const std::optional<Report>& report, CollectOptions options,
-                   const RuleBase& rules);
+PlannedCollection collect(const Job& job, const std::optional<Report>& report, const CollectOptions& options,
+                          const RuleBase& rules);
 
 }  // namespace metric_bisect

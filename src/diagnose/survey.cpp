@@ -13,8 +13,8 @@ namespace {
 constexpr std::int64_t kSampledLaunches = 2;
 constexpr std::uint64_t kLaunchesWorthSaving = 10;
 constexpr double kSecondsToShowLife = 3;
-// A program that lasts this long alone is left to the trace, which can tell whether it ever ends.
-constexpr double kSecondsAloneBeforeTrace = 10;
+// So that a trace which is cut short still shows the program's first kernels.
+constexpr std::int64_t kFewestTracedLaunches = 2000;
 // ncu would take over five hours for these, in one pass.
 constexpr std::int64_t kMostTracedLaunches = 1'000'000;
 
@@ -24,44 +24,30 @@ class Surveyor {
       : inquiry_(inquiry), request_(request), abilities_(inquiry.profiler.abilities()) {}
 
   Survey run() {
-    if (request_.is_known_to_run) {
-      trace();
-    } else if (inquiry_.target.selection.kill || request_.enough_launches) {
-      survey_until_killed();
+    const double seconds = trace();
+    if (abilities_.traces && survey_.trace.succeeded()) return survey_;
+    const bool is_killed = inquiry_.target.selection.kill || request_.enough_launches;
+    const TrialResult alone = run_alone(is_killed ? 2 * seconds + kSecondsToShowLife : 0);
+    if (alone.outcome.shows({kTimedOut})) {
+      survey_.no_end =
+          say("The program had not ended by itself after {}, and was waiting rather than working, as a "
+              "server does. If it is only slow, give --timeout.",
+              duration_of(alone.seconds));
     } else {
-      survey_to_the_end();
+      survey_.alone = alone.outcome;
     }
+    survey_.fails_only_when_rerun =
+        request_.has_ended_well && survey_.alone.failed() && !concerns_machine(survey_.alone.category);
     return survey_;
   }
 
  private:
-  void survey_until_killed() {
-    const double seconds = trace();
-    if (abilities_.traces && survey_.trace.succeeded()) return;
-    survey_.alone = run_alone(2 * seconds + kSecondsToShowLife).outcome;
-  }
-
-  void survey_to_the_end() {
-    const TrialResult first = run_alone(abilities_.traces ? kSecondsAloneBeforeTrace : 0);
-    if (first.outcome.shows({kTimedOut})) {
-      survey_.no_end = say(Say::still_running, duration_of(first.seconds));
-    } else {
-      survey_.alone = first.outcome;
-    }
-    if (!survey_.alone.succeeded()) return;
-    trace();
-    const bool was_cut_short =
-        abilities_.traces && first.seconds >= kSecondsAloneBeforeTrace && !survey_.no_end;
-    if (!was_cut_short || survey_.trace.succeeded()) return;
-    const Outcome whole = run_alone(0).outcome;
-    if (!whole.shows({kTimedOut})) survey_.alone = whole;
-  }
-
   // One failure that names no cause may be the machine's noise, so the program is blamed only for two.
   TrialResult run_alone(double enough_seconds) const {
     const auto run = [&] {
-      return inquiry_.control(say(Say::control_alone),
-                              {.stage = Stage::alone, .enough_seconds = enough_seconds});
+      return inquiry_.control(say("program alone"),
+                              {.stage = Stage::alone, .environment = request_.environment},
+                              {.enough_seconds = enough_seconds});
     };
     TrialResult first = run();
     const Outcome& outcome = first.outcome;
@@ -74,10 +60,11 @@ class Surveyor {
   double trace() {
     if (!abilities_.traces) return 0;
     const Selection& selection = inquiry_.target.selection;
-    const std::int64_t most = request_.enough_launches.value_or(kMostTracedLaunches);
-    Trial trial{.stage = Stage::trace, .kill = true};
+    const std::int64_t most =
+        std::max(request_.enough_launches.value_or(kMostTracedLaunches), kFewestTracedLaunches);
+    Recipe trial{.stage = Stage::trace, .environment = request_.environment, .kill = true};
     if (!selection.launch_count) trial.window = LaunchWindow{0, most};
-    const TrialResult result = inquiry_.control(say(Say::control_trace), trial);
+    const TrialResult result = inquiry_.control(say("program traced, no metrics"), trial);
     const Census census = result.census.value_or(Census{});
     survey_.facts.kernels = result.kernels;
     std::stable_sort(survey_.facts.kernels.begin(), survey_.facts.kernels.end(),
@@ -86,18 +73,22 @@ class Surveyor {
 
     const bool reached_limit = trial.window && census.chosen >= static_cast<std::uint64_t>(most);
     if (result.outcome.shows({kTimedOut})) {
-      survey_.no_end = say(Say::still_running, duration_of(result.seconds));
+      survey_.no_end =
+          say("The program had not ended by itself after {}, and was waiting rather than working, as a "
+              "server does. If it is only slow, give --timeout.",
+              duration_of(result.seconds));
     } else {
       survey_.trace = result.outcome;
     }
     if (reached_limit && !request_.enough_launches)
-      survey_.no_end = say(Say::still_launching, with_commas(static_cast<std::size_t>(most)));
+      survey_.no_end =
+          say("The program had not ended after {} launches.", with_commas(static_cast<std::size_t>(most)));
     if (result.outcome.succeeded() && !reached_limit && !selection.kill && census.launches > 0)
       survey_.facts.census = census;
 
     const bool is_repetitive = census.chosen > census.shapes * kSampledLaunches + kLaunchesWorthSaving;
     if (abilities_.samples_kernels && is_repetitive && !selection.per_kernel && !selection.launch_count)
-      inquiry_.executor.sample(kSampledLaunches);
+      survey_.sample = kSampledLaunches;
     return result.seconds;
   }
 
@@ -119,11 +110,13 @@ std::optional<Finding> find_missing_input(const Inquiry& inquiry) {
   if (target.program.empty() || !target.input_path.empty() || is_launcher(unprofiled_command(target)))
     return std::nullopt;
   const Outcome outcome =
-      inquiry.control(say(Say::control_input), {.stage = Stage::alone, .offers_input = true}).outcome;
+      inquiry.control(say("program alone, given input"), {.stage = Stage::alone, .offers_input = true})
+          .outcome;
   if (!outcome.shows({kReadsInput})) return std::nullopt;
   Finding finding = finding_for(inquiry, outcome);
-  finding.cause = {say(Say::reads_input)};
-  Message fix{.kind = Say::give_input, .command = inquiry.job.invocation};
+  finding.cause = {
+      say("The program reads its standard input, and metric-bisect gives it none unless you name a file.")};
+  Message fix = say("Put the program's input in a file, and run:").with_command(inquiry.job.invocation);
   if (fix.command.size() >= 2) fix.command.insert(fix.command.begin() + 2, {"--stdin", "input.txt"});
   finding.fixes = {fix};
   return finding;

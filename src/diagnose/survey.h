@@ -1,6 +1,9 @@
 // Runs the program with no metrics, to learn whether it works, whether it ends, and what it launches.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "diagnose/inquiry.h"
 #include "profilers/correction.h"
 
@@ -10,18 +13,23 @@ struct Survey {
   // Each counts as a success if it was not run, or if the program only failed to end.
   Outcome alone;
   Outcome trace;
+  bool fails_only_when_rerun = false;
   ProgramFacts facts;  // its kernels come slowest first
   std::uint64_t launches = 0;
+  // How many launches of each kernel and shape a probe of metrics needs, where that is far fewer than all.
+  std::optional<std::int64_t> sample;
   // How the run was ended, if the program did not end by itself and nobody had asked to cut it short.
   std::optional<Message> no_end;
 };
 
 struct SurveyRequest {
-  bool is_known_to_run = false;  // a profiler has just run it to its end
+  bool has_ended_well = false;  // in an earlier probe
   // The user's command ends the program, so a trace of this many launches is enough.
   std::optional<std::int64_t> enough_launches;
+  Strings environment;
 };
 
+// One trace is enough where the program works.
 Survey survey_program(const Inquiry& inquiry, const SurveyRequest& request);
 
 // A finding if the program reads its standard input, and was given none.

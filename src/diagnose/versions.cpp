@@ -18,9 +18,10 @@ Trial trial_for(Profiler& profiler, const Job& job, const Target& target, String
     metrics = job.metrics.items.empty() ? profiler.catalog().unrelated_names(1)
                                         : resolve_spec(job.metrics, profiler);
   std::sort(metrics.begin(), metrics.end());
-  return {.stage = last_stage(target, profiler),
-          .items = items_for(target, metrics),
-          .timeout = job.timeout.value_or(kUntimedSeconds)};
+  return {{.stage = last_stage(target, profiler),
+           .items = items_for(target, metrics),
+           .profiler = ProfilerChoice{target.profiler, target.profiler_path}},
+          {.timeout = job.timeout.value_or(kUntimedSeconds)}};
 }
 
 void ask_version(const std::string& path, const std::vector<Question>& questions, const Job& job,
@@ -32,8 +33,7 @@ void ask_version(const std::string& path, const std::vector<Question>& questions
     const auto profiler = open_profiler(target, tools);
     for (; question != questions.end(); ++question) {
       const Outcome outcome =
-          executor.probe_version(*profiler, target, trial_for(*profiler, job, target, question->metrics))
-              .outcome;
+          executor.probe_version(*profiler, trial_for(*profiler, job, target, question->metrics)).outcome;
       question->answers->push_back({target.profiler_path, target.profiler_version, outcome});
     }
   } catch (const Blocked& blocked) {

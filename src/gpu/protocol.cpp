@@ -23,7 +23,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, chip, image_path, s
                                    sample_cycles, counter_files, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CatalogEntry, base, kind, device_level)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, chip, capability, refusal)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, calls, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, calls, seconds, grids)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
                                    registers, shared_memory, flags, launches, range, values)

@@ -9,7 +9,6 @@
 #include "diagnose/findings.h"
 #include "model/metric_name.h"
 #include "model/name_suggestion.h"
-#include "report/messages.h"
 #include "report/wording.h"
 
 namespace metric_bisect {
@@ -79,7 +78,7 @@ std::vector<MetricDetails> list_metrics(const Job& job, const RuleBase& rules, b
     for (std::size_t i = metrics.size(); i < names.size(); ++i) metrics.push_back({names[i]});
     if (!with_details || !profiler->abilities().configures) return metrics;
     for (MetricDetails& metric : metrics) {
-      const Trial trial{.items = metric_items({metric.name}), .timeout = tools.query_timeout};
+      const Trial trial{{.items = metric_items({metric.name})}, {.timeout = tools.query_timeout}};
       metric.replay_passes = profiler->run(trial).outcome.replay_passes;
     }
     return metrics;

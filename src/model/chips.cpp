@@ -149,11 +149,14 @@ std::string nearest_chip(std::string_view name, const Strings& listed_chips) {
 }
 
 Message who_supports(int capability) {
-  if (capability == 0) return say(Say::use_newer_toolkit);
-  if (capability < 50) return say(Say::use_cuda_11);
-  if (capability < 70) return say(Say::use_nvprof);
-  if (capability == 72) return say(Say::use_jetpack);
-  return say(capability < 75 ? Say::use_cuda_12 : Say::use_ncu);
+  if (capability == 0) return say("Use ncu or a CUPTI from a CUDA Toolkit that is newer than this GPU.");
+  if (capability < 50) return say("Use nvprof from CUDA 11 or earlier. CUDA 12 has dropped Kepler GPUs.");
+  if (capability < 70)
+    return say("Use nvprof, from CUDA 12 or earlier: it collects metrics below compute capability 7.5.");
+  if (capability == 72) return say("Use nvprof or ncu from the board's JetPack, as root.");
+  return capability < 75 ? say("Use nvprof or CUPTI from CUDA 12, or ncu 2025.2 or earlier.")
+                         : say("Use ncu, or a CUPTI from a CUDA Toolkit that is newer than this GPU. nvprof "
+                               "has no metrics for it.");
 }
 
 }  // namespace metric_bisect

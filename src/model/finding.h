@@ -98,6 +98,7 @@ struct Finding {
   RunCount own_runs;                  // of the minimal set
   RunCount background;                // of the sets that are known to be good
   std::vector<VersionTrial> versions;
+  Strings reproducer;  // the user's command, cut down to show just this
 
   template <class Detail>
   const Detail* as() const {

@@ -7,7 +7,6 @@
 #include <string>
 
 #include "base/enum_names.h"
-#include "model/message.h"
 
 namespace metric_bisect {
 
@@ -74,12 +73,22 @@ constexpr auto kLeftOutNames = enum_names<LeftOut>({{LeftOut::must_overlap, "mus
                                                     {LeftOut::graph_not_split, "graph-not-split"},
                                                     {LeftOut::graph_must_overlap, "graph-must-overlap"}});
 
+struct Message;
 Message describe_left_out(LeftOut reason, std::uint64_t launches);
 
 struct KernelSummary {
   std::string name;
   std::uint64_t calls = 0;
   double seconds = 0;
+  // Its launches in order, as runs of one grid. Past a limit, the last run stands for the latest.
+  std::vector<std::pair<std::string, std::uint64_t>> grids;
+
+  void add_launches(const std::string& grid, std::uint64_t count) {
+    constexpr std::size_t kMostRuns = 64;
+    if (!grids.empty() && grids.back().first == grid) return void(grids.back().second += count);
+    if (grids.size() == kMostRuns) grids.pop_back();
+    grids.emplace_back(grid, count);
+  }
 };
 
 // How much of the program a diagnosis profiled.

@@ -24,6 +24,7 @@ constexpr const char* kTooManyPasses = "too-many-passes";
 // The rules of other failures that are ours, and no profiler's.
 constexpr const char* kTimedOut = "timeout";
 constexpr const char* kReadsInput = "reads-input";
+constexpr const char* kFailsWhenRerun = "fails-when-rerun";
 constexpr const char* kKernelsMissed = "kernels-missed";
 constexpr const char* kLaunchesMissed = "launches-missed";
 constexpr const char* kNoValue = "no-value";

@@ -8,19 +8,27 @@
 
 namespace metric_bisect {
 
+// What was asked for, less what a run got.
+struct Losses {
+  Strings metrics;
+  Strings kernels;
+  Strings options;  // the user's, as typed. These change how the data is got, and not which.
+  Messages others;
+
+  bool lacks_data() const { return !metrics.empty() || !kernels.empty() || !others.empty(); }
+  bool empty() const { return !lacks_data() && options.empty(); }
+};
+
 struct Remedy {
   Messages changes;               // what it does otherwise than the user asked
   std::vector<Strings> commands;  // one for each run
   bool verified = false;          // probes ran just this, and got values
   std::vector<std::size_t> evidence;
-  Strings missing_metrics;
-  Strings missing_kernels;
-  Messages losses;  // what else it gives up
-  Outcome outcome;  // of a remedy that failed
+  Losses losses;
+  Messages additions;  // the options that its commands have for our sake
+  Outcome outcome;     // of a remedy that failed
   // The profiler would not take its options, so it was not tried.
   bool refused = false;
-
-  bool loses_nothing() const { return missing_metrics.empty() && missing_kernels.empty() && losses.empty(); }
 };
 
 }  // namespace metric_bisect

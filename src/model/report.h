@@ -62,7 +62,9 @@ struct ProbeRecord {
   Strings others;                  // metrics that a control took from outside the list
   Outcome outcome;
   double seconds = 0;
-  Strings command;  // for controls
+  Strings command;         // for controls
+  bool is_repeat = false;  // of a control that had passed
+  int program_runs = 0;    // of the user's program
 };
 
 struct Report {
@@ -90,6 +92,7 @@ struct Report {
   std::vector<ProbeRecord> probes;
   std::size_t resumed_probes = 0;
   double seconds = 0;
+  Strings files;  // that the profiler's command named, and that the best run has written
   bool redacted = false;
 };
 

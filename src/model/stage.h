@@ -7,6 +7,7 @@ namespace metric_bisect {
 // What a probe runs.
 enum class Stage {
   typed,          // the user's own profiler command
+  command_line,   // that command's options, with a program that does nothing
   alone,          // the program with no profiler
   trace,          // the program traced, with no metrics
   configuration,  // metrics configured, with no GPU
@@ -16,12 +17,17 @@ enum class Stage {
 };
 
 constexpr auto kStageNames = enum_names<Stage>({{Stage::typed, "typed"},
+                                                {Stage::command_line, "command-line"},
                                                 {Stage::alone, "alone"},
                                                 {Stage::trace, "trace"},
                                                 {Stage::configuration, "configuration"},
                                                 {Stage::builtin, "builtin"},
                                                 {Stage::program, "program"},
                                                 {Stage::version, "version"}});
+
+inline bool runs_the_program(Stage stage) {
+  return stage == Stage::typed || stage == Stage::alone || stage == Stage::trace || stage == Stage::program;
+}
 
 // The step that asked for a probe. --verbose shows it.
 enum class Step {

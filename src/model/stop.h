@@ -3,6 +3,7 @@
 
 #include <exception>
 
+#include "base/enum_names.h"
 #include "model/message.h"
 
 namespace metric_bisect {
@@ -20,12 +21,27 @@ enum class StopReason {
   stray_failure,
   every_control_failed,
   machine_changed,
-  stored,  // the detail is the sentence of a saved report
+  stored,  // an older report has only its sentence
 };
+constexpr auto kStopReasonNames =
+    enum_names<StopReason>({{StopReason::interrupted, "interrupted"},
+                            {StopReason::probe_budget, "probe-budget"},
+                            {StopReason::time_budget, "time-budget"},
+                            {StopReason::launcher_failed, "launcher-failed"},
+                            {StopReason::file_error, "file-error"},
+                            {StopReason::command_could_not_tell, "command-could-not-tell"},
+                            {StopReason::proof_could_not_tell, "proof-could-not-tell"},
+                            {StopReason::no_minimal_set, "no-minimal-set"},
+                            {StopReason::contradictions, "contradictions"},
+                            {StopReason::stray_failure, "stray-failure"},
+                            {StopReason::every_control_failed, "every-control-failed"},
+                            {StopReason::machine_changed, "machine-changed"},
+                            {StopReason::stored, "not-recorded"}});
 
 struct Stop {
   StopReason reason = StopReason::interrupted;
   Argument detail;
+  std::optional<Argument> saved_sentence;  // of a report that was read back
 
   // The probes so far are good, and more of them would finish the work.
   bool can_be_resumed() const {
@@ -34,6 +50,9 @@ struct Stop {
            reason == StopReason::file_error;
   }
 };
+
+std::string to_text(const Stop& stop);
+Stop redacted(Stop stop);
 
 // Thrown where no more probes may run. Each phase catches it, and returns what it has proved along with the
 // stop.

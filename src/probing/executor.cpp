@@ -17,35 +17,18 @@ namespace {
 
 constexpr std::size_t kMostItemsInLoggedCommand = 5000;
 
-std::string key_of(const Trial& trial, const Strings& typed_command) {
-  std::string key =
-      fmt::format("{}/{}", kStageNames.of(trial.stage), fingerprint_of(spellings_of(trial.items)));
-  if (trial.stage == Stage::trace) return key;
-  if (trial.window) key += fmt::format("/{}+{}", trial.window->skip, trial.window->count);
-  if (trial.per_kernel) key += fmt::format("/sample{}", *trial.per_kernel);
-  if (trial.replay == Replay::application) key += "/application";
-  // Stored journals have keys without what follows, so each part is there only where it is used.
-  if (!trial.only_kernels.empty()) key += "/only-" + fingerprint_of(trial.only_kernels);
-  if (!trial.skipped_kernels.empty()) key += "/without-" + fingerprint_of(trial.skipped_kernels);
-  if (trial.command && trial.command->words() != typed_command)
-    key += "/" + fingerprint_of(trial.command->words());
-  if (trial.kill) key += "/kill";
-  if (trial.first_launch_only) key += "/first";
-  return trial.offers_input ? key + "/input" : key;
-}
-
-std::string prefix_for(const Target& other) {
-  return fmt::format("version/{}/", fingerprint_of({other.profiler_path, other.profiler_version}));
-}
+constexpr double kLeastQuerySeconds = 10;
+constexpr double kUsualQuerySeconds = 120;
 
 // What a run that hangs is given.
 double time_allowed(const Trial& trial) {
-  return trial.patience > 0 ? std::min(trial.patience, trial.timeout) : trial.timeout;
+  return trial.settings.patience > 0 ? std::min(trial.settings.patience, trial.settings.timeout)
+                                     : trial.settings.timeout;
 }
 
 // A stored timeout says nothing about a run that is given longer, and a journal has no values of a probe.
 bool holds_for(const TrialResult& stored, const Trial& trial) {
-  if (stored.outcome.succeeded()) return !trial.keep_table;
+  if (stored.outcome.succeeded()) return !trial.settings.keep_table && !trial.settings.keep_files;
   const double allowed = stored.timeout > 0 ? stored.timeout : stored.seconds;
   return !stored.outcome.shows({kTimedOut}) || time_allowed(trial) <= allowed;
 }
@@ -81,49 +64,44 @@ std::optional<Stop> stop_of(const std::function<void()>& work) {
   }
 }
 
-void Executor::record_in(Journal& journal, Strings& metrics) {
-  journal_ = &journal;
-  metrics_ = &metrics;
+Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
+  return {rules, runner, std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds)};
 }
 
 void Executor::add_items(const Strings& spellings) {
-  INVARIANT(metrics_ != nullptr);
-  const Strings before = *metrics_;
-  std::set<std::string> all(before.begin(), before.end());
-  all.insert(spellings.begin(), spellings.end());
-  metrics_->assign(all.begin(), all.end());
+  const Strings before = log_.metrics;
+  Strings& all = log_.metrics;
+  append(all, spellings);
+  std::sort(all.begin(), all.end());
+  all.erase(std::unique(all.begin(), all.end()), all.end());
   for (ProbeRecord& probe : log_.probes)
-    probe.set = MetricRanges(positions_of(names_of(probe.set.expand(), before), *metrics_));
-}
-
-void Executor::adopt(const Trial& trial) {
-  adopted_ = trial;
-  first_comparable_probe_ = log_.probes.size();
+    probe.set = MetricRanges(positions_of(names_of(probe.set.expand(), before), all));
 }
 
 double Executor::patience_for(const Trial& trial) const {
   // A command of the user's measures what the list holds.
-  const bool has_own_items = trial.stage == Stage::typed && trial.items.empty() && metrics_ != nullptr;
-  return timeouts_.patience_for(trial, has_own_items ? items_for(job_.target, *metrics_) : trial.items);
+  const bool has_own_items = trial.recipe.stage == Stage::typed;
+  return timeouts_.patience_for(trial,
+                                has_own_items ? items_for(job_.target, log_.metrics) : trial.recipe.items);
 }
 
 std::vector<TrialResult> Executor::probe(Profiler& profiler, std::vector<Trial> trials, Step step) {
   return probe_all(profiler, std::move(trials), {step});
 }
 
-TrialResult Executor::control(Profiler& profiler, const Message& name, Trial trial, const Target* other) {
-  const Stage stage = trial.stage;
-  const bool is_typical = other == nullptr && !trial.first_launch_only && !trial.offers_input;
-  const Purpose purpose{Step::control, name, other == nullptr ? "" : prefix_for(*other)};
+TrialResult Executor::control(Profiler& profiler, const Message& name, Trial trial, Step step) {
+  const Recipe& recipe = trial.recipe;
+  const Stage stage = recipe.stage;
+  const bool is_typical = !recipe.profiler && !recipe.first_launch_only && !recipe.offers_input;
+  const Purpose purpose{step, name};
   TrialResult result = std::move(probe_all(profiler, {std::move(trial)}, purpose).front());
   if (result.outcome.succeeded() && is_typical) timeouts_.learn_from_control(stage, result.seconds);
   if (stage == Stage::trace) timeouts_.learn_from_trace(result);
   return result;
 }
 
-TrialResult Executor::probe_version(Profiler& profiler, const Target& version, Trial trial) {
-  return probe_all(profiler, {std::move(trial)}, {.step = Step::version, .key_prefix = prefix_for(version)})
-      .front();
+TrialResult Executor::probe_version(Profiler& profiler, Trial trial) {
+  return probe_all(profiler, {std::move(trial)}, {Step::version}).front();
 }
 
 TrialResult Executor::run(Profiler& profiler, const Trial& trial) const {
@@ -148,9 +126,10 @@ std::vector<TrialResult> Executor::probe_all(Profiler& profiler, std::vector<Tri
   const std::size_t allowed =
       std::min(trials.size(), job_.max_probes.value_or(SIZE_MAX) - log_.probes.size());
   if (job_.on_progress && allowed > 0)
-    job_.on_progress({log_.probes.size(), trials[0].stage, purpose.control, trials[0].items.size()});
+    job_.on_progress(
+        {log_.probes.size(), trials[0].recipe.stage, purpose.control, trials[0].recipe.items.size()});
   std::vector<Pending> batch;
-  for (std::size_t i = 0; i < allowed; ++i) batch.push_back(prepare(std::move(trials[i]), purpose));
+  for (std::size_t i = 0; i < allowed; ++i) batch.push_back(prepare(std::move(trials[i])));
 
   std::optional<Stop> stop = execute_all(profiler, batch);
   if (!stop && allowed < trials.size()) stop = {StopReason::probe_budget};
@@ -163,23 +142,19 @@ std::vector<TrialResult> Executor::probe_all(Profiler& profiler, std::vector<Tri
   return results;
 }
 
-Executor::Pending Executor::prepare(Trial trial, const Purpose& purpose) {
-  if (trial.stage == Stage::program && purpose.key_prefix.empty()) {
-    if (!trial.command) trial.command = adopted_.command;
-    if (!trial.window) trial.window = adopted_.window;
-    trial.kill = trial.kill || adopted_.kill;
+Executor::Pending Executor::prepare(Trial trial) {
+  if (trial.settings.timeout <= 0) {
+    trial.settings.patience = patience_for(trial);
+    trial.settings.timeout = timeouts_.limit_for(trial, traced_launches_);
   }
-  if (trial.stage == Stage::program && !trial.window && !trial.is_whole && !trial.first_launch_only)
-    trial.per_kernel = per_kernel_;
-  if (trial.timeout <= 0) {
-    trial.patience = patience_for(trial);
-    trial.timeout = timeouts_.limit_for(trial, traced_launches_);
-  }
-  std::string key = purpose.key_prefix + key_of(trial, job_.target.typed_command);
+  std::string key = key_of(trial.recipe);
   key += fmt::format("#{}", ++occurrences_[key]);
   std::optional<TrialResult> stored = journal_ == nullptr ? std::nullopt : journal_->take_result(key);
   if (stored && !holds_for(*stored, trial)) stored.reset();
-  if (stored) ++log_.resumed;
+  if (stored) {
+    ++log_.resumed;
+    stored->program_runs = 0;
+  }
   return {std::move(trial), std::move(key), std::move(stored)};
 }
 
@@ -187,7 +162,7 @@ std::optional<Stop> Executor::execute_all(Profiler& profiler, std::vector<Pendin
   if (batch.empty()) return std::nullopt;
   try {
     return stop_of([&] {
-      run_side_by_side(batch.size(), width_of(job_, batch[0].trial.stage),
+      run_side_by_side(batch.size(), width_of(job_, batch[0].trial.recipe.stage),
                        [&](std::size_t index, std::size_t slot) { execute(profiler, batch[index], slot); });
     });
   } catch (const UserError& error) {
@@ -203,9 +178,9 @@ void Executor::execute(Profiler& profiler, Pending& pending, std::size_t slot) {
   if (pending.result) return;
   const double left = job_.max_seconds.value_or(std::numeric_limits<double>::max()) - seconds_since(start_);
   if (left <= 0) throw Stopped({StopReason::time_budget});
-  const double timeout = pending.trial.timeout;
-  pending.trial.slot += slot;
-  pending.trial.timeout = std::min(timeout, left);
+  const double timeout = pending.trial.settings.timeout;
+  pending.trial.settings.slot += slot;
+  pending.trial.settings.timeout = std::min(timeout, left);
   TrialResult result = run(profiler, pending.trial);
   if (result.outcome.shows({kTimedOut})) {
     // A probe that the budget cut short did not hang.
@@ -213,15 +188,15 @@ void Executor::execute(Profiler& profiler, Pending& pending, std::size_t slot) {
     result.timeout = time_allowed(pending.trial);
   }
   // A run that keeps its table returns when it is interrupted, with no outcome.
-  if (pending.trial.keep_table) throw_if_interrupted();
+  if (pending.trial.settings.keep_table) throw_if_interrupted();
   Table table = std::exchange(result.table, {});
-  if (pending.trial.items.size() > kMostItemsInLoggedCommand ||
-      (pending.trial.items.size() > 1 && !pending.trial.is_whole))
+  if (pending.trial.recipe.items.size() > kMostItemsInLoggedCommand ||
+      (pending.trial.recipe.items.size() > 1 && !pending.trial.settings.is_whole))
     result.command.clear();
   // The result stands even if the journal cannot take it.
   TrialResult& kept = pending.result.emplace(std::move(result));
   if (journal_ != nullptr) journal_->add(pending.key, kept);
-  if (pending.trial.keep_table) kept.table = std::move(table);
+  if (pending.trial.settings.keep_table) kept.table = std::move(table);
 }
 
 void Executor::log(const Pending& pending, TrialResult& result, const Purpose& purpose) {
@@ -231,21 +206,27 @@ void Executor::log(const Pending& pending, TrialResult& result, const Purpose& p
     recent_failures_.push_back(pending.key);
     if (!result.last_kernel.empty()) last_kernel_to_fail_ = result.last_kernel;
   } else if (!is_version) {
-    if (!trial.items.empty()) recent_failures_.clear();
+    if (!trial.recipe.items.empty()) recent_failures_.clear();
     timeouts_.learn_from_success(trial, result.seconds,
                                  job_.target.needs_gpu ? result.outcome.replay_passes : std::nullopt);
   }
   if (!purpose.control) result.outcome = within_pass_limit(result.outcome, job_.max_passes);
 
-  const Strings none;
-  const Strings& metrics = metrics_ == nullptr ? none : *metrics_;
-  const Strings names = spellings_of(trial.items);
-  ProbeRecord record{.stage = is_version ? Stage::version : trial.stage,
+  const Strings& metrics = log_.metrics;
+  const bool measures_the_list = trial.recipe.stage == Stage::typed && trial.settings.is_whole &&
+                                 job_.metrics.items.empty() && log_.probes.empty();
+  const Strings names = measures_the_list ? metrics : spellings_of(trial.recipe.items);
+  result.probe = log_.probes.size();
+  ProbeRecord record{.stage = is_version ? Stage::version : trial.recipe.stage,
                      .control = purpose.control,
                      .set = MetricRanges(positions_of(names, metrics)),
                      .outcome = result.outcome,
                      .seconds = result.seconds,
-                     .command = purpose.control ? result.command : Strings{}};
+                     .command = purpose.control ? result.command : Strings{},
+                     .is_repeat = purpose.control && purpose.step == Step::confirmation,
+                     .program_runs = job_.target.program.empty() || !runs_the_program(trial.recipe.stage)
+                                         ? 0
+                                         : result.program_runs};
   record.outcome.suspects = {};
   if (record.set.size() < names.size())
     std::set_difference(names.begin(), names.end(), metrics.begin(), metrics.end(),
@@ -261,13 +242,15 @@ void Executor::note_coverage(const Trial& trial, const TrialResult& result) {
   const Census census = result.census.value_or(Census{});
   // A graph that loops is one launch to the program, and many kernels to the trace.
   const std::uint64_t traced = std::max(census.launches, launches_of(result.kernels));
-  if (trial.stage == Stage::trace && traced > 0) traced_launches_ = traced;
-  const bool profiled_program = (trial.stage == Stage::program || trial.stage == Stage::typed) &&
-                                !trial.window && !trial.first_launch_only && trial.only_kernels.empty();
+  if (trial.recipe.stage == Stage::trace && traced > 0) traced_launches_ = traced;
+  const bool profiled_program =
+      (trial.recipe.stage == Stage::program || trial.recipe.stage == Stage::typed) && !trial.recipe.window &&
+      !trial.recipe.first_launch_only && trial.recipe.only_kernels.empty();
   if (profiled_program && result.outcome.succeeded() && result.census) profiled_launches_ = census.profiled;
   // A trace that was cut short does not say how many launches there are.
-  if (trial.stage == Stage::trace)
-    is_trace_whole_ = !trial.window || census.chosen < static_cast<std::uint64_t>(trial.window->count);
+  if (trial.recipe.stage == Stage::trace)
+    is_trace_whole_ =
+        !trial.recipe.window || census.chosen < static_cast<std::uint64_t>(trial.recipe.window->count);
   if (traced_launches_ && profiled_launches_ && is_trace_whole_)
     log_.coverage = {*traced_launches_, *profiled_launches_};
   if (!profiled_program || !result.outcome.succeeded() || !traced_launches_) return;

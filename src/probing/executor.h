@@ -1,7 +1,10 @@
 // Every run of a profiler goes through here.
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,54 +18,52 @@ namespace metric_bisect {
 
 // How many trials of this stage may run at once.
 std::size_t width_of(const Job& job, Stage stage);
+
 // Turns a success that needs too many replay passes into a failure.
 Outcome within_pass_limit(Outcome outcome, std::optional<int> max_passes);
 
 // Does the work. Gives the stop, if a budget, an interrupt or a launcher that keeps failing ends it.
 std::optional<Stop> stop_of(const std::function<void()>& work);
 
+// Queries get a floor of their own, since a --timeout is chosen for probes.
+Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner);
+
 struct ProbeLog {
+  Strings metrics;  // the sorted list that the probes' sets point into
   std::vector<ProbeRecord> probes;
   std::size_t resumed = 0;
   Messages notes;
   std::optional<Coverage> coverage;
 };
 
-// A probe is looked up in the journal, kept within the budgets, given a timeout, and logged. Probes throw
-// Stopped at a budget, an interrupt, a launcher that keeps failing, or a file that cannot be written.
+// A probe is looked up in the journal, kept within the budgets, given a timeout, and logged. Its recipe is
+// never changed. Probes throw Stopped at a budget, an interrupt, a launcher that keeps failing, or a file
+// that cannot be written.
 class Executor {
  public:
   Executor(const Job& job, Runner& runner)
       : job_(job), runner_(runner), timeouts_(job.timeout, runs_elsewhere(job.target)) {}
 
-  // Both must outlive it. `metrics` is the sorted list that the log's sets point into.
-  void record_in(Journal& journal, Strings& metrics);
-  // Adds to that list, which moves the positions in it.
+  // It must outlive the executor.
+  void record_in(Journal& journal) { journal_ = &journal; }
+  // Adds to the log's list of metrics, which moves the positions in it.
   void add_items(const Strings& spellings);
 
   std::vector<TrialResult> probe(Profiler& profiler, std::vector<Trial> trials, Step step);
-  // The pass limit does not apply to a control, and its time sets later timeouts.
-  // `other` is the profiler's target, where that is not the job's own.
-  TrialResult control(Profiler& profiler, const Message& name, Trial trial, const Target* other = nullptr);
-  TrialResult probe_version(Profiler& profiler, const Target& version, Trial trial);
-  // A run for its data, with its own timeout and no log. Threads may call it. Throws Interrupted and
-  // LauncherFailed.
+  // A probe with a name. The pass limit does not apply to it, and its time sets later timeouts.
+  TrialResult control(Profiler& profiler, const Message& name, Trial trial, Step step = Step::control);
+  TrialResult probe_version(Profiler& profiler, Trial trial);
+
+  // A run with its own timeout and no log. Threads may call it. Throws Interrupted and LauncherFailed.
   TrialResult run(Profiler& profiler, const Trial& trial) const;
 
   // Makes a resumed run try again the failures since the last success.
   void distrust_recent_failures();
-  // From now on, a probe of the program profiles only this many launches of each kernel and shape.
-  void sample(std::optional<std::int64_t> per_kernel) { per_kernel_ = per_kernel; }
-  bool is_sampling() const { return per_kernel_.has_value(); }
-
-  // From now on, a probe of the program has this trial's command and window, unless it has its own.
-  void adopt(const Trial& trial);
-  // Earlier probes ran another command, so they are no evidence about metrics.
-  std::size_t first_comparable_probe() const { return first_comparable_probe_; }
   double patience_for(const Trial& trial) const;
   // The kernel that was being profiled when a probe last failed, or empty.
   const std::string& last_kernel_to_fail() const { return last_kernel_to_fail_; }
 
+  const Strings& metrics() const { return log_.metrics; }
   const std::vector<ProbeRecord>& probes() const { return log_.probes; }
   ProbeLog take_log() { return std::move(log_); }
 
@@ -70,7 +71,6 @@ class Executor {
   struct Purpose {
     Step step = Step::control;
     std::optional<Message> control;
-    std::string key_prefix;
   };
   struct Pending {
     Trial trial;
@@ -79,7 +79,7 @@ class Executor {
   };
 
   std::vector<TrialResult> probe_all(Profiler& profiler, std::vector<Trial> trials, const Purpose& purpose);
-  Pending prepare(Trial trial, const Purpose& purpose);
+  Pending prepare(Trial trial);
   std::optional<Stop> execute_all(Profiler& profiler, std::vector<Pending>& batch);
   void execute(Profiler& profiler, Pending& pending, std::size_t slot);
   void log(const Pending& pending, TrialResult& result, const Purpose& purpose);
@@ -89,17 +89,13 @@ class Executor {
   Runner& runner_;
   Timeouts timeouts_;
   Journal* journal_ = nullptr;
-  Strings* metrics_ = nullptr;
   ProbeLog log_;
   Clock::time_point start_ = Clock::now();
   std::map<std::string, int> occurrences_;
   Strings recent_failures_;
-  std::optional<std::int64_t> per_kernel_;
   std::optional<std::uint64_t> traced_launches_;
   std::optional<std::uint64_t> profiled_launches_;
   bool is_trace_whole_ = true;
-  Trial adopted_;
-  std::size_t first_comparable_probe_ = 0;
   std::string last_kernel_to_fail_;
 };
 

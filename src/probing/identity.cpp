@@ -19,20 +19,11 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kLargestHashedFile = 64 * limits::kMebibyte;
 
-// This text is in stored journals, so it cannot change. code_files_of covers the files that it misses.
-std::string describe_program(const Strings& words) {
-  std::string description = shell_join(words);
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    if (i > 0 && !words[i].ends_with(".py") && !words[i].ends_with(".sh")) continue;
-    const std::string path = i == 0 ? find_program(words[i]) : words[i];
-    std::error_code error;
-    const auto size = fs::file_size(path, error);
-    if (error) continue;
-    description += fmt::format(" [{}]", size > kLargestHashedFile
-                                            ? std::to_string(size)
-                                            : fingerprint(read_if_present(path, kLargestHashedFile)));
-  }
-  return description;
+std::string fingerprint_of_file(const std::string& path) {
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  if (size <= kLargestHashedFile) return fingerprint(read_if_present(path, kLargestHashedFile));
+  return fmt::format("{} {}", size, fs::last_write_time(path, error).time_since_epoch().count());
 }
 
 // Every stored journal has the first two filters. The others are there only where they are used.
@@ -44,8 +35,7 @@ std::string describe_selection(const Target& target) {
                         selection.per_kernel.value_or(-1), shell_join(selection.nvtx_include),
                         selection.profile_from_start, selection.kill);
   }
-  if (!target.input_path.empty())
-    text += " input " + fingerprint(read_if_present(target.input_path, kLargestHashedFile));
+  if (!target.input_path.empty()) text += " input " + fingerprint_of_file(target.input_path);
   return text;
 }
 
@@ -59,13 +49,6 @@ bool is_code(const std::string& path, const std::string& word_before) {
          RE2::PartialMatch(word_before, interpreter);
 }
 
-std::string fingerprint_of_file(const std::string& path) {
-  std::error_code error;
-  const auto size = fs::file_size(path, error);
-  if (size <= kLargestHashedFile) return fingerprint(read_if_present(path, kLargestHashedFile));
-  return fmt::format("{} {}", size, fs::last_write_time(path, error).time_since_epoch().count());
-}
-
 }  // namespace
 
 Journal::Identity identity_of(const Target& target) {
@@ -76,7 +59,7 @@ Journal::Identity identity_of(const Target& target) {
   return {
       {"target", backend.is_users_command ? "--run " + target.run : profiler},
       {"availability image", image_matters ? fingerprint(target.availability) : ""},
-      {"program", describe_program(target.program)},
+      {"program", shell_join(target.program)},
       {"profiler command", shell_join(target.typed_command)},
       {"kernel filter", describe_selection(target)},
       {"version of CUPTI or the profiler",

@@ -41,6 +41,7 @@ struct CommandLine {
   // Finds its mark in a log, and captures the profiled command if the log gives that.
   const char* log_pattern = "";
   std::string_view refusal_rule;  // the rule for an option that it does not accept
+  bool adds_extension = true;     // to the name of its report
   bool has_table = true;          // a run gives values for each launch
   bool lists_any_chip = false;    // with no GPU
   std::vector<NeededFolder> (*needed_folders)(Version version) = nullptr;

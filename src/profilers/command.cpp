@@ -93,17 +93,17 @@ class UserCommand : public Profiler {
   }
 
   TrialResult run(const Trial& trial) override {
-    const Strings names = spellings_of(trial.items);
+    const Strings names = spellings_of(trial.recipe.items);
     std::optional<ScratchFolder> folder;
     std::string file;
     if (contains(target_.run, kFile))
       file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(names, "\n") + "\n");
     Command command = shell_command_for(target_.run, join(names, ","), file);
-    command.environment.merge(pin_device(target_, trial.slot));
+    command.environment.merge(pin_device(target_, trial.settings.slot));
     command.input_path = target_.input_path;
     PrintedTables printed({});
     Observation observation =
-        observe(tools_, command, trial, {.on_stream = trial.keep_table ? printed.sink() : nullptr});
+        observe(tools_, command, trial, {.on_stream = trial.settings.keep_table ? printed.sink() : nullptr});
     Ending& ending = observation.finished.ending;
     ending = seen_through_shell(ending);
     TrialResult result = result_of(observation, command);
@@ -113,7 +113,7 @@ class UserCommand : public Profiler {
       result.outcome =
           failure(Category::setup, {"cannot-start", std::to_string(status)}, result.outcome.message);
     }
-    if (trial.keep_table) {
+    if (trial.settings.keep_table) {
       CsvReading reading = printed.finish();
       result.table = std::move(reading.table);
       result.problems = std::move(reading.problems);

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "model/finding.h"
 #include "model/launches.h"
 #include "model/message.h"
 #include "profilers/typed_command.h"
@@ -18,8 +19,14 @@ struct ProgramFacts {
 struct Correction {
   TypedCommand command;
   Message change;
-  Messages cause;   // why the command failed, if this change mends it
-  Messages losses;  // what it gives up
+  Messages cause;                  // why the command failed, if this change mends it
+  Messages losses;                 // what it gives up, besides the options that it drops
+  bool asks_for_the_same = false;  // the options that it changes still mean what the user meant
+  bool is_guess = false;           // no fact speaks against the option, but it often is the cause
+  std::optional<Breakage> breakage;
+
+  Correction as_the_same(bool is_so = true) const;
+  Correction as_guess() const;
 };
 
 using Corrections = std::vector<Correction>;
@@ -28,6 +35,10 @@ using Corrections = std::vector<Correction>;
 Corrections respellings(const Grammar& grammar, const TypedCommand& command, const TypedOption& option);
 // The candidate that the word is most likely a slip for. Empty if none is close.
 std::string likely_meant(std::string_view word, const Strings& candidates);
+// Whether the one can only be a slip for the other. Names that differ in a digit or in one changed letter,
+// such as attention_fwd and attention_bwd, may well be two things.
+bool is_plain_slip(std::string_view typed, std::string_view meant);
+
 // A few of the user's own names, for a sentence.
 Argument listed_names(const Strings& names);
 // With the option's value changed.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "collect/application_replay.h"
+#include "base/files.h"
 #include "model/chips.h"
 #include "process/interrupt.h"
 #include "profilers/devices.h"
@@ -11,7 +11,6 @@
 #include "profilers/observation.h"
 #include "profilers/process_replies.h"
 #include "profilers/worker.h"
-#include "tables/merge.h"
 #include "tables/quantity.h"
 
 namespace metric_bisect {
@@ -77,8 +76,12 @@ class Cupti : public Profiler {
     return metrics;
   }
 
-  Strings command_for(const Trial& trial) const override {
-    Strings words{"metric-bisect", "collect", "--metrics", join(spellings_of(trial.items), ",")};
+  // Our own `collect` makes its groups by itself.
+  std::vector<Strings> commands_for(const Recipe& recipe) const override {
+    if (target_.program.empty()) return {};
+    Strings metrics = spellings_of(recipe.items);
+    for (const Strings& group : recipe.groups) append(metrics, group);
+    Strings words{"metric-bisect", "collect", "--metrics", join(metrics, ",")};
     const auto add = [&](const char* option, const std::string& value) {
       if (!value.empty()) append(words, {option, value});
     };
@@ -86,32 +89,36 @@ class Cupti : public Profiler {
     add("--launcher", target_.launcher);
     if (!target_.devices.empty()) add("--device", std::to_string(target_.devices.front()));
     if (target_.samples()) add("--mode", std::string(kModeNames.of(target_.mode)));
-    if (trial.replay) add("--replay", std::string(kReplayNames.of(*trial.replay)));
-    append(words, selection_words(selection_for(target_, trial)));
+    if (recipe.replay) add("--replay", std::string(kReplayNames.of(*recipe.replay)));
+    append(words, selection_words(selection_for(target_, recipe)));
     add("--stdin", target_.input_name);
-    append(words, {"--out", "data.csv", "--"});
-    append(words, target_.program);
-    return words;
+    append(words, {"--out", fresh_path("data", ".csv"), "--"});
+    append(words, in_environment(recipe, target_.program));
+    return {words};
   }
 
   TrialResult run(const Trial& trial) override {
-    if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace) return run_traced(target_, tools_, trial, workers_.library());
-    if (trial.stage == Stage::builtin) return collect_builtin(trial);
+    if (trial.recipe.stage == Stage::alone) return run_alone(target_, tools_, trial);
+    if (trial.recipe.stage == Stage::trace) return run_traced(target_, tools_, trial, workers_.library());
+    if (trial.recipe.stage == Stage::builtin) return collect_builtin(trial);
     // Rotation's metrics are several groups, which need not be configurable as one.
-    if (trial.replay == Replay::rotate || trial.pass) return collect_from_program(trial);
+    if (trial.recipe.replay == Replay::rotate || trial.recipe.pass) return collect_from_program(trial);
 
-    WorkerAnswer answer =
-        workers_.ask(request_for(Operation::configure, spellings_of(trial.items)), trial.timeout);
+    WorkerAnswer answer = workers_.ask(request_for(Operation::configure, spellings_of(trial.recipe.items)),
+                                       trial.settings.timeout);
     if (!answer.result.outcome.succeeded()) return answer.result;
     answer.result.outcome.replay_passes = answer.reply.passes;
-    if (trial.stage == Stage::configuration) return answer.result;
-    if (trial.replay == Replay::application) return replay_application(trial, answer.reply.passes);
+    if (trial.recipe.stage == Stage::configuration) return answer.result;
 
     TrialResult result = collect_from_program(trial);
     const bool has_only_graphs = result.table.rows.empty() && result.census &&
                                  result.census->left_out.contains(LeftOut::graph_not_replayed);
-    return has_only_graphs && !trial.replay ? replay_application(trial, answer.reply.passes) : result;
+    if (!has_only_graphs || trial.recipe.replay) return result;
+    // Kernel replay cannot repeat a graph, and one pass is enough to show that the metrics can be collected.
+    Trial one_pass = trial;
+    one_pass.recipe.replay = Replay::application;
+    one_pass.recipe.pass = 0;
+    return collect_from_program(one_pass);
   }
 
   std::vector<LaunchRecord> combine_passes(const Strings& metrics, const Strings& files,
@@ -136,7 +143,8 @@ class Cupti : public Profiler {
     try {
       return identify_devices(target_, workers_);
     } catch (Blocked& blocked) {
-      blocked.fixes.push_back(say(Say::check_a_chip));
+      blocked.fixes.push_back(
+          say("With no GPU, check a chip's configuration stage: metric-bisect diagnose --chip GH100"));
       throw;
     }
   }
@@ -194,33 +202,17 @@ class Cupti : public Profiler {
 
   TrialResult collect_from_program(const Trial& trial) {
     return run_injected(target_, tools_, trial, workers_.library(),
-                        request_for(Operation::collect, spellings_of(trial.items)));
-  }
-
-  // All the passes as one result.
-  TrialResult replay_application(const Trial& trial, int passes) {
-    ApplicationReplay replay(
-        *this, [this](const Trial& pass) { return run(pass); }, tools_.runner.scratch(), trial, passes);
-    double seconds = 0;
-    while (replay.has_more()) seconds += replay.run_next().seconds;
-    if (!trial.keep_table) throw_if_interrupted();
-    std::vector<TrialResult> runs = replay.finish();
-    std::vector<RunTable> tables;
-    for (TrialResult& run : runs) tables.push_back({.table = std::move(run.table)});
-    TrialResult result = std::move(runs.back());
-    result.table = merge(std::move(tables)).table;
-    result.seconds = seconds;
-    return result;
+                        request_for(Operation::collect, spellings_of(trial.recipe.items)));
   }
 
   TrialResult collect_builtin(const Trial& trial) {
-    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, spellings_of(trial.items)),
-                                            trial.timeout, pin_device(target_, trial.slot));
+    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, spellings_of(trial.recipe.items)),
+                                            trial.settings.timeout, pin_device(target_, trial.settings.slot));
     if (!answer.result.outcome.succeeded()) return answer.result;
-    answer.result.table.columns = columns_for(spellings_of(trial.items), answer.reply.units);
+    answer.result.table.columns = columns_for(spellings_of(trial.recipe.items), answer.reply.units);
     for (const LaunchRecord& launch : answer.reply.launches)
       answer.result.table.rows.push_back(row_of(launch));
-    answer.result.outcome = check_values(answer.result.table, spellings_of(trial.items));
+    answer.result.outcome = check_values(answer.result.table, spellings_of(trial.recipe.items));
     answer.result.outcome.replay_passes = answer.reply.passes;
     return answer.result;
   }

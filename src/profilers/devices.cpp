@@ -41,7 +41,8 @@ std::vector<DeviceFacts> survey_with_fitting_cupti(Target& target, Workers& work
     const WorkerAnswer other = workers.ask_once(request, Tools::kQuerySeconds);
     if (!other.result.outcome.succeeded() || !fits_driver(other.reply)) continue;
     target.notes.push_back(
-        say(Say::cupti_fitted, first.cupti_version,
+        say("CUPTI {} is too new for this driver, which supports CUDA {}, so this one is used: {}",
+            first.cupti_version,
             fmt::format("{}.{}", first.driver_cuda_version / 1000, first.driver_cuda_version / 10 % 100),
             private_text(workers.library())));
     target.helper_cupti = workers.library();

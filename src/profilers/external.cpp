@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <set>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/installation.h"
 #include "model/chips.h"
 #include "profilers/devices.h"
+#include "profilers/injection.h"
 #include "profilers/printed_tables.h"
 #include "profilers/profiler_log.h"
 #include "profilers/toolkit.h"
@@ -20,8 +23,11 @@ namespace metric_bisect {
 namespace {
 
 // Runs between the wrapper and the profiler, where the rank is known.
-constexpr const char* kRankScript =
-    R"(rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-${RANK:-${SLURM_PROCID:-}}}}}
+std::string rank_script() {
+  std::string rank;
+  for (auto names = kRankVariables.rbegin(); names != kRankVariables.rend(); ++names)
+    rank = fmt::format("${{{}:-{}}}", names->rank, rank);
+  return "rank=" + rank + R"(
 for word; do
   shift
   case $word in *@rank@*) word=${word%%@rank@*}rank$rank-$$${word#*@rank@} ;; esac
@@ -29,11 +35,25 @@ for word; do
 done
 exec "$@"
 )";
+}
+
+// The log that the user named gets what the profiler wrote to ours.
+void copy_logs(const ScratchFolder& folder, const std::string& place) {
+  if (!place.starts_with(folder.path())) return;
+  std::ofstream copy(std::filesystem::path(place).replace_filename(
+      replace_all(std::filesystem::path(place).filename(), "%", "")));
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
+    if (entry.path().extension() == ".log") copy << std::ifstream(entry.path()).rdbuf();
+  }
+}
 
 }  // namespace
 
 ExternalProfiler::ExternalProfiler(Target& target, const Tools& tools)
-    : target_(target), tools_(tools), grammar_(command_line_of(backend_of(target)).grammar) {
+    : target_(target),
+      tools_(tools),
+      grammar_(command_line_of(backend_of(target)).grammar),
+      files_(command_line_of(backend_of(target))) {
   if (!target.typed_command.empty()) {
     typed_ = parse_command(grammar_, target.typed_command, target.wrapper.size());
     target.program = typed_.program;
@@ -68,7 +88,7 @@ void ExternalProfiler::find_program_to_run() {
   if (target_.profiler_path.empty()) {
     throw Blocked(failure(Category::setup, {"no-profiler"},
                           fmt::format("cannot find {}", chosen.empty() ? name : chosen)),
-                  {say(Say::put_on_path, name)});
+                  {say("Put {} on PATH, or give it with --profiler-path.", name)});
   }
   asker_ = {target_.profiler_path};
 }
@@ -157,15 +177,127 @@ std::optional<TypedCommand> ExternalProfiler::without_metrics(TypedCommand comma
   return found.size() == metrics.size() ? std::optional(command) : std::nullopt;
 }
 
-TypedCommand ExternalProfiler::with_numbered_files(TypedCommand command, std::size_t run) const {
-  for (TypedOption& option : command.options) {
-    const bool is_a_stream = option.value == "stdout" || option.value == "stderr";
-    if (!contains(grammar_.file_names, option.name) || is_a_stream) continue;
-    std::filesystem::path path = option.value;
-    path.replace_filename(fmt::format("{}-{}{}", path.stem().string(), run, path.extension().string()));
-    option = with_value(option, path);
+bool ExternalProfiler::has_filter(const TypedCommand& command) const {
+  return command.without(grammar_.filters).options.size() < command.options.size();
+}
+
+TypedCommand ExternalProfiler::command_of(const Recipe& recipe) const {
+  return files_.repeatable(with_own_options(options_for(recipe)));
+}
+
+std::vector<Recipe> ExternalProfiler::runs_of(const Recipe& recipe) const {
+  std::vector<Recipe> runs = one_for_each_group(recipe, backend_of(target_).item_kinds);
+  for (std::size_t i = 0; i < runs.size() && runs.size() > 1; ++i)
+    runs[i].command = files_.numbered(recipe.command.value_or(typed_), i + 1);
+  return runs;
+}
+
+std::vector<Strings> ExternalProfiler::commands_for(const Recipe& recipe) const {
+  std::vector<Strings> commands;
+  if (target_.program.empty()) return commands;
+  for (const Recipe& run : runs_of(recipe)) commands.push_back(in_environment(run, command_of(run).words()));
+  return commands;
+}
+
+Messages ExternalProfiler::additions_to(const Recipe& recipe) const {
+  const Recipe first = runs_of(recipe).front();
+  const TypedCommand plain = options_for(first);
+  Messages additions;
+  for (const TypedOption& option : command_of(first).options) {
+    if (plain.has_as_typed(option)) continue;
+    if (option.name == "clock-control") {
+      additions.push_back(say("`{}` was added: metric-bisect never locks clocks.", option.text()));
+    } else if (option.name == "force-overwrite") {
+      additions.push_back(
+          say("`{}` was added, so that it can be run again over its own report.", option.text()));
+    } else {
+      additions.push_back(say("`{}` was added.", option.text()));
+    }
   }
-  return command;
+  return additions;
+}
+
+bool ExternalProfiler::writes_files(const Recipe& recipe) const {
+  const TypedCommand command = recipe.command.value_or(typed_);
+  return !command_line_of(backend_of(target_)).has_table ||
+         command.without(grammar_.file_names).options.size() < command.options.size();
+}
+
+Corrections ExternalProfiler::corrections(const TypedCommand& command, const TypedOption& option,
+                                          const Outcome& failure, const ProgramFacts& facts) const {
+  const bool is_unknown = grammar_.is_complete ? !accepts_as_typed(option)
+                                               : grammar_.renamed.contains(option.name) || grammar_.is_strict;
+  Corrections all = is_unknown ? respellings(grammar_, command, option) : Corrections{};
+  for (Correction& hint : hints(command, option, failure, facts)) all.push_back(std::move(hint));
+  if (!contains(grammar_.file_names, option.name)) return all;
+  if (const std::string taken = files_.existing_file(option); !taken.empty())
+    all.push_back(changed_to(command, option, files_.with_fresh_name(option).value,
+                             {say("The report file {} exists already, and ncu does not overwrite it.",
+                                  private_text(taken))})
+                      .as_the_same());
+  const std::filesystem::path path = option.value;
+  std::error_code ignored;
+  if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
+    const TypedOption here = with_value(option, path.filename());
+    all.push_back(
+        changed_to(command, option,
+                   files_.existing_file(here).empty() ? here.value : files_.with_fresh_name(here).value,
+                   {say("There is no folder {}.", private_text(path.parent_path()))})
+            .as_the_same());
+  }
+  return all;
+}
+
+// It fails only if the profiler refuses the options.
+TrialResult ExternalProfiler::check_options(const Trial& trial, TypedCommand command) const {
+  const ScratchFolder folder(tools_.runner.scratch());
+  command = files_.redirected(std::move(command), folder);
+  command.program = {"true"};
+  Strings words = command.words();
+  words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(command.wrapper.size()) + 1);
+  words.insert(words.begin(), asker_.begin(), asker_.end());
+  const Command dry{in_environment(trial.recipe, words), pin_device(target_, 0)};
+  Observation observation = observe(tools_, dry, {.settings = {.timeout = tools_.query_timeout}});
+  std::error_code error;
+  for (const auto& log : std::filesystem::directory_iterator(folder.path("log-file"), error)) {
+    const std::vector<Match> logged = classify(tools_.rules, read_if_present(log.path()));
+    observation.matches.insert(observation.matches.begin(), logged.begin(), logged.end());
+  }
+  TrialResult result = result_of(observation, dry);
+  const Category category = result.outcome.category;
+  if (category != Category::setup && category != Category::unknown) result.outcome = {};
+  result.program_runs = 0;
+  result.program_ended_well = false;
+  return result;
+}
+
+TrialResult ExternalProfiler::run(const Trial& trial) {
+  const Stage stage = trial.recipe.stage;
+  if (stage == Stage::alone) return run_alone(target_, tools_, trial);
+  const TypedCommand command = command_of(trial.recipe);
+  if (stage == Stage::command_line) return check_options(trial, command);
+  // The options about the form of the output give way to ours, so the profiler is first shown them by
+  // themselves.
+  if (stage == Stage::typed && trial.settings.is_whole &&
+      command.without(grammar_.replaced).options.size() < command.options.size()) {
+    if (TrialResult checked = check_options(trial, command); checked.outcome.failed()) return checked;
+  }
+  const auto folder = std::make_shared<ScratchFolder>(tools_.runner.scratch());
+  // A probe of metrics is not about the user's files.
+  const bool has_files = stage == Stage::typed || trial.settings.keep_files;
+  const TypedCommand redirected =
+      has_files ? files_.redirected(command, *folder) : command.without(grammar_.file_names);
+  TrialResult result = run_command(trial, redirected, *folder);
+  if (result.outcome.failed() &&
+      result.outcome.signature.rule == command_line_of(backend_of(target_)).refusal_rule)
+    result.program_runs = 0;
+  if (!trial.settings.keep_files || !result.outcome.succeeded()) return result;
+  copy_logs(*folder, redirected.value_of("log-file"));
+  result.files = files_.written(command, folder);
+  if (command.has("log-file") && !command.has("csv"))
+    result.notes.push_back(
+        say("The log file has the values as CSV, which is the form in which metric-bisect reads them."));
+  return result;
 }
 
 std::string ExternalProfiler::rank_file(const ScratchFolder& folder, const std::string& stem,
@@ -178,9 +310,9 @@ Command ExternalProfiler::command_to_run(const Trial& trial, const TypedCommand&
                                          const ScratchFolder& folder) const {
   TypedCommand run = command;
   run.profiler[0] = run.wrapper.empty() ? target_.profiler_path : typed_.profiler[0];
-  if (may_start_ranks(run.wrapper)) append(run.wrapper, {"/bin/sh", folder.write("rank.sh", kRankScript)});
+  if (may_start_ranks(run.wrapper)) append(run.wrapper, {"/bin/sh", folder.write("rank.sh", rank_script())});
   std::string input_path = target_.input_path;
-  if (trial.stage == Stage::builtin) {
+  if (trial.recipe.stage == Stage::builtin) {
     run.program = {worker_program(), "--builtin-kernel"};
     input_path.clear();
   } else if (command.value_of("replay-mode").starts_with("app") && !input_path.empty()) {
@@ -188,7 +320,7 @@ Command ExternalProfiler::command_to_run(const Trial& trial, const TypedCommand&
     run.program.insert(run.program.begin(),
                        {"/bin/sh", "-c", R"(exec "$@" <"$0")", std::exchange(input_path, {})});
   }
-  return {run.words(), pin_device(target_, trial.slot), input_path};
+  return {in_environment(trial.recipe, run.words()), pin_device(target_, trial.settings.slot), input_path};
 }
 
 TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& typed,
@@ -199,25 +331,38 @@ TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& ty
   Remarks logged_remarks;
   PrintedTables printed(
       {.wants_column = wants_column, .on_other_line = [&](auto line) { printed_remarks.add(line); }});
+  // The program may print anything, such as raw frames. The table is there only if the profiler ignores its
+  // log.
+  StreamSink read_table = printed.sink();
+  const auto take_output = [&](Stream stream, std::string_view bytes) {
+    try {
+      if (read_table) read_table(stream, bytes);
+    } catch (const UserError&) {
+      read_table = nullptr;
+    }
+  };
   Observation observation =
       observe(tools_, command, trial,
-              {.on_stream = printed.sink(), .progress = [&] { return bytes_in_folder(folder.path()); }});
+              {.on_stream = take_output, .progress = [&] { return bytes_in_folder(folder.path()); }});
   std::optional<CsvReading> log = read_logs_in(
       folder.path(),
       {.wants_column = wants_column, .on_other_line = [&](auto line) { logged_remarks.add(line); }});
   // The program's own words matter only if the profiler had none.
-  CsvReading reading = log ? std::move(*log) : printed.finish();
+  CsvReading reading = log || !read_table ? std::move(log).value_or(CsvReading{}) : printed.finish();
   const std::string messages = log ? logged_remarks.text() : printed_remarks.text();
   const std::vector<Match> logged = classify(tools_.rules, messages);
+  const std::optional<Outcome> fault = log ? fault_in(observation.matches) : std::nullopt;
   observation.matches.insert(observation.matches.begin(), logged.begin(), logged.end());
   std::stable_sort(observation.matches.begin(), observation.matches.end(),
                    [](const Match& a, const Match& b) { return a.rank < b.rank; });
 
   TrialResult result = result_of(observation, command);
+  result.fault_in_output = fault;
   result.table = std::move(reading.table);
   result.problems = std::move(reading.problems);
-  if (trial.stage != Stage::trace) result.census = {.profiled = result.table.rows.size()};
-  if (trial.stage == Stage::typed) result.kernels = kernels_seen(result.table, messages);
+  if (trial.recipe.stage != Stage::trace) result.census = {.profiled = result.table.rows.size()};
+  if (trial.recipe.stage == Stage::typed || trial.settings.is_whole)
+    result.kernels = kernels_seen(result.table, messages);
   if (!RE2::PartialMatch(messages, R"re(Failed to profile (?:kernel )?"([^"\n]+)")re", &result.last_kernel) &&
       !result.table.rows.empty()) {
     result.last_kernel = result.table.rows.back().kernel.get();
@@ -226,7 +371,8 @@ TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& ty
 
   for (const Match& match : logged) {
     if (match.rank == Rank::warning && concerns_metrics(match.category) && !match.metrics.empty())
-      result.notes.push_back(say(Say::metrics_skipped, abbreviate(match.metrics, 2)));
+      result.notes.push_back(say("The profiler warns that this device lacks {}, and collects the rest.",
+                                 abbreviate(match.metrics, 2)));
   }
   static const RE2 complaint(
       R"(==ERROR==|== Error:|No (?:kernels|ranges|events/metrics) were profiled|No CUDA application)",

@@ -4,6 +4,7 @@
 
 #include "profilers/backend.h"
 #include "profilers/correction.h"
+#include "profilers/named_files.h"
 #include "profilers/observation.h"
 
 namespace metric_bisect {
@@ -18,7 +19,11 @@ class ExternalProfiler : public Profiler {
   Strings all_names(bool every_suffix) override;
   void check_list(const Strings& metrics) const override { require_single_words(metrics); }
   const ExternalProfiler* as_program() const override { return this; }
-  Strings command_for(const Trial& trial) const override { return recipe_for(trial).words(); }
+  std::vector<Recipe> runs_of(const Recipe& recipe) const override;
+  std::vector<Strings> commands_for(const Recipe& recipe) const override;
+  Messages additions_to(const Recipe& recipe) const override;
+  bool writes_files(const Recipe& recipe) const override;
+  TrialResult run(const Trial& trial) override;
 
   const Grammar& grammar() const { return grammar_; }
   // The user's command, or the plainest one for the program if they gave none.
@@ -26,16 +31,32 @@ class ExternalProfiler : public Profiler {
   bool accepts_as_typed(const TypedOption& option) const;
   // Nothing if one of them is not in the command by its own name.
   std::optional<TypedCommand> without_metrics(TypedCommand command, const Strings& metrics) const;
-  // So that one of several runs does not overwrite the files of another.
-  TypedCommand with_numbered_files(TypedCommand command, std::size_t run) const;
+  virtual bool has_filter(const TypedCommand& command) const;
 
-  // The trial as the user would type it, with none of the options that send a probe's output to its folder.
-  virtual TypedCommand recipe_for(const Trial& trial) const = 0;
+  // The recipe as it is run and printed. A probe differs only in where its files go, and in the form of its
+  // output.
+  TypedCommand command_of(const Recipe& recipe) const;
+
   // What the option may have been meant to be, the likeliest first.
-  virtual Corrections corrections(const TypedCommand& command, const TypedOption& option,
-                                  const ProgramFacts& facts) const = 0;
+  Corrections corrections(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+                          const ProgramFacts& facts) const;
+  // Those that the failure or the facts point to, before any probe has shown that the option is at fault.
+  virtual Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+                            const ProgramFacts& facts) const = 0;
+  // For one of several filters that are alternatives, where this one matches nothing.
+  virtual Corrections corrections_of_idle_filter(const TypedCommand& /*command*/,
+                                                 const TypedOption& /*option*/,
+                                                 const ProgramFacts& /*facts*/) const {
+    return {};
+  }
+  // What the user should know of a command that works.
+  virtual Messages notes_on(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
+    return {};
+  }
   // Changes that let the profiler see kernels that it passes over.
-  virtual Corrections ways_to_more_kernels(const TypedCommand& /*command*/) const { return {}; }
+  virtual Corrections ways_to_more_kernels(const TypedCommand& /*command*/, bool /*has_graphs*/) const {
+    return {};
+  }
   // Changes that let kernels run side by side while they are profiled.
   virtual Corrections ways_to_overlap(const TypedCommand& /*command*/) const { return {}; }
   // The command's filters as our own. Nothing if one of them has no equal.
@@ -45,6 +66,14 @@ class ExternalProfiler : public Profiler {
 
  protected:
   ExternalProfiler(Target& target, const Tools& tools);
+
+  // The recipe's command, with its metrics, launches and replay spelt as options.
+  virtual TypedCommand options_for(const Recipe& recipe) const = 0;
+  // With the options that every run of this profiler must have.
+  virtual TypedCommand with_own_options(TypedCommand command) const { return command; }
+  // Runs the command, whose files have been sent to the folder.
+  virtual TrialResult run_command(const Trial& trial, const TypedCommand& command,
+                                  const ScratchFolder& folder) = 0;
 
   std::string ask(const Strings& options) const;
   // Empty if the profiler fails.
@@ -67,8 +96,10 @@ class ExternalProfiler : public Profiler {
   Grammar grammar_;
   TypedCommand typed_;
   Catalog catalog_;
+  NamedFiles files_;
 
  private:
+  TrialResult check_options(const Trial& trial, TypedCommand command) const;
   void find_program_to_run();
   void read_command();
 

@@ -39,7 +39,12 @@ void wait_for_last_rows(const ScratchFolder& folder, ProcessReplies& replies) {
 void note_cuptis(const Strings& loaded, const std::string& ours, Messages& notes) {
   for (const auto& path : loaded) {
     if (!same_file(path, ours))
-      notes.push_back(say(path == loaded.front() ? Say::own_cupti : Say::two_cuptis, private_text(path)));
+      notes.push_back(
+          path == loaded.front()
+              ? say("The program brings its own CUPTI, which was used for its runs: {}", private_text(path))
+              : say("The program has loaded another version of CUPTI beside ours. If either fails, give that "
+                    "one with --cupti: {}",
+                    private_text(path)));
   }
 }
 
@@ -68,7 +73,7 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
   };
   const auto follow = [&] {
     replies.read();
-    if (trial.on_launches) trial.on_launches(replies.launches_begun());
+    if (trial.settings.on_launches) trial.settings.on_launches(replies.launches_begun());
     return request.selection.kill && replies.may_be_killed();
   };
   const Observation observation = observe(tools, command, trial,
@@ -108,7 +113,9 @@ std::optional<Message> prepare_second_run(const InjectedRun& run, const Trial& t
   // Kernels that wait for each other look like any others until they are run in turn.
   if (!run.program_succeeded && census.ordered_graphs > 0) {
     request.keeps_branches_whole = true;
-    return say(Say::ran_again_with_whole_graphs);
+    return say(
+        "The program failed when the branches of its graphs ran one after another, so it was run again with "
+        "those graphs measured whole.");
   }
   if (run.was_ended) return std::nullopt;
   if (run.program_succeeded && census.left_out.contains(LeftOut::sampler_overflow))
@@ -116,10 +123,10 @@ std::optional<Message> prepare_second_run(const InjectedRun& run, const Trial& t
   // Where the program failed, the last launch may be the cause, so it alone is not worth a run.
   const bool has_more_to_gain = std::any_of(run.lost_launches.begin(), run.lost_launches.end(),
                                             [](const LaunchSpan& span) { return span.first < span.last; });
-  if (run.result.outcome.succeeded() || (trial.keep_table && has_more_to_gain))
+  if (run.result.outcome.succeeded() || (trial.settings.keep_table && has_more_to_gain))
     request.read_singly = run.lost_launches;
   if (request.read_singly.empty() && request.sample_cycles == 0) return std::nullopt;
-  return say(Say::ran_again_to_read);
+  return say("The program was run a second time, to read the launches that the first run had lost.");
 }
 
 bool is_better(const InjectedRun& second, const InjectedRun& first) {
@@ -136,7 +143,7 @@ Outcome check_rows(const InjectedRun& run, const Trial& trial, const RuleBase& r
                                kLeftOutNames.of(census.left_out.begin()->first)));
   }
   // One pass among several has only some of the values.
-  return check_values(run.result.table, trial.pass ? Strings{} : spellings_of(trial.items));
+  return check_values(run.result.table, trial.recipe.pass ? Strings{} : spellings_of(trial.recipe.items));
 }
 
 // It fails if the program reads the line, whatever else the program does.
@@ -160,24 +167,25 @@ TrialResult run_with_a_line_of_input(const Target& target, const Tools& tools, c
 }  // namespace
 
 TrialResult run_alone(const Target& target, const Tools& tools, const Trial& trial) {
-  if (trial.offers_input) return run_with_a_line_of_input(target, tools, trial);
+  if (trial.recipe.offers_input) return run_with_a_line_of_input(target, tools, trial);
   const Command command = program_command(target, trial);
   return result_of(observe(tools, command, trial), command);
 }
 
 TrialResult run_traced(const Target& target, const Tools& tools, const Trial& trial,
                        const std::string& cupti) {
-  const WorkerRequest request{.operation = Operation::trace, .selection = selection_for(target, trial)};
+  const WorkerRequest request{.operation = Operation::trace,
+                              .selection = selection_for(target, trial.recipe)};
   return run_once(target, tools, trial, cupti, request).result;
 }
 
 TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial,
                          const std::string& cupti, WorkerRequest request) {
-  request.selection = selection_for(target, trial);
-  request.replay = trial.replay.value_or(Replay::kernel);
-  request.pass = trial.pass.value_or(0);
-  request.counters_folder = trial.counters_folder;
-  request.group_sizes = trial.group_sizes;
+  request.selection = selection_for(target, trial.recipe);
+  request.replay = trial.recipe.replay.value_or(Replay::kernel);
+  request.pass = trial.recipe.pass.value_or(0);
+  request.counters_folder = trial.settings.counters_folder;
+  request.group_sizes = trial.recipe.group_sizes;
   InjectedRun run = run_once(target, tools, trial, cupti, request);
 
   if (const std::optional<Message> why = prepare_second_run(run, trial, request)) {

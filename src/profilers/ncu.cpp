@@ -99,8 +99,9 @@ std::vector<NeededFolder> needed_folders(Version version) {
   while (lock != (temporary / "any").parent_path() && access(lock.c_str(), F_OK) != 0)
     lock = lock.parent_path();
   const std::string home = environment_variable("HOME");
-  return {{"ncu lock", lock, access(lock.c_str(), W_OK) == 0, say(Say::set_tmpdir)},
-          {"ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0, say(Say::set_home), false}};
+  return {{"ncu lock", lock, access(lock.c_str(), W_OK) == 0, say("Set TMPDIR to a folder of your own.")},
+          {"ncu home", home, access(home.c_str(), R_OK | W_OK | X_OK) == 0,
+           say("Set HOME to a folder that this user can write."), false}};
 }
 
 // ncu splits an argument file at white space and has no quoting. So only a list of metrics goes into one, and
@@ -139,13 +140,13 @@ class Ncu : public ExternalProfiler {
             .chooses_kernels = true};
   }
 
-  TypedMetrics typed_metrics() override {
+  TypedMetrics metrics_of(const TypedCommand& command) override {
     TypedMetrics typed;
-    Strings sets = typed_.values_of("set");
-    if (sets.empty() && !typed_.has("metrics") && !typed_.has("section")) sets.emplace_back();
+    Strings sets = command.values_of("set");
+    if (sets.empty() && !command.has("metrics") && !command.has("section")) sets.emplace_back();
     for (const auto& set : sets) append(typed.names, sections_of(set));
-    for (const auto& section : typed_.values_of("section")) append(typed.names, sections_named(section));
-    for (const auto& name : split(join(typed_.values_of("metrics"), ","), ",")) {
+    for (const auto& section : command.values_of("section")) append(typed.names, sections_named(section));
+    for (const auto& name : split(join(command.values_of("metrics"), ","), ",")) {
       // ncu's patterns choose among suffixes too, so a list of base metrics is not quite the same.
       const Item item = items_for(target_, {name}).front();
       const Strings matched = item.kind == ItemKind::pattern ? metrics_in(item) : Strings{};
@@ -171,7 +172,7 @@ class Ncu : public ExternalProfiler {
       }
     } else if (abilities().runs_builtin) {
       // ncu lists the members of a group or a breakdown only by collecting them.
-      const Trial trial{.stage = Stage::builtin, .items = {item}, .timeout = tools_.query_timeout};
+      const Trial trial{{.stage = Stage::builtin, .items = {item}}, {.timeout = tools_.query_timeout}};
       for (const Column& column : run(trial).table.columns) names.push_back(column.name);
       std::erase_if(names, [&](const std::string& name) { return !catalog_.knows(name); });
     }
@@ -194,32 +195,51 @@ class Ncu : public ExternalProfiler {
     return metrics;
   }
 
-  Messages notes_on(const TypedCommand& command) const override {
-    Messages notes;
-    if (command.value_of("clock-control") != "none") {
-      notes.push_back(
-          {.kind = Say::clocks_not_locked, .command = command.with("clock-control", "none").words()});
-    }
-    if (has_config_file() && !command.has("config-file-path")) notes.push_back(say(Say::config_file_ignored));
-    if (command.has("config-file-path")) notes.push_back(say(Say::config_file_not_bisected));
-    if (command.has("export") || command.has("log-file")) notes.push_back(say(Say::output_redirected));
+  Messages notes_on(const TypedCommand& command, const ProgramFacts& facts) const override {
+    Messages notes = notes_on_chosen_launch(command, facts);
+    if (command.words() == typed_.words() && command.value_of("clock-control") != "none")
+      notes.push_back(say("metric-bisect never locks clocks, so ncu's clock control was not tested. If the "
+                          "command still fails for you, as it does on a MIG instance, run:")
+                          .with_command(with_own_options(command).words()));
     return notes;
   }
 
-  TypedCommand recipe_for(const Trial& trial) const override {
-    return options_.recipe_for(trial.command.value_or(typed_), target_, trial);
+  bool has_filter(const TypedCommand& command) const override {
+    return ExternalProfiler::has_filter(command) || reads_config_file(command);
   }
 
-  Corrections corrections(const TypedCommand& command, const TypedOption& option,
-                          const ProgramFacts& facts) const override {
-    const bool is_unknown =
-        grammar_.is_complete ? !grammar_.lists(option.name) : grammar_.renamed.contains(option.name);
-    return is_unknown ? respellings(grammar_, command, option)
-                      : correct_ncu_option(options_, command, option, facts);
+  TypedCommand with_own_options(TypedCommand command) const override {
+    // The user's config file is a part of their own command, and of no other.
+    if (target_.typed_command.empty() && has_config_file() && options_.accepts("config-file"))
+      command = command.with("config-file", "off");
+    if (!command.has("clock-control"))
+      command.options.insert(command.options.begin(), make_option("clock-control", "none"));
+    return command.value_of("clock-control") == "none" ? command : command.with("clock-control", "none");
   }
 
-  Corrections ways_to_more_kernels(const TypedCommand& command) const override {
-    return more_kernels_for_ncu(options_, command);
+  TypedCommand options_for(const Recipe& recipe) const override {
+    return options_.options_for(recipe.command.value_or(typed_), target_, recipe);
+  }
+
+  Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+                    const ProgramFacts& facts) const override {
+    return correct_ncu_option(options_, command, option, failure, facts);
+  }
+
+  Corrections corrections_of_idle_filter(const TypedCommand& command, const TypedOption& option,
+                                         const ProgramFacts& facts) const override {
+    return correct_idle_range(command, option, facts);
+  }
+
+  Corrections ways_to_more_kernels(const TypedCommand& command, bool has_graphs) const override {
+    Corrections all = more_kernels_for_ncu(options_, command, has_graphs);
+    if (reads_config_file(command) && options_.accepts("config-file")) {
+      all.insert(all.begin(), {command.without({"config-file-path"}).with("config-file", "off"),
+                               say("Use `{}`.", "--config-file off"),
+                               {say("An option in ncu's config file, config.ncu-cfg, hides them.")},
+                               {say("It has none of the config file's options.")}});
+    }
+    return all;
   }
 
   Corrections ways_to_overlap(const TypedCommand& command) const override {
@@ -239,27 +259,34 @@ class Ncu : public ExternalProfiler {
   }
 
   TrialResult run(const Trial& trial) override {
-    if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace)
+    if (trial.recipe.stage == Stage::trace)
       return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti));
-    const ScratchFolder folder(tools_.runner.scratch());
-    const TypedCommand recipe = recipe_for(trial);
-    const Items asked = trial.stage == Stage::typed
-                            ? items_for(target_, split(join(recipe.values_of("metrics"), ","), ","))
-                            : trial.items;
-    const bool has_sections = trial.stage == Stage::typed && (recipe.has("set") || recipe.has("section"));
+    return ExternalProfiler::run(trial);
+  }
+
+  TrialResult run_command(const Trial& trial, const TypedCommand& spelt,
+                          const ScratchFolder& folder) override {
+    const Items asked = trial.recipe.stage == Stage::typed
+                            ? items_for(target_, split(join(spelt.values_of("metrics"), ","), ","))
+                            : trial.recipe.items;
+    const bool has_sections =
+        trial.recipe.stage == Stage::typed && (spelt.has("set") || spelt.has("section"));
     const auto was_asked = asked_for(has_sections ? Items{} : asked);
     TrialResult result =
-        profile(trial, with_own_output(recipe, trial, folder), folder, names_of_kind(asked, ItemKind::metric),
+        profile(trial, with_own_output(spelt, trial, folder), folder, names_of_kind(asked, ItemKind::metric),
                 [&](const std::string& name) { return name == kPassesColumn || was_asked(name); });
     if (result.outcome.succeeded()) result.outcome = check_values(result.table, {});
     if (result.outcome.succeeded()) result.outcome.replay_passes = passes_in(result.table);
+    if (spelt.value_of("replay-mode").starts_with("app"))
+      result.program_runs = result.outcome.replay_passes.value_or(1);
     keep_columns(result.table, [&](const Column& column) { return was_asked(column.name); });
-    const Selection selection = selection_for(target_, trial);
-    if (trial.stage != Stage::builtin && selection.per_kernel &&
-        !options_.counts_each_kernel(trial.command.value_or(typed_), selection)) {
+    const Selection selection = selection_for(target_, trial.recipe);
+    if (trial.recipe.stage != Stage::builtin && selection.per_kernel &&
+        !options_.counts_each_kernel(trial.recipe.command.value_or(typed_), selection)) {
       keep_first_of_each_kernel(selection, result.table);
-      result.notes.push_back(say(Say::per_kernel_afterwards));
+      result.notes.push_back(
+          say("This ncu cannot count the launches of each kernel along with your other filters, so it "
+              "profiled more launches, and --per-kernel was applied to its rows."));
     }
     return result;
   }
@@ -271,30 +298,27 @@ class Ncu : public ExternalProfiler {
     return options;
   }
 
-  TypedCommand with_own_output(const TypedCommand& recipe, const Trial& trial,
+  static bool reads_config_file(const TypedCommand& command) {
+    return command.has("config-file-path") ||
+           (has_config_file() &&
+            !contains(Strings{"off", "no", "0", "false"}, command.value_of("config-file")));
+  }
+
+  TypedCommand with_own_output(const TypedCommand& spelt, const Trial& trial,
                                const ScratchFolder& folder) const {
-    TypedCommand command = recipe.without(grammar_.replaced).without({"export"});
-    if (trial.keep_table && target_.typed_command.empty() && trial.stage != Stage::builtin)
+    TypedCommand command = spelt.without(grammar_.replaced);
+    if (trial.settings.keep_table && target_.typed_command.empty() && trial.recipe.stage != Stage::builtin)
       command = command.with_flag("nvtx");
-    if (!command.has("config-file-path") && options_.accepts("config-file"))
+    if (trial.recipe.stage == Stage::builtin && has_config_file() && options_.accepts("config-file"))
       command = command.with("config-file", "off");
-    command = command.with("clock-control", "none")
-                  .with_flag("csv")
+    command = command.with_flag("csv")
                   .with("page", "raw")
-                  .with(options_.accepts("print-units") ? "print-units" : "units", "base")
+                  .with("print-units", "base")
                   .with("log-file", rank_file(folder, "ncu", ".log"));
-    if (!trial.native_path.empty()) {
-      const std::string stem = trial.native_path.substr(0, trial.native_path.rfind('.'));
+    if (!trial.settings.native_path.empty()) {
+      const std::string stem = trial.settings.native_path.substr(0, trial.settings.native_path.rfind('.'));
       const std::string rank = may_start_ranks(command.wrapper) ? std::string("-") + kRankMark : "";
       command = command.with("export", replace_all(stem, "%", "%%") + rank + ".ncu-rep");
-    } else if (recipe.has("export")) {
-      // The probe meets a file of that name wherever the user's command would.
-      std::error_code ignored;
-      const bool is_taken = trial.stage == Stage::typed &&
-                            std::filesystem::exists(export_path(recipe.value_of("export")), ignored);
-      command = command.with("export", is_taken && !recipe.has("force-overwrite")
-                                           ? folder.write("report.ncu-rep", "")
-                                           : rank_file(folder, "report", ""));
     }
     move_long_lists_to_files(command, folder);
     return command;

@@ -6,11 +6,13 @@
 namespace metric_bisect {
 
 Corrections correct_ncu_option(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
+                               const Outcome& failure, const ProgramFacts& facts);
+Corrections correct_idle_range(const TypedCommand& command, const TypedOption& option,
                                const ProgramFacts& facts);
-Corrections more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& command);
+Corrections more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& command, bool has_graphs);
 Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command);
 
-// The report file that --export names, where that has no macro.
-std::string export_path(const std::string& value);
+// Says so if the command's first launch looks like an autotuning trial.
+Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts& facts);
 
 }  // namespace metric_bisect

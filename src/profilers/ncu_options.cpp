@@ -66,14 +66,14 @@ const Grammar& ncu_grammar() {
                       {'i', "import"}},
       .has_argument_files = true,
       .measuring = {"metrics", "section", "set", "rule"},
-      .replaced =
-          split("log-file csv page print- units details-all quiet open-in-ui clock-control config-file", " "),
+      .replaced = split("log-file csv page print- units details-all quiet open-in-ui", " "),
       .filters = split("kernel-name kernel-regex kernel-id launch-count launch-skip launch-skip-before-match "
                        "nvtx-include nvtx-exclude range-filter native- python- devices filter-mode "
                        "profile-from-start target-processes-filter",
                        " "),
       .file_names = {"export", "log-file"},
-      .enablers = split("nvtx kernel-name-base force-overwrite section-folder section-folder-recursive", " "),
+      .enablers = split(
+          "nvtx kernel-name-base force-overwrite clock-control section-folder section-folder-recursive", " "),
       .needs = {{"kill", "launch-count"},
                 {"app-replay-mode", "replay-mode"},
                 {"app-replay-match", "replay-mode"},
@@ -114,9 +114,8 @@ std::vector<TypedOption> ncu_options_for(const Items& items) {
 
 bool NcuOptions::accepts(const std::string& name) const {
   static const std::map<std::string, Version> first_versions{
-      {"print-units", {2020, 2}},     {"kernel-name", {2021, 1}},
-      {"app-replay-mode", {2022, 1}}, {"graph-profiling", {2022, 4}},
-      {"config-file", {2023, 1}},     {"filter-mode", {2024, 1}},
+      {"app-replay-mode", {2022, 3}}, {"graph-profiling", {2022, 4}},
+      {"config-file", {2023, 1}},     {"filter-mode", {2022, 4}},
       {"communicator", {2025, 4}},    {"communicator-shmem-num-peers", {2026, 1}}};
   if (grammar_.is_complete) return grammar_.lists(name);
   const auto first = first_versions.find(name);
@@ -132,45 +131,48 @@ bool NcuOptions::counts_each_kernel(const TypedCommand& command, const Selection
   const bool counts_already = selection.launch_skip != 0 || selection.launch_count ||
                               command.has("launch-skip") || command.has("launch-count") ||
                               command.has("filter-mode");
-  return !counts_already && accepts("filter-mode");
+  const bool refuses_it =
+      command.value_of("communicator") == "shmem" || command.value_of("replay-mode").ends_with("range");
+  return !counts_already && !refuses_it && accepts("filter-mode");
 }
 
-TypedCommand NcuOptions::recipe_for(TypedCommand command, const Target& target, const Trial& trial) const {
-  if (trial.stage == Stage::builtin) {
+TypedCommand NcuOptions::options_for(TypedCommand command, const Target& target, const Recipe& recipe) const {
+  if (recipe.stage == Stage::builtin) {
     std::erase_if(command.options,
                   [](const TypedOption& option) { return !option.name.starts_with("section-folder"); });
   } else {
     if (target.typed_command.empty()) command = command.with("target-processes", "all");
-    if (trial.replay) command = with_replay_mode(command, *trial.replay);
-    command = with_ranges(with_kernel_filter(command, target, trial), target.selection.nvtx_include);
+    if (recipe.replay && recipe.replay != Replay::automatic)
+      command = with_replay_mode(command, *recipe.replay);
+    command = with_ranges(with_kernel_filter(command, target, recipe), target.selection.nvtx_include);
     if (!target.selection.profile_from_start) command = command.with("profile-from-start", "off");
-    command = with_launch_counts(command, target, trial);
+    command = with_launch_counts(command, target, recipe);
   }
-  if (trial.stage == Stage::typed) return command;
+  if (recipe.stage == Stage::typed || recipe.stage == Stage::command_line) return command;
   command = command.without(grammar_.measuring);
-  for (TypedOption& option : ncu_options_for(trial.items)) command.options.push_back(std::move(option));
+  for (TypedOption& option : ncu_options_for(recipe.items)) command.options.push_back(std::move(option));
   return command;
 }
 
 TypedCommand NcuOptions::with_kernel_filter(const TypedCommand& command, const Target& target,
-                                            const Trial& trial) const {
+                                            const Recipe& recipe) const {
   if (!target.selection.kernel.empty() || !target.selection.skip_kernel.empty()) {
-    const Selection selection = selection_for(target, trial);
+    const Selection selection = selection_for(target, recipe);
     return with_kernel_pattern(command, "demangled",
                                selection.skip_kernel.empty()
                                    ? selection.kernel
                                    : without_matches_of(selection.skip_kernel, selection.kernel));
   }
-  if (!trial.only_kernels.empty())
-    return with_kernel_pattern(command, "", "^(" + any_of_pattern(trial.only_kernels) + ")$");
-  if (trial.skipped_kernels.empty()) return command;
+  if (!recipe.only_kernels.empty())
+    return with_kernel_pattern(command, "", "^(" + any_of_pattern(recipe.only_kernels) + ")$");
+  if (recipe.skipped_kernels.empty()) return command;
 
   const std::string base = command.value_of("kernel-name-base");
   const std::string wanted = as_pattern(command.value_of("kernel-name"));
-  const std::string names = any_of_pattern(trial.skipped_kernels);
+  const std::string names = any_of_pattern(recipe.skipped_kernels);
   if (wanted.empty()) return with_kernel_pattern(command, "", "^(?!(" + names + ")$)");
   std::string unwanted = "^(" + names + ")$";
-  if (base == "demangled") unwanted = whole_name_pattern(trial.skipped_kernels);
+  if (base == "demangled") unwanted = whole_name_pattern(recipe.skipped_kernels);
   if (base == "mangled") unwanted = "[0-9](" + names + ")";
   return with_kernel_pattern(command, base, without_matches_of(unwanted, wanted));
 }
@@ -178,16 +180,14 @@ TypedCommand NcuOptions::with_kernel_filter(const TypedCommand& command, const T
 // An empty base is ncu's default, the function's name.
 TypedCommand NcuOptions::with_kernel_pattern(const TypedCommand& command, const std::string& base,
                                              const std::string& pattern) const {
-  const bool is_old = !accepts("kernel-name");
-  const std::string name = is_old ? "kernel-regex" : "kernel-name";
   const TypedCommand based =
-      base.empty() ? command.without({name + "-base"}) : command.with(name + "-base", base);
-  return based.with(name, is_old ? pattern : std::string(kRegexPrefix) + pattern);
+      base.empty() ? command.without({"kernel-name-base"}) : command.with("kernel-name-base", base);
+  return based.with("kernel-name", std::string(kRegexPrefix) + pattern);
 }
 
 TypedCommand NcuOptions::with_launch_counts(TypedCommand command, const Target& target,
-                                            const Trial& trial) const {
-  const Selection selection = selection_for(target, trial);
+                                            const Recipe& recipe) const {
+  const Selection selection = selection_for(target, recipe);
   const bool samples = selection.per_kernel && counts_each_kernel(command, selection);
   const std::int64_t typed_skip = parse_integer(command.value_of("launch-skip")).value_or(0);
   const std::int64_t skip = selection.launch_skip + (target.selection.launch_skip == 0 ? typed_skip : 0);
@@ -203,7 +203,7 @@ TypedCommand NcuOptions::with_launch_counts(TypedCommand command, const Target& 
     command =
         command.with("launch-count", std::to_string(std::max<std::int64_t>(*selection.launch_count, 1)));
   }
-  const bool is_shortened = trial.first_launch_only && !command.has("launch-count") && !command.has("kill");
+  const bool is_shortened = recipe.first_launch_only && !command.has("launch-count") && !command.has("kill");
   if (is_shortened) command = command.with("launch-count", "1");
   return selection.kill || is_shortened ? command.with("kill", "yes") : command;
 }

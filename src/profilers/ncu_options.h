@@ -19,14 +19,14 @@ class NcuOptions {
   bool follows_children(const TypedCommand& command) const;
   // --filter-mode makes ncu count for each kernel and shape, but then it skips and stops for each too.
   bool counts_each_kernel(const TypedCommand& command, const Selection& selection) const;
-  TypedCommand recipe_for(TypedCommand command, const Target& target, const Trial& trial) const;
+  TypedCommand options_for(TypedCommand command, const Target& target, const Recipe& recipe) const;
 
  private:
   TypedCommand with_kernel_filter(const TypedCommand& command, const Target& target,
-                                  const Trial& trial) const;
+                                  const Recipe& recipe) const;
   TypedCommand with_kernel_pattern(const TypedCommand& command, const std::string& base,
                                    const std::string& pattern) const;
-  TypedCommand with_launch_counts(TypedCommand command, const Target& target, const Trial& trial) const;
+  TypedCommand with_launch_counts(TypedCommand command, const Target& target, const Recipe& recipe) const;
 
   const Grammar& grammar_;
   Version version_;

@@ -42,7 +42,7 @@ void export_ncu_report(const std::string& path, const std::string& chosen_ncu, c
     if (stream == Stream::output) sink(bytes);
   };
   const Observation observation =
-      observe(tools, command, {.timeout = kSecondsForAReport}, {.on_stream = take});
+      observe(tools, command, {.settings = {.timeout = kSecondsForAReport}}, {.on_stream = take});
   if (!observation.finished.ending.succeeded()) {
     throw UserError(
         fmt::format("ncu cannot read {}: {} A report needs an ncu as new as the one that made it.", path,
@@ -64,7 +64,7 @@ bool merge_ncu_reports(const Strings& reports, const std::string& merged, const 
   }
   const Command command{{tool, "--input", folder.path(), "--output", merged}};
   std::error_code ignored;
-  return observe(tools, command, {.timeout = kSecondsForAReport}).finished.ending.succeeded() &&
+  return observe(tools, command, {.settings = {.timeout = kSecondsForAReport}}).finished.ending.succeeded() &&
          std::filesystem::exists(merged, ignored);
 }
 

@@ -30,7 +30,7 @@ Strings trace_items(const std::string& kinds) {
 bool holds_a_report(const std::string& folder) {
   const Strings extensions{".nsys-rep", ".qdstrm", ".qdrep"};
   std::error_code error;
-  const std::filesystem::directory_iterator entries(folder, error);
+  const std::filesystem::recursive_directory_iterator entries(folder, error);
   return std::any_of(begin(entries), end(entries), [&](const auto& entry) {
     return contains(extensions, entry.path().extension().string());
   });
@@ -39,8 +39,10 @@ bool holds_a_report(const std::string& folder) {
 // At the end of a capture range or a duration nsys ends the program, and passes on how it ended.
 bool was_ended_by_nsys(const TypedCommand& command, Ending ending) {
   ending = seen_through_shell(ending);
+  const std::optional<std::int64_t> chosen = parse_integer(command.value_of("kill"));
   return (command.has("capture-range") || command.has("duration")) &&
-         ending.kind == Ending::Kind::signalled && (ending.code == SIGTERM || ending.code == SIGKILL);
+         ending.kind == Ending::Kind::signalled &&
+         (ending.code == SIGTERM || ending.code == SIGKILL || ending.code == chosen);
 }
 
 // As nsys spells it: NAME, or NAME@DOMAIN.
@@ -54,6 +56,7 @@ Corrections correct_nvtx_capture(TypedCommand command, const ProgramFacts& facts
   const std::string typed = command.value_of("nvtx-capture");
   Messages cause;
   Strings changes;
+  bool is_the_same = true;
   if (facts.census) {
     Strings ranges;
     for (const auto& range : facts.census->nvtx_ranges) ranges.push_back(as_capture_range(range));
@@ -62,25 +65,32 @@ Corrections correct_nvtx_capture(TypedCommand command, const ProgramFacts& facts
     });
     const std::string meant = in_a_domain != ranges.end() ? *in_a_domain : likely_meant(typed, ranges);
     if (!meant.empty() && !contains(ranges, typed)) {
-      cause.push_back(say(Say::no_such_range, private_text(typed), listed_names(ranges)));
+      cause.push_back(say("No NVTX range that holds a launch is named {}. The program has {}.",
+                          private_text(typed), listed_names(ranges)));
       command = command.with("nvtx-capture", meant);
+      is_the_same = in_a_domain != ranges.end() || is_plain_slip(typed, meant);
       changes.push_back("--nvtx-capture " + meant);
     }
   }
   if (command.has("trace") && !contains(split(command.value_of("trace"), ","), "nvtx")) {
-    cause.push_back(say(Say::capture_needs_nvtx_trace));
+    cause.push_back(say("nsys sees an NVTX range only if --trace has nvtx."));
     command = command.with("trace", command.value_of("trace") + ",nvtx");
     changes.push_back("--trace " + command.value_of("trace"));
   }
 
   Corrections all;
   if (!changes.empty())
-    all.push_back({command, say(Say::use_option, private_text(join(changes, " "))), cause});
+    all.push_back({command, say("Use `{}`.", private_text(join(changes, " "))), cause, {}, is_the_same});
   const std::string variables = command.value_of("env-var");
-  cause.push_back(say(Say::capture_needs_registered_name));
+  cause.push_back(
+      say("By default nsys starts a capture only for a range whose name the program has registered with "
+          "NVTX, and this name is a plain string."));
   changes.push_back(std::string("--env-var ") + kAnyNvtxName);
   all.push_back({command.with("env-var", variables.empty() ? kAnyNvtxName : variables + "," + kAnyNvtxName),
-                 say(Say::use_option, private_text(join(changes, " "))), cause});
+                 say("Use `{}`.", private_text(join(changes, " "))),
+                 cause,
+                 {},
+                 is_the_same});
   return all;
 }
 
@@ -104,19 +114,15 @@ class Nsys : public ExternalProfiler {
       throw UserError("nsys has no metrics. Give --metrics kinds of trace, such as trace:cuda,trace:nvtx.");
   }
 
-  TypedMetrics typed_metrics() override {
-    return {trace_items(typed_.has("trace") ? typed_.value_of("trace") : kUsualTraces)};
+  TypedMetrics metrics_of(const TypedCommand& command) override {
+    return {trace_items(command.has("trace") ? command.value_of("trace") : kUsualTraces)};
   }
 
-  Messages notes_on(const TypedCommand& command) const override {
-    return command.has("output") ? Messages{say(Say::output_redirected)} : Messages{};
-  }
-
-  TypedCommand recipe_for(const Trial& trial) const override {
-    TypedCommand command = trial.command.value_or(typed_);
-    if (trial.stage == Stage::builtin) command.options.clear();
-    if (trial.stage == Stage::typed) return command;
-    Strings kinds = names_of_kind(trial.items, ItemKind::trace);
+  TypedCommand options_for(const Recipe& recipe) const override {
+    TypedCommand command = recipe.command.value_or(typed_);
+    if (recipe.stage == Stage::builtin) command.options.clear();
+    if (recipe.stage == Stage::typed || recipe.stage == Stage::command_line) return command;
+    Strings kinds = names_of_kind(recipe.items, ItemKind::trace);
     // A capture range is seen only by the trace of its own kind.
     const std::string capture = command.value_of("capture-range");
     const std::string needed = capture == "nvtx" ? "nvtx" : "cuda";
@@ -124,24 +130,26 @@ class Nsys : public ExternalProfiler {
     return command.with("trace", join(kinds, ","));
   }
 
-  Corrections corrections(const TypedCommand& command, const TypedOption& option,
-                          const ProgramFacts& facts) const override {
-    if (option.name != "capture-range")
-      return grammar_.is_complete ? respellings(grammar_, command, option) : Corrections{};
+  Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+                    const ProgramFacts& facts) const override {
+    if (option.name != "capture-range" || failure.category != Category::no_kernels) return {};
     if (option.value == "nvtx") return correct_nvtx_capture(command, facts);
     if (option.value != "cudaProfilerApi" || !facts.census || facts.census->profiler_starts > 0) return {};
     return {{command.without({"capture-range", "capture-range-end"}),
-             say(Say::drop_option, option.text()),
-             {say(Say::never_starts_profiler)}}};
+             say("Leave out `{}`.", option.text()),
+             {say("The profiler waits for the program to call cudaProfilerStart, which it never does.")}}};
   }
 
   TrialResult run(const Trial& trial) override {
-    if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.stage == Stage::trace)
+    if (trial.recipe.stage == Stage::trace)
       return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti));
-    const ScratchFolder folder(tools_.runner.scratch());
+    return ExternalProfiler::run(trial);
+  }
+
+  TrialResult run_command(const Trial& trial, const TypedCommand& spelt,
+                          const ScratchFolder& folder) override {
     const TypedCommand typed =
-        recipe_for(trial).without(grammar_.replaced).with("output", rank_file(folder, "report", ""));
+        spelt.has("output") ? spelt : spelt.with("output", rank_file(folder, "report", ""));
     const Command command = command_to_run(trial, typed, folder);
     const Observation observation = observe(tools_, command, trial);
     TrialResult result = result_of(observation, command);
@@ -154,7 +162,10 @@ class Nsys : public ExternalProfiler {
       // The program's errors are its own affair.
       if (!is_rule_of(match.rule->id, "nsys") || match.rule->only_warns) continue;
       if (match.rule->id == "nsys-importer-missing" && has_report) {
-        result.notes.push_back(say(Say::recording_not_imported));
+        result.fault_in_output.reset();
+        result.notes.push_back(
+            say("This nsys records a .qdstrm file, and cannot convert it to a report. Open that file with a "
+                "whole Nsight Systems of the same version."));
         continue;
       }
       result.outcome = outcome_of(match);
@@ -189,8 +200,7 @@ const Backend& nsys_backend() {
                       {'y', "delay"}},
       .subcommand = "profile",
       .measuring = {"trace"},
-      .replaced = {"output"},
-      .filters = {"capture-range", "delay", "duration"},
+      .filters = {"capture-range", "nvtx-capture", "delay", "duration"},
       .file_names = {"output"},
       .needs = {{"nvtx-capture", "capture-range"},
                 {"capture-range-end", "capture-range"},

@@ -78,10 +78,10 @@ class Nvprof : public ExternalProfiler {
             .chooses_kernels = true};
   }
 
-  TypedMetrics typed_metrics() override {
-    TypedMetrics typed{.exact = !typed_.has("analysis-metrics") && typed_.values_of("kernels").size() < 2};
+  TypedMetrics metrics_of(const TypedCommand& command) override {
+    TypedMetrics typed{.exact = !command.has("analysis-metrics") && command.values_of("kernels").size() < 2};
     const auto add = [&](const char* option, ItemKind kind, const std::function<Strings()>& all) {
-      for (const auto& name : split(join(typed_.values_of(option), ","), ",")) {
+      for (const auto& name : split(join(command.values_of(option), ","), ",")) {
         const Strings listed = name == "all" ? all() : Strings{};
         for (const auto& each : listed.empty() ? Strings{name} : listed)
           typed.names.push_back(spelling_of({kind, each}));
@@ -91,7 +91,7 @@ class Nvprof : public ExternalProfiler {
     add("events", ItemKind::event, [&] { return list_events(); });
     add("source-level-analysis", ItemKind::analysis, [] { return Strings{}; });
     // nvprof does not say which metrics this option takes, so all are suspects.
-    if (typed_.has("analysis-metrics")) {
+    if (command.has("analysis-metrics")) {
       append(typed.names, catalog_.names());
       append(typed.names, {"analysis:global_access", "analysis:shared_access", "analysis:branch",
                            "analysis:instruction_execution", "analysis:pc_sampling"});
@@ -100,95 +100,93 @@ class Nvprof : public ExternalProfiler {
     return typed;
   }
 
-  TrialResult run(const Trial& trial) override {
-    if (trial.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    const ScratchFolder folder(tools_.runner.scratch());
-    const TypedCommand recipe = recipe_for(trial);
-    const bool many_processes = recipe.has("profile-child-processes");
+  TrialResult run_command(const Trial& trial, const TypedCommand& spelt,
+                          const ScratchFolder& folder) override {
+    const bool many_processes = spelt.has("profile-child-processes");
     const std::string process = many_processes ? "-%p" : "";
-    TypedCommand command = recipe.without(grammar_.replaced).with_flag("csv").with_flag("print-gpu-trace");
+    TypedCommand command = spelt.without(grammar_.replaced).with_flag("csv").with_flag("print-gpu-trace");
     command = command.with("log-file", rank_file(folder, "nvprof", process + ".log"));
-    const bool exported =
-        trial.stage == Stage::typed && (recipe.has("export-profile") || recipe.has("output-profile"));
-    if (!trial.native_path.empty()) {
-      const std::string stem = trial.native_path.substr(0, trial.native_path.rfind('.'));
+    if (!trial.settings.native_path.empty()) {
+      const std::string stem = trial.settings.native_path.substr(0, trial.settings.native_path.rfind('.'));
       command = command.with("export-profile", replace_all(stem, "%", "%%") + process + ".nvprof");
-    } else if (exported || !names_of_kind(trial.items, ItemKind::analysis).empty()) {
+    } else if (!spelt.has("export-profile") && !spelt.has("output-profile") &&
+               !names_of_kind(trial.recipe.items, ItemKind::analysis).empty()) {
       command = command.with("export-profile", rank_file(folder, "profile", process + ".nvprof"));
     }
-    Strings expected = names_of_kind(trial.items, ItemKind::metric);
-    append(expected, names_of_kind(trial.items, ItemKind::event));
+    Strings expected = names_of_kind(trial.recipe.items, ItemKind::metric);
+    append(expected, names_of_kind(trial.recipe.items, ItemKind::event));
     std::erase(expected, "all");
-    if (trial.stage == Stage::typed) {
+    if (trial.recipe.stage == Stage::typed) {
       expected =
-          split(join(recipe.values_of("metrics"), ",") + "," + join(recipe.values_of("events"), ","), ",");
+          split(join(spelt.values_of("metrics"), ",") + "," + join(spelt.values_of("events"), ","), ",");
       std::erase(expected, "all");
-      if (recipe.has("analysis-metrics")) expected.clear();
-      if (!trial.items.empty() && !recipe.has("analysis-metrics") &&
-          contains(recipe.values_of("metrics"), "all"))
-        append(expected, names_of_kind(trial.items, ItemKind::metric));
+      if (spelt.has("analysis-metrics")) expected.clear();
+      if (!spelt.has("analysis-metrics") && contains(spelt.values_of("metrics"), "all"))
+        append(expected, catalog_.names());
     }
 
     TrialResult result = profile(trial, command, folder, expected);
-    if (trial.stage == Stage::trace) result.kernels = summarise(result.table);
+    if (trial.recipe.stage == Stage::trace) result.kernels = summarise(result.table);
     return result;
   }
 
-  TypedCommand recipe_for(const Trial& trial) const override {
-    TypedCommand command = trial.command.value_or(typed_);
-    if (trial.stage == Stage::builtin) command.options.clear();
-    if (trial.stage != Stage::typed) {
+  TypedCommand options_for(const Recipe& recipe) const override {
+    TypedCommand command = recipe.command.value_or(typed_);
+    if (recipe.stage == Stage::builtin) command.options.clear();
+    if (recipe.stage != Stage::typed && recipe.stage != Stage::command_line) {
       command = command.without(grammar_.measuring);
-      const Strings asked = nvprof_options_for(trial.items);
+      const Strings asked = nvprof_options_for(recipe.items);
       for (std::size_t i = 0; i < asked.size(); i += 2)
         command = command.with(asked[i].substr(2), asked[i + 1]);
     }
-    if (trial.stage == Stage::builtin) return command;
+    if (recipe.stage == Stage::builtin) return command;
 
     // --kernels is a scope for the options after it.
-    const std::string kernels = kernel_scope(trial);
-    if (!kernels.empty() || trial.stage == Stage::trace) command = command.without({"kernels"});
+    const std::string kernels = kernel_scope(recipe);
+    if (!kernels.empty() || recipe.stage == Stage::trace) command = command.without({"kernels"});
     if (!kernels.empty()) command.options.insert(command.options.begin(), make_option("kernels", kernels));
     if (!target_.selection.profile_from_start) command = command.with("profile-from-start", "off");
-    if (trial.replay == Replay::application) {
+    if (recipe.replay == Replay::application) {
       // nvprof refuses to follow child processes under application replay.
       return command.without({"profile-child-processes"}).with("replay-mode", "application");
     }
-    if (trial.replay) command = command.without({"replay-mode"});
+    if (recipe.replay) command = command.without({"replay-mode"});
     // The trace is to show all that the program launches.
-    if (trial.stage == Stage::trace) command = command.without(grammar_.filters);
-    const bool follows_children = target_.typed_command.empty() || trial.stage == Stage::trace;
+    if (recipe.stage == Stage::trace) command = command.without(grammar_.filters);
+    const bool follows_children = target_.typed_command.empty() || recipe.stage == Stage::trace;
     return follows_children ? command.without({"replay-mode"}).with_flag("profile-child-processes") : command;
   }
 
-  Corrections corrections(const TypedCommand& command, const TypedOption& option,
-                          const ProgramFacts& facts) const override {
-    if (option.name != "kernels" || contains(option.value, ":"))
-      return respellings(grammar_, command, option);
+  Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+                    const ProgramFacts& facts) const override {
+    if (option.name != "kernels" || contains(option.value, ":") || failure.category != Category::no_kernels)
+      return {};
     const Strings functions = function_names(facts.kernels);
     const std::string meant = likely_meant(option.value, functions);
     if (meant.empty() || meant == option.value) return {};
     return {changed_to(command, option, meant,
-                       {say(Say::no_such_kernel, private_text(option.value), listed_names(functions))})};
+                       {say("No kernel matches {}. The program launches {}.", private_text(option.value),
+                            listed_names(functions))})
+                .as_the_same(is_plain_slip(option.value, meant))};
   }
 
-  Corrections ways_to_more_kernels(const TypedCommand& command) const override {
+  Corrections ways_to_more_kernels(const TypedCommand& command, bool /*has_graphs*/) const override {
     if (command.has("profile-child-processes")) return {};
     return {{command.with_flag("profile-child-processes"),
-             say(Say::use_option, "--profile-child-processes"),
-             {say(Say::kernels_in_child)}}};
+             say("Use `{}`.", "--profile-child-processes"),
+             {say("The kernels run in a child process, which the command does not follow.")}}};
   }
 
  private:
   Strings list_events() const { return parse_nvprof_listing(ask_if_possible({"--query-events"})); }
 
-  std::string kernel_scope(const Trial& trial) const {
-    if (trial.stage == Stage::trace) return {};
-    if (trial.only_kernels.size() == 1) return trial.only_kernels.front();
-    if (!trial.only_kernels.empty()) return "::" + any_of_pattern(trial.only_kernels) + ":";
+  std::string kernel_scope(const Recipe& recipe) const {
+    if (recipe.stage == Stage::trace) return {};
+    if (recipe.only_kernels.size() == 1) return recipe.only_kernels.front();
+    if (!recipe.only_kernels.empty()) return "::" + any_of_pattern(recipe.only_kernels) + ":";
     // The colon separates the scope's parts, so the pattern has none of its own.
-    if (!trial.skipped_kernels.empty())
-      return "::^(?!.*(" + any_of_pattern(trial.skipped_kernels) + ")).*" + target_.selection.kernel + ":";
+    if (!recipe.skipped_kernels.empty())
+      return "::^(?!.*(" + any_of_pattern(recipe.skipped_kernels) + ")).*" + target_.selection.kernel + ":";
     return target_.selection.kernel.empty() ? "" : "::" + target_.selection.kernel + ":";
   }
 };
@@ -224,9 +222,10 @@ const Backend& nvprof_backend() {
                       {'i', "import-profile"}},
       .is_strict = true,
       .measuring = split("metrics events source-level-analysis analysis-metrics", " "),
-      .replaced = split("export-profile output-profile force-overwrite log-file csv print- quiet", " "),
+      .replaced = split("log-file csv print- quiet", " "),
       .filters = {"kernels", "devices", "profile-from-start"},
       .file_names = {"export-profile", "output-profile", "log-file"},
+      .enablers = {"force-overwrite"},
       .other_modes = {"import-profile", "profile-all-processes"}};
   static const Backend backend{
       .kind = ProfilerKind::nvprof,
@@ -243,7 +242,8 @@ const Backend& nvprof_backend() {
                       .native_extension = ".nvprof",
                       .native_viewers = "`nvvp FILE` or `nvprof --import-profile FILE`",
                       .log_pattern = R"(NVPROF is profiling process \d+, command: ([^\r\n\x1b]{1,200}))",
-                      .refusal_rule = "nvprof-bad-option"},
+                      .refusal_rule = "nvprof-bad-option",
+                      .adds_extension = false},
       .open = open_as<Nvprof>};
   return backend;
 }

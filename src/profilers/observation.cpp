@@ -29,27 +29,27 @@ Observation observe(const Tools& tools, const Command& command, const Trial& tri
     classifier.feed(lines);
     if (also) also(lines);
   };
-  if (!watch.should_stop && trial.on_launches) {
+  if (!watch.should_stop && trial.settings.on_launches) {
     watch.should_stop = [&] {
-      trial.on_launches(0);
+      trial.settings.on_launches(0);
       return false;
     };
   }
   std::optional<Stopwatch> stopwatch;
-  if (trial.enough_seconds > 0) {
+  if (trial.settings.enough_seconds > 0) {
     // It is first asked when the command starts, which is after any queue.
     watch.should_stop = [&] {
-      return (stopwatch ? *stopwatch : stopwatch.emplace()).read() >= trial.enough_seconds;
+      return (stopwatch ? *stopwatch : stopwatch.emplace()).read() >= trial.settings.enough_seconds;
     };
   }
-  watch.patience = trial.patience;
+  watch.patience = trial.settings.patience;
   // A profiler that hangs keeps a processor busy, and a program that waits does not.
-  watch.work_is_progress = trial.stage == Stage::alone || trial.stage == Stage::trace;
+  watch.work_is_progress = trial.recipe.stage == Stage::alone || trial.recipe.stage == Stage::trace;
   throw_if_interrupted();
   try {
-    observation.finished = tools.runner.run(command, trial.timeout, watch);
+    observation.finished = tools.runner.run(command, trial.settings.timeout, watch);
   } catch (const Interrupted&) {
-    if (!trial.keep_table) throw;
+    if (!trial.settings.keep_table) throw;
     observation.interrupted = true;
   }
   observation.matches = classifier.finish();
@@ -57,7 +57,8 @@ Observation observe(const Tools& tools, const Command& command, const Trial& tri
 }
 
 Command program_command(const Target& target, const Trial& trial) {
-  return {unprofiled_command(target), pin_device(target, trial.slot), target.input_path};
+  return {in_environment(trial.recipe, unprofiled_command(target)), pin_device(target, trial.settings.slot),
+          target.input_path};
 }
 
 Outcome failure_of(const Observation& observation) {
@@ -91,10 +92,24 @@ Outcome failure_of_text(const RuleBase& rules, const std::string& text) {
                          : outcome_of(matches.front());
 }
 
+std::optional<Outcome> fault_in(const std::vector<Match>& matches) {
+  for (const Match& match : matches) {
+    // An error of CUDA's that the program has dealt with is its own affair.
+    const bool is_about_profiling = concerns_machine(match.category) && !is_rule_of(match.rule->id, "cuda");
+    if (match.rank < Rank::exit && !match.rule->only_warns &&
+        (is_about_profiling || match.category == Category::internal))
+      return outcome_of(match);
+  }
+  return std::nullopt;
+}
+
 TrialResult result_of(const Observation& observation, const Command& command) {
   if (observation.interrupted) return {.outcome = {.status = Status::cannot_tell}};
   return {.outcome = observation.finished.ending.succeeded() ? Outcome{} : failure_of(observation),
           .seconds = observation.finished.seconds,
+          .program_ended_well = observation.finished.ending.kind == Ending::Kind::exited &&
+                                observation.finished.ending.succeeded(),
+          .fault_in_output = fault_in(observation.matches),
           .command = command.words};
 }
 
@@ -127,7 +142,7 @@ std::string query(const Tools& tools, const Command& command) {
   };
   retry_launch([&] {
     output.clear();
-    observation = observe(tools, command, {.timeout = tools.query_timeout}, {.on_lines = keep});
+    observation = observe(tools, command, {.settings = {.timeout = tools.query_timeout}}, {.on_lines = keep});
   });
   if (!observation.finished.ending.succeeded()) throw Blocked(failure_of(observation));
   return output;

@@ -23,6 +23,9 @@ Command program_command(const Target& target, const Trial& trial);
 // The signature is the best rule and its code, or else how the child ended.
 Outcome failure_of(const Observation& observation);
 Outcome failure_of_text(const RuleBase& rules, const std::string& text);
+// A cause that a rule is sure of, among the lines of a run that went on to end well.
+std::optional<Outcome> fault_in(const std::vector<Match>& matches);
+
 // A result with the observation's time and command, that passes if the child succeeded.
 TrialResult result_of(const Observation& observation, const Command& command);
 // A run that exits cleanly still fails if it has no launch, or no value for a metric.

@@ -106,16 +106,22 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
 
   for (const KernelSummary& kernel : reply.kernels) {
     KernelSummary& known = kernels_[kernel.name];
-    known = {kernel.name, known.calls + kernel.calls, known.seconds + kernel.seconds};
+    known.name = kernel.name;
+    known.calls += kernel.calls;
+    known.seconds += kernel.seconds;
+    for (const auto& [grid, count] : kernel.grids) known.add_launches(grid, count);
   }
 }
 
 void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
+  KernelSummary& kernel = kernels_[launch.kernel];
+  kernel.name = launch.kernel;
+  ++kernel.calls;
   Row row = row_of(launch);
   row.process = process.id;
   row.rank = process.rank;
-  if (!trial_.keep_table && !process.rows.empty()) return fill_gaps(process.rows.front(), row);
-  if (trial_.replay == Replay::rotate) {
+  if (!trial_.settings.keep_table && !process.rows.empty()) return fill_gaps(process.rows.front(), row);
+  if (trial_.recipe.replay == Replay::rotate) {
     // Each reply brings a kernel's row up to date.
     const auto [place, is_new] = process.rotated_rows.try_emplace(
         {launch.device, launch.kernel, launch.grid, launch.block}, process.rows.size());
@@ -126,7 +132,7 @@ void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
   }
   process.rows.push_back(std::move(row));
   if (!counter_files_.empty()) process.sources.push_back({counter_files_.size() - 1, launch.range});
-  check_table_size(process.rows.size(), trial_.items.size());
+  check_table_size(process.rows.size(), trial_.recipe.items.size());
 }
 
 std::uint64_t ProcessReplies::launches_seen() const {
@@ -187,7 +193,7 @@ bool ProcessReplies::processes_overlap() const {
 }
 
 void ProcessReplies::finish(TrialResult& result) {
-  result.table = {.columns = columns_for(spellings_of(trial_.items), units_),
+  result.table = {.columns = columns_for(spellings_of(trial_.recipe.items), units_),
                   .processes_overlap = processes_overlap()};
   result.last_kernel = last_kernel_;
   result.counter_files = counter_files_;

@@ -12,48 +12,11 @@
 #include "model/target.h"
 #include "process/runner.h"
 #include "profilers/backend.h"
-#include "profilers/typed_command.h"
+#include "profilers/recipe.h"
 #include "rules/rule_base.h"
 #include "tables/trial_result.h"
 
 namespace metric_bisect {
-
-// A part of the launches that the target's own filters let through.
-struct LaunchWindow {
-  std::int64_t skip = 0;
-  std::int64_t count = 0;
-};
-
-struct Trial {
-  Stage stage = Stage::configuration;
-  Items items;  // in the order of their spellings
-  std::optional<LaunchWindow> window;
-  bool kill = false;                    // end the program after the window
-  bool first_launch_only = false;       // it is enough to see that anything is profiled
-  bool is_whole = false;                // it is never narrowed to a sample of the launches
-  bool offers_input = false;            // to the program alone, to see whether it reads any
-  std::optional<TypedCommand> command;  // in place of the user's
-  // By their function names.
-  Strings only_kernels;
-  Strings skipped_kernels;
-  std::optional<std::int64_t> per_kernel;  // a sample, in place of all the launches that the target chooses
-  std::optional<Replay> replay;            // with none, the profiler's own choice
-  // For a profiler that runs one pass at a time.
-  std::optional<int> pass;
-  std::string counters_folder;
-  std::vector<std::size_t> group_sizes;  // for rotation, where the metrics are several groups end to end
-  // The run is for its data, so even an interrupted one gives its rows.
-  bool keep_table = false;
-  std::string native_path;  // where to keep the profiler's own file
-  std::size_t slot = 0;     // chooses among the target's devices
-  double timeout = 0;
-  double enough_seconds = 0;  // if not 0, it has succeeded once it has lasted this long
-  double patience = 0;        // if not 0, it has hung once it makes no progress for this long
-  std::function<void(std::uint64_t)> on_launches;  // many times a second, with those profiled so far
-};
-
-// The target's selection, narrowed by the trial's kernels, window or sample.
-Selection selection_for(const Target& target, const Trial& trial);
 
 struct Abilities {
   bool configures = false;
@@ -106,13 +69,16 @@ class Profiler {
   virtual std::vector<MetricDetails> describe(const Strings& /*names*/) { return {}; }
   // Null unless it is a program with options of its own.
   virtual const ExternalProfiler* as_program() const { return nullptr; }
-  // A command with which the user can get what the trial gets. Empty if there is none.
-  virtual Strings command_for(const Trial& /*trial*/) const { return {}; }
-  // What the user should know about how the probes differ from this command of theirs.
-  virtual Messages notes_on(const TypedCommand& /*command*/) const { return {}; }
+  // One recipe for each of the recipe's groups, or else itself.
+  virtual std::vector<Recipe> runs_of(const Recipe& recipe) const;
+  // The commands with which the user gets what the recipe gets. None if there are none.
+  virtual std::vector<Strings> commands_for(const Recipe& /*recipe*/) const { return {}; }
+  // What those have for our sake, and not by the recipe.
+  virtual Messages additions_to(const Recipe& /*recipe*/) const { return {}; }
+  virtual bool writes_files(const Recipe& /*recipe*/) const { return false; }
   // The metrics that a section, a pattern or the like stands for. None if it cannot say.
   virtual Strings metrics_in(const Item& /*item*/) { return {}; }
-  virtual TypedMetrics typed_metrics() { return {}; }
+  virtual TypedMetrics metrics_of(const TypedCommand& /*command*/) { return {}; }
   // For one that runs one pass at a time: each launch's values, from its counters in these files. Throws
   // Blocked.
   virtual std::vector<LaunchRecord> combine_passes(
@@ -123,6 +89,19 @@ class Profiler {
   // Throws a UserError for a list that cannot be probed.
   virtual void check_list(const Strings& /*metrics*/) const {}
 };
+
+// For Profiler::runs_of. `kinds` are those of item that the profiler has.
+inline std::vector<Recipe> one_for_each_group(const Recipe& recipe, std::span<const ItemKind> kinds) {
+  std::vector<Recipe> runs;
+  Recipe plain = recipe;
+  for (const Strings& group : std::exchange(plain.groups, {}))
+    runs.emplace_back(plain).items = parse_items(group, kinds);
+  return runs.empty() ? std::vector{recipe} : runs;
+}
+
+inline std::vector<Recipe> Profiler::runs_of(const Recipe& recipe) const {
+  return one_for_each_group(recipe, {});
+}
 
 // For Backend::open.
 template <class Kind>

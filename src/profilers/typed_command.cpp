@@ -121,6 +121,11 @@ TypedCommand parse_command(const Grammar& grammar, const Strings& words, std::si
   return CommandParser(grammar, words).parse(wrapper_words);
 }
 
+bool TypedCommand::has_as_typed(const TypedOption& option) const {
+  return std::any_of(options.begin(), options.end(),
+                     [&](const TypedOption& own) { return own.words == option.words; });
+}
+
 Strings TypedCommand::values_of(const std::string& name) const {
   Strings values;
   for (const TypedOption& option : options) {

@@ -27,6 +27,7 @@ struct TypedCommand {
   Strings program;
 
   bool has(const std::string& name) const { return !values_of(name).empty(); }
+  bool has_as_typed(const TypedOption& option) const;
   Strings values_of(const std::string& name) const;
   // The last one given, or empty.
   std::string value_of(const std::string& name) const;

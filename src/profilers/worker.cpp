@@ -69,7 +69,8 @@ Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
   std::erase(spare_libraries_, library_);
   if (worker_program().empty()) {
     throw Blocked(failure(Category::setup, {"no-core"}, "this metric-bisect was built without CUPTI"),
-                  {say(Say::install_toolkit)});
+                  {say("Install the CUDA Toolkit, 12.6 Update 2 or later, or conda, mamba or micromamba, and "
+                       "build again. explain, merge, report, --run and --profiler ncu work without it.")});
   }
   if (library_.empty())
     throw Blocked(failure_of_text(tools.rules, "cannot load libcupti: no CUDA Toolkit was found"));
@@ -144,7 +145,8 @@ WorkerReply Workers::require(const WorkerRequest& request, const Environment& en
   const bool is_first_call =
       request.operation == Operation::list_chips || request.operation == Operation::survey_devices;
   if (outcome.category == Category::crash && is_first_call)
-    throw Blocked(outcome, {say(Say::use_other_cupti)});
+    throw Blocked(outcome, {say("CUPTI 13.2 is known to crash where there is no driver. Give another with "
+                                "--cupti DIR, or use a machine that has a driver.")});
   if (!outcome.succeeded()) throw Blocked(outcome);
   return std::move(answer.reply);
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "report/messages.h"
 #include "report/pictures.h"
 #include "report/wording.h"
 

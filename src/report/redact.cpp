@@ -7,7 +7,6 @@
 
 #include "model/kernel_name.h"
 #include "profilers/backend.h"
-#include "report/messages.h"
 
 namespace metric_bisect {
 namespace {
@@ -73,8 +72,8 @@ class PathsAsNames {
     for (Strings& together : report.keep_together) replace(together);
     for (Finding& finding : report.findings) replace(finding);
     for (ProbeRecord& probe : report.probes) replace(probe.others);
-    for (Remedy& remedy : report.remedies) replace(remedy.missing_metrics);
-    for (Remedy& remedy : report.failed_remedies) replace(remedy.missing_metrics);
+    for (Remedy& remedy : report.remedies) replace(remedy.losses.metrics);
+    for (Remedy& remedy : report.failed_remedies) replace(remedy.losses.metrics);
     if (!report.plan) return;
     for (PlanGroup& group : report.plan->groups) replace(group.metrics);
     for (Exclusion& excluded : report.plan->excluded) replace(excluded.metric);
@@ -130,9 +129,10 @@ void redact_finding(Finding& finding, const Target& target, KernelAliases& kerne
 void redact_remedies(std::vector<Remedy>& remedies, const Target& target, KernelAliases& kernels) {
   for (Remedy& remedy : remedies) {
     remedy.changes = redacted(remedy.changes);
-    remedy.losses = redacted(remedy.losses);
+    remedy.losses.others = redacted(remedy.losses.others);
+    for (auto& option : remedy.losses.options) option = kRedacted;
     remedy.commands = {{kRedacted}};
-    kernels.replace(remedy.missing_kernels);
+    kernels.replace(remedy.losses.kernels);
     redact_failure(remedy.outcome, target);
   }
 }
@@ -149,6 +149,8 @@ Report redacted(Report report) {
   report.notes = redacted(report.notes);
   KernelAliases kernels(report.kernels);
   for (Finding& finding : report.findings) redact_finding(finding, report.target, kernels);
+  for (auto& file : report.files) file = kRedacted;
+  for (Finding& finding : report.findings) finding.reproducer.clear();
   redact_remedies(report.remedies, report.target, kernels);
   redact_remedies(report.failed_remedies, report.target, kernels);
   for (std::size_t i = 0; i < report.kernels.size(); ++i)

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "profilers/backend.h"
-#include "report/messages.h"
 
 namespace metric_bisect {
 namespace {
@@ -34,24 +33,27 @@ std::string describe_changes(const Remedy& remedy) {
   return remedy.changes.empty() ? "Collect the metrics as they are." : as_paragraph(remedy.changes);
 }
 
-Strings losses_of(const Remedy& remedy) {
-  Strings losses;
-  if (!remedy.missing_metrics.empty())
-    losses.push_back(
-        fmt::format("It has no values for {}.", abbreviate(remedy.missing_metrics, kMissingShown)));
-  if (!remedy.missing_kernels.empty())
-    losses.push_back(fmt::format("It has no row for the {} {}.",
-                                 remedy.missing_kernels.size() == 1 ? "kernel" : "kernels",
-                                 abbreviate(remedy.missing_kernels, kMissingShown)));
-  append(losses, to_text(remedy.losses));
-  return losses;
+Strings describe(const Losses& losses) {
+  Strings sentences;
+  if (!losses.metrics.empty())
+    sentences.push_back(fmt::format("It has no values for {}.", abbreviate(losses.metrics, kMissingShown)));
+  if (!losses.kernels.empty())
+    sentences.push_back(fmt::format("It has no row for the {} {}.",
+                                    losses.kernels.size() == 1 ? "kernel" : "kernels",
+                                    abbreviate(losses.kernels, kMissingShown)));
+  append(sentences, to_text(losses.others));
+  if (!losses.options.empty())
+    sentences.push_back(fmt::format("It runs without `{}`.", join(losses.options, " ")));
+  return sentences;
 }
 
 std::string describe_result(const Remedy& remedy) {
-  const std::string tested =
-      remedy.verified ? "This was tested" : "This was tested with a few of the metrics only";
-  return remedy.loses_nothing() ? tested + ", and nothing is lost."
-                                : tested + ". " + join(losses_of(remedy), " ");
+  Strings sentences{"This was not tested."};
+  if (remedy.verified)
+    sentences = {remedy.losses.empty() ? "This was tested, and nothing is lost." : "This was tested."};
+  append(sentences, describe(remedy.losses));
+  append(sentences, to_text(remedy.additions));
+  return join(sentences, " ");
 }
 
 std::string describe_failure(const Remedy& remedy) {

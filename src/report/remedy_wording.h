@@ -12,7 +12,7 @@ std::string describe_result(const Remedy& remedy);
 // How a remedy failed.
 std::string describe_failure(const Remedy& remedy);
 // What it does not collect, a sentence for each kind.
-Strings losses_of(const Remedy& remedy);
+Strings describe(const Losses& losses);
 
 // Whether its commands are short enough to be printed and pasted. If not, the saved plan serves.
 bool fits_on_screen(const Remedy& remedy);

@@ -79,14 +79,16 @@ bool fails_in_configuration(const Finding& finding, const Report& report) {
 }  // namespace
 
 std::optional<Reproducer> reproducer_of(const Report& report) {
-  const auto finding = std::find_if(report.findings.begin(), report.findings.end(),
-                                    [](const Finding& each) { return !minimal_set_of(each).empty(); });
+  const auto finding = std::find_if(report.findings.begin(), report.findings.end(), [](const Finding& each) {
+    return !minimal_set_of(each).empty() || !each.reproducer.empty();
+  });
   if (finding == report.findings.end()) return std::nullopt;
   const Target& target = report.target;
   const Strings metrics = minimal_set_of(*finding);
   if (fails_in_configuration(*finding, report))
     return Reproducer{"cpp", configuration_program(target, metrics)};
 
+  if (!finding->reproducer.empty()) return Reproducer{"sh", shell_join(finding->reproducer) + "\n"};
   const std::string program = target.program.empty() ? "./app" : shell_join(target.program);
   if (backend_of(target).command_line)
     return Reproducer{"sh", profiler_command(report, metrics) + " " + program + "\n"};

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "report/messages.h"
 #include "report/wording.h"
 
 namespace metric_bisect {
@@ -93,8 +92,9 @@ std::string to_text(const Report& report, const std::string& path, const Screen&
                 format_passages(passages(report, path), screen)};
   if (const auto controls = control_rows(report); !controls.empty())
     parts.push_back(coloured("Controls", Colour::strong, screen) + "\n" + format_controls(controls, screen));
-  parts.push_back(wrapped(footer(report), 0, screen.width) +
-                  (path.empty() ? "\n" : fmt::format("\nReport: {}\n", printable(path))));
+  std::string ending = path.empty() ? "" : fmt::format("Report: {}\n", printable(path));
+  if (!report.files.empty()) ending += fmt::format("Files: {}\n", printable(join(report.files, ", ")));
+  parts.push_back(ending + wrapped(footer(report), 0, screen.width) + "\n");
   std::erase(parts, "");
   return join(parts, "\n");
 }

@@ -6,7 +6,6 @@
 
 #include "model/metric_name.h"
 #include "profilers/backend.h"
-#include "report/messages.h"
 #include "report/next_steps.h"
 #include "report/remedy_wording.h"
 
@@ -98,10 +97,6 @@ Passage describe_finding(const Finding& finding, bool with_fixes) {
                             describe_set(sets[1])));
   add_rates(finding, passage);
   for (const auto& [name, suggestion] : finding.nearest) passage.add(describe(name, suggestion));
-  // Release 1's causes do not name the kernel.
-  if (const auto* breaks = finding.as<BreaksProgram>();
-      breaks != nullptr && !breaks->kernel.empty() && breaks->kernels.empty())
-    passage.add("Kernel: " + breaks->kernel);
   for (std::size_t i = 0; i < std::min(finding.kernel_log.size(), kKernelLinesShown); ++i)
     passage.add("Kernel log: " + finding.kernel_log[i]);
   add_versions(finding.versions, passage);
@@ -204,6 +199,9 @@ std::string answer_in_a_sentence(const Report& report) {
   if (const auto* missed = first.as<MissedKernels>())
     return fmt::format("your command misses {} of the program ({})",
                        count_of(missed->kernels.size(), "kernel"), name_of(report.verdict));
+  if (first.signature.rule == kFailsWhenRerun)
+    return fmt::format("your program works once, and fails when it is run again ({})",
+                       name_of(report.verdict));
   if (first.signature.rule == kReadsInput)
     return fmt::format("your program needs its input ({})", name_of(report.verdict));
   if (first.category == Category::metric_conflict) return these(report) + " cannot be collected in one run";
@@ -223,7 +221,7 @@ std::string answer_in_a_sentence(const Report& report) {
 
 void Passage::add(std::string_view prefix, const Messages& messages) {
   for (const Message& message : messages) {
-    add(std::string(prefix) + sentence_of(message));
+    add(std::string(prefix) + message.sentence);
     if (!message.command.empty()) add(shell_join(message.command), Line::Style::command);
   }
 }
@@ -309,10 +307,15 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
 }
 
 std::string footer(const Report& report) {
-  std::string text = fmt::format("{}, {:.{}f} s.", count_of(report.probes.size(), "probe"), report.seconds,
-                                 report.seconds < 10 ? 1 : 0);
+  std::size_t runs = 0;
+  for (const ProbeRecord& probe : report.probes) runs += static_cast<std::size_t>(probe.program_runs);
+  std::string text = fmt::format(
+      "{}, {:.{}f} s.",
+      runs > 0 ? count_of(runs, "run") + " of your program" : count_of(report.probes.size(), "probe"),
+      report.seconds, report.seconds < 10 ? 1 : 0);
   if (report.resumed_probes > 0)
-    text += fmt::format(" {} came from the journal.", with_commas(report.resumed_probes));
+    text += fmt::format(" {} came from the journal.", runs > 0 ? count_of(report.resumed_probes, "probe")
+                                                               : with_commas(report.resumed_probes));
   if (!report.target.needs_gpu && !report.probes.empty())
     text += " Checked without a GPU: configuration only.";
   if (report.plan && report.plan->verified == Verified::collection &&
@@ -333,8 +336,7 @@ std::vector<Strings> control_rows(const Report& report) {
   std::vector<Strings> rows;
   bool telling = !report.target.program.empty();
   for (const ProbeRecord& probe : report.probes) {
-    if (!probe.control || (probe.control->kind == Say::control_repeated && probe.outcome.succeeded()))
-      continue;
+    if (!probe.control || (probe.is_repeat && probe.outcome.succeeded())) continue;
     rows.push_back(
         {to_text(*probe.control), describe(probe.outcome), fmt::format("{:.1f} s", probe.seconds)});
     telling = telling || !probe.outcome.succeeded();

@@ -16,14 +16,14 @@ Messages cause_of(const RuleBase& rules, const Rule& rule, const std::string& co
   const std::string& text = known != nullptr && !known->cause.empty() ? known->cause : rule.cause;
   Messages cause;
   if (known != nullptr && !known->name.empty()) {
-    cause.push_back(say(Say::named_code, known->name, text));
+    cause.push_back(say("{}: {}", known->name, text));
   } else if (!text.empty()) {
-    cause.push_back(say(Say::verbatim, text));
+    cause.push_back(say("{}", text));
   }
   // In "4277:5" the part that may be a result code is the last.
   const std::string last = code.substr(code.rfind(':') + 1);
   if (const ResultCode* guess = rules.find_code(rule.guess, last))
-    cause.push_back(say(Say::inferred_code, last, guess->name));
+    cause.push_back(say("By inference, which NVIDIA has not confirmed, {} is {}.", last, guess->name));
   return cause;
 }
 
@@ -44,11 +44,11 @@ Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const Set
   const Rule* rule = rules.find(outcome.signature.rule);
   if (rule != nullptr) finding.cause = cause_of(rules, *rule, outcome.signature.code);
   const std::string_view meaning = meaning_of(outcome.category);
-  if (finding.cause.empty())
-    finding.cause = {say(Say::category_meaning, upper(meaning.substr(0, 1)), meaning.substr(1))};
+  if (finding.cause.empty()) finding.cause = {say("{}{}.", upper(meaning.substr(0, 1)), meaning.substr(1))};
   for (const auto& metric : outcome.suspects) {
     const std::string successor = rules.successor_of(metric).value_or("");
-    if (!successor.empty()) finding.fixes.push_back(say(Say::renamed_metric, metric, successor));
+    if (!successor.empty())
+      finding.fixes.push_back(say("{} is nvprof's name. ncu and CUPTI call it {}", metric, successor));
   }
   append(finding.fixes, rules.fixes_for(outcome.signature, outcome.category, setting));
   return finding;

@@ -128,13 +128,12 @@ Messages RuleBase::fixes_for(const Signature& signature, Category category, cons
 
   Messages chosen;
   for (const std::string& key : {setting.tool, std::string("any")}) {
-    for (const auto& fix : fixes.contains(key) ? fixes.at(key) : Strings{})
-      chosen.push_back(say(Say::verbatim, fix));
+    for (const auto& fix : fixes.contains(key) ? fixes.at(key) : Strings{}) chosen.push_back(say("{}", fix));
   }
   for (const auto& name : platform_names()) {
     if (!fixes.contains(name) || (!platform.empty() && platform != name)) continue;
     for (const auto& fix : fixes.at(name))
-      chosen.push_back(platform.empty() ? say(Say::labelled, name, fix) : say(Say::verbatim, fix));
+      chosen.push_back(platform.empty() ? say("[{}] {}", name, fix) : say("{}", fix));
   }
   return chosen;
 }

@@ -10,13 +10,15 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
-#include "base/text_decoder.h"
 #include "store/json.h"
+#include "store/older_releases.h"
 #include "tables/table_csv.h"
 
 namespace metric_bisect {
 namespace {
 
+// Older journals have no such field. Where their keys differ from today's, those probes are run again.
+constexpr int kKeysVersion = 2;
 // A line holds this many at most, so that no large table is ever held as JSON.
 constexpr std::size_t kCellsPerLine = 100'000;
 
@@ -55,6 +57,8 @@ Json to_json(const TrialResult& result) {
   put_messages(json, "notes", result.notes);
   put(json, "problems", result.problems);
   put(json, "last_kernel", result.last_kernel);
+  put(json, "program_ended_well", result.program_ended_well);
+  if (result.fault_in_output) json["fault_in_output"] = metric_bisect::to_json(*result.fault_in_output);
   if (!result.kernels.empty()) json["kernels"] = metric_bisect::to_json(result.kernels);
   if (result.census) json["census"] = metric_bisect::to_json(*result.census);
   for (const Column& column : result.table.columns)
@@ -73,6 +77,8 @@ TrialResult result_from(const Json& json, std::vector<Row> earlier_rows) {
   result.notes = messages_at(json, "notes");
   take(json, "problems", result.problems);
   take(json, "last_kernel", result.last_kernel);
+  take(json, "program_ended_well", result.program_ended_well);
+  if (json.contains("fault_in_output")) result.fault_in_output = outcome_from(json.at("fault_in_output"));
   if (json.contains("census")) result.census = census_from(json.at("census"));
   for (const Json& column : items_of(json, "columns"))
     result.table.columns.push_back({column.at(0), column.at(1)});
@@ -85,7 +91,9 @@ TrialResult result_from(const Json& json, std::vector<Row> earlier_rows) {
 void require_identity(const Json& header, const Json& wanted, const std::string& path) {
   require_format(header, "journal", "the file " + path);
   for (const auto& [name, value] : wanted.at("identity").items()) {
-    const std::string stored = header.at("identity").value(name, "");
+    std::string stored = header.at("identity").value(name, "");
+    if (name == "program" && !header.contains("keys"))
+      stored = without_matching_fingerprints(stored, wanted.value("files", Journal::Identity{}));
     if (stored != value.get<std::string>()) {
       throw StaleJournal(printable(fmt::format(
           "the journal {} is from another {}: it has '{}', and this run has '{}'. Give --journal a new name.",
@@ -108,6 +116,7 @@ void require_identity(const Json& header, const Json& wanted, const std::string&
 
 Journal::Journal(std::string path, const Identity& identity, const Identity& files) : path_(std::move(path)) {
   Json first = new_document("journal");
+  first["keys"] = kKeysVersion;
   first["identity"] = identity;
   put(first, "files", files);
   const std::string header = to_line(first);
@@ -118,16 +127,8 @@ Journal::Journal(std::string path, const Identity& identity, const Identity& fil
     const bool is_file = fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode);
     const std::string bytes =
         is_file ? read_bytes(path_ == "-" ? "./-" : path_, "journal", limits::kJournalBytes) : "";
-    const bool is_as_written = bytes.starts_with("{\"");
-    const std::string decoded = is_as_written ? "" : decode_text(bytes);
-    const std::string& text = is_as_written ? bytes : decoded;
-    whole = load(text, header);
-    if (!is_as_written && text != bytes && whole > 0) {
-      // An editor saved it in another encoding, which cannot be appended to.
-      replace_file(path_, std::string_view(text).substr(0, whole));
-      file_.reset();
-      open_and_lock();
-    } else if (whole < bytes.size() && ftruncate(file_.get(), static_cast<off_t>(whole)) != 0) {
+    whole = load(bytes, header);
+    if (whole < bytes.size() && ftruncate(file_.get(), static_cast<off_t>(whole)) != 0) {
       throw UserError(fmt::format("cannot repair the journal {}: {}. Choose a file that you can write.",
                                   path_, errno_text()));
     }

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "report/messages.h"
 
 namespace metric_bisect {
 namespace {
@@ -168,6 +167,9 @@ void put_messages(Json& json, const std::string& key, const Messages& messages) 
   for (const Message& message : messages) public_texts.push_back(to_text(redacted(message)));
   json[key] = to_text(messages);
   if (public_texts != to_text(messages)) json["public_" + key] = public_texts;
+  std::vector<Strings> commands;
+  for (const Message& message : messages) commands.push_back(message.command);
+  if (commands != std::vector<Strings>(messages.size())) json["commands_in_" + key] = commands;
 }
 
 Messages messages_at(const Json& json, const std::string& key) {
@@ -175,11 +177,21 @@ Messages messages_at(const Json& json, const std::string& key) {
   Strings public_texts;
   take(json, key.c_str(), texts);
   take(json, ("public_" + key).c_str(), public_texts);
+  std::vector<Strings> commands;
+  take(json, ("commands_in_" + key).c_str(), commands);
+  commands.resize(texts.size());
   Messages messages;
   for (std::size_t i = 0; i < texts.size(); ++i) {
-    const bool has_private_part = i < public_texts.size() && public_texts[i] != texts[i];
-    messages.push_back(say(
-        Say::verbatim, Argument{texts[i], has_private_part ? std::optional(public_texts[i]) : std::nullopt}));
+    Message& message =
+        messages.emplace_back(Message{texts[i], i < public_texts.size() ? public_texts[i] : texts[i]});
+    // Each text ends with its command, for readers that want only the one field.
+    const std::string ending = " " + shell_join(commands[i]);
+    const std::string public_ending = std::string(" ") + kRedacted;
+    if (commands[i].empty() || !message.sentence.ends_with(ending)) continue;
+    message.sentence.resize(message.sentence.size() - ending.size());
+    if (message.public_sentence.ends_with(public_ending))
+      message.public_sentence.resize(message.public_sentence.size() - public_ending.size());
+    message.command = commands[i];
   }
   return messages;
 }
@@ -233,6 +245,7 @@ Json to_json(const Finding& finding) {
   put_runs(json, "", finding.own_runs);
   put_runs(json, "background_", finding.background);
   put(json, "evidence", finding.evidence);
+  put(json, "reproducer", finding.reproducer);
   if (!finding.versions.empty()) json["versions"] = to_json(finding.versions);
   return json;
 }
@@ -258,14 +271,14 @@ Finding finding_from(const Json& json) {
     finding.nearest[name.get<std::string>()].is_documented = true;
   take(json, "kernel_log", finding.kernel_log);
   if (json.contains("cause")) {
-    Argument cause{json.at("cause").get<std::string>()};
-    take(json, "public_cause", cause.redacted);
-    finding.cause = {say(Say::verbatim, cause)};
+    const auto cause = json.at("cause").get<std::string>();
+    finding.cause = {{cause, json.value("public_cause", cause)}};
   }
   finding.fixes = messages_at(json, "fixes");
   finding.own_runs = runs_at(json, "");
   finding.background = runs_at(json, "background_");
   take(json, "evidence", finding.evidence);
+  take(json, "reproducer", finding.reproducer);
   finding.versions = trials_from(items_of(json, "versions"));
   return finding;
 }

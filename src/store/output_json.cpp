@@ -1,7 +1,6 @@
 // The documents that are written and never read back.
 #include <fmt/format.h>
 
-#include "report/messages.h"
 #include "store/documents.h"
 #include "store/json.h"
 #include "tables/quantity.h"

@@ -19,10 +19,12 @@ Json to_json(const std::vector<Remedy>& remedies) {
     Json json{{"command", as_one_command(remedy.commands)},
               {"verified", remedy.verified},
               {"evidence", remedy.evidence},
-              {"missing", {{"metrics", remedy.missing_metrics}, {"kernels", remedy.missing_kernels}}}};
+              {"missing", {{"metrics", remedy.losses.metrics}, {"kernels", remedy.losses.kernels}}}};
     if (remedy.commands.size() > 1) json["runs"] = remedy.commands;
     put_messages(json, "changes", remedy.changes);
-    put_messages(json, "losses", remedy.losses);
+    put_messages(json, "losses", remedy.losses.others);
+    put(json["missing"], "options", remedy.losses.options);
+    put_messages(json, "additions", remedy.additions);
     if (!remedy.outcome.succeeded()) json.update(to_json(remedy.outcome));
     put(json, "refused", remedy.refused);
     array.push_back(std::move(json));
@@ -33,7 +35,9 @@ Json to_json(const std::vector<Remedy>& remedies) {
 std::vector<Remedy> remedies_from(const Json& array) {
   std::vector<Remedy> remedies;
   for (const Json& json : array) {
-    Remedy remedy{.changes = messages_at(json, "changes"), .losses = messages_at(json, "losses")};
+    Remedy remedy{.changes = messages_at(json, "changes"),
+                  .losses = {.others = messages_at(json, "losses")},
+                  .additions = messages_at(json, "additions")};
     Strings command;
     take(json, "command", command);
     if (!command.empty()) remedy.commands = {command};
@@ -41,8 +45,9 @@ std::vector<Remedy> remedies_from(const Json& array) {
     take(json, "verified", remedy.verified);
     take(json, "evidence", remedy.evidence);
     if (json.contains("missing")) {
-      take(json.at("missing"), "metrics", remedy.missing_metrics);
-      take(json.at("missing"), "kernels", remedy.missing_kernels);
+      take(json.at("missing"), "options", remedy.losses.options);
+      take(json.at("missing"), "metrics", remedy.losses.metrics);
+      take(json.at("missing"), "kernels", remedy.losses.kernels);
     }
     if (json.contains("outcome")) remedy.outcome = outcome_from(json);
     take(json, "refused", remedy.refused);

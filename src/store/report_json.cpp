@@ -7,10 +7,10 @@
 #include "base/files.h"
 #include "base/limits.h"
 #include "profilers/backend.h"
-#include "report/messages.h"
 #include "report/remedy_wording.h"
 #include "store/documents.h"
 #include "store/json.h"
+#include "store/older_releases.h"
 #include "store/remedy_json.h"
 
 namespace metric_bisect {
@@ -32,12 +32,9 @@ void take_name(const Json& json, const char* key, const EnumNames<Enum, Count>& 
   value = *parsed;
 }
 
-// Of the controls, only the repeated one is treated apart from the rest.
 Message control_of(const Json& probe) {
-  Argument name{probe.at("control").get<std::string>()};
-  take(probe, "public_control", name.redacted);
-  const Message repeated = say(Say::control_repeated);
-  return name.text == to_text(repeated) ? repeated : say(Say::verbatim, name);
+  const auto name = probe.at("control").get<std::string>();
+  return {name, probe.value("public_control", name)};
 }
 
 Json to_json(const Target& target) {
@@ -158,6 +155,8 @@ Json probes_to_json(const Report& report) {
     json.update(metric_bisect::to_json(probe.outcome));
     json["seconds"] = to_milliseconds_precision(probe.seconds);
     put(json, "command", probe.command);
+    put(json, "repeat", probe.is_repeat);
+    put(json, "program_runs", probe.program_runs);
     log.push_back(std::move(json));
   }
   return {{"run", report.probes.size()},
@@ -181,6 +180,8 @@ void take_probes(const Json& json, Report& report) {
     take(item, "other_metrics", probe.others);
     take(item, "seconds", probe.seconds);
     take(item, "command", probe.command);
+    take(item, "repeat", probe.is_repeat);
+    take(item, "program_runs", probe.program_runs);
   }
 }
 
@@ -208,11 +209,15 @@ Report report_from(const Json& json) {
     throw std::invalid_argument("a set to keep together has no metrics");
   report.notes = messages_at(json, "notes");
   if (json.contains("unfinished")) {
-    report.stop = {StopReason::stored, {json.at("unfinished").get<std::string>()}};
-    take(json, "public_unfinished", report.stop->detail.redacted);
+    report.stop = {StopReason::stored};
+    take_name(json, "stopped_by", kStopReasonNames, report.stop->reason);
+    Argument& sentence =
+        report.stop->saved_sentence.emplace(Argument{json.at("unfinished").get<std::string>()});
+    take(json, "public_unfinished", sentence.redacted);
   }
   take(json, "smallest_failure", report.smallest_failure);
   take(json, "redacted", report.redacted);
+  take(json, "files", report.files);
   if (json.contains("target")) report.target = target_from(json.at("target"));
   for (const Json& item : items_of(json, "findings")) report.findings.push_back(finding_from(item));
   if (json.contains("plan") && !json.at("plan").is_null()) report.plan = plan_from(json.at("plan"));
@@ -236,18 +241,17 @@ std::string report_to_json(const Report& report) {
   if (report.stop) {
     const std::string public_text = to_text(redacted(*report.stop));
     json["unfinished"] = to_text(*report.stop);
+    json["stopped_by"] = kStopReasonNames.of(report.stop->reason);
     if (public_text != json["unfinished"]) json["public_unfinished"] = public_text;
   }
   json["findings"] = Json::array();
-  // A report of release 1 is written back with just the fields that it had.
-  const bool knows_remedies = parse_version(report.tool_version).first > 1;
   for (const Finding& finding : report.findings) {
     Json& stored = json["findings"].emplace_back(to_json(finding));
-    if (!knows_remedies) continue;
     for (const char* key : {"options", "kernels"}) stored.emplace(key, Json::array());
     put(stored, "for_administrator", request_to_administrator(report, finding));
   }
-  if (knows_remedies || !report.remedies.empty()) json["remedies"] = to_json(report.remedies);
+  json["remedies"] = to_json(report.remedies);
+  put(json, "files", report.files);
   if (!report.failed_remedies.empty()) json["failed_remedies"] = to_json(report.failed_remedies);
   put(json, "smallest_failure", report.smallest_failure);
   if (!report.versions.empty()) json["versions"] = to_json(report.versions);
@@ -274,7 +278,7 @@ Report parse_report(std::string_view text, const std::string& path) {
   const Json json = parse_json(text, what);
   require_format(json, "report", "the file " + path);
   try {
-    return report_from(json);
+    return upgraded(report_from(json));
   } catch (const std::exception& error) {
     throw UserError(fmt::format("{} is damaged: {}. Use the file just as metric-bisect wrote it.", what,
                                 printable(error.what())));

@@ -130,6 +130,24 @@ std::size_t Merged::unmatched() const {
                     [](const Strings& runs_without) { return !runs_without.empty(); }));
 }
 
+std::size_t Merged::rows_with_holes() const {
+  std::vector<bool> is_expected(table.columns.size());
+  for (const Row& row : table.rows) {
+    for (std::size_t column = 0; column < row.values.size(); ++column)
+      is_expected[column] = is_expected[column] || !row.values[column].empty();
+  }
+  // Only some launches are in a column of clashes. A section's own columns depend on the kernel.
+  for (const Clash& clash : clashes) is_expected[clash.other_column] = false;
+  for (std::size_t column = 0; column < is_expected.size(); ++column)
+    is_expected[column] = is_expected[column] && contains(table.columns[column].name, ".");
+  return static_cast<std::size_t>(std::count_if(table.rows.begin(), table.rows.end(), [&](const Row& row) {
+    for (std::size_t column = 0; column < is_expected.size(); ++column) {
+      if (is_expected[column] && row.values[column].empty()) return true;
+    }
+    return false;
+  }));
+}
+
 std::size_t Merged::rows_with(RowFlag flag) const {
   return static_cast<std::size_t>(std::count_if(table.rows.begin(), table.rows.end(),
                                                 [&](const Row& row) { return row.flags.has(flag); }));

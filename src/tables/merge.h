@@ -29,6 +29,8 @@ struct Merged {
   Strings problems;
 
   std::size_t unmatched() const;
+  // Those that lack a value which another row has.
+  std::size_t rows_with_holes() const;
   std::size_t rows_with(RowFlag flag) const;
 };
 

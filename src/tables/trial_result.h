@@ -4,10 +4,19 @@
 #include <vector>
 
 #include "gpu/protocol.h"
+#include "model/message.h"
 #include "model/outcome.h"
 #include "tables/table.h"
 
 namespace metric_bisect {
+
+// A file that a run has written in its own folder, and that the user's command wants in another place.
+struct KeptFile {
+  std::string path;
+  std::string place;
+  bool may_replace = false;
+  std::shared_ptr<void> folder;  // which lasts as long as this
+};
 
 // All that one run of a profiler gave.
 struct TrialResult {
@@ -15,6 +24,10 @@ struct TrialResult {
   double seconds = 0;
   double timeout = 0;  // the limit, if the run was ended for reaching it
   int program_runs = 1;
+  bool program_ended_well = false;         // whatever became of the profiling
+  std::optional<Outcome> fault_in_output;  // of a run that succeeded
+  std::size_t probe = 0;                   // its place in the log
+  std::vector<KeptFile> files;
   Strings command;
   Messages notes;
   std::string last_kernel;             // the one being profiled when the run ended

@@ -13,7 +13,6 @@
 #include "profilers/observation.h"
 #include "profilers/toolkit.h"
 #include "profilers/worker.h"
-#include "report/messages.h"
 #include "rules/advice.h"
 #include "triage/services.h"
 
@@ -205,8 +204,8 @@ class Doctor {
     try {
       const auto opened = open_profiler(target, tools_);
       const Strings metrics = pick_unrelated(opened->all_names(false), 1);
-      const Trial trial{
-          .stage = Stage::builtin, .items = metric_items(metrics), .timeout = tools_.query_timeout};
+      const Trial trial{{.stage = Stage::builtin, .items = metric_items(metrics)},
+                        {.timeout = tools_.query_timeout}};
       const Outcome outcome = executor_.run(*opened, trial).outcome;
       if (!outcome.succeeded()) throw Blocked(outcome);
       return {name, Level::ok,

@@ -94,8 +94,11 @@ LogExplanation explain_log(const std::string& path, const RuleBase& rules, const
   if (const Strings kernels = available_kernels(text);
       !kernels.empty() && root.category == Category::no_kernels) {
     constexpr std::size_t kKernelsShown = 8;
-    root.cause = {say(Say::filter_matched_nothing)};
-    root.fixes = {say(Say::use_available_kernel, abbreviate(kernels, kKernelsShown))};
+    root.cause = {say("The kernel filter matched none of the program's kernels.")};
+    root.fixes = {
+        say("Give -k one of the names that ncu lists: {}. It matches a function's name exactly, with no "
+            "template arguments, unless you write `regex:` in front and add --kernel-name-base demangled.",
+            abbreviate(kernels, kKernelsShown))};
   }
   log.verdict = Verdict::of(root.category);
   log.next_command = next_command(rules, matches[0], origin);

@@ -29,10 +29,10 @@ class Collect(Case):
 
     def test_a_failed_group_costs_its_own_columns_and_a_rerun_does_only_it(self):
         self.use_stand_ins(fail_together=[["lts__bytes.sum"]])
-        values = self.json_of("collect", "r.json", "--", "true", status=1)["launches"][0]["values"]
+        values = self.json_of("collect", "r.json", "--journal", "run", "--", "true", status=1)["launches"][0]["values"]
         self.assertEqual(values, {"dram__bytes.sum": 1000, "lts__bytes.sum": None, "sm__bytes.sum": 1000})
         self.use_stand_ins()
-        values = self.json_of("collect", "r.json", "--", "true")["launches"][0]["values"]
+        values = self.json_of("collect", "r.json", "--journal", "run", "--", "true")["launches"][0]["values"]
         self.assertEqual((set(values.values()), len(self.profiling_calls())), ({1000}, 4))
 
     def test_a_run_that_gets_nothing_keeps_the_old_table(self):

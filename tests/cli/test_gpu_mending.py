@@ -4,11 +4,12 @@ import json
 import os
 import shlex
 import shutil
+import sys
 import time
 import unittest
 
-from gpu_harness import built, needs_gpu, needs_ncu
-from harness import TEN, Case, kernel_names, rows_of
+from gpu_harness import built, needs_gpu, needs_module, needs_ncu
+from harness import FIXTURES, TEN, Case, kernel_names, rows_of
 
 NCU = ["ncu", "--clock-control", "none", "--metrics", TEN]
 # ncu's own package has an nsys too.
@@ -20,13 +21,14 @@ NSYS = shutil.which("nsys") or "".join(
 
 @needs_gpu
 class OnGpu(Case):
-    def mend(self, *command, options=(), **more):
+    def mend(self, *command, options=(), status=0, **more):
         """Returns the first finding and the table's kernels."""
         (self.folder / "zoo").symlink_to(built("zoo"))
         start = time.monotonic()
         text = self.run_tool("diagnose", *options, "--out", "r.json", "--collect", "data.csv", "--", *command,
                              status=None, **more)
         print(f"\n$ {shlex.join(command)}\n{text}{self.errors}[{time.monotonic() - start:.0f} s]".replace(TEN, "TEN"))
+        self.assertEqual(self.status, status)
         self.report = json.loads(self.read("r.json"))
         self.assertTrue(self.report["remedies"][0]["verified"])
         self.command = shlex.join(self.report["remedies"][0]["command"])
@@ -42,7 +44,7 @@ class Kernels(OnGpu):
         self.assertEqual(kernels, ["before", "ask_host", "after"])
 
     def test_pair(self):
-        finding, kernels = self.mend(*NCU, "./zoo", "pair")
+        finding, kernels = self.mend(*NCU, "./zoo", "pair", status=1)
         self.assertEqual((finding["breakage"], finding["kernels"], kernels), ("must-overlap", ["exchange"], ["before", "after"]))
 
     def test_watchdog(self):
@@ -50,14 +52,14 @@ class Kernels(OnGpu):
         self.assertEqual((finding["breakage"], len(kernels)), ("deadline", 402))
 
     def test_loop_graph(self):
-        finding, kernels = self.mend(*NCU, "./zoo", "loop-graph")
+        finding, kernels = self.mend(*NCU, "./zoo", "loop-graph", status=1)
         self.assertEqual((sorted(finding["kernels"]), len(kernels)), (["count_down", "in_graph"], 3))
 
 
 @needs_ncu
 class Options(OnGpu):
-    def blames(self, option, others, mode, kernels):
-        finding, profiled = self.mend(*NCU, *others.split(), *option.split(), "./zoo", mode)
+    def blames(self, option, others, mode, kernels, status=0):
+        finding, profiled = self.mend(*NCU, *others.split(), *option.split(), "./zoo", mode, status=status)
         self.assertEqual((finding["options"], sorted(set(profiled))), ([option], kernels))
 
     def test_varies(self):
@@ -67,10 +69,10 @@ class Options(OnGpu):
         self.blames("-k bfore", "", "plain", ["before"])
 
     def test_launch_skip(self):
-        self.blames("-s 100", "-c 1", "plain", ["after"])
+        self.blames("-s 100", "-c 1", "plain", ["after"], status=1)
 
     def test_profile_from_start(self):
-        self.blames("--profile-from-start off", "", "plain", ["after", "before"])
+        self.blames("--profile-from-start off", "", "plain", ["after", "before"], status=1)
 
     def test_range_replay(self):
         self.blames("--replay-mode range", "", "plain", ["after", "before"])
@@ -82,13 +84,23 @@ class Options(OnGpu):
         self.blames("--target-processes application-only", "", "child", ["after", "before"])
 
     def test_bad_metric_behind_env(self):
-        finding, kernels = self.mend("env", "A=1", *NCU[:-1], TEN + ",nvlrx__bytes.sum", "./zoo", "plain")
+        finding, kernels = self.mend("env", "A=1", *NCU[:-1], TEN + ",nvlrx__bytes.sum", "./zoo", "plain", status=1)
         self.assertEqual((finding["metrics"], kernels), (["nvlrx__bytes.sum"], ["before", "after"]))
 
     def test_endless_program(self):
         finding, kernels = self.mend(*NCU[:-1], TEN + ",sm__nonsense.sum", "--kill", "yes", "-c", "2",
-                                     "./zoo", "many", "2000000000")
+                                     "./zoo", "many", "2000000000", status=1)
         self.assertEqual((finding["metrics"], kernels), (["sm__nonsense.sum"], ["before", "step"]))
+
+
+@needs_ncu
+@needs_module("triton")
+class Triton(OnGpu):
+    def test_a_misspelt_kernel_takes_three_runs_and_leaves_the_report(self):
+        _, kernels = self.mend("ncu", "--clock-control", "none", "-k", "matmul", "-c", "1", "-o", "prof",
+                               sys.executable, str(FIXTURES / "programs/autotune.py"))
+        runs = sum(probe.get("program_runs", 0) for probe in self.report["probes"]["log"])
+        self.assertEqual((runs, kernels, (self.folder / "prof.ncu-rep").exists()), (3, ["matmul_kernel"], True))
 
 
 class Others(OnGpu):
@@ -104,5 +116,5 @@ class Others(OnGpu):
     @unittest.skipUnless(NSYS, "no nsys")
     def test_nsys(self):
         finding, _ = self.mend(NSYS, "profile", "-c", "nvtx", "-p", "train_step", "./zoo", "nvtx")
-        self.assertEqual(finding["options"], ["-c nvtx -p train_step"])
+        self.assertEqual(finding["options"], ["-c nvtx"])
         self.assertIn("NSYS_NVTX_PROFILER_REGISTER_ONLY=0", self.command)

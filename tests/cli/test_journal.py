@@ -54,7 +54,10 @@ class Resuming(Case):
 
     def test_a_journal_that_an_editor_saved(self):
         self.interrupt(5, signal.SIGINT, "--journal", "journal")
-        self.write("journal", self.read("journal").replace("\n", "\r\n").encode("utf-16"))
+        lines = self.read("journal").replace("\n", "\r\n")
+        self.write("journal", lines.encode("utf-16"))
+        self.refused(*COMMAND, "--journal", "journal", saying="just as metric-bisect wrote it")
+        self.write("journal", lines.encode("utf-8-sig"))
         self.run_tool(*COMMAND, "--journal", "journal")
         self.assert_same_answer_with_no_probe_repeated()
 
@@ -82,10 +85,31 @@ class StoredFormats(Case):
     """Every later release must open these. They are never regenerated."""
     FOLDER = FIXTURES / "format-1"
 
-    def test_the_report_opens_whole(self):
-        for name in ("report.json", "chip-report.json"):
-            stored = validated((self.FOLDER / name).read_text())
-            self.assertEqual(self.json_of("report", self.FOLDER / name), stored)
+    def assert_has_all_of(self, opened, stored, place=""):
+        """A later release may add fields."""
+        if isinstance(stored, dict):
+            for key, value in stored.items():
+                self.assert_has_all_of(opened.get(key), value, f"{place}/{key}")
+        elif isinstance(stored, list) and len(stored) == len(opened or []):
+            for index, value in enumerate(stored):
+                self.assert_has_all_of(opened[index], value, f"{place}/{index}")
+        else:
+            self.assertEqual(opened, stored, place)
+
+    def test_the_reports_open_whole(self):
+        for name in ("report.json", "chip-report.json", "2.0/report.json"):
+            self.assert_has_all_of(self.json_of("report", self.FOLDER / name), validated((self.FOLDER / name).read_text()), name)
+        self.assertIn("-k shift", self.run_tool("report", self.FOLDER / "2.0/report.json"))
+
+    def test_the_journal_of_a_mended_command_opens(self):
+        shutil.copy(self.FOLDER / "2.0/run.journal", self.folder)
+        self.write("app", "#!/bin/sh\nexit 0\n", executable=True)
+        self.use_stand_ins(fail_together=[["dram__bytes.sum", "lts__bytes.sum"]])
+        report = self.json_of("diagnose", "--journal", "run.journal", "--", "ncu", "--metrics",
+                              "dram__bytes.sum,lts__bytes.sum,nvlrx__bytes.sum", "-k", "shfit", "-o", "prof", "./app")
+        stored = validated((self.FOLDER / "2.0/report.json").read_text())
+        self.assertEqual(*({each["category"] for each in document["findings"]} for document in (report, stored)))
+        self.assertTrue(self.read("run.journal").startswith((self.FOLDER / "2.0/run.journal").read_text()))
 
     def test_the_journal_resumes(self):
         shutil.copy(self.FOLDER / "run.journal", self.folder)

@@ -62,13 +62,13 @@ class Options(Mending):
         self.assertEqual(self.kernels, ["shift"])
 
     def test_a_skip_past_the_last_launch(self):
-        self.mend(*NCU, "-s", "100", "-c", "1", GPU_PROGRAM, "before", "after")
+        self.mend(*NCU, "-s", "100", "-c", "1", GPU_PROGRAM, "before", "after", status=1)
         self.blames("no-kernels", "-s 100")
         self.assertIn("only 2 launches", self.finding["cause"])
         self.assertEqual(self.kernels, ["after"])
 
     def test_a_program_that_never_starts_the_profiler(self):
-        self.mend(*NCU, "--profile-from-start", "off", GPU_PROGRAM, "before")
+        self.mend(*NCU, "--profile-from-start", "off", GPU_PROGRAM, "before", status=1)
         self.blames("no-kernels", "--profile-from-start off")
         self.assertIn("cudaProfilerStart", self.finding["cause"])
 
@@ -88,7 +88,7 @@ class Options(Mending):
 
     def test_a_count_without_its_filter_is_a_loss(self):
         self.mend(*NCU, "-k", "regex:attention", "-c", "1", GPU_PROGRAM, "fill", "gemm", status=1)
-        self.assertIn("may miss", self.remedy["losses"][0])
+        self.assertIn("does not profile what `-k regex:attention` asks for", self.remedy["losses"][0])
 
     def test_options_that_are_refused_together_keep_the_filter(self):
         self.mend(*NCU, "--replay-mode", "range", "-k", "after", GPU_PROGRAM, "before", "after")
@@ -121,7 +121,7 @@ class Options(Mending):
         self.assertEqual((self.read("mine.ncu-rep"), self.read("mine-2.ncu-rep")), ("precious", "report"))
 
     def test_two_filters_that_are_both_wrong(self):
-        self.mend(*NCU, "-k", "bfore", "-s", "9", GPU_PROGRAM, "beforex3", "after")
+        self.mend(*NCU, "-k", "bfore", "-s", "9", GPU_PROGRAM, "beforex3", "after", status=1)
         self.assertEqual(sorted(finding["options"] for finding in self.report["findings"]), [["-k bfore"], ["-s 9"]])
         self.assertEqual(self.kernels, ["before"] * 3)
 
@@ -138,7 +138,7 @@ class Metrics(Mending):
         report = self.json_of("diagnose", *self.cupti, "--collect", "data.csv", "--", "ncu", "--set", "full", GPU_PROGRAM, "a")
         self.assertEqual((report["verdict"], report["probes"]["run"], report["remedies"]), ("ok", 2, []))
         self.assertEqual((report["coverage"], len(rows_of(self.read("data.csv")))), ({"launches": 1, "profiled": 1}, 1))
-        self.assertRegex(" ".join(report["notes"]), "lacks nvlrx__bytes.sum.*ncu --set full --clock-control none")
+        self.assertRegex(" ".join(report["notes"]), "lacks nvlrx__bytes.sum.*ncu --clock-control none --set full")
 
     def test_a_bad_metric_behind_env(self):
         self.mend("A=1", *NCU[:-1], NCU[-1] + ",nvlrx__bytes.sum", GPU_PROGRAM, "before", status=1)
@@ -197,18 +197,20 @@ class Kernels(Mending):
         self.assertIn("--replay-mode application", self.command)
 
     def test_a_hang(self):
-        self.mend(*NCU, GPU_PROGRAM, "before", "stuck", options=["--timeout", "3"], status=1)
-        self.assertEqual((self.finding["kernels"], self.kernels), (["stuck"], ["before"]))
+        self.mend(*NCU, GPU_PROGRAM, "before", "stuck", options=["--timeout", "3"])
+        self.breaks("other", "stuck")
+        self.assertEqual((self.remedy["command"][:2], self.kernels), (["metric-bisect", "collect"], ["before", "stuck"]))
 
     def test_kernels_in_a_graph_that_ncu_passes_over(self):
-        self.mend(*NCU, GPU_PROGRAM, "before", "branches:left,right", "graph", status=1)
+        self.mend(*NCU, GPU_PROGRAM, "before", "branches:left,right", "graph")
         self.assertEqual((self.report["verdict"], sorted(self.finding["kernels"])), ("replay", ["left", "right"]))
-        self.assertIn("--graph-profiling graph", self.command)
+        self.assertEqual((self.remedy["command"][:2], self.kernels), (["metric-bisect", "collect"], ["before", "left", "right"]))
+        self.assertIn("--graph-profiling graph", shlex.join(self.report["remedies"][1]["command"]))
 
     def test_a_metric_that_ncu_cannot_collect_for_a_whole_graph(self):
-        self.mend(*NCU[:-1], f"{NCU[-1]},{SASS}.sum", GPU_PROGRAM, "before", "branches:left,right", "graph", status=1)
-        self.assertEqual((self.remedy["command"][:2], len(self.kernels)), (["metric-bisect", "collect"], 2))
-        self.assertEqual([remedy["missing"]["metrics"] for remedy in self.report["remedies"]], [[], [SASS + ".sum"]])
+        self.mend(*NCU[:-1], f"{NCU[-1]},{SASS}.sum", GPU_PROGRAM, "before", "branches:left,right", "graph")
+        self.assertEqual((self.remedy["command"][:2], len(self.kernels)), (["metric-bisect", "collect"], 3))
+        self.assertEqual(self.remedy["missing"]["metrics"], [])
 
     def test_faults_of_three_kinds_at_once(self):
         self.mend(*NCU[:-1], NCU[-1] + ",nvlrx__bytes.sum,sm__nonsense.sum", "--profile-from-start", "off",
@@ -253,7 +255,7 @@ class Nsys(Mending):
     def test_a_capture_range_that_never_starts(self):
         self.plant(importer="Importer error status: An unknown error occurred.")
         self.mend("nsys", "profile", "-c", "nvtx", "-p", "train_step", GPU_PROGRAM, "push:train_step", "step", "pop")
-        self.blames("no-kernels", "-c nvtx -p train_step")
+        self.blames("no-kernels", "-c nvtx")
         self.assertIn("NSYS_NVTX_PROFILER_REGISTER_ONLY=0", self.command)
 
     def shell(self, command):

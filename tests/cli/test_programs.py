@@ -48,8 +48,9 @@ class Controls(Case):
                     report = self.json_of("diagnose", "--profiler", profiler, "--metrics", spec, "--", "true")
                     finding = report["findings"][0]
                     self.assertEqual((report["verdict"], finding.get("kernel")), ("replay", "spin"))
-                    self.assertIn("Application replay works", finding["fixes"][0])
-                    self.assertEqual("--max-passes 1" in finding["fixes"][1], breaks_from == 2)
+                    self.assertEqual("--max-passes 1" in finding["fixes"][0], breaks_from == 2)
+                    self.assertIn("application replay", report["remedies"][0]["changes"][0])
+                    self.assertNotEqual(finding["breakage"], "must-overlap")
 
     def test_a_replay_fault_may_lie_in_no_kernel(self):
         self.use_stand_ins(breaks="")
@@ -67,7 +68,9 @@ class TypedCommands(Case):
         report = self.json_of("diagnose", "--", "ncu", "--set", "full", "-f", "-o", "mine", "--log-file=mine.log",
                               "--clock-control", "base", "--cache-control", "none", "echo", "--set")
         self.assertEqual((excluded(report), group_sizes(report)), (["section:Nvlink"], [3]))
-        self.assertEqual((self.read("mine.ncu-rep"), self.read("mine.log")), ("precious", "precious"))
+        # The command has said that they may be replaced, and the run of the fix has done so.
+        self.assertEqual(self.read("mine.ncu-rep"), "report")
+        self.assertIn("==PROF==", self.read("mine.log"))
         calls = [" ".join(call["words"]) for call in self.profiling_calls()]
         self.assertIn("--set full", calls[0])
         for call in calls:
@@ -86,7 +89,7 @@ class TypedCommands(Case):
         self.use_stand_ins(fail_together=[["pc_sampling"], ["active_warps", "ipc"]])
         report = self.json_of("diagnose", "--", "nvprof", "--analysis-metrics", "-o", "mine.nvprof", "true")
         self.assertEqual(excluded(report), ["analysis:pc_sampling"])
-        self.assertFalse((self.folder / "mine.nvprof").exists())
+        self.assertEqual(report["files"], ["mine.nvprof"])
         report = self.json_of("diagnose", "--", "nvprof", "-e", "all", "-m", "ipc", "true")
         self.assertEqual(report["findings"][0]["minimal_set"], ["event:active_warps", "ipc"])
 

@@ -18,9 +18,9 @@ class PlantedProfiler : public Profiler {
   const Catalog& catalog() const override { return catalog_; }
   Strings all_names(bool /*every_suffix*/) override { return {}; }
   TrialResult run(const Trial& trial) override {
-    if (trial.items.empty()) throw std::logic_error("the empty set was probed");
+    if (trial.recipe.items.empty()) throw std::logic_error("the empty set was probed");
     const std::scoped_lock lock(mutex_);
-    return {.outcome = behaviour_(spellings_of(trial.items))};
+    return {.outcome = behaviour_(spellings_of(trial.recipe.items))};
   }
 
  private:

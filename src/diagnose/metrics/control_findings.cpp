@@ -15,8 +15,21 @@ Answer blame(const Inquiry& inquiry, const Outcome& outcome) {
 Answer blame_device(const Inquiry& inquiry, const DeviceFailure& failure) {
   Answer answer = blame(inquiry, failure.outcome);
   Messages& fixes = answer.findings[0].fixes;
-  fixes.insert(fixes.begin(), say(Say::leave_device_out, std::to_string(failure.device),
-                                  std::to_string(inquiry.target.devices[0])));
+  fixes.insert(fixes.begin(), say("Device {} fails where device {} passes. Leave it out of --device.",
+                                  std::to_string(failure.device), std::to_string(inquiry.target.devices[0])));
+  return answer;
+}
+
+Answer blame_rerun(const Inquiry& inquiry, Outcome own) {
+  own.category = Category::setup;
+  Answer answer = blame(inquiry, own);
+  answer.findings[0].signature = {kFailsWhenRerun};
+  answer.findings[0].cause = {
+      say("The program ended well the first time, and has failed in each run since, even with no profiler. "
+          "So it is our running it again that breaks it, as when its output exists already.")};
+  answer.findings[0].fixes = {
+      say("Make it safe to run again, for example with a script that first removes its output, and diagnose "
+          "that.")};
   return answer;
 }
 
@@ -24,13 +37,15 @@ Answer blame_program(const Inquiry& inquiry, const ControlOutcomes& outcomes) {
   Outcome own = outcomes.alone;
   own.category = Category::application;
   Answer answer = blame(inquiry, own);
-  answer.findings[0].cause = {say(Say::program_fails_alone)};
+  answer.findings[0].cause = {say("The program fails with no profiler at all.")};
   // A rule's id starts with the name of the profiler that it is for.
   for (const Backend* backend : all_backends()) {
     if (!backend->command_line || !is_rule_of(own.signature.rule, backend->name)) continue;
     answer.findings[0].category = Category::setup;
-    answer.findings[0].cause = {say(Say::profiler_inside_program, backend->title)};
-    answer.findings[0].fixes = {say(Say::give_profiler_command, backend->name)};
+    answer.findings[0].cause = {
+        say("The program starts {} itself, so its options cannot be changed from outside.", backend->title)};
+    answer.findings[0].fixes = {say(
+        "Give the command that the script runs: metric-bisect diagnose -- {} OPTIONS ./app", backend->name)};
   }
   for (const Outcome& builtin : outcomes.builtin) {
     if (builtin.failed() && concerns_machine(builtin.category))
@@ -62,14 +77,19 @@ Finding as_machine_fault(const Inquiry& inquiry, Finding finding) {
   const Rule* rule = inquiry.rules.find(finding.signature.rule);
   const std::string code = finding.signature.code.substr(finding.signature.code.rfind(':') + 1);
   if (rule == nullptr || !rule->when_all_fail.contains(code)) {
-    finding.cause.insert(finding.cause.begin(), say(Say::machine_fails_all));
+    finding.cause.insert(
+        finding.cause.begin(),
+        say("Unrelated single metrics all fail this way, so the cause is the machine and not the metrics."));
     return finding;
   }
   finding.category = rule->when_all_fail.at(code);
-  finding.cause = {say(Say::machine_fails_all_likely, meaning_of(finding.category))};
+  finding.cause = {
+      say("Unrelated single metrics all fail this way, so the cause is the machine. Most likely {}; no probe "
+          "here can prove that.",
+          meaning_of(finding.category))};
   finding.fixes = inquiry.rules.fixes_for({}, finding.category, inquiry.setting);
   if (finding.category == Category::permission) {
-    Message confirm{.kind = Say::confirm_as_root, .command = {"sudo"}};
+    Message confirm = say("To confirm it, run the same as root:").with_command({"sudo"});
     append(confirm.command, inquiry.job.invocation);
     finding.fixes.insert(finding.fixes.begin(), confirm);
   }
@@ -87,7 +107,8 @@ std::optional<Answer> answer_from_controls(const Inquiry& inquiry, const Control
     case Conclusion::machine_stops_program:
       return blame(inquiry, outcomes.alone);
     case Conclusion::program_fails_alone:
-      return blame_program(inquiry, outcomes);
+      return controls.fails_only_when_rerun ? blame_rerun(inquiry, outcomes.alone)
+                                            : blame_program(inquiry, outcomes);
     case Conclusion::profiling_breaks_program: {
       const SingleTrial& first = controls.singles.at(Stage::program).front();
       return Answer{.broken = BrokenRun{{first.metric}, first.outcome}};

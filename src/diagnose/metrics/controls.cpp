@@ -31,6 +31,7 @@ class ControlRun {
     outcomes_.has_program = !inquiry.target.program.empty();
     outcomes_.alone = survey.alone;
     outcomes_.trace = survey.trace;
+    controls_.fails_only_when_rerun = survey.fails_only_when_rerun;
     outcomes_.from_catalog = can_use_catalog(inquiry);
     candidates_ = outcomes_.from_catalog
                       ? inquiry.profiler.catalog().unrelated_names(kFromCatalog)
@@ -61,10 +62,10 @@ class ControlRun {
   }
 
   Outcome try_single(Stage stage, const std::string& metric) {
-    Say name = outcomes_.has_program ? Say::control_program : Say::control_one_metric;
-    if (stage == Stage::builtin) name = Say::control_builtin;
+    Message name = outcomes_.has_program ? say("program, one metric") : say("one metric");
+    if (stage == Stage::builtin) name = say("built-in kernel, one metric");
     Outcome outcome =
-        inquiry_.control(say(name), {.stage = stage, .items = inquiry_.items_of(Strings{metric})}).outcome;
+        inquiry_.control(name, inquiry_.recipe_for(stage, inquiry_.items_of(Strings{metric}))).outcome;
     controls_.singles[stage].push_back({metric, outcome});
     return outcome;
   }
@@ -104,9 +105,9 @@ class ControlRun {
     const std::vector<int>& devices = inquiry_.target.devices;
     const Items items = inquiry_.items_of(controls_.working_metric(controls_.stage));
     for (std::size_t slot = 1; slot < devices.size() && !items.empty() && !controls_.other_device; ++slot) {
-      const Message name = say(Say::control_on_device, std::to_string(devices[slot]));
+      const Message name = say("one metric, device {}", std::to_string(devices[slot]));
       const Outcome outcome =
-          inquiry_.control(name, {.stage = controls_.stage, .items = items, .slot = slot}).outcome;
+          inquiry_.control(name, inquiry_.recipe_for(controls_.stage, items), {.slot = slot}).outcome;
       if (outcome.failed()) controls_.other_device = {devices[slot], outcome};
     }
   }

@@ -24,6 +24,7 @@ struct Controls {
   Stage stage = Stage::program;  // the last that the search will reach
   ControlOutcomes outcomes;
   std::optional<Outcome> typed;
+  bool fails_only_when_rerun = false;                 // the program, by itself
   std::map<Stage, std::vector<SingleTrial>> singles;  // only the last of a stage can have succeeded
   std::optional<DeviceFailure> other_device;
 

@@ -11,7 +11,10 @@ namespace {
 
 Answer blame_changed_machine(const Inquiry& inquiry, const Outcome& outcome) {
   inquiry.executor.distrust_recent_failures();
-  Answer answer{.findings = {finding_for(inquiry, outcome)}, .notes = {say(Say::control_failed_again)}};
+  Answer answer{
+      .findings = {finding_for(inquiry, outcome)},
+      .notes = {
+          say("A control that passed at the start failed when it was repeated, so no metric is blamed.")}};
   if (names_a_cause_besides_metrics(outcome.category)) return answer;
   if (concerns_metrics(outcome.category)) answer.findings[0].category = Category::unknown;
   answer.stop = {StopReason::machine_changed};
@@ -28,10 +31,14 @@ Answer with_failing_items_opened(const Inquiry& inquiry, const Request& request,
   std::vector<Exclusion> opened;
   Messages notes;
   for (const Exclusion& excluded : answer.plan->excluded) {
-    const Strings members = inquiry.profiler.metrics_in(inquiry.items_of(Strings{excluded.metric}).front());
+    Strings members;
+    answer.stop = stop_of(
+        [&] { members = inquiry.profiler.metrics_in(inquiry.items_of(Strings{excluded.metric}).front()); });
+    if (answer.stop) return answer;
     if (members.empty()) continue;
     opened.push_back(excluded);
-    notes.push_back(say(Say::item_opened, excluded.metric, count_of(members.size(), "metric")));
+    notes.push_back(say("{} fails as a whole, so it was opened into its {}.", excluded.metric,
+                        count_of(members.size(), "metric")));
     std::erase(names, excluded.metric);
     append(names, members);
   }
@@ -76,7 +83,9 @@ Answer search_the_metrics(const Inquiry& inquiry, const Request& request, const 
                                               search_stages(inquiry, request, controls, configured));
     if (answer.findings.empty() && !answer.broken && !answer.stop && typed && typed->failed()) {
       answer.findings.push_back(finding_for(inquiry, *typed));
-      answer.notes.push_back(say(Say::typed_fails_otherwise));
+      answer.notes.push_back(
+          say("Your command fails, but the metrics listed here pass together. The plan avoids whatever else "
+              "it asks for."));
     }
     return answer;
   } catch (const MachineChanged& change) {

@@ -31,17 +31,17 @@ bool program_broke(const Outcome& outcome) {
 }
 
 std::optional<Strings> fails_whenever_replayed(const Inquiry& inquiry, const Outcome& outcome) {
-  const auto fails_alike = [&](Say name, Stage stage, const Strings& set) {
-    return inquiry.control(say(name), {.stage = stage, .items = metric_items(set)})
+  const auto fails_alike = [&](const Message& name, Stage stage, const Strings& set) {
+    return inquiry.control(name, inquiry.recipe_for(stage, metric_items(set)))
         .outcome.shows(outcome.signature);
   };
   const std::vector<Strings> sets = sets_of_several_passes(inquiry.profiler.catalog());
   if (sets.empty()) return std::nullopt;
   for (const Strings& set : sets) {
-    if (!fails_alike(Say::control_other_metrics, Stage::program, set)) return std::nullopt;
+    if (!fails_alike(say("program, other metrics"), Stage::program, set)) return std::nullopt;
   }
   const bool has_builtin = inquiry.profiler.abilities().runs_builtin;
-  if (has_builtin && fails_alike(Say::control_builtin_those_metrics, Stage::builtin, sets[0]))
+  if (has_builtin && fails_alike(say("built-in kernel, those metrics"), Stage::builtin, sets[0]))
     return std::nullopt;
   return sets[0];
 }

@@ -38,7 +38,7 @@ std::vector<Outcome> StageOracle::run(const std::vector<MetricSet>& sets, Step s
 
 std::vector<Outcome> StageOracle::probe(const std::vector<MetricSet>& sets, Step step) const {
   std::vector<Trial> trials;
-  for (const MetricSet& set : sets) trials.push_back({.stage = stage_, .items = inquiry_.items_of(set)});
+  for (const MetricSet& set : sets) trials.push_back({inquiry_.recipe_for(stage_, inquiry_.items_of(set))});
   std::vector<Outcome> outcomes;
   for (TrialResult& result : inquiry_.executor.probe(inquiry_.profiler, std::move(trials), step))
     outcomes.push_back(std::move(result.outcome));
@@ -75,8 +75,10 @@ void StageOracle::repeat_control() {
   for (std::size_t slot = 0; slot < std::max<std::size_t>(inquiry_.target.devices.size(), 1); ++slot) {
     for (int attempt = 1;; ++attempt) {
       const Strings& metrics = attempt % 2 == 0 && !other_control_.empty() ? other_control_ : control_;
-      const Trial trial{.stage = stage_, .items = inquiry_.items_of(metrics), .slot = slot};
-      const Outcome outcome = inquiry_.control(say(Say::control_repeated), trial).outcome;
+      const Trial trial{inquiry_.recipe_for(stage_, inquiry_.items_of(metrics)), {.slot = slot}};
+      const Outcome outcome =
+          inquiry_.executor.control(inquiry_.profiler, say("repeated control"), trial, Step::confirmation)
+              .outcome;
       if (!outcome.failed()) break;
       if (attempt == kControlAttempts) throw MachineChanged(outcome);
     }

@@ -21,7 +21,8 @@ Answer describe(const Inquiry& inquiry, const Solution& solution, Stage stage) {
   const auto lacks_count = [](const PlanGroup& group) { return !group.replay_passes; };
   if (inquiry.job.max_passes && answer.plan &&
       std::any_of(answer.plan->groups.begin(), answer.plan->groups.end(), lacks_count))
-    answer.notes.push_back(say(Say::passes_unknown));
+    answer.notes.push_back(
+        say("--max-passes could not be checked, because the profiler did not say how many passes it made."));
   return answer;
 }
 
@@ -84,7 +85,9 @@ class StagedSearch {
     } else {
       answer = describe(inquiry_, combine(earlier, search_stage(controls_.stage)), controls_.stage);
     }
-    if (widened) answer->notes.push_back(say(Say::widened));
+    if (widened)
+      answer->notes.push_back(say(
+          "The failure did not show on a few launches of each kernel, so the probes profiled every launch."));
     return *answer;
   }
 
@@ -105,11 +108,11 @@ class StagedSearch {
   }
 
   // A sample serves only if it fails where the user's own command does.
-  bool widen_if_needed() const {
-    if (!inquiry_.executor.is_sampling() || !controls_.typed || !controls_.typed->failed()) return false;
-    const Trial whole{.stage = Stage::program, .items = inquiry_.items_of(MetricSet(problem_.order))};
-    if (inquiry_.control(say(Say::control_sample), whole).outcome.failed()) return false;
-    inquiry_.executor.sample(std::nullopt);
+  bool widen_if_needed() {
+    if (!inquiry_.base.per_kernel || !controls_.typed || !controls_.typed->failed()) return false;
+    const Recipe whole = inquiry_.recipe_for(Stage::program, inquiry_.items_of(MetricSet(problem_.order)));
+    if (inquiry_.control(say("program, a few launches of each kernel"), whole).outcome.failed()) return false;
+    inquiry_.base.per_kernel.reset();
     return true;
   }
 
@@ -145,22 +148,26 @@ class StagedSearch {
     return {metrics, outcome, join(controls_.working_metric(Stage::program), ""), control_was_sampled_};
   }
 
-  const Inquiry& inquiry_;
+  Inquiry inquiry_;
   const Job& job_;
   const Request& request_;
   const Controls& controls_;
-  bool control_was_sampled_ = inquiry_.executor.is_sampling();
+  bool control_was_sampled_ = inquiry_.base.per_kernel.has_value();
   Items items_;
   Problem problem_;
 };
 
 void tell_of_configuration(const Inquiry& inquiry, const Solution& solution) {
   constexpr std::size_t kNamesShown = 3;
-  const auto tell = [&](Say kind, const MetricSet& set) {
-    inquiry.job.notify(say(kind, abbreviate(names_of(set, inquiry.metrics), kNamesShown)));
+  const auto names = [&](const MetricSet& set) {
+    return abbreviate(names_of(set, inquiry.metrics), kNamesShown);
   };
-  if (!solution.faults.alone.empty()) tell(Say::configuration_fails_alone, solution.faults.failing_alone());
-  if (!solution.faults.conflicts.empty()) tell(Say::configuration_conflict, solution.faults.conflicts[0].set);
+  if (!solution.faults.alone.empty())
+    inquiry.job.notify(
+        say("Configuration fails for each of these alone: {}.", names(solution.faults.failing_alone())));
+  if (!solution.faults.conflicts.empty())
+    inquiry.job.notify(
+        say("Configuration fails for these together: {}.", names(solution.faults.conflicts[0].set)));
   if (!solution.groups || solution.groups->empty()) return;
   std::size_t metrics = 0;
   std::size_t replay_passes = 0;
@@ -168,8 +175,9 @@ void tell_of_configuration(const Inquiry& inquiry, const Solution& solution) {
     metrics += group.metrics.size();
     replay_passes += static_cast<std::size_t>(group.replay_passes.value_or(0));
   }
-  inquiry.job.notify(say(Say::configuration_works, count_of(metrics, "metric"),
-                         count_of(solution.groups->size(), "group"), count_of(replay_passes, "pass")));
+  inquiry.job.notify(say("Configuration: {} can be configured, in {} and {}. Now trying your program.",
+                         count_of(metrics, "metric"), count_of(solution.groups->size(), "group"),
+                         count_of(replay_passes, "pass")));
 }
 
 }  // namespace
@@ -208,9 +216,9 @@ Answer search_stages(const Inquiry& inquiry, const Request& request, const Contr
 
 std::optional<Solution> settle_configuration(const Inquiry& inquiry, const Request& request) {
   if (!inquiry.profiler.abilities().configures || inquiry.target.program.empty()) return std::nullopt;
-  const Trial one_metric{.stage = Stage::configuration,
-                         .items = metric_items(inquiry.profiler.catalog().unrelated_names(1))};
-  if (!inquiry.control(say(Say::control_configured), one_metric).outcome.succeeded()) return std::nullopt;
+  const Recipe one_metric{.stage = Stage::configuration,
+                          .items = metric_items(inquiry.profiler.catalog().unrelated_names(1))};
+  if (!inquiry.control(say("one metric configured"), one_metric).outcome.succeeded()) return std::nullopt;
   const Controls none;
   Solution solution = StagedSearch(inquiry, request, none).configure();
   if (!solution.stop) tell_of_configuration(inquiry, solution);

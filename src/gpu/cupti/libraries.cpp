@@ -131,6 +131,13 @@ std::vector<std::string> loaded_cuptis() {
     return 0;
   };
   dl_iterate_phdr(add, &paths);
+  const auto is_our_version = [](const std::string& path) {
+    std::uint32_t version = 0;
+    const auto get_version = reinterpret_cast<decltype(&cuptiGetVersion)>(
+        dlsym(dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD), "cuptiGetVersion"));
+    return get_version != nullptr && get_version(&version) == CUPTI_SUCCESS && version == cupti_api_version();
+  };
+  paths.erase(std::remove_if(paths.begin() + 1, paths.end(), is_our_version), paths.end());
   return paths;
 }
 

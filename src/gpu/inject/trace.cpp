@@ -27,6 +27,9 @@ void read_records(std::uint8_t* buffer, std::size_t filled) {
     const auto* kernel = reinterpret_cast<const CUpti_ActivityKernel9*>(record);
     auto& summary = by_symbol[kernel->name == nullptr ? "" : kernel->name];
     if (summary.calls++ == 0) summary.name = demangle(kernel->name);
+    summary.add_launches('(' + std::to_string(kernel->gridX) + ", " + std::to_string(kernel->gridY) + ", " +
+                             std::to_string(kernel->gridZ) + ')',
+                         1);
     if (kernel->end > kernel->start)
       summary.seconds += static_cast<double>(kernel->end - kernel->start) * 1e-9;
   }

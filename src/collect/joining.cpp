@@ -1,0 +1,91 @@
+#include "collect/joining.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <set>
+
+#include "model/metric_name.h"
+#include "probing/machine.h"
+#include "rules/advice.h"
+
+namespace metric_bisect {
+namespace {
+
+class Joiner {
+ public:
+  Joiner(const Target& target, const RuleBase& rules, Messages problems)
+      : target_(target), rules_(rules), problems_(std::move(problems)) {}
+
+  void add(GroupRuns group) {
+    const std::string name = fmt::format("group {}", ++groups_);
+    for (const auto& metric : names_of_kind(items_for(target_, group.metrics), ItemKind::metric))
+      asked_.push_back({.name = metric, .run = name});
+    const bool has_failed = std::any_of(group.runs.begin(), group.runs.end(),
+                                        [](const TrialResult& run) { return run.outcome.failed(); });
+    if (!group.is_whole && !has_failed) problems_.push_back(say("{} was not collected", name));
+    for (std::size_t i = 0; i < group.runs.size(); ++i)
+      add_run(group.runs.size() == 1 ? name : fmt::format("{} pass {}", name, i + 1),
+              std::move(group.runs[i]));
+  }
+
+  Collection finish() {
+    for (const auto& [reason, count] : left_out_)
+      (reason == LeftOut::must_overlap ? collection_.notes : problems_)
+          .push_back(describe_left_out(reason, count));
+    Merged& merged = collection_.merged;
+    merged = merge(std::move(tables_));
+    append(merged.problems, to_text(problems_));
+    // A metric that was lost still has its column. ncu answers a name with no suffix with several that have
+    // one.
+    std::set<std::string> names;
+    for (const Column& column : merged.table.columns)
+      names.insert({column.name, std::string(base_of(column.name))});
+    for (const Column& column : asked_) {
+      if (names.insert(column.name).second) merged.table.columns.push_back(column);
+    }
+    return std::move(collection_);
+  }
+
+ private:
+  // A run that failed still has the rows from before it did.
+  void add_run(const std::string& name, TrialResult run) {
+    // The launches that were left out say why.
+    if (run.outcome.failed() && run.outcome.signature.rule != kLaunchesMissed)
+      problems_.push_back(describe_failure(name + " failed", run.outcome, rules_));
+    for (const auto& problem : run.problems) problems_.push_back(say("{}{}", name, problem));
+    for (const Message& note : run.notes) add_once(collection_.notes, note);
+    for (const auto& [reason, count] : run.census.value_or(Census{}).left_out)
+      left_out_[reason] = std::max(left_out_[reason], count);
+    collection_.files.insert(collection_.files.end(), run.files.begin(), run.files.end());
+    if (!run.table.rows.empty()) tables_.push_back({name, std::move(run.table)});
+  }
+
+  const Target& target_;
+  const RuleBase& rules_;
+  Messages problems_;
+  Collection collection_;
+  std::size_t groups_ = 0;
+  std::vector<RunTable> tables_;
+  std::vector<Column> asked_;
+  std::map<LeftOut, std::uint64_t> left_out_;
+};
+
+}  // namespace
+
+Message describe_failure(const std::string& what, const Outcome& outcome, const RuleBase& rules) {
+  const Finding finding = explain_outcome(rules, outcome, {detect_platform()});
+  return say("{}: {} ({}). {}", what, private_text(finding.message), name_of(finding.category),
+             as_paragraph(finding.fixes));
+}
+
+Collection join_runs(std::vector<GroupRuns> groups, const Target& target, const RuleBase& rules,
+                     Messages problems) {
+  Joiner joiner(target, rules, std::move(problems));
+  for (GroupRuns& group : groups) joiner.add(std::move(group));
+  return joiner.finish();
+}
+
+}  // namespace metric_bisect

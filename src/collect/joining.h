@@ -1,0 +1,26 @@
+// Joins the runs of a collection into one table, and says what is missing from it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collect/collector.h"
+#include "tables/merge.h"
+
+namespace metric_bisect {
+
+struct Collection {
+  Merged merged;  // its problems are the data that was missed
+  Messages notes;
+  std::vector<KeptFile> files;
+
+  bool is_complete() const { return merged.problems.empty() && merged.unmatched() == 0; }
+};
+
+// `problems` are those that were known before any run.
+Collection join_runs(std::vector<GroupRuns> groups, const Target& target, const RuleBase& rules,
+                     Messages problems = {});
+
+Message describe_failure(const std::string& what, const Outcome& outcome, const RuleBase& rules);
+
+}  // namespace metric_bisect
