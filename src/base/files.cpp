@@ -208,6 +208,11 @@ std::string write_fresh_file(const std::string& stem, std::string_view extension
   }
 }
 
+bool has_input(const std::string& path) {
+  std::error_code missing;
+  return fs::file_size(path, missing) > 0 && !missing;
+}
+
 bool same_file(const std::string& a, const std::string& b) {
   std::error_code ignored;
   return !a.empty() && !b.empty() && !is_stream(a) && !is_stream(b) &&

@@ -41,6 +41,8 @@ void require_writable(const std::string& path);
 std::string fresh_path(const std::string& stem, std::string_view extension);
 // Writes a new file named as by fresh_path, even when another run wants the same name. Returns the path.
 std::string write_fresh_file(const std::string& stem, std::string_view extension, std::string_view bytes);
+// Whether it is a file with something in it.
+bool has_input(const std::string& path);
 bool same_file(const std::string& a, const std::string& b);
 std::string errno_text();
 

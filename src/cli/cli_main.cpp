@@ -134,6 +134,11 @@ int main(int count, char** words) {
   } catch (const std::system_error& error) {
     // The system refused a file or a process, which the user can put right.
     return end_with(error, exit_code::kBadInput);
+  } catch (const std::bad_alloc&) {
+    tell(
+        "metric-bisect: there is not enough memory for this input. Raise `ulimit -v`, use a larger machine, "
+        "or give less input.");
+    return exit_code::kBadInput;
   } catch (const std::exception& error) {
     tell(std::string("metric-bisect: internal error: ") + error.what() +
          ". This is a bug in metric-bisect. Please report it, with your command.");

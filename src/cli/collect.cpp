@@ -88,9 +88,14 @@ int run_collect(const Arguments& arguments) {
                            report ? usual_target(report->target, !arguments.program.empty()) : Target{});
   if (options.has("native") && !backend_of(job.target).command_line)
     throw UserError("only ncu and nvprof have files of their own for --native. Add --profiler ncu.");
-  Strings inputs = arguments.program;
-  append(inputs, options.operands());
-  check_out(options, inputs);
+  if (kind == TableKind::kernels && job.target.selection.per_kernel && !backend_of(job.target).is_library) {
+    throw UserError(
+        fmt::format("{} does not count the launches that --per-kernel passes over, so --table kernels would "
+                    "rank a sample. "
+                    "Use --profiler cupti, or leave one of the two out.",
+                    backend_of(job.target).name));
+  }
+  const OutputFile file(options, arguments, kTableFile);
   tell_of_inherited_filters(options, job.target.selection);
 
   const auto rules = load_rules(options.texts("rules"));
@@ -104,12 +109,8 @@ int run_collect(const Arguments& arguments) {
                .journal_stem = beside_out ? options.text("out") : "metric-bisect-collect"},
               *rules);
   const Collection& collection = result.collection;
-  if (collection.merged.runs.empty()) {
-    // An earlier table stays as it is.
-    for (const auto& problem : collection.merged.problems) tell("Missed: " + problem);
-  } else {
-    write_table(collection.merged, table_output(options, kind));
-  }
+  write_table(collection.merged, file, table_output(options, kind),
+              collection.is_complete() && !result.interrupted);
   for (const auto& note : to_text(collection.notes)) tell(note);
   if (!has_program) tell("No program was given after --, so the built-in kernel was used.");
   if (!result.journal.empty()) {

@@ -14,7 +14,7 @@ namespace metric_bisect {
 namespace {
 
 // Returns the exit code.
-int save_collected_table(Diagnosis& diagnosis, const std::string& out) {
+int save_collected_table(Diagnosis& diagnosis, const OutputFile& file, const std::string& out) {
   Report& report = diagnosis.report;
   const Backend& backend = backend_of(report.target);
   if (backend.command_line && !backend.command_line->has_table) {
@@ -29,19 +29,18 @@ int save_collected_table(Diagnosis& diagnosis, const std::string& out) {
   }
   Losses losses = diagnosis.losses;
   losses.options.clear();
-  write_table(collection->merged,
-              {.path = out, .as_json = lower(out).ends_with(".json"), .stdout_is_taken = true});
-  report.files.push_back(out);
+  report.files.push_back(write_table(collection->merged, file,
+                                     {.as_json = lower(out).ends_with(".json"), .stdout_is_taken = true},
+                                     !losses.lacks_data()));
   if (losses.lacks_data()) tell("The table is not complete. " + join(describe(losses), " "));
   return losses.lacks_data() ? exit_code::kFailed : exit_code::kAnswered;
 }
 
-void check_collect_option(const Options& options, const Arguments& arguments) {
+void check_collect_option(const Options& options) {
   for (const char* name : {"chip", "like", "first"}) options.refuse_together("collect", name);
   const std::string table = options.text("collect");
   if (is_standard_output(table) || table == options.text("out"))
     throw UserError("--collect needs a file of its own, apart from the report. Give one such as data.csv.");
-  check_out(options, arguments.program, "collect");
 }
 
 }  // namespace
@@ -57,11 +56,12 @@ int run_diagnose(const Arguments& arguments) {
   add_search_options(options);
   options.add_value("collect", "FILE", "go on to collect with the best remedy, and write the table here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  if (options.has("collect")) check_collect_option(options, arguments);
+  if (options.has("collect")) check_collect_option(options);
+  const OutputFile table(options, arguments, kTableFile, "collect");
   int status = exit_code::kAnswered;
   const Probed probed = probe_and_print(options, arguments, "text", [&](Diagnosis& diagnosis) {
     if (options.has("collect") && !diagnosis.report.verdict.is_inconclusive())
-      status = save_collected_table(diagnosis, options.text("collect"));
+      status = save_collected_table(diagnosis, table, options.text("collect"));
   });
   return probed.diagnosis.report.verdict.is_inconclusive() ? exit_code::kInconclusive : status;
 }

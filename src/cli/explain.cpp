@@ -14,22 +14,23 @@
 namespace metric_bisect {
 
 int run_explain(const Arguments& arguments) {
-  Options options(
-      "explain LOG... | -",
-      "Names the cause in each log, with its fix. Exits 1 if a log has an error that no rule knows.",
-      {"explain ncu.log", "explain --json logs/*.log"});
+  Options options("explain LOG... | -",
+                  "Names the cause in each log, with its fix. Exits 1 if a log shows neither a known cause "
+                  "nor a good end.",
+                  {"explain ncu.log", "explain --json logs/*.log"});
   options.allow_operands();
   options.add_choice("platform", "NAME",
                      "show only the fixes for bare-metal, container, rented, jetson or wsl",
                      platform_names());
   options.add_repeatable("rules", "PATH", "a rule file or folder, on top of the stock rules");
   options.add_flag("json", "print one JSON document");
-  options.add_value("out", "FILE", "save the JSON here");
+  add_out_option(options, "save the JSON here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
   if (options.operands().empty())
     throw UserError("explain needs a log: give its path, or - for standard input.");
   const std::string platform = options.has("platform") ? options.choice("platform") : "";
-  check_out(options, options.operands());
+  const OutputFile file(options, arguments,
+                        {"result of explain", R"(\A\{\s*"format": *"metric-bisect/explanation")", false});
   const auto rules = load_rules(options.texts("rules"));
 
   std::vector<LogExplanation> logs;
@@ -42,7 +43,7 @@ int run_explain(const Arguments& arguments) {
     }
   }
   if (logs.empty()) return exit_code::kBadInput;
-  if (options.has("out")) replace_file(options.text("out"), explanation_to_json(logs));
+  if (options.has("out")) file.write(explanation_to_json(logs), logs.size() == options.operands().size());
   if (!is_standard_output(options.text("out")))
     write_stdout(options.has("json") ? explanation_to_json(logs) : to_text(logs, screen_of(STDOUT_FILENO)));
   if (logs.size() < options.operands().size()) return exit_code::kBadInput;

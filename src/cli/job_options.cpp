@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "cli/output_file.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "profilers/toolkit.h"
@@ -172,7 +173,7 @@ void add_search_options(Options& options) {
   options.add_value("repeat", "N", "a set of metrics must work N times to count as good (default 1)");
   options.add_value("max-probes", "N", "stop after N probes, with a partial answer");
   options.add_value("max-time", "SECONDS", "stop after this long, with a partial answer");
-  options.add_value("out", "FILE", "save the JSON report here");
+  add_out_option(options, "save the JSON report here");
   options.add_flag("verbose", "print each probe, with the step of the search that asked for it");
   options.add_flag("redact", "leave out user, host, path, argument and kernel names");
 }

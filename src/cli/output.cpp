@@ -54,9 +54,12 @@ void tell_mismatches(const Merged& merged) {
 }
 
 void tell_flags(const Merged& merged) {
-  constexpr std::array<std::pair<RowFlag, const char*>, 7> kMeanings = {{
-      {RowFlag::doubtful,
-       "the program launched differently from run to run, so the values may come from different launches"},
+  constexpr std::array<std::pair<RowFlag, const char*>, 8> kMeanings = {{
+      {RowFlag::runs_differ,
+       "the program launched differently from run to run, so each has the values of one run only. Kernel "
+       "replay gets them all"},
+      {RowFlag::estimated,
+       "only some launches were measured, so `estimated_total:` takes the place of `total:`"},
       {RowFlag::whole_graph,
        "each is a whole CUDA graph, since its kernels could not safely be run one by one"},
       {RowFlag::launch_overhead, "times, cycles and rates include the launch call, and counts do not"},
@@ -83,22 +86,6 @@ std::string describe_table(const Merged& merged, TableKind kind, const std::stri
 
 }  // namespace
 
-void check_out(const Options& options, Strings inputs, const char* option) {
-  const std::string out = options.text(option);
-  if (out.empty() || is_stream(out)) return require_writable(out.empty() ? "-" : out);
-  for (const char* name : {"journal", "like", "availability", "stdin"}) inputs.push_back(options.text(name));
-  append(inputs, options.texts("rules"));
-  for (const auto& item : split(join(options.texts("metrics"), ","), ",")) {
-    if (item.starts_with('@')) inputs.push_back(item.substr(1));
-  }
-  for (const auto& input : inputs) {
-    if (input == out || same_file(input, out))
-      throw UserError(
-          fmt::format("--{} {} is also an input, and would be lost. Choose another name.", option, out));
-  }
-  require_writable(out);
-}
-
 const Strings& group_formats() {
   static const Strings formats{"list", "ncu", "ncu-args", "shell"};
   return formats;
@@ -115,7 +102,7 @@ std::string format_groups(const Report& report, const std::string& format, const
 }
 
 void add_table_options(Options& options) {
-  options.add_value("out", "FILE", "write the table here, and not to stdout");
+  add_out_option(options, "write the table here, and not to stdout");
   options.add_choice("format", "FORMAT", "csv or json (default: json for a name that ends in .json)",
                      {"csv", "json"});
   options.add_choice(
@@ -132,31 +119,33 @@ TableOutput table_output(const Options& options, TableKind kind) {
       lower(out).ends_with(".json") || (options.has("json") && !lower(out).ends_with(".csv"));
   const bool as_json = options.has("format") ? options.choice("format") == "json" : named_json;
   const bool has_file = !out.empty() && !is_standard_output(out);
-  return {kind, has_file ? out : "", as_json || (options.has("json") && !has_file),
-          options.has("json") && has_file};
+  return {kind, as_json || (options.has("json") && !has_file), options.has("json") && has_file};
 }
 
-void write_table(const Merged& launches, const TableOutput& output) {
+std::string write_table(const Merged& launches, const OutputFile& file, const TableOutput& output,
+                        bool is_whole) {
+  clear_progress();
+  if (launches.runs.empty()) {
+    tell_mismatches(launches);
+    return {};
+  }
   const TableKind kind = output.kind;
   const Merged summary = kind == TableKind::kernels ? summarise_kernels(launches) : Merged{};
   const Merged& merged = kind == TableKind::kernels ? summary : launches;
-  const auto write = [&](const std::string& path, bool json) {
-    replace_file(path, [&](const ByteSink& sink) { (json ? write_json : write_csv)(merged, kind, sink); });
-  };
-
-  clear_progress();
-  write(output.path.empty() ? "-" : output.path, output.as_json);
+  std::string path = file.write(
+      [&](const ByteSink& sink) { (output.as_json ? write_json : write_csv)(merged, kind, sink); }, is_whole);
   if (output.also_as_json_on_stdout) {
-    write("-", true);
+    replace_file("-", [&](const ByteSink& sink) { write_json(merged, kind, sink); });
   } else if (output.stdout_is_taken) {
-    tell(describe_table(merged, kind, output.path));
-  } else if (!output.path.empty()) {
-    write_stdout(describe_table(merged, kind, output.path) + "\n");
+    tell(describe_table(merged, kind, path));
+  } else if (file.is_named()) {
+    write_stdout(describe_table(merged, kind, path) + "\n");
   }
   if (kind == TableKind::kernels && !time_column(launches.table))
     tell("No column gives the kernels' time, so those with the most launches come first.");
   tell_flags(merged);
   tell_mismatches(launches);
+  return path;
 }
 
 }  // namespace metric_bisect

@@ -3,14 +3,11 @@
 
 #include <string>
 
-#include "cli/options.h"
+#include "cli/output_file.h"
 #include "model/report.h"
 #include "tables/table_csv.h"
 
 namespace metric_bisect {
-
-// Refuses, before any work, an --out that cannot be written or that is one of the inputs.
-void check_out(const Options& options, Strings inputs, const char* option = "out");
 
 // The formats that need a plan.
 const Strings& group_formats();
@@ -23,13 +20,13 @@ TableKind table_kind(const Options& options);
 // Where a table goes, and in what form.
 struct TableOutput {
   TableKind kind = TableKind::launches;
-  std::string path;  // empty for stdout
   bool as_json = false;
   bool also_as_json_on_stdout = false;
   bool stdout_is_taken = false;  // by a report, so that the line about the file goes to stderr
 };
 TableOutput table_output(const Options& options, TableKind kind);
-// With what did not match on stderr.
-void write_table(const Merged& launches, const TableOutput& output);
+// With what did not match on stderr. Returns the path, or nothing if there is no run to write.
+std::string write_table(const Merged& launches, const OutputFile& file, const TableOutput& output,
+                        bool is_whole);
 
 }  // namespace metric_bisect

@@ -17,7 +17,7 @@ namespace {
 
 // A guess is in the list with a comment, so that nobody takes it for a fact later.
 std::string as_list_file(const PortedList& list) {
-  std::string text;
+  std::string text = fmt::format("# Ported to {} by metric-bisect\n", list.new_chip);
   Strings written;
   for (const PortedMetric& metric : list.metrics) {
     if (metric.fate == Fate::gone) text += fmt::format("# {} has no {}\n", list.new_chip, metric.name);
@@ -44,21 +44,21 @@ int run_port(const Arguments& arguments) {
   add_metrics_option(options);
   options.add_value("to", "CHIP", "the new chip or GPU, such as GH100 or H100");
   options.add_value("from", "CHIP", "the old one, whose descriptions help to find renamed metrics");
-  options.add_value("out", "FILE", "write the new list here");
+  add_out_option(options, "write the new list here");
   options.add_repeatable("cupti", "DIR", "another CUPTI");
   options.add_repeatable("rules", "PATH", "a rule file or folder, on top of the stock rules");
   options.add_flag("json", "print one JSON document");
   if (!options.parse(arguments)) return exit_code::kAnswered;
   if (!options.has("metrics") || !options.has("to"))
     throw UserError("port needs --metrics and --to. See metric-bisect port --help.");
-  check_out(options, {});
+  const OutputFile file(options, arguments, {"ported list", R"(\A# Ported to \w+ by metric-bisect)", false});
   Job job = job_from(options, arguments);
   job.target.chip = options.text("to");
   job.target.needs_gpu = false;
 
   const PortedList list = port_metrics(job, options.text("from"), *load_rules(options.texts("rules")));
   const std::string out = options.text("out");
-  if (!out.empty()) replace_file(out, as_list_file(list));
+  if (!out.empty()) file.write(as_list_file(list));
   if (!is_standard_output(out))
     write_stdout(options.has("json") ? port_to_json(list) : to_text(list, out, screen_of(STDOUT_FILENO)));
   const auto is_gone = [](const PortedMetric& metric) { return metric.fate == Fate::gone; };

@@ -21,21 +21,9 @@
 namespace metric_bisect {
 namespace {
 
-// Tries the current folder, the folder of --out and the temporary folder. Empty if none can be written.
-std::string save_anywhere(const char* stem, const char* extension, const std::string& text,
-                          const Options& options) {
-  const std::string out = options.text("out");
-  Strings folders{""};
-  if (!out.empty() && !is_stream(out)) folders.push_back(std::filesystem::path(out).parent_path());
-  append(folders, {environment_variable("TMPDIR"), "/tmp"});
-  for (const auto& folder : folders) {
-    try {
-      return write_fresh_file(std::filesystem::path(folder) / stem, extension, text);
-    } catch (const UserError&) {
-      continue;
-    }
-  }
-  return {};
+std::string save_under_fresh_name(const std::string& name, std::string_view text, bool is_private) {
+  return save_anywhere(
+      name, [&](const ByteSink& sink) { sink(text); }, is_private);
 }
 
 // Probes from a journal count against --max-probes, so with that option a resumed run would get no further.
@@ -62,7 +50,7 @@ void tell_how_to_resume(const Diagnosis& diagnosis, const Options& options, cons
       stop->reason == StopReason::probe_budget ? without_probe_budget(arguments) : arguments.invocation;
   if (!options.has("journal")) {
     const std::string path =
-        save_anywhere("metric-bisect-run", ".journal", diagnosis.unsaved_journal, options);
+        save_under_fresh_name("metric-bisect-run.journal", diagnosis.unsaved_journal, true);
     if (path.empty())
       return tell(
           "No folder could take a journal, so this run cannot be resumed. Give --journal FILE next time.");
@@ -73,13 +61,14 @@ void tell_how_to_resume(const Diagnosis& diagnosis, const Options& options, cons
 }
 
 // Returns the path, or nothing if the report need not be saved.
-std::string save(const Report& report, const Options& options) {
-  std::string out = options.text("out");
-  if (!out.empty()) replace_file(out, report_to_json(report));
+std::string save(const Report& report, const OutputFile& file, const Options& options) {
+  const bool is_whole = !report.verdict.is_inconclusive() && (report.task != Task::group || report.plan);
+  if (!options.text("out").empty()) return file.write(report_to_json(report), is_whole);
   const bool wanted =
       report.task == Task::diagnose || (report.task == Task::group && report.verdict.is_inconclusive());
-  if (!out.empty() || options.has("json") || !wanted) return out;
-  return save_anywhere("metric-bisect-report", ".json", report_to_json(report), options);
+  return options.has("json") || !wanted
+             ? ""
+             : save_under_fresh_name("metric-bisect-report.json", report_to_json(report), false);
 }
 
 void print(const Report& report, const std::string& path, const Options& options, const std::string& format) {
@@ -95,34 +84,28 @@ void print(const Report& report, const std::string& path, const Options& options
   }
 }
 
-bool needs_input(const Report& report) {
-  return !report.findings.empty() && report.findings[0].signature.rule == kReadsInput;
-}
-
 }  // namespace
 
 Probed probe_and_print(const Options& options, const Arguments& arguments, const std::string& format,
                        const BeforePrinting& before_printing) {
   Probed probed{job_from(options, arguments)};
   Job& job = probed.job;
-  check_out(options, arguments.program);
+  const OutputFile file(options, arguments, kReportFile);
   probed.rules = load_rules(options.texts("rules"));
   catch_interrupts();
   Diagnosis& diagnosis = probed.diagnosis;
   diagnosis = diagnose(job, *probed.rules);
-  if (needs_input(diagnosis.report) && job.journal.empty() && take_standard_input(job)) {
-    // The first diagnosis has given the notices already.
-    Job again = job;
-    again.on_notice = nullptr;
-    diagnosis = diagnose(again, *probed.rules);
-    diagnosis.report.notes.push_back(say(
-        "The program reads its standard input, so every run was given what metric-bisect's own input held."));
-  }
+  const bool has_read_a_pipe = job.target.input_name.empty() && has_input(job.target.input_path);
+  if (has_read_a_pipe)
+    diagnosis.report.notes.push_back(
+        say("Every run was given what metric-bisect's own standard input held. Give the same to any command "
+            "that you run from here."));
   clear_progress();
   // With 150,000 names, writing the report needs the room that the list and the search took.
   job.metrics = {};
   malloc_trim(0);
-  tell_how_to_resume(diagnosis, options, arguments);
+  // A journal that was begun before the pipe was read could not tell other input from this.
+  if (!has_read_a_pipe || options.has("journal")) tell_how_to_resume(diagnosis, options, arguments);
   // The answer may have taken hours, so it is printed whatever cannot be written.
   std::exception_ptr failure;
   const auto try_to = [&](const auto& write) {
@@ -137,7 +120,7 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
       options.has("redact") ? std::optional(redacted(diagnosis.report)) : std::nullopt;
   const Report& report = public_report ? *public_report : diagnosis.report;
   std::string path;
-  try_to([&] { path = save(report, options); });
+  try_to([&] { path = save(report, file, options); });
   // With --out -, the report has gone to stdout already.
   if (!is_standard_output(path)) {
     if (is_stream(path)) path.clear();

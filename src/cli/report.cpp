@@ -21,6 +21,16 @@ std::string format_from(const Options& options) {
   return out.ends_with(".md") ? "markdown" : "text";
 }
 
+FileKind kind_of_file(const std::string& format) {
+  if (format == "json") return {kReportFile.name, kReportFile.mark, false};
+  if (format == "html") return {"page", "<title>metric-bisect: ", false};
+  if (format == "markdown") return {"Markdown report", R"(\A## metric-bisect: )", false};
+  if (format == "text") return {"text report", R"((?m)^Report: .*\n\d[\d,]* (?:probe|run))", false};
+  if (format == "shell") return {"script", R"(\A#!/bin/sh\n# Profiles a program once for each group)", false};
+  // Nothing tells a list of ours from the user's own.
+  return {"file", R"(\A\z)", false};
+}
+
 std::string render(const Report& report, const std::string& path, const std::string& format,
                    const Options& options) {
   if (format == "text")
@@ -43,19 +53,20 @@ int run_report(const Arguments& arguments) {
                      formats);
   options.add_flag("json", "the same as --format json");
   options.add_flag("redact", "leave out user, host, path, argument and kernel names");
-  options.add_value("out", "FILE", "write it here, and not to stdout");
+  add_out_option(options, "write it here, and not to stdout");
   add_group_format_options(options);
   if (!options.parse(arguments)) return exit_code::kAnswered;
   if (options.operands().size() != 1)
     throw UserError("report takes one JSON report. See metric-bisect report --help.");
   options.refuse_together("format", "json");
   const std::string format = format_from(options);
-  check_out(options, options.operands());
-  Report report = load_report(options.operands()[0]);
+  const OutputFile file(options, arguments, kind_of_file(format));
+  // An older release saved secrets, and writing a report masks them.
+  Report report = parse_report(report_to_json(load_report(options.operands()[0])), options.operands()[0]);
   if (options.has("redact")) report = redacted(std::move(report));
   const std::string text =
       render(report, report.redacted ? "report.json" : options.operands()[0], format, options);
-  if (options.has("out")) replace_file(options.text("out"), text);
+  if (options.has("out")) file.write(text);
   if (!options.has("out") || options.has("json")) write_stdout(text);
   return exit_code::kAnswered;
 }

@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "model/nvtx_filter.h"
+#include "process/piped_input.h"
 
 namespace metric_bisect {
 namespace {
@@ -47,6 +49,11 @@ void check_selection(const Selection& selection) {
     throw UserError("--kill ends the program after its last chosen launch, so it needs --launch-count N.");
 }
 
+void make_room_for_input(Job& job) {
+  job.input_copy = std::make_shared<Scratch>(scratch_parent(!job.target.launcher.empty()));
+  job.target.input_path = job.input_copy->new_path();
+}
+
 // The program runs many times, and a pipe can be read only once.
 void take_input(const std::string& path, Job& job) {
   job.target.input_name = path;
@@ -58,10 +65,28 @@ void take_input(const std::string& path, Job& job) {
     job.target.input_path = std::filesystem::absolute(path);
     return;
   }
-  job.input_copy = std::make_shared<Scratch>(scratch_parent(!job.target.launcher.empty()));
-  job.target.input_path = job.input_copy->new_path();
+  make_room_for_input(job);
   replace_file(job.target.input_path,
                [&](const ByteSink& sink) { stream_file(path, "input", limits::kLogBytes, sink); });
+}
+
+// A file or a pipe. A terminal could not be read again in each run.
+void take_standard_input(const Options& options, Job& job) {
+  constexpr const char* kInput = "/proc/self/fd/0";
+  std::error_code error;
+  if (std::filesystem::is_fifo(kInput, error)) {
+    make_room_for_input(job);
+    keep_piped_input_in(job.target.input_path);
+    // A journal has to know the input, and a launcher's nodes can be given only a file.
+    if (options.has("journal") || options.has("launcher")) read_piped_input_ahead(job.target.input_path);
+  } else if (std::filesystem::is_regular_file(kInput, error)) {
+    const std::filesystem::path file = std::filesystem::canonical(kInput, error);
+    const off_t offset = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
+    if (!error && offset == 0) return take_input(file, job);
+    // It is a here-document, or the shell has read some of it.
+    make_room_for_input(job);
+    std::ofstream(job.target.input_path) << std::ifstream(kInput).seekg(offset).rdbuf();
+  }
 }
 
 }  // namespace
@@ -76,7 +101,8 @@ void add_selection_options(Options& options) {
   options.add_value("per-kernel", "N", "then profile N launches of each kernel and shape");
   options.add_value("launch-count", "N", "and N launches at most in all");
   options.add_flag("kill", "end the program after the last of --launch-count");
-  options.add_value("stdin", "FILE", "the program's input in every run (default: none)");
+  options.add_value("stdin", "FILE",
+                    "the program's input in every run (default: a file or a pipe on standard input)");
 }
 
 void take_selection(const Options& options, Job& job) {
@@ -99,27 +125,15 @@ void take_selection(const Options& options, Job& job) {
     throw UserError(fmt::format("{} chooses among a program's launches. Give the program after --.",
                                 selection_words(selection).front()));
   }
-  if (!options.has("stdin")) return;
+  if (!options.has("stdin")) {
+    if (!job.target.program.empty()) take_standard_input(options, job);
+    return;
+  }
   if (job.target.program.empty() && job.target.run.empty())
     throw UserError("--stdin is a program's input. Give the program after --.");
   take_input(options.text("stdin"), job);
 }
 
-bool take_standard_input(Job& job) {
-  std::error_code error;
-  const std::filesystem::path file = std::filesystem::canonical("/proc/self/fd/0", error);
-  if (!error && std::filesystem::is_regular_file(file, error)) {
-    take_input(file, job);
-    return true;
-  }
-  int waiting = 0;
-  if (isatty(STDIN_FILENO) != 0 || ioctl(STDIN_FILENO, FIONREAD, &waiting) != 0 || waiting == 0) return false;
-  take_input("-", job);
-  // A command that is printed for the user cannot read this pipe again, so it names a copy.
-  job.target.input_name = fresh_path("metric-bisect-input", ".txt");
-  if (!std::filesystem::copy_file(job.target.input_path, job.target.input_name, error))
-    job.target.input_name = "-";
-  return true;
-}
+int waiting = 0;
 
 }  // namespace metric_bisect

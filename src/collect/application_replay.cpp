@@ -65,10 +65,10 @@ std::vector<TrialResult> ApplicationReplay::finish() {
 void ApplicationReplay::combine_into_last(const Strings& metrics) {
   std::vector<const Table*> tables;
   for (const TrialResult& run : runs_) tables.push_back(&run.table);
-  const Matching matching = match_launches(tables);
+  const Matching matching = match_launches(tables, Origin::collection);
 
   Strings files;
-  std::vector<std::vector<CounterSource>> sources(matching.doubtful.size());
+  std::vector<std::vector<CounterSource>> sources(matching.is_refuted.size());
   for (std::size_t run = 0; run < runs_.size(); ++run) {
     INVARIANT(runs_[run].sources.size() == runs_[run].table.rows.size());
     for (std::size_t row = 0; row < runs_[run].sources.size(); ++row) {

@@ -3,30 +3,45 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/files.h"
 #include "collect/replay_choice.h"
+#include "collect/replay_parts.h"
+#include "model/kernel_name.h"
 #include "process/interrupt.h"
 #include "process/parallel.h"
 #include "profilers/backend.h"
+#include "tables/launch_matching.h"
 
 namespace metric_bisect {
 namespace {
 
-// Each batch of a run has to step through all the other passes, at 20 ms each, and its counter data has room
-// for them all. So a larger group is replayed in parts.
-constexpr int kMostPassesInAPart = 8;
 // A kernel that waits for the host can hang under kernel replay. `auto` gives up at this multiple of the
 // time that application replay would have taken.
 constexpr double kPatienceWithKernelReplay = 3;
 constexpr double kLeastKernelReplaySeconds = 20;
 
-// Dealt out like cards, so that each part has metrics of every unit, which can share passes.
-std::vector<Strings> parts_of(const Strings& metrics, int passes) {
-  const auto wanted = static_cast<std::size_t>((passes + kMostPassesInAPart - 1) / kMostPassesInAPart);
-  std::vector<Strings> parts(std::clamp<std::size_t>(wanted, 1, metrics.size()));
-  for (std::size_t i = 0; i < metrics.size(); ++i) parts[i % parts.size()].push_back(metrics[i]);
-  return parts;
+// By their function names: those whose launches are not the same in all the runs.
+Strings kernels_that_differ(const std::vector<TrialResult>& runs) {
+  std::vector<const Table*> tables;
+  for (const TrialResult& run : runs) tables.push_back(&run.table);
+  const Matching matching = match_launches(tables, Origin::collection);
+  std::vector<std::size_t> runs_with(matching.is_refuted.size());
+  for (const auto& launches : matching.launch_of) {
+    for (const std::size_t launch : launches) ++runs_with[launch];
+  }
+  std::set<const std::string*> kernels;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    for (std::size_t row = 0; row < tables[run]->rows.size(); ++row) {
+      const std::size_t launch = matching.launch_of[run][row];
+      if (matching.is_refuted[launch] || runs_with[launch] < runs.size())
+        kernels.insert(&tables[run]->rows[row].kernel.get());
+    }
+  }
+  std::set<std::string> names;
+  for (const std::string* kernel : kernels) names.insert(function_name(*kernel));
+  return {names.begin(), names.end()};
 }
 
 std::string key_for(const Strings& metrics) { return "collect/" + fingerprint_of(metrics); }
@@ -52,6 +67,10 @@ Collector::Collector(const Job& job, Profiler& profiler, const Tools& tools, Rec
       runs_(profiler.runs_of(recipe_)),
       setup_(std::move(setup)),
       makes_own_passes_(profiler.abilities().runs_one_pass && !job.target.program.empty()),
+      work_metric_(!job.target.samples() && (makes_own_passes_ || setup_.may_add_metrics) &&
+                           profiler.catalog().knows(kWorkMetric)
+                       ? kWorkMetric
+                       : ""),
       progress_(job),
       replay_(recipe_.replay.value_or(Replay::automatic)) {}
 
@@ -76,6 +95,10 @@ void Collector::run(std::vector<GroupRuns>& groups) {
     run_group(groups[open[place]], open[place], slot);
     if (setup_.stops_at_failure && !groups[open[place]].is_whole) is_stopped = true;
   });
+  const bool chose_application_replay =
+      recipe_.replay == Replay::automatic && replay_ == Replay::application && !kernel_replay_timeout_;
+  if (makes_own_passes_ && chose_application_replay && groups.size() == 1 && groups[0].is_whole)
+    replay_kernels_that_differ(groups[0]);
   throw_if_interrupted();
 }
 
@@ -99,6 +122,54 @@ void Collector::run_rotation(std::vector<GroupRuns>& groups) {
   throw_if_interrupted();
 }
 
+void Collector::replay_kernels_that_differ(GroupRuns& group) {
+  const Strings kernels = kernels_that_differ(group.runs);
+  if (kernels.empty()) return;
+  job_.notify(say("The launches of {} differ from run to run, so kernel replay is used for them.",
+                  private_text(abbreviate(kernels, 3))));
+  Trial trial = trial_for(0, 0);
+  trial.recipe.replay = Replay::kernel;
+  // With a filter on names, a count of launches would choose other ones.
+  const Selection selection = selection_for(job_.target, trial.recipe);
+  if (!selection.launch_count && selection.launch_skip == 0 && selection.kernel.empty())
+    trial.recipe.only_kernels = kernels;
+  const TrialResult& first = group.runs.front();
+  const Workload workload{.passes = static_cast<std::size_t>(passes_of(group.metrics)),
+                          .first_run_seconds = first.seconds,
+                          .first_run = first.census.value_or(Census{})};
+  if (!job_.timeout)
+    trial.settings.timeout =
+        kLeastKernelReplaySeconds + kPatienceWithKernelReplay * choose_replay(workload).kernel_seconds;
+  progress_.add_runs(1);
+  TrialResult result = setup_.run(trial);
+  count_run(result);
+  if (!result.outcome.succeeded() || !result.census.value_or(Census{}).left_out.empty())
+    return job_.notify(say("Kernel replay could not get them all."));
+  const bool is_of_all = trial.recipe.only_kernels.empty();
+  for (TrialResult& run : group.runs)
+    std::erase_if(run.table.rows, [&](const Row& row) {
+      return is_of_all || std::binary_search(kernels.begin(), kernels.end(), function_name(row.kernel.get()));
+    });
+  group.replayed = std::move(result);
+}
+
+const std::vector<Strings>& Collector::parts_of(const Strings& metrics) {
+  const std::scoped_lock lock(parts_mutex_);
+  const auto [entry, is_new] = parts_.try_emplace(metrics);
+  // One run is joined to nothing.
+  const bool is_one_run = runs_.size() == 1 && passes_of(metrics) == 1;
+  if (is_new)
+    entry->second = replay_parts(metrics, is_one_run ? "" : work_metric_,
+                                 [this](const Strings& part) { return passes_of(part); });
+  return entry->second;
+}
+
+std::size_t Collector::runs_for(const Strings& metrics) {
+  int runs = 0;
+  for (const Strings& part : parts_of(metrics)) runs += passes_of(part);
+  return static_cast<std::size_t>(runs);
+}
+
 void Collector::choose_replay_for(const std::vector<GroupRuns>& groups,
                                   const std::vector<std::size_t>& open) {
   if (!makes_own_passes_ || replay_ == Replay::kernel) {
@@ -109,10 +180,12 @@ void Collector::choose_replay_for(const std::vector<GroupRuns>& groups,
               "another."));
     return progress_.expect(open.size(), std::nullopt);
   }
-  Workload workload{.groups = open.size(), .passes = 0};
-  for (const std::size_t index : open)
+  Workload workload{.groups = open.size(), .passes = 0, .runs = 0};
+  for (const std::size_t index : open) {
     workload.passes += static_cast<std::size_t>(passes_of(groups[index].metrics));
-  progress_.expect(workload.passes, setup_.seconds_for_a_run);
+    workload.runs += runs_for(groups[index].metrics);
+  }
+  progress_.expect(workload.runs, setup_.seconds_for_a_run);
   if (replay_ == Replay::application) return;
   if (workload.passes == open.size()) {
     replay_ = Replay::application;
@@ -121,7 +194,7 @@ void Collector::choose_replay_for(const std::vector<GroupRuns>& groups,
 
   first_group_ = open.front();
   const Strings& metrics = groups[first_group_].metrics;
-  first_replay_ = start_replay(trial_for(first_group_, 0), parts_of(metrics, passes_of(metrics)).front());
+  first_replay_ = start_replay(trial_for(first_group_, 0), parts_of(metrics).front());
   const TrialResult& first = first_replay_->run_next(0);
   progress_.run_ended(first.seconds, first.census.value_or(Census{}).profiled);
   replay_ = Replay::application;
@@ -132,7 +205,7 @@ void Collector::choose_replay_for(const std::vector<GroupRuns>& groups,
   workload.first_run = first.census.value_or(Census{});
   const ReplayChoice choice = choose_replay(workload);
   for (const Message& reason : choice.reasons) job_.notify(reason);
-  if (choice.replay == Replay::application) return progress_.expect(workload.passes - 1, first.seconds);
+  if (choice.replay == Replay::application) return progress_.expect(workload.runs - 1, first.seconds);
   replay_ = Replay::automatic;
   kernel_replay_timeout_ = kLeastKernelReplaySeconds + kPatienceWithKernelReplay * choice.application_seconds;
   progress_.expect(open.size(), choice.kernel_seconds / static_cast<double>(open.size()));
@@ -149,6 +222,8 @@ void Collector::run_group(GroupRuns& group, std::size_t index, std::size_t slot)
   if (replay != Replay::application) {
     Trial whole = trial;
     if (replay == Replay::automatic) whole.recipe.replay.reset();
+    if (runs_.size() > 1 && !work_metric_.empty() && !contains(group.metrics, work_metric_))
+      whole.recipe.items.push_back({ItemKind::metric, work_metric_});
     if (!job_.timeout && kernel_replay_timeout_) whole.settings.timeout = *kernel_replay_timeout_;
     run_whole(group, whole);
     const Outcome& outcome = group.runs.back().outcome;
@@ -161,7 +236,7 @@ void Collector::run_group(GroupRuns& group, std::size_t index, std::size_t slot)
     group.runs.clear();
     job_.notify(say("Kernel replay broke the program ({}), so application replay is used instead.",
                     under_kernel_replay->outcome.message));
-    progress_.add_runs(makes_own_passes_ ? static_cast<std::size_t>(passes_of(group.metrics)) - 1 : 1);
+    progress_.add_runs(makes_own_passes_ ? runs_for(group.metrics) - 1 : 1);
   }
 
   trial = trial_for(index, slot);
@@ -194,7 +269,7 @@ void Collector::run_passes(GroupRuns& group, std::size_t index, const Trial& tri
   const auto keep = [&](ApplicationReplay& replay) {
     for (TrialResult& run : replay.finish()) group.runs.push_back(std::move(run));
   };
-  for (const Strings& part : parts_of(group.metrics, passes_of(group.metrics))) {
+  for (const Strings& part : parts_of(group.metrics)) {
     const auto replay =
         index == first_group_ && first_replay_ ? std::move(first_replay_) : start_replay(trial, part);
     try {

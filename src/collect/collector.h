@@ -20,6 +20,8 @@ struct GroupRuns {
   Strings metrics;
   std::vector<TrialResult> runs;  // none if it was never started
   bool is_whole = false;          // every run that it needs has passed
+  // Kernel replay of the kernels that differed between those runs. Its rows take the place of theirs.
+  std::optional<TrialResult> replayed;
 };
 
 struct CollectorSetup {
@@ -28,6 +30,7 @@ struct CollectorSetup {
   RunSettings settings;
   std::size_t width = 1;  // how many groups may run at once
   bool stops_at_failure = false;
+  bool may_add_metrics = false;  // to another profiler's runs, for the evidence that joins them
   Journal* journal = nullptr;
   std::string native_folder;
   std::optional<double> seconds_for_a_run;  // where a report has timed the program
@@ -49,6 +52,9 @@ class Collector {
   void run_whole(GroupRuns& group, const Trial& trial);
   void run_passes(GroupRuns& group, std::size_t index, const Trial& trial);
   std::unique_ptr<ApplicationReplay> start_replay(Trial trial, const Strings& metrics);
+  void replay_kernels_that_differ(GroupRuns& group);
+  const std::vector<Strings>& parts_of(const Strings& metrics);
+  std::size_t runs_for(const Strings& metrics);
   void count_run(const TrialResult& result);
 
   Trial trial_for(std::size_t index, std::size_t slot);
@@ -63,6 +69,7 @@ class Collector {
   const std::vector<Recipe> runs_;  // one for each group
   const CollectorSetup setup_;
   bool makes_own_passes_;
+  std::string work_metric_;  // the evidence that joins runs, or empty if there can be none
   CollectProgress progress_;
 
   std::atomic<Replay> replay_;
@@ -72,6 +79,8 @@ class Collector {
   std::size_t first_group_ = 0;
   std::mutex mutex_;
   std::map<Strings, int> passes_;
+  std::mutex parts_mutex_;
+  std::map<Strings, std::vector<Strings>> parts_;
 };
 
 }  // namespace metric_bisect

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -23,12 +24,16 @@ class Joiner {
     const std::string name = fmt::format("group {}", ++groups_);
     for (const auto& metric : names_of_kind(items_for(target_, group.metrics), ItemKind::metric))
       asked_.push_back({.name = metric, .run = name});
+    has_section_ = has_section_ || group.metrics.empty() ||
+                   std::any_of(group.metrics.begin(), group.metrics.end(),
+                               [](const std::string& item) { return contains(item, ":"); });
     const bool has_failed = std::any_of(group.runs.begin(), group.runs.end(),
                                         [](const TrialResult& run) { return run.outcome.failed(); });
     if (!group.is_whole && !has_failed) problems_.push_back(say("{} was not collected", name));
     for (std::size_t i = 0; i < group.runs.size(); ++i)
       add_run(group.runs.size() == 1 ? name : fmt::format("{} pass {}", name, i + 1),
               std::move(group.runs[i]));
+    if (group.replayed) replayed_ = std::move(group.replayed->table);
   }
 
   Collection finish() {
@@ -36,7 +41,11 @@ class Joiner {
       (reason == LeftOut::must_overlap ? collection_.notes : problems_)
           .push_back(describe_left_out(reason, count));
     Merged& merged = collection_.merged;
-    merged = merge(std::move(tables_));
+    merged = merge(std::move(tables_), Origin::collection);
+    const auto is_work = [](const Column& column) { return column.name == kWorkMetric; };
+    if (!has_section_ && merged.clashes.empty() && std::none_of(asked_.begin(), asked_.end(), is_work))
+      keep_columns(merged.table, std::not_fn(is_work));
+    if (!replayed_.rows.empty()) add_rows(std::move(replayed_), "kernel replay", merged);
     append(merged.problems, to_text(problems_));
     // A metric that was lost still has its column. ncu answers a name with no suffix with several that have
     // one.
@@ -70,6 +79,8 @@ class Joiner {
   std::size_t groups_ = 0;
   std::vector<RunTable> tables_;
   std::vector<Column> asked_;
+  bool has_section_ = false;  // which may have the instruction count among its own metrics
+  Table replayed_;
   std::map<LeftOut, std::uint64_t> left_out_;
 };
 

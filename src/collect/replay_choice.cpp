@@ -16,9 +16,10 @@ ReplayChoice choose_replay(const Workload& workload) {
   const auto launches = static_cast<double>(census.chosen);
   const auto passes = static_cast<double>(workload.passes);
   const double start_up = std::max(workload.first_run_seconds - launches * kSecondsPerRecordedLaunch, 0.0);
-  ReplayChoice choice{.kernel_seconds = static_cast<double>(workload.groups) * start_up +
-                                        launches * passes * kSecondsPerReplayedPass,
-                      .application_seconds = (passes - 1) * workload.first_run_seconds};
+  ReplayChoice choice{
+      .kernel_seconds =
+          static_cast<double>(workload.groups) * start_up + launches * passes * kSecondsPerReplayedPass,
+      .application_seconds = static_cast<double>(workload.runs - 1) * workload.first_run_seconds};
 
   const auto compare = [&](const char* chosen, double seconds, const char* other, double other_seconds) {
     return say("Replay: picked {} replay, at about {} against {} for {} replay ({}, {}, {} to start).",

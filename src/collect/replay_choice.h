@@ -12,6 +12,7 @@ namespace metric_bisect {
 struct Workload {
   std::size_t groups = 1;
   std::size_t passes = 1;  // of all the groups together
+  std::size_t runs = 1;    // that application replay takes
   double first_run_seconds = 0;
   Census first_run;
 };

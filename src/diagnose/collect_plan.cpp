@@ -14,9 +14,6 @@
 namespace metric_bisect {
 namespace {
 
-// Rotation compares this among a kernel's launches, to tell whether they do the same work.
-constexpr const char* kWorkMetric = "smsp__inst_executed.sum";
-
 // Splits the groups until they work on the device. The user's program is run only where the build has no
 // built-in kernel.
 void check_against_device(Job job, const Target& device, const Abilities& abilities, const RuleBase& rules,

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "base/saving.h"
 #include "collect/collector.h"
 #include "diagnose/collect_plan.h"
 #include "diagnose/diagnose.h"
@@ -29,11 +29,9 @@ constexpr double kUsualTimeoutSeconds = 24 * 3600;
 
 // Empty if it cannot be saved, which costs only the time to run those groups again.
 std::string save_journal(const std::string& path, const std::string& stem) {
-  try {
-    return write_fresh_file(stem, ".journal", read_bytes(path, "journal", limits::kJournalBytes));
-  } catch (const UserError&) {
-    return {};
-  }
+  return save_anywhere(
+      stem + ".journal",
+      [&](const ByteSink& sink) { stream_file(path, "journal", limits::kJournalBytes, sink); }, true);
 }
 
 void prepare_native_folder(const std::string& folder, const Target& target, Messages& notes) {
@@ -117,6 +115,7 @@ PlannedCollection collect_groups(const Job& job, const std::optional<Report>& re
                    .keep_files = profiler->writes_files(recipe),
                    .timeout = job.timeout.value_or(kUsualTimeoutSeconds)},
       .width = width_of(job, recipe.stage),
+      .may_add_metrics = !report || !report->max_passes,
       .journal = journal ? &*journal : nullptr,
       .native_folder = options.native_folder,
       .seconds_for_a_run = report ? seconds_for_a_run(*report, job.target) : std::nullopt,

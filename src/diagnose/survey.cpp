@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "diagnose/findings.h"
 #include "model/kernel_name.h"
 #include "profilers/wrapper.h"
@@ -107,15 +108,14 @@ Survey survey_program(const Inquiry& inquiry, const SurveyRequest& request) {
 std::optional<Finding> find_missing_input(const Inquiry& inquiry) {
   const Target& target = inquiry.target;
   // mpirun and its like read their input whether or not the program wants it.
-  if (target.program.empty() || !target.input_path.empty() || is_launcher(unprofiled_command(target)))
+  if (target.program.empty() || has_input(target.input_path) || is_launcher(unprofiled_command(target)))
     return std::nullopt;
   const Outcome outcome =
       inquiry.control(say("program alone, given input"), {.stage = Stage::alone, .offers_input = true})
           .outcome;
   if (!outcome.shows({kReadsInput})) return std::nullopt;
   Finding finding = finding_for(inquiry, outcome);
-  finding.cause = {
-      say("The program reads its standard input, and metric-bisect gives it none unless you name a file.")};
+  finding.cause = {say("The program reads its standard input, and was given none.")};
   Message fix = say("Put the program's input in a file, and run:").with_command(inquiry.job.invocation);
   if (fix.command.size() >= 2) fix.command.insert(fix.command.begin() + 2, {"--stdin", "input.txt"});
   finding.fixes = {fix};

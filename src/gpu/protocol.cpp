@@ -28,7 +28,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
                                    registers, shared_memory, flags, launches, range, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Census, launches, chosen, profiled, shapes, graph_launches, whole_graphs,
-                                   ordered_graphs, profiler_starts, left_out, nvtx_ranges)
+                                   ordered_graphs, profiler_starts, left_out, nvtx_ranges,
+                                   launches_beside_ranges, missed_beside_ranges, unsampled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
                                    driver_cuda_version, passes, names, catalog, suffixes, devices, image,
                                    units, descriptions, launches)

@@ -16,7 +16,8 @@ enum class RowFlag {
   whole_graph,
   launch_overhead,
   sampled,
-  doubtful,
+  runs_differ,
+  estimated,
   rotated,
   uneven_work,
   too_few_launches,
@@ -26,7 +27,8 @@ constexpr auto kRowFlagNames = enum_names<RowFlag>({{RowFlag::graph_node, "graph
                                                     {RowFlag::whole_graph, "whole-graph"},
                                                     {RowFlag::launch_overhead, "includes-launch-overhead"},
                                                     {RowFlag::sampled, "sampled"},
-                                                    {RowFlag::doubtful, "doubtful"},
+                                                    {RowFlag::runs_differ, "runs-differ"},
+                                                    {RowFlag::estimated, "totals-estimated"},
                                                     {RowFlag::rotated, "from-different-launches"},
                                                     {RowFlag::uneven_work, "launches-differ-in-work"},
                                                     {RowFlag::too_few_launches, "too-few-launches"}});
@@ -109,6 +111,12 @@ struct Census {
   std::uint64_t profiler_starts = 0;
   std::map<LeftOut, std::uint64_t> left_out;
   std::set<std::string> nvtx_ranges;  // those that held a launch, spelt as --nvtx-include takes them
+  // By such a spelling: the launches that were made while only another thread had that range pushed.
+  std::map<std::string, std::uint64_t> launches_beside_ranges;
+  std::uint64_t missed_beside_ranges = 0;  // those of them that a filter passed over
+  // Of one process: how many launches of a kernel and shape --per-kernel passed over, by the number of its
+  // first.
+  std::map<std::uint64_t, std::uint64_t> unsampled;
 
   void add(const Census& other) {
     launches += other.launches;
@@ -121,6 +129,8 @@ struct Census {
     profiler_starts += other.profiler_starts;
     for (const auto& [reason, count] : other.left_out) left_out[reason] += count;
     nvtx_ranges.insert(other.nvtx_ranges.begin(), other.nvtx_ranges.end());
+    for (const auto& [range, count] : other.launches_beside_ranges) launches_beside_ranges[range] += count;
+    missed_beside_ranges += other.missed_beside_ranges;
   }
 };
 

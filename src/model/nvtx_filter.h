@@ -19,6 +19,8 @@ struct NvtxRange {
 struct OpenRanges {
   std::vector<NvtxRange> pushed;   // by the launching thread, the outermost first
   std::vector<NvtxRange> started;  // by any thread
+  std::vector<NvtxRange>
+      beside;  // pushed by other threads. A thread that never pushes has them in `pushed` too.
 };
 
 // "outer/inner", for a table's cell.

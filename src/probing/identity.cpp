@@ -35,7 +35,7 @@ std::string describe_selection(const Target& target) {
                         selection.per_kernel.value_or(-1), shell_join(selection.nvtx_include),
                         selection.profile_from_start, selection.kill);
   }
-  if (!target.input_path.empty()) text += " input " + fingerprint_of_file(target.input_path);
+  if (has_input(target.input_path)) text += " input " + fingerprint_of_file(target.input_path);
   return text;
 }
 

@@ -40,7 +40,10 @@ Child::Child(const Command& command, bool takes_input) {
   const Descriptor far_output = open_pipe(outputs_[0]);
   const Descriptor far_errors = open_pipe(outputs_[1]);
   Descriptor far_input;
-  if (!command.input_path.empty()) {
+  if (InputFeeder::serves(command.input_path)) {
+    feeder_.emplace(open_pipe(far_input));
+    fcntl(far_input.get(), F_SETFL, 0);
+  } else if (!command.input_path.empty()) {
     far_input = Descriptor(open(command.input_path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!far_input)
       throw UserError("cannot read " + command.input_path + ": " + errno_text() + ". Check --stdin.");
@@ -59,14 +62,26 @@ Child::Child(const Command& command, bool takes_input) {
 }
 
 std::optional<Ending> Child::advance(const StreamSink& sink) {
-  std::array<pollfd, 5> watched{{{interrupt_descriptor(), POLLIN, 0},
+  const auto [fed, awaited] = feeder_ ? feeder_->awaited() : std::pair<int, short>{-1, 0};
+  std::array<pollfd, 6> watched{{{interrupt_descriptor(), POLLIN, 0},
                                  {guard_->lifeline(), POLLIN, 0},
                                  {outputs_[0].get(), POLLIN, 0},
                                  {outputs_[1].get(), POLLIN, 0},
-                                 {unsent_.empty() ? -1 : input_.get(), POLLOUT, 0}}};
+                                 {unsent_.empty() ? -1 : input_.get(), POLLOUT, 0},
+                                 {fed, awaited, 0}}};
   poll(watched.data(), watched.size(), kLongestWaitMilliseconds);
   throw_if_interrupted();
-  if (watched[1].revents != 0) return finish(sink);
+  if (feeder_ && watched[5].revents != 0) feeder_->feed();
+  // The guard writes the program's status, and then closes its end once the workers have ended too.
+  if (watched[1].revents != 0 && !own_ending_) {
+    own_ending_ = receive_ending();
+  } else if (watched[1].revents != 0) {
+    for (const Stream stream : {Stream::output, Stream::errors}) {
+      for (int reads = 0; reads < kReadsAfterEnd && read_from(stream, sink); ++reads) {
+      }
+    }
+    return own_ending_;
+  }
   if (watched[2].revents != 0) read_from(Stream::output, sink);
   if (watched[3].revents != 0) read_from(Stream::errors, sink);
   if (watched[4].revents != 0) {
@@ -89,13 +104,9 @@ bool Child::read_from(Stream stream, const StreamSink& sink) {
   return count > 0;
 }
 
-Ending Child::finish(const StreamSink& sink) {
+Ending Child::receive_ending() {
   int status = 0;
   const bool reported = recv(guard_->lifeline(), &status, sizeof status, MSG_WAITALL) == sizeof status;
-  for (const Stream stream : {Stream::output, Stream::errors}) {
-    for (int reads = 0; reads < kReadsAfterEnd && read_from(stream, sink); ++reads) {
-    }
-  }
   if (!reported) return {.kind = Ending::Kind::signalled, .code = SIGKILL};
   if (WIFSIGNALED(status)) return {.kind = Ending::Kind::signalled, .code = WTERMSIG(status)};
   return {.kind = Ending::Kind::exited, .code = WEXITSTATUS(status)};

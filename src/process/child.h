@@ -10,6 +10,7 @@
 #include "base/descriptor.h"
 #include "base/strings.h"
 #include "process/guard.h"
+#include "process/piped_input.h"
 
 namespace metric_bisect {
 
@@ -49,18 +50,23 @@ class Child {
   // once the program has ended. Throws Interrupted.
   std::optional<Ending> advance(const StreamSink& sink);
 
+  // Set once the program itself has ended. Workers that it left running may still be waited for.
+  const std::optional<Ending>& own_ending() const { return own_ending_; }
+
   // The processor time of the program and all that it started.
   double cpu_seconds() const;
 
  private:
   bool read_from(Stream stream, const StreamSink& sink);
-  Ending finish(const StreamSink& sink);
+  Ending receive_ending();
 
   std::optional<Guard> guard_;
   // Closed before the guard is waited for, so that nothing stays blocked on them.
   Descriptor input_;
   std::array<Descriptor, 2> outputs_;  // by stream
   std::string unsent_;
+  std::optional<InputFeeder> feeder_;
+  std::optional<Ending> own_ending_;
 };
 
 }  // namespace metric_bisect

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -15,10 +16,12 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "process/guard_protocol.h"
 
@@ -40,9 +43,14 @@ bool reap() {
   return reaped == 0;
 }
 
-// Orphans become this process's children, so repeating this reaches those that left the group. A child's id
-// cannot be reused before it is reaped.
-void kill_children() {
+struct OwnChild {
+  pid_t process = 0;
+  pid_t session = 0;
+};
+
+// Orphans become this process's children too. A child's id cannot be reused before it is reaped.
+std::vector<OwnChild> own_children() {
+  std::vector<OwnChild> children;
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
     const auto process = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
@@ -53,16 +61,37 @@ void kill_children() {
     std::istringstream fields(line.substr(line.rfind(')') + 1));
     char state = 0;
     pid_t parent = 0;
-    if (fields >> state >> parent && parent == getpid()) {
-      kill(-process, SIGKILL);
-      kill(process, SIGKILL);
-    }
+    pid_t group = 0;
+    pid_t session = 0;
+    if (fields >> state >> parent >> group >> session && parent == getpid())
+      children.push_back({process, session});
+  }
+  return children;
+}
+
+// Repeating this reaches those that left the group.
+void kill_children(int signal = SIGKILL) {
+  for (const OwnChild& child : own_children()) {
+    kill(-child.process, signal);
+    kill(child.process, signal);
   }
 }
 
-// The program is not reaped yet, so its group's id is still its own.
-void end_descendants(pid_t program) {
-  kill(-program, SIGTERM);
+// A process in a session of its own is a daemon, and is not waited for.
+void wait_for_workers(int lifeline) {
+  constexpr int kMillisecondsBetweenLooks = 20;
+  const auto has_workers = [] {
+    const std::vector<OwnChild> children = own_children();
+    return std::any_of(children.begin(), children.end(),
+                       [](const OwnChild& child) { return child.session == getsid(0); });
+  };
+  pollfd released{lifeline, POLLIN, 0};
+  while (reap() && has_workers() && poll(&released, 1, kMillisecondsBetweenLooks) <= 0) {
+  }
+}
+
+// They have been sent SIGTERM.
+void end_descendants() {
   const auto start = Clock::now();
   while (reap() && Clock::now() - start < kPatience) {
     if (Clock::now() - start > kGrace) kill_children();
@@ -85,15 +114,15 @@ void end_descendants(pid_t program) {
   _exit(error == ENOENT ? 127 : 126);
 }
 
-// Leaves the program unreaped.
-bool report_if_ended(pid_t program, int lifeline) {
+// Gives its wait status, and leaves it unreaped.
+std::optional<int> report_if_ended(pid_t program, int lifeline) {
   for (;;) {
     siginfo_t child{};
-    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0) return false;
+    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0) return std::nullopt;
     if (child.si_pid == program) {
       const int status = child.si_code == CLD_EXITED ? W_EXITCODE(child.si_status, 0) : child.si_status;
       send(lifeline, &status, sizeof status, MSG_NOSIGNAL);
-      return true;
+      return status;
     }
     waitpid(child.si_pid, nullptr, 0);
   }
@@ -106,14 +135,23 @@ int guard(int lifeline, const sigset_t& signals, char** words) {
   if (program == 0) become_program(words);
   if (program < 0) return 1;
   setpgid(program, program);
-  while (!report_if_ended(program, lifeline)) {
+  std::optional<int> status;
+  while (!(status = report_if_ended(program, lifeline))) {
     std::array<pollfd, 2> watched{{{lifeline, POLLIN, 0}, {arrivals, POLLIN, 0}}};
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     if (watched[0].revents != 0) break;
     signalfd_siginfo arrived{};
     if (read(arrivals, &arrived, sizeof arrived) > 0 && arrived.ssi_signo != SIGCHLD) break;
   }
-  end_descendants(program);
+  if (status == 0) {
+    wait_for_workers(lifeline);
+    if (reap()) kill_children(SIGTERM);
+  } else {
+    // The program is not reaped yet, so its group's id is still its own.
+    kill(-program, SIGTERM);
+  }
+  shutdown(lifeline, SHUT_WR);
+  end_descendants();
   return 0;
 }
 

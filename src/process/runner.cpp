@@ -21,6 +21,12 @@ constexpr double kSecondsBetweenLooks = 1;
 constexpr double kLeastBusyShare = 0.05;
 // A program that has launched nothing yet may well be waiting for a slow disk or for its peers.
 constexpr double kPatienceWhileStarting = 4;
+// A worker that a program has left behind, and that does nothing for this long, is a server that would never
+// end.
+constexpr double kPatienceWithWorkers = 20;
+// Once one run has left such a server, the next ones will too.
+constexpr double kPatienceWithKnownServers = 2;
+std::atomic<bool> has_met_a_server{false};
 constexpr std::string_view kStartMark = "@metric-bisect-start";
 constexpr std::string_view kEndMark = "@metric-bisect-end ";
 constexpr int kLaunchAttempts = 4;
@@ -84,10 +90,13 @@ class Follower {
 
  private:
   bool has_stalled(double seconds) {
-    if (watch_.patience <= 0 || seconds - last_look_ < kSecondsBetweenLooks) return false;
+    const bool has_only_workers = child_ != nullptr && child_->own_ending();
+    const double patience_with_workers = has_met_a_server ? kPatienceWithKnownServers : kPatienceWithWorkers;
+    const double patience = has_only_workers ? patience_with_workers : watch_.patience;
+    if (patience <= 0 || seconds - last_look_ < kSecondsBetweenLooks) return false;
     const std::uint64_t count = watch_.progress ? watch_.progress() : 0;
     bool has_worked = false;
-    if (watch_.work_is_progress) {
+    if (watch_.work_is_progress || has_only_workers) {
       if (child_ == nullptr) return false;
       const double cpu_seconds = child_->cpu_seconds();
       has_worked = std::abs(cpu_seconds - last_cpu_seconds_) > kLeastBusyShare * (seconds - last_look_);
@@ -96,8 +105,9 @@ class Follower {
     const bool count_has_changed = std::exchange(last_count_, count) != count;
     if (std::exchange(has_printed_, false) || count_has_changed || has_worked) last_progress_ = seconds;
     last_look_ = seconds;
-    const bool is_starting = watch_.work_is_progress && count == 0;
-    return seconds - last_progress_ >= watch_.patience * (is_starting ? kPatienceWhileStarting : 1);
+    const bool is_starting = watch_.work_is_progress && count == 0 && !has_only_workers;
+    if (has_only_workers && !std::exchange(awaits_workers_, true)) last_progress_ = seconds;
+    return seconds - last_progress_ >= patience * (is_starting ? kPatienceWhileStarting : 1);
   }
 
   void pass_on(std::string_view lines) {
@@ -114,6 +124,7 @@ class Follower {
   double last_cpu_seconds_ = 0;
   std::uint64_t last_count_ = 0;
   bool has_printed_ = false;
+  bool awaits_workers_ = false;
   double last_asked_ = 0;
   std::array<std::string, 2> unfinished_;  // by stream
   std::string tail_;
@@ -136,6 +147,12 @@ Finished run_here(const Command& command, double timeout_seconds, const Watch& w
     ending =
         advance(child, watch, [&](Stream stream, std::string_view bytes) { follower.take(stream, bytes); });
     if (!ending) ending = follower.reason_to_end();
+    if (ending && child.own_ending() && ending->kind != child.own_ending().value_or(Ending{}).kind) {
+      Finished finished = follower.finish(child.own_ending().value_or(Ending{}));
+      finished.workers_were_ended = ending->kind != Ending::Kind::stopped;
+      if (ending->kind == Ending::Kind::stalled) has_met_a_server = true;
+      return finished;
+    }
   }
   return follower.finish(*ending);
 }

@@ -21,8 +21,9 @@ class LauncherFailed : public std::runtime_error {
 
 struct Finished {
   Ending ending;
-  double seconds = 0;  // without time in a queue
-  std::string tail;    // the last of its output
+  double seconds = 0;               // without time in a queue
+  std::string tail;                 // the last of its output
+  bool workers_were_ended = false;  // the program had left them running, and they were idle or out of time
 };
 
 using OutputSink = std::function<void(std::string_view)>;

@@ -126,11 +126,13 @@ class UserCommand : public Profiler {
  private:
   // As ncu prints it: "100% - 3 passes".
   static std::optional<int> passes_in(const std::string& output) {
-    static const RE2 count(R"(\b(\d{1,6}) pass(?:es)?\b)", RE2::Latin1);
+    static const RE2 count(R"(\b(\d{1,3}(?:[,.']\d{3})|\d{1,6}) pass(?:es)?\b)", RE2::Latin1);
     re2::StringPiece rest(output);
     std::optional<int> most;
-    for (int passes = 0; RE2::FindAndConsume(&rest, count, &passes);)
-      most = std::max(passes, most.value_or(0));
+    for (std::string digits; RE2::FindAndConsume(&rest, count, &digits);) {
+      std::erase_if(digits, [](char character) { return character < '0'; });
+      most = std::max(std::stoi(digits), most.value_or(0));
+    }
     return most;
   }
 

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "model/chips.h"
+#include "process/piped_input.h"
 #include "profilers/devices.h"
 #include "profilers/injection.h"
 #include "profilers/printed_tables.h"
@@ -25,8 +26,8 @@ namespace {
 // Runs between the wrapper and the profiler, where the rank is known.
 std::string rank_script() {
   std::string rank;
-  for (auto names = kRankVariables.rbegin(); names != kRankVariables.rend(); ++names)
-    rank = fmt::format("${{{}:-{}}}", names->rank, rank);
+  for (const RankVariables& names : kRankVariables) rank += fmt::format("${{{}:-", names.rank);
+  rank.append(kRankVariables.size(), '}');
   return "rank=" + rank + R"(
 for word; do
   shift
@@ -315,7 +316,8 @@ Command ExternalProfiler::command_to_run(const Trial& trial, const TypedCommand&
   if (trial.recipe.stage == Stage::builtin) {
     run.program = {worker_program(), "--builtin-kernel"};
     input_path.clear();
-  } else if (command.value_of("replay-mode").starts_with("app") && !input_path.empty()) {
+  } else if (command.value_of("replay-mode").starts_with("app") && has_input(input_path)) {
+    read_piped_input_ahead(input_path);
     // The profiler starts the program once for each pass, and each must read its input from the start.
     run.program.insert(run.program.begin(),
                        {"/bin/sh", "-c", R"(exec "$@" <"$0")", std::exchange(input_path, {})});
@@ -348,10 +350,11 @@ TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& ty
       folder.path(),
       {.wants_column = wants_column, .on_other_line = [&](auto line) { logged_remarks.add(line); }});
   // The program's own words matter only if the profiler had none.
-  CsvReading reading = log || !read_table ? std::move(log).value_or(CsvReading{}) : printed.finish();
-  const std::string messages = log ? logged_remarks.text() : printed_remarks.text();
+  const bool has_log = log.has_value();
+  CsvReading reading = has_log || !read_table ? std::move(log).value_or(CsvReading{}) : printed.finish();
+  const std::string messages = has_log ? logged_remarks.text() : printed_remarks.text();
   const std::vector<Match> logged = classify(tools_.rules, messages);
-  const std::optional<Outcome> fault = log ? fault_in(observation.matches) : std::nullopt;
+  const std::optional<Outcome> fault = has_log ? fault_in(observation.matches) : std::nullopt;
   observation.matches.insert(observation.matches.begin(), logged.begin(), logged.end());
   std::stable_sort(observation.matches.begin(), observation.matches.end(),
                    [](const Match& a, const Match& b) { return a.rank < b.rank; });

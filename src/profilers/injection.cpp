@@ -101,6 +101,12 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
   if (!error.empty()) result.outcome = failure_of_text(tools.rules, error);
   if (result.outcome.succeeded()) result.outcome.replay_passes = replies.passes();
   note_cuptis(replies.cuptis(), cupti, result.notes);
+  if (const std::uint64_t missed = result.census.value_or(Census{}).missed_beside_ranges; missed > 0)
+    result.notes.push_back(
+        say("--nvtx-include passed over {} that other threads made while the range was open, since those "
+            "threads push ranges of "
+            "their own. Add --nvtx-include for those ranges, or use a start/end range.",
+            count_of(missed, "launch")));
   return run;
 }
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "base/saving.h"
 #include "profilers/wrapper.h"
 
 namespace metric_bisect {
@@ -100,13 +100,15 @@ std::vector<KeptFile> NamedFiles::written(const TypedCommand& command,
 Strings deliver(const std::vector<KeptFile>& files) {
   Strings paths;
   for (const KeptFile& file : files) {
-    const fs::path wanted = file.place;
-    const std::string path =
-        file.may_replace ? file.place
-                         : fresh_path(fs::path(wanted).replace_extension(), wanted.extension().string());
-    replace_file(path,
-                 [&](const ByteSink& sink) { stream_file(file.path, "profiler's file", SIZE_MAX, sink); });
-    paths.push_back(path);
+    const Producer copy = [&](const ByteSink& sink) {
+      stream_file(file.path, "profiler's file", SIZE_MAX, sink);
+    };
+    const bool replaces =
+        file.may_replace && !is_write_protected(file.place) && is_in_writable_folder(file.place);
+    if (replaces) replace_or_rescue(file.place, copy, file.place);
+    paths.push_back(replaces ? file.place : save_anywhere(file.place, copy));
+    if (paths.back().empty())
+      throw UserError(fmt::format("no folder can take {}. Free some space.", file.place));
   }
   return paths;
 }

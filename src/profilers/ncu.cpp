@@ -197,6 +197,7 @@ class Ncu : public ExternalProfiler {
 
   Messages notes_on(const TypedCommand& command, const ProgramFacts& facts) const override {
     Messages notes = notes_on_chosen_launch(command, facts);
+    append(notes, notes_on_other_threads(options_, command, facts));
     if (command.words() == typed_.words() && command.value_of("clock-control") != "none")
       notes.push_back(say("metric-bisect never locks clocks, so ncu's clock control was not tested. If the "
                           "command still fails for you, as it does on a MIG instance, run:")

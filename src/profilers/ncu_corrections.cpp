@@ -253,6 +253,23 @@ Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts&
               std::to_string(selection->launch_skip + 1), count_of(count, "launch"), grid)};
 }
 
+Messages notes_on_other_threads(const NcuOptions& ncu, const TypedCommand& command,
+                                const ProgramFacts& facts) {
+  if (!facts.census || command.value_of("nvtx-push-pop-scope") == "process") return {};
+  Messages notes;
+  for (const auto& filter : command.values_of("nvtx-include")) {
+    const auto beside = facts.census->launches_beside_ranges.find(filter);
+    if (beside == facts.census->launches_beside_ranges.end()) continue;
+    notes.push_back(
+        say("ncu passes over {} that other threads, such as autograd's, make while `{}` is open. {}",
+            count_of(beside->second, "launch"), private_text(filter),
+            ncu.accepts("nvtx-push-pop-scope") ? "Add `--nvtx-push-pop-scope process` to get them."
+                                               : "`metric-bisect collect --nvtx-include` gets them, and so "
+                                                 "does a newer ncu with `--nvtx-push-pop-scope process`."));
+  }
+  return notes;
+}
+
 Corrections correct_ncu_option(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
                                const Outcome& failure, const ProgramFacts& facts) {
   if (option.name == "replay-mode") return correct_replay_mode(ncu, command, option, failure, facts);

@@ -14,5 +14,8 @@ Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command);
 
 // Says so if the command's first launch looks like an autotuning trial.
 Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts& facts);
+// The launches that an NVTX filter misses because another thread makes them.
+Messages notes_on_other_threads(const NcuOptions& ncu, const TypedCommand& command,
+                                const ProgramFacts& facts);
 
 }  // namespace metric_bisect

@@ -145,6 +145,9 @@ TypedCommand NcuOptions::options_for(TypedCommand command, const Target& target,
     if (recipe.replay && recipe.replay != Replay::automatic)
       command = with_replay_mode(command, *recipe.replay);
     command = with_ranges(with_kernel_filter(command, target, recipe), target.selection.nvtx_include);
+    // As our own collector does, it is to take the launches of helper threads too.
+    if (!target.selection.nvtx_include.empty() && accepts("nvtx-push-pop-scope"))
+      command = command.with("nvtx-push-pop-scope", "process");
     if (!target.selection.profile_from_start) command = command.with("profile-from-start", "off");
     command = with_launch_counts(command, target, recipe);
   }

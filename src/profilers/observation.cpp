@@ -105,12 +105,18 @@ std::optional<Outcome> fault_in(const std::vector<Match>& matches) {
 
 TrialResult result_of(const Observation& observation, const Command& command) {
   if (observation.interrupted) return {.outcome = {.status = Status::cannot_tell}};
-  return {.outcome = observation.finished.ending.succeeded() ? Outcome{} : failure_of(observation),
-          .seconds = observation.finished.seconds,
-          .program_ended_well = observation.finished.ending.kind == Ending::Kind::exited &&
-                                observation.finished.ending.succeeded(),
-          .fault_in_output = fault_in(observation.matches),
-          .command = command.words};
+  return {
+      .outcome = observation.finished.ending.succeeded() ? Outcome{} : failure_of(observation),
+      .seconds = observation.finished.seconds,
+      .program_ended_well =
+          observation.finished.ending.kind == Ending::Kind::exited && observation.finished.ending.succeeded(),
+      .fault_in_output = fault_in(observation.matches),
+      .command = command.words,
+      .notes =
+          observation.finished.workers_were_ended
+              ? Messages{say(
+                    "The program left processes running that were idle or out of time, and they were ended.")}
+              : Messages{}};
 }
 
 Outcome check_values(const Table& table, const Strings& metrics) {

@@ -202,6 +202,11 @@ void ProcessReplies::finish(TrialResult& result) {
     census.add(process.census);
     if (process.begun > process.settled)
       census.left_out[LeftOut::process_ended] += process.begun - process.settled;
+    for (Row& row : process.rows) {
+      const auto unsampled =
+          process.census.unsampled.find(static_cast<std::uint64_t>(parse_integer(row.launch).value_or(0)));
+      if (unsampled != process.census.unsampled.end()) row.unsampled = unsampled->second;
+    }
     std::move(process.rows.begin(), process.rows.end(), std::back_inserter(result.table.rows));
     result.sources.insert(result.sources.end(), process.sources.begin(), process.sources.end());
     process.rows = std::vector<Row>();

@@ -51,13 +51,15 @@ std::string format_controls(const std::vector<Strings>& rows, const Screen& scre
 }
 
 std::string describe_log(const LogExplanation& log, const Screen& screen) {
-  if (log.findings.empty()) return format_headline(log.path + ": ok: no sign of a failure.", true, screen);
+  if (log.findings.empty())
+    return format_headline(log.path + ": ok: it shows a healthy run, and no failure.", true, screen);
   std::vector<Passage> all;
   for (const Finding& finding : log.findings) {
     const bool is_root = &finding == log.findings.data() && !log.verdict.is_ok();
-    all.push_back(
-        {is_root ? "Cause" : (log.verdict.is_ok() ? "Warning" : "Also"),
-         {{as_paragraph(finding.cause)}, {fmt::format("line {}: {}", finding.line, finding.message)}}});
+    all.push_back({is_root ? "Cause" : (log.verdict.is_ok() ? "Warning" : "Also"),
+                   {{as_paragraph(finding.cause)},
+                    {finding.line == 0 ? finding.message
+                                       : fmt::format("line {}: {}", finding.line, finding.message)}}});
     if (is_root && !finding.fixes.empty()) all.emplace_back(Passage{"Fix"}).add("", finding.fixes);
   }
   if (!log.verdict.is_ok() && !log.next_command.empty())

@@ -28,7 +28,7 @@ Messages cause_of(const RuleBase& rules, const Rule& rule, const std::string& co
 }
 
 bool shows(const RuleBase& rules, const Rule& rule, const std::string& example) {
-  if (rule.harmless) {
+  if (rule.harmless || rule.rank == Rank::suspicious) {
     return std::any_of(rule.patterns.begin(), rule.patterns.end(), [&](const auto& pattern) {
       return RE2::PartialMatch(example, RE2(to_regex(pattern), pattern_options()));
     });

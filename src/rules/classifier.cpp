@@ -108,13 +108,15 @@ void Classifier::scan(std::string_view chunk, std::size_t limit, bool thorough) 
                                                 wraps.begin()));
 }
 
-void Classifier::hide_harmless(std::string& text, const std::vector<int>& patterns) const {
+void Classifier::hide_harmless(std::string& text, const std::vector<int>& patterns) {
   for (const int pattern : patterns) {
-    if (!rules_.patterns()[static_cast<std::size_t>(pattern)].rule->harmless) continue;
+    const Rule& rule = *rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
+    if (!rule.harmless) continue;
     const RE2& regex = rules_.compiled(pattern);
     re2::StringPiece found;
     for (std::size_t at = 0;
          at < text.size() && regex.Match(text, at, text.size(), RE2::UNANCHORED, &found, 1);) {
+      has_sign_of_success_ = has_sign_of_success_ || rule.shows_success;
       const auto begin = text.begin() + (found.data() - text.data());
       const auto end = begin + static_cast<std::ptrdiff_t>(found.size());
       std::replace_if(
@@ -126,7 +128,7 @@ void Classifier::hide_harmless(std::string& text, const std::vector<int>& patter
 
 bool Classifier::is_exhausted(int pattern) const {
   const Rule* rule = rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
-  if (rule->harmless) return true;
+  if (rule->harmless) return !rule->shows_success || has_sign_of_success_;
   const bool may_show_other_codes =
       matches_.size() < kMostMatches && rules_.compiled(pattern).NamedCapturingGroups().contains("code");
   return recorded_[static_cast<std::size_t>(pattern)] && !may_show_other_codes;
@@ -147,6 +149,9 @@ void Classifier::search(View& view, std::size_t limit) {
   if (!has_news) return;
   hide_harmless(view.text, patterns);
   for (const int pattern : patterns) {
+    // Single words need no lines joined, and joining makes words that are not there.
+    const Rule& rule = *rules_.patterns()[static_cast<std::size_t>(pattern)].rule;
+    if (rule.harmless || (rule.rank == Rank::suspicious && !view.joins.empty())) continue;
     if (!is_exhausted(pattern)) record_hits(pattern, view, limit);
   }
 }
@@ -217,7 +222,12 @@ std::vector<Match> Classifier::finish() {
     const bool vague = match.rank == Rank::unrecognised || match.rank == Rank::generic;
     const bool has_failure =
         std::any_of(kept.begin(), kept.end(), [](const Match& better) { return !better.rule->only_warns; });
-    if (!explained && (!vague || !has_failure)) kept.push_back(std::move(match));
+    if (explained || (vague && has_failure)) continue;
+    if (match.rank != Rank::suspicious) {
+      kept.push_back(std::move(match));
+    } else if (suspicious_lines_.empty() || suspicious_lines_.back().line != match.line) {
+      suspicious_lines_.push_back(std::move(match));
+    }
   }
   return kept;
 }

@@ -32,6 +32,9 @@ class Classifier {
   void feed(std::string_view bytes);
   // The root cause first.
   std::vector<Match> finish();
+  // For after that.
+  bool has_sign_of_success() const { return has_sign_of_success_; }
+  const std::vector<Match>& suspicious_lines() const { return suspicious_lines_; }
 
  private:
   // A piece of the text, perhaps with wrapped lines joined.
@@ -42,7 +45,7 @@ class Classifier {
 
   void scan_full_chunks();
   void scan(std::string_view chunk, std::size_t limit, bool thorough);
-  void hide_harmless(std::string& text, const std::vector<int>& patterns) const;
+  void hide_harmless(std::string& text, const std::vector<int>& patterns);
   void search(View& view, std::size_t limit);
   void record_hits(int pattern, const View& view, std::size_t limit);
   void keep_earliest(Match match, const View& view, std::size_t begin);
@@ -55,6 +58,8 @@ class Classifier {
   std::string pending_;
   std::size_t lines_before_ = 0;
   std::size_t chunks_ = 0;
+  bool has_sign_of_success_ = false;
+  std::vector<Match> suspicious_lines_;
   // By pattern.
   std::vector<std::size_t> hits_;
   std::vector<bool> recorded_;

@@ -23,6 +23,7 @@ enum class Rank {
   generic,  // anything that looks like an error
   nothing_profiled,
   follow_on,
+  suspicious,  // it has a word such as "failed". It only keeps a log from being called ok.
 };
 
 // By where they apply: "any", one of platform_names(), or one of tool_names().
@@ -72,8 +73,10 @@ struct Rule {
   Strings matches;
   Strings non_matches;
   bool harmless = false;  // hides its text from every other rule
-  std::string codes;      // the table that gives the category of each code
-  std::string guess;      // a table whose name for the code is only an inference
+  // A harmless line that a run prints when it ends well, or a warning that it gets past.
+  bool shows_success = false;
+  std::string codes;  // the table that gives the category of each code
+  std::string guess;  // a table whose name for the code is only an inference
   // By code: the likely cause when it shows for every program and metric.
   std::map<std::string, Category> when_all_fail;
   std::string origin;  // file:line

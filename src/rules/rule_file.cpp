@@ -18,7 +18,7 @@ constexpr std::int64_t kRuleFormatVersion = 1;
 // In the order of the enumeration.
 const Strings& rank_names() {
   static const Strings names{"cause",   "symptom", "internal",         "unrecognised", "exit",
-                             "warning", "generic", "nothing-profiled", "follow-on"};
+                             "warning", "generic", "nothing-profiled", "follow-on",    "suspicious"};
   return names;
 }
 
@@ -157,8 +157,9 @@ class FileReader {
   }
 
   Rule read_rule(const toml::table& table) const {
-    allow_only(table, {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches",
-                       "non_matches", "harmless", "codes", "guess", "when_all_fail", "next", "only_warns"});
+    allow_only(table,
+               {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches", "non_matches",
+                "harmless", "codes", "guess", "when_all_fail", "next", "only_warns", "shows_success"});
     Rule rule{.id = text_at(table, "id"),
               .patterns = texts_of(table.get("patterns")),
               .source = text_at(table, "source"),
@@ -176,6 +177,7 @@ class FileReader {
         refuse(*table.get("patterns"), problem);
     }
     rule.only_warns = flag_at(table, "only_warns");
+    rule.shows_success = flag_at(table, "shows_success");
     for (const auto& [code, category] : table_at(table, "when_all_fail")) {
       rule.when_all_fail[std::string(code.str())] = category_named(text_of(category), category);
     }

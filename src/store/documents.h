@@ -20,6 +20,8 @@ std::string explanation_to_json(const std::vector<LogExplanation>& logs);
 std::string checkup_to_json(const Checkup& checkup);
 // A row at a time, since a table's JSON takes many times the memory that the table does.
 void write_json(const Merged& merged, TableKind kind, const ByteSink& sink);
+// Gives the sink the same table as CSV, and returns its problems.
+Strings table_json_to_csv(std::string_view text, const std::string& path, const ByteSink& sink);
 // `what` is "metrics" or "chips".
 std::string list_to_json(std::string_view what, const Strings& names,
                          const std::vector<MetricDetails>& details);

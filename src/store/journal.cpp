@@ -25,7 +25,7 @@ constexpr std::size_t kCellsPerLine = 100'000;
 Json to_json(const Row& row) {
   return Json::array({row.device, row.kernel.get(), row.grid, row.block, row.values.strings(), row.launch,
                       row.process, row.rank.get(), row.stream, row.nvtx_range.get(), row.registers.get(),
-                      row.shared_memory.get(), flag_names(row.flags), row.launches});
+                      row.shared_memory.get(), flag_names(row.flags), row.launches, row.unsampled});
 }
 
 Row row_from(const Json& json) {
@@ -42,8 +42,9 @@ Row row_from(const Json& json) {
   row.registers = text(10);
   row.shared_memory = text(11);
   for (const auto& name : json.at(12).get<Strings>())
-    row.flags.add(kRowFlagNames.parse(name).value_or(RowFlag::doubtful));
+    row.flags.add(kRowFlagNames.parse(name).value_or(RowFlag::runs_differ));
   json.at(13).get_to(row.launches);
+  if (json.size() > 14) json.at(14).get_to(row.unsampled);
   return row;
 }
 
@@ -128,6 +129,8 @@ Journal::Journal(std::string path, const Identity& identity, const Identity& fil
     const std::string bytes =
         is_file ? read_bytes(path_ == "-" ? "./-" : path_, "journal", limits::kJournalBytes) : "";
     whole = load(bytes, header);
+    // It holds the commands whole, with any secrets.
+    if (is_file) fchmod(file_.get(), 0600);
     if (whole < bytes.size() && ftruncate(file_.get(), static_cast<off_t>(whole)) != 0) {
       throw UserError(fmt::format("cannot repair the journal {}: {}. Choose a file that you can write.",
                                   path_, errno_text()));
@@ -137,7 +140,7 @@ Journal::Journal(std::string path, const Identity& identity, const Identity& fil
 }
 
 void Journal::open_and_lock() {
-  file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   if (!file_)
     throw UserError(fmt::format("cannot open the journal {}: {}. Choose a file that you can write.", path_,
                                 errno_text()));

@@ -126,7 +126,8 @@ Json parse_json(std::string_view text, const std::string& what) {
   return Json::parse(text);
 }
 
-std::string to_document(const Json& json) {
+std::string to_document(Json json) {
+  mask_secrets(json);
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
@@ -308,6 +309,7 @@ Json to_json(const Census& census) {
   put(json, "whole_graphs", census.whole_graphs);
   put(json, "profiler_starts", census.profiler_starts);
   put(json, "nvtx_ranges", census.nvtx_ranges);
+  put(json, "launches_beside_ranges", census.launches_beside_ranges);
   for (const auto& [reason, count] : census.left_out)
     json["left_out"][std::string(kLeftOutNames.of(reason))] = count;
   return json;
@@ -323,6 +325,7 @@ Census census_from(const Json& json) {
   take(json, "whole_graphs", census.whole_graphs);
   take(json, "profiler_starts", census.profiler_starts);
   take(json, "nvtx_ranges", census.nvtx_ranges);
+  take(json, "launches_beside_ranges", census.launches_beside_ranges);
   std::map<std::string, std::uint64_t> left_out;
   take(json, "left_out", left_out);
   for (const auto& [name, count] : left_out)

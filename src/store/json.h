@@ -14,7 +14,9 @@ using Json = nlohmann::ordered_json;
 // Throws a UserError that starts with `what`, such as "the report a.json".
 Json parse_json(std::string_view text, const std::string& what);
 // Bytes that are not UTF-8 are replaced.
-std::string to_document(const Json& json);
+// With its secrets masked.
+std::string to_document(Json json);
+void mask_secrets(Json& json);
 std::string to_line(const Json& json);
 
 // Starts a document of the format metric-bisect/`kind`.

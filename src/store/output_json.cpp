@@ -38,6 +38,7 @@ Json launch_to_json(const Merged& merged, TableKind kind, std::size_t index) {
   }
   put(json, "nvtx_range", row.nvtx_range.get());
   put(json, "flags", flag_names(row.flags));
+  put(json, "rank", row.rank.get());
   json["values"] = std::move(values);
   return json;
 }

@@ -61,6 +61,7 @@ std::optional<CsvLayout> CsvLayout::from_header(std::string_view line) {
     CsvLayout layout;
     layout.separator_ = separator;
     layout.headings_ = split_record(line, separator);
+    const Strings as_written = layout.headings_;
     static const RE2 with_unit(R"((.*\S) \[([^\]]*)\](?: \(.*\))?)", RE2::Latin1);
     Strings units(layout.headings_.size());
     std::map<std::string, std::size_t> places;
@@ -74,6 +75,11 @@ std::optional<CsvLayout> CsvLayout::from_header(std::string_view line) {
       return std::count_if(headings.begin(), headings.end(),
                            [&](const auto& heading) { return places.contains(heading); });
     };
+    if (count({"device", "kernel", "grid", "block"}) == 4 && count({"occurrence", "launches"}) == 1) {
+      // A column of clashes has its run in brackets, where a profiler has a unit.
+      layout.headings_ = as_written;
+      return of_our_table(std::move(layout));
+    }
     const auto others =
         count({"process id", "context", "stream", "invocations", "correlation_id", "metric name",
                "event name", "grid size", "block size", "grid x", "demangled name"});
@@ -93,11 +99,47 @@ std::optional<CsvLayout> CsvLayout::from_header(std::string_view line) {
       const std::string heading = lower(layout.headings_[i]);
       if (contains(heading, "push/pop_range")) place(Field::pushed_ranges) = i;
       if (contains(heading, "start/stop_range")) place(Field::started_ranges) = i;
+      if (heading.starts_with("range:pl_type")) place(Field::summary_range) = i;
       if (!describes_the_launch(heading)) layout.value_cells_.push_back(i);
     }
     return layout;
   }
   return std::nullopt;
+}
+
+CsvLayout CsvLayout::of_our_table(CsvLayout layout) {
+  static const std::map<std::string, Field> fields{{"device", Field::device},
+                                                   {"kernel", Field::kernel},
+                                                   {"grid", Field::grid},
+                                                   {"block", Field::block},
+                                                   {"launches", Field::invocations},
+                                                   {"missing_from", Field::missing_from},
+                                                   {"launch", Field::correlation},
+                                                   {"process", Field::process},
+                                                   {"stream", Field::stream},
+                                                   {"nvtx_range", Field::range_path},
+                                                   {"registers", Field::registers},
+                                                   {"shared_memory", Field::shared_memory},
+                                                   {"flags", Field::flags},
+                                                   {"rank", Field::rank}};
+  static const RE2 derived("|occurrence|(unit|run|total|estimated_total):.*");
+  layout.is_ours_ = true;
+  layout.units_.clear();
+  for (std::size_t i = 0; i < layout.headings_.size(); ++i) {
+    const std::string heading = lower(layout.headings_[i]);
+    if (fields.contains(heading)) {
+      layout.places_.at(static_cast<std::size_t>(fields.at(heading))) = i;
+    } else if (!RE2::FullMatch(heading, derived)) {
+      layout.value_cells_.push_back(i);
+    }
+  }
+  return layout;
+}
+
+std::optional<std::size_t> CsvLayout::unit_cell_of(std::size_t cell) const {
+  const auto found = std::find(headings_.begin(), headings_.end(), "unit:" + headings_[cell]);
+  return found == headings_.end() ? std::nullopt
+                                  : std::optional(static_cast<std::size_t>(found - headings_.begin()));
 }
 
 std::string_view CsvLayout::cell(const Record& record, Field field) const {

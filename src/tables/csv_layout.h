@@ -42,6 +42,12 @@ enum class Field {
   maximum,
   total,
   invocations,
+  summary_range,
+  range_path,  // this and those below are in our own tables
+  shared_memory,
+  flags,
+  rank,
+  missing_from,
   count,
 };
 
@@ -58,6 +64,10 @@ class CsvLayout {
   const Strings& units() const { return units_; }
   // It has so few of a profiler's headings that the program may have printed it.
   bool is_doubtful() const { return is_doubtful_; }
+  // It is a table that metric-bisect wrote.
+  bool is_ours() const { return is_ours_; }
+  // In such a table: the cell that has the unit of a value's cell.
+  std::optional<std::size_t> unit_cell_of(std::size_t cell) const;
   // Of a table with a column for each metric.
   const std::vector<std::size_t>& value_cells() const { return value_cells_; }
 
@@ -75,10 +85,12 @@ class CsvLayout {
   }
 
  private:
+  static CsvLayout of_our_table(CsvLayout layout);
   char separator_ = ',';
   Strings headings_;
   Strings units_;
   bool is_doubtful_ = false;
+  bool is_ours_ = false;
   std::vector<std::size_t> value_cells_;
   std::array<std::optional<std::size_t>, static_cast<std::size_t>(Field::count)> places_;
 };

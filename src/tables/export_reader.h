@@ -10,17 +10,15 @@ namespace metric_bisect {
 
 class ExportReader {
  public:
-  ExportReader(const std::string& run, const std::function<bool(const std::string&)>& wants_column);
+  explicit ExportReader(const CsvOptions& options);
   ExportReader(const ExportReader&) = delete;
   ExportReader& operator=(const ExportReader&) = delete;
   ~ExportReader() = default;
 
   // UTF-8, in pieces of any size.
   void feed(std::string_view text) { csv_.feed(text); }
-  // Call it once all is fed.
-  DecimalMarkVotes end();
-  // Nothing if the text has no launches. `elsewhere` settles the decimal mark if this text does not.
-  std::optional<CsvReading> finish(const DecimalMarkVotes& elsewhere);
+  // Nothing if the text has no launches.
+  std::optional<CsvReading> finish();
   // "source" or "session", if the text is a page of ncu's that never has launches. Otherwise empty.
   const std::string& other_page() const { return other_page_; }
 
@@ -31,6 +29,7 @@ class ExportReader {
   ProfilerCsvReader translated_;
   std::vector<std::unique_ptr<LayoutTranslator>> translators_;
   std::string other_page_;
+  std::function<void(std::string_view)> on_other_line_;
 };
 
 }  // namespace metric_bisect

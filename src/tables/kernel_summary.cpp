@@ -1,6 +1,7 @@
 #include "tables/kernel_summary.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <tuple>
 
@@ -22,6 +23,13 @@ class Mean {
   }
 
   double sum() const { return static_cast<double>(sum_); }
+
+  // For that many launches, if they are like those that were measured.
+  std::optional<double> scaled_to(std::uint64_t launches) const {
+    if (!is_numeric_ || launches_ == 0) return std::nullopt;
+    return static_cast<double>(sum_ * static_cast<long double>(launches) /
+                               static_cast<long double>(launches_));
+  }
 
   std::string mean() const {
     if (all_alike_) return first_;
@@ -45,16 +53,20 @@ struct Kernel {
   Row row;
   Strings missing_from;
   std::vector<Mean> means;
+  std::uint64_t rows_launches = 0;
+  std::map<std::string, std::uint64_t> lacked;  // by run
 };
 
 void add_launch(const Row& launch, const Strings& missing_from, Kernel& kernel) {
-  kernel.row.launches += launch.launches;
+  kernel.rows_launches += launch.launches + launch.unsampled;
+  for (const auto& run : missing_from) kernel.lacked[run] += launch.launches + launch.unsampled;
   kernel.row.flags.add(launch.flags);
+  if (launch.unsampled > 0 || launch.flags.has(RowFlag::rotated)) kernel.row.flags.add(RowFlag::estimated);
   // What differs among the launches is not the kernel's.
   for (const auto field : {&Row::process, &Row::stream}) {
     if (kernel.row.*field != launch.*field) (kernel.row.*field).clear();
   }
-  for (const auto field : {&Row::nvtx_range, &Row::registers, &Row::shared_memory}) {
+  for (const auto field : {&Row::rank, &Row::nvtx_range, &Row::registers, &Row::shared_memory}) {
     if (kernel.row.*field != launch.*field) kernel.row.*field = SharedText();
   }
   for (std::size_t column = 0; column < kernel.means.size(); ++column)
@@ -71,11 +83,14 @@ std::vector<Kernel> kernels_in(const Merged& launches) {
     const Row& launch = launches.table.rows[i];
     const auto [place, is_new] =
         places.try_emplace({launch.device, &launch.kernel.get(), launch.grid, launch.block}, kernels.size());
-    if (is_new) {
-      kernels.push_back({.row = launch, .means = std::vector<Mean>(launches.table.columns.size())});
-      kernels.back().row.launches = 0;
-    }
+    if (is_new) kernels.push_back({.row = launch, .means = std::vector<Mean>(launches.table.columns.size())});
     add_launch(launch, launches.missing_from[i], kernels[place->second]);
+  }
+  // Rows that could not be joined are still the same launches, so the count is that of the run with the most.
+  for (Kernel& kernel : kernels) {
+    kernel.row.launches = 0;
+    for (const auto& run : launches.runs)
+      kernel.row.launches = std::max(kernel.row.launches, kernel.rows_launches - kernel.lacked[run]);
   }
   return kernels;
 }
@@ -95,7 +110,8 @@ Merged summarise_kernels(const Merged& launches) {
   std::vector<Kernel> kernels = kernels_in(launches);
   const std::optional<std::size_t> time = time_column(launches.table);
   const auto weight = [&](const Kernel& kernel) {
-    return time ? kernel.means[*time].sum() : static_cast<double>(kernel.row.launches);
+    return time ? kernel.means[*time].scaled_to(kernel.row.launches).value_or(0)
+                : static_cast<double>(kernel.row.launches);
   };
   std::stable_sort(kernels.begin(), kernels.end(),
                    [&](const Kernel& a, const Kernel& b) { return weight(a) > weight(b); });
@@ -109,11 +125,23 @@ Merged summarise_kernels(const Merged& launches) {
     summed.push_back(column);
     summary.table.columns.push_back({"total:" + source.name, source.unit, source.run});
   }
+  const auto is_estimated = [](const Kernel& kernel) { return kernel.row.flags.has(RowFlag::estimated); };
+  const std::vector<std::size_t> estimated =
+      std::any_of(kernels.begin(), kernels.end(), is_estimated) ? summed : std::vector<std::size_t>{};
+  for (const std::size_t column : estimated) {
+    const Column& source = launches.table.columns[column];
+    summary.table.columns.push_back({"estimated_total:" + source.name, source.unit, source.run});
+  }
   for (Kernel& kernel : kernels) {
     kernel.row.values.clear();
     for (const Mean& mean : kernel.means) kernel.row.values.push_back(mean.mean());
     for (const std::size_t column : summed)
-      kernel.row.values.push_back(kernel.means[column].total(kernel.row.launches));
+      kernel.row.values.push_back(is_estimated(kernel) ? ""
+                                                       : kernel.means[column].total(kernel.row.launches));
+    for (const std::size_t column : estimated) {
+      const std::optional<double> total = kernel.means[column].scaled_to(kernel.row.launches);
+      kernel.row.values.push_back(total ? format_number(std::round(*total)) : "");
+    }
     summary.table.rows.push_back(std::move(kernel.row));
     summary.occurrences.push_back(1);
     summary.missing_from.push_back(std::move(kernel.missing_from));

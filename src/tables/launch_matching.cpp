@@ -1,9 +1,16 @@
 #include "tables/launch_matching.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
 #include <tuple>
+#include <utility>
+
+#include "tables/quantity.h"
 
 namespace metric_bisect {
 namespace {
@@ -17,6 +24,27 @@ bool all_runs_give(const std::vector<const Table*>& runs, Text Row::*field) {
   });
 }
 
+// Exports of one run, or of runs in a container, have the same process ids.
+bool share_process_ids(const std::vector<const Table*>& runs) {
+  std::set<std::string> all;
+  std::size_t most = 0;
+  for (const Table* run : runs) {
+    std::set<std::string> own;
+    for (const Row& row : run->rows) own.insert(row.process);
+    most = std::max(most, own.size());
+    all.merge(own);
+  }
+  return all.size() == most;
+}
+
+std::optional<std::size_t> work_column(const Table& table) {
+  for (const char* name : {kWorkMetric, "sm__inst_executed.sum",
+                           "Instruction Statistics: Executed Instructions", "inst_executed"}) {
+    if (const auto column = table.column_named(name)) return column;
+  }
+  return std::nullopt;
+}
+
 // Shared texts are equal exactly when they are at one address.
 using Likeness =
     std::tuple<std::string, const void*, std::string, std::string, const void*, const void*, const void*>;
@@ -25,68 +53,138 @@ using ProcessKey = std::pair<std::string, std::size_t>;
 
 class Matcher {
  public:
-  explicit Matcher(const std::vector<const Table*>& runs)
-      : by_device_(all_runs_give(runs, &Row::device)),
+  Matcher(const std::vector<const Table*>& runs, Origin origin)
+      : runs_(runs),
+        by_device_(all_runs_give(runs, &Row::device)),
         by_shape_(all_runs_give(runs, &Row::grid)),
         by_process_(all_runs_give(runs, &Row::process)),
+        by_process_id_(origin == Origin::exports && share_process_ids(runs)),
         by_rank_(all_runs_give(runs, &Row::rank)),
         by_range_(all_runs_give(runs, &Row::nvtx_range)),
         by_registers_(all_runs_give(runs, &Row::registers)),
         by_shared_memory_(all_runs_give(runs, &Row::shared_memory)),
-        by_stream_(all_runs_give(runs, &Row::stream)) {}
-
-  void add(const Table& run) {
-    const auto processes = process_keys(run);
-    std::map<ProcessKey, std::map<std::string, const Kind*>> last_launches;  // by stream
-    std::vector<std::size_t>& launches = matching_.launch_of.emplace_back();
-    for (const Row& row : run.rows) {
-      const ProcessKey& process = processes.at({device_of(row), row.process});
-      Kind& kind = kinds_[likeness_of(row)][process];
-      kind.counts.resize(matching_.launch_of.size());
-      const std::size_t occurrence = kind.counts.back()++;
-      const std::string stream = by_stream_ ? row.stream : "";
-      const Setting setting{stream, std::exchange(last_launches[process][stream], &kind)};
-      if (occurrence == kind.launches.size()) {
-        kind.launches.push_back(settings_.size());
-        settings_.push_back(setting);
-      } else if (settings_[kind.launches[occurrence]] != setting) {
-        kind.order_differs = true;
-      }
-      launches.push_back(kind.launches[occurrence]);
-    }
-    processes_overlap_ = processes_overlap_ || run.processes_overlap;
+        by_stream_(all_runs_give(runs, &Row::stream)) {
+    for (const Table* run : runs) find_kinds(*run);
+    by_id_ = origin == Origin::exports && ids_agree();
   }
 
-  Matching finish() {
-    matching_.doubtful.resize(settings_.size());
-    if (matching_.launch_of.size() < 2) return std::move(matching_);
+  Matching run() {
+    for (std::size_t run = 0; run < runs_.size(); ++run) pair_launches(run);
     for (const auto& [likeness, by_process] : kinds_) {
       std::map<std::string, std::size_t> processes_of_rank;
       for (const auto& entry : by_process) ++processes_of_rank[entry.first.first];
       for (const auto& [process, kind] : by_process) {
-        const bool may_be_another_process = processes_overlap_ && processes_of_rank[process.first] > 1;
-        if (!may_be_another_process && !may_be_another_launch(kind)) continue;
-        for (const std::size_t launch : kind.launches) matching_.doubtful[launch] = true;
+        const bool may_be_another_process =
+            !by_process_id_ &&
+            (process_counts_.size() > 1 || (processes_overlap_ && processes_of_rank[process.first] > 1));
+        if (may_be_another_process || (!by_id_ && may_be_another_launch(kind)))
+          refute_unless_vouched_for(kind);
       }
     }
+    for (const Launch& launch : launches_) matching_.is_refuted.push_back(launch.is_refuted);
     return std::move(matching_);
   }
 
  private:
   // Launches that are alike.
   struct Kind {
-    std::vector<std::size_t> launches;
-    std::vector<std::size_t> counts;  // by run
+    std::map<std::string, std::size_t> launches;  // by ID, or by place
+    std::vector<std::size_t> counts;              // by run
+    ProcessKey process;
     bool order_differs = false;
   };
+
   // A launch's stream, and the kind of the launch before it there.
   using Setting = std::pair<std::string, const Kind*>;
 
-  static bool may_be_another_launch(const Kind& kind) {
+  struct Launch {
+    Setting setting;
+    std::uint64_t repeats = 1;  // more in a summary
+    std::string_view work;
+    std::size_t runs = 0;
+    std::size_t counted_runs = 0;
+    bool is_refuted = false;
+  };
+
+  void find_kinds(const Table& run) {
+    const auto processes = process_keys(run);
+    std::vector<Kind*>& kinds = kinds_of_rows_.emplace_back();
+    for (const Row& row : run.rows) {
+      const ProcessKey& process = processes.at({device_of(row), row.process});
+      Kind& kind = kinds_[likeness_of(row)][process];
+      kind.process = process;
+      kinds.push_back(&kind);
+    }
+    processes_overlap_ = processes_overlap_ || run.processes_overlap;
+    if (by_process_ && !by_rank_ && !run.rows.empty()) process_counts_.insert(processes.size());
+  }
+
+  // Runs with different filters give one ID to different kernels.
+  bool ids_agree() const {
+    if (runs_.size() < 2) return false;
+    std::map<std::pair<ProcessKey, std::string>, std::pair<const Kind*, std::size_t>>
+        seen;  // with its latest run
+    bool has_common_id = false;
+    for (std::size_t run = 0; run < runs_.size(); ++run) {
+      for (std::size_t row = 0; row < runs_[run]->rows.size(); ++row) {
+        const Kind* kind = kinds_of_rows_[run][row];
+        const std::string& id = runs_[run]->rows[row].launch;
+        const auto [entry, is_new] = seen.try_emplace({kind->process, id}, kind, run);
+        if (id.empty() || entry->second.first != kind || (!is_new && entry->second.second == run))
+          return false;
+        entry->second.second = run;
+        has_common_id = has_common_id || !is_new;
+      }
+    }
+    return has_common_id || (by_process_ && by_process_id_);
+  }
+
+  void pair_launches(std::size_t run) {
+    const Table& table = *runs_[run];
+    const std::optional<std::size_t> work = work_column(table);
+    std::map<ProcessKey, std::map<std::string, const Kind*>> last_launches;  // by stream
+    std::vector<std::size_t>& numbers = matching_.launch_of.emplace_back();
+    for (std::size_t place = 0; place < table.rows.size(); ++place) {
+      const Row& row = table.rows[place];
+      Kind& kind = *kinds_of_rows_[run][place];
+      kind.counts.resize(run + 1);
+      const std::size_t occurrence = kind.counts.back()++;
+      const std::string stream = by_stream_ ? row.stream : "";
+      const Setting setting{stream, std::exchange(last_launches[kind.process][stream], &kind)};
+      const auto [entry, is_new] =
+          kind.launches.try_emplace(by_id_ ? row.launch : std::to_string(occurrence), launches_.size());
+      if (is_new) launches_.push_back({setting, row.launches});
+      Launch& launch = launches_[entry->second];
+      kind.order_differs = kind.order_differs || launch.setting != setting;
+      weigh_evidence(launch, row, work ? row.values[*work] : "");
+      numbers.push_back(entry->second);
+    }
+  }
+
+  static void weigh_evidence(Launch& launch, const Row& row, std::string_view work) {
+    ++launch.runs;
+    if (launch.repeats != row.launches) launch.is_refuted = true;
+    if (work.empty()) return;
+    if (launch.counted_runs++ == 0) launch.work = work;
+    if (!is_same_work(launch.work, work)) launch.is_refuted = true;
+  }
+
+  // A kernel whose work varies may happen to be the same in the runs that were counted.
+  void refute_unless_vouched_for(const Kind& kind) {
+    for (const auto& [key, number] : kind.launches) {
+      Launch& launch = launches_[number];
+      if (launch.runs > 1 && launch.counted_runs < launch.runs) launch.is_refuted = true;
+    }
+  }
+
+  bool may_be_another_launch(const Kind& kind) const {
     // A run that has none of them gives their rows no value, right or wrong.
     std::set<std::size_t> counts(kind.counts.begin(), kind.counts.end());
     counts.erase(0);
-    return counts.size() > 1 || (kind.order_differs && kind.launches.size() > 1);
+    const bool work_varies = std::any_of(kind.launches.begin(), kind.launches.end(), [&](const auto& entry) {
+      return launches_[entry.second].is_refuted;
+    });
+    return work_varies || counts.size() > 1 || (kind.order_differs && kind.launches.size() > 1);
   }
 
   std::string device_of(const Row& row) const { return by_device_ ? row.device : ""; }
@@ -109,31 +207,44 @@ class Matcher {
       processes.emplace(device_of(row), by_rank_ ? row.rank.get() : "", row.process.size(), row.process);
     std::map<std::pair<std::string, std::string>, std::size_t> seen;  // by device and rank
     std::map<std::pair<std::string, std::string>, ProcessKey> keys;
-    for (const auto& [device, rank, digits, id] : processes)
-      keys[{device, id}] = by_process_ ? ProcessKey{rank, seen[{device, rank}]++} : ProcessKey{};
+    for (const auto& [device, rank, digits, id] : processes) {
+      ProcessKey& key = keys[{device, id}];
+      if (by_process_) key = by_process_id_ ? ProcessKey{id, 0} : ProcessKey{rank, seen[{device, rank}]++};
+    }
     return keys;
   }
 
+  const std::vector<const Table*>& runs_;
   bool by_device_;
   bool by_shape_;
   bool by_process_;
+  bool by_process_id_;
   bool by_rank_;
   bool by_range_;
   bool by_registers_;
   bool by_shared_memory_;
   bool by_stream_;
+  bool by_id_ = false;
   bool processes_overlap_ = false;
+  std::set<std::size_t> process_counts_;
   std::map<Likeness, std::map<ProcessKey, Kind>> kinds_;
-  std::vector<Setting> settings_;  // by launch, as in the first run that had it
+  std::vector<std::vector<Kind*>> kinds_of_rows_;  // by run
+  std::vector<Launch> launches_;
   Matching matching_;
 };
 
 }  // namespace
 
-Matching match_launches(const std::vector<const Table*>& runs) {
-  Matcher matcher(runs);
-  for (const Table* run : runs) matcher.add(*run);
-  return matcher.finish();
+bool is_same_work(std::string_view first, std::string_view second) {
+  // A kernel that polls a barrier runs a few more instructions in one run than in another.
+  constexpr double kTolerance = 0.001;
+  const double a = to_number(first).value_or(0);
+  const double b = to_number(second).value_or(0);
+  return a == b || std::abs(a - b) < kTolerance * std::min(a, b);
+}
+
+Matching match_launches(const std::vector<const Table*>& runs, Origin origin) {
+  return Matcher(runs, origin).run();
 }
 
 }  // namespace metric_bisect

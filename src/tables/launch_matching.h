@@ -1,23 +1,37 @@
 // Finds the same launch in several runs of a program.
 //
-// Launches are alike if they share process, device, kernel, shape, NVTX range, registers and shared memory,
-// as far as every run gives these. The Nth of a run's alike launches is taken for the Nth of another's. That
-// is doubtful where the runs have different numbers of them, where it follows another kernel or is in another
-// stream, and where only the order in which concurrent processes began tells them apart.
+// Launches are *alike* if they share process, device, kernel, shape, NVTX range, registers and shared memory,
+// as far as every run gives these. Alike launches are paired by their IDs, where the files agree on what each
+// ID is, and otherwise by their order. A pairing is *refuted* if the runs give different instruction counts
+// for it. One by order is refuted too if the runs launched differently, unless every one of them has a count
+// to vouch for it.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "tables/table.h"
 
 namespace metric_bisect {
 
+// Whether two instruction counts are those of the same work.
+bool is_same_work(std::string_view first, std::string_view second);
+
+constexpr const char* kWorkMetric = "smsp__inst_executed.sum";
+
+// Where the runs come from.
+enum class Origin {
+  collection,  // each has every launch that the program made, so a different number of them says that it
+               // varies
+  exports,     // rows may have been taken out or sorted
+};
+
 struct Matching {
   // For each run and each of its rows, the launch. Launches are numbered as they first appear.
   std::vector<std::vector<std::size_t>> launch_of;
-  std::vector<bool> doubtful;  // by launch
+  std::vector<bool> is_refuted;  // by launch
 };
 
-Matching match_launches(const std::vector<const Table*>& runs);
+Matching match_launches(const std::vector<const Table*>& runs, Origin origin);
 
 }  // namespace metric_bisect

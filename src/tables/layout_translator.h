@@ -23,6 +23,8 @@ class LayoutTranslator {
 std::unique_ptr<LayoutTranslator> translate_ncu_text(RecordSink sink);
 // nvprof's tables as text, and its summary of GPU activities as text or CSV.
 std::unique_ptr<LayoutTranslator> translate_nvprof_text(RecordSink sink);
+// The summary of kernels that `nsys stats` prints, as text or CSV.
+std::unique_ptr<LayoutTranslator> translate_nsys_summary(RecordSink sink);
 // The export of Nsight Compute's window that has a row for each metric and a column for each launch.
 std::unique_ptr<LayoutTranslator> translate_transposed_csv(RecordSink sink);
 

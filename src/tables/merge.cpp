@@ -22,14 +22,38 @@ void complete(Row& row, const Row& other) {
     if ((row.*field).get().empty()) row.*field = other.*field;
   }
   row.flags.add(other.flags);
+  row.unsampled = std::max(row.unsampled, other.unsampled);
+}
+
+// Leaves no row joined to one that may be another launch's. Returns, for each run and row, its place in the
+// table.
+std::vector<std::vector<std::size_t>> part_refuted_launches(std::vector<RunTable>& runs,
+                                                            const Matching& matching, Origin origin) {
+  std::vector<std::vector<std::size_t>> places(runs.size());
+  std::vector<std::optional<std::size_t>> place_of(matching.is_refuted.size());
+  std::size_t rows = 0;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    std::vector<Row>& own = runs[run].table.rows;
+    for (std::size_t row = 0; row < own.size(); ++row) {
+      const std::size_t launch = matching.launch_of[run][row];
+      std::optional<std::size_t>& place = place_of[launch];
+      if (matching.is_refuted[launch]) {
+        if (place && origin == Origin::collection) continue;
+        own[row].flags.add(RowFlag::runs_differ);
+        place.reset();
+      }
+      if (!place) place = rows++;
+      if (places[run].size() < row) own[places[run].size()] = std::move(own[row]);
+      places[run].push_back(*place);
+    }
+    own.resize(places[run].size());
+  }
+  return places;
 }
 
 class Merger {
  public:
-  explicit Merger(const Matching& matching) : matching_(matching) {}
-
-  void add(RunTable run) {
-    const std::vector<std::size_t>& places = matching_.launch_of.at(merged_.runs.size());
+  void add(RunTable run, const std::vector<std::size_t>& places) {
     if (merged_.runs.empty() && has_distinct_columns(run.table)) {
       take_whole(std::move(run.table), run.name);
     } else {
@@ -43,8 +67,7 @@ class Merger {
 
   Merged finish() {
     std::map<std::tuple<std::string, const void*, std::string, std::string>, std::size_t> seen;
-    for (Row& row : merged_.table.rows) {
-      if (matching_.doubtful[merged_.occurrences.size()]) row.flags.add(RowFlag::doubtful);
+    for (const Row& row : merged_.table.rows) {
       merged_.occurrences.push_back(++seen[{row.device, &row.kernel.get(), row.grid, row.block}]);
     }
     return std::move(merged_);
@@ -104,6 +127,7 @@ class Merger {
       const std::string_view value = run.table.rows[i].values[source];
       Cells& cells = merged_.table.rows[places[i]].values;
       if (value.empty() || (same_unit && cells[first] == value)) continue;
+      if (column.name == kWorkMetric && !cells[first].empty() && is_same_work(cells[first], value)) continue;
       if (same_unit && cells[first].empty()) {
         cells.set(first, value);
         contributed = true;
@@ -117,7 +141,6 @@ class Merger {
     if (contributed && origin != run.name) origin += " + " + run.name;
   }
 
-  const Matching& matching_;
   Merged merged_;
   std::map<std::string, std::size_t> columns_;
 };
@@ -153,13 +176,33 @@ std::size_t Merged::rows_with(RowFlag flag) const {
                                                 [&](const Row& row) { return row.flags.has(flag); }));
 }
 
-Merged merge(std::vector<RunTable> runs) {
+void add_rows(Table table, const std::string& run, Merged& merged) {
+  std::vector<Column>& columns = merged.table.columns;
+  std::vector<std::size_t> places;
+  for (const Column& column : table.columns) {
+    places.push_back(merged.table.column_named(column.name).value_or(columns.size()));
+    if (places.back() == columns.size()) columns.push_back({column.name, column.unit, run});
+    if (columns[places.back()].run != run) columns[places.back()].run += " + " + run;
+  }
+  std::map<std::tuple<std::string, const void*, std::string, std::string>, std::size_t> seen;
+  for (Row& row : table.rows) {
+    const Cells values = std::exchange(row.values, {});
+    for (std::size_t column = 0; column < places.size(); ++column)
+      row.values.set(places[column], values[column]);
+    merged.occurrences.push_back(++seen[{row.device, &row.kernel.get(), row.grid, row.block}]);
+    merged.missing_from.emplace_back();
+    merged.table.rows.push_back(std::move(row));
+  }
+  merged.runs.push_back(run);
+}
+
+Merged merge(std::vector<RunTable> runs, Origin origin) {
   std::vector<const Table*> tables;
   for (const RunTable& run : runs) tables.push_back(&run.table);
-  const Matching matching = match_launches(tables);
-  Merger merger(matching);
+  const auto places = part_refuted_launches(runs, match_launches(tables, origin), origin);
+  Merger merger;
   // Each run's memory is freed as soon as it is in the table.
-  for (RunTable& run : runs) merger.add(std::move(run));
+  for (std::size_t run = 0; run < runs.size(); ++run) merger.add(std::move(runs[run]), places[run]);
   return merger.finish();
 }
 

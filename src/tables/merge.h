@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "tables/table.h"
+#include "tables/launch_matching.h"
 
 namespace metric_bisect {
 
@@ -34,7 +34,12 @@ struct Merged {
   std::size_t rows_with(RowFlag flag) const;
 };
 
-// Launches are matched as in launch_matching.h.
-Merged merge(std::vector<RunTable> runs);
+// Adds launches that the table lacks, each with all its values from the one run.
+void add_rows(Table table, const std::string& run, Merged& merged);
+
+// Launches are matched as in launch_matching.h. Where a match is refuted, the row has the values of its first
+// run only. The other runs' rows stand by themselves if they are from exports, and a collection leaves them
+// out.
+Merged merge(std::vector<RunTable> runs, Origin origin);
 
 }  // namespace metric_bisect

@@ -33,6 +33,12 @@ class NvprofText : public LayoutTranslator {
     static const RE2 csv_activities(R"re((?:"?Type"?[,;\t])?"?Time\(%\)"?([,;\t])"?Time.*Name"?)re",
                                     RE2::Latin1);
     static const RE2 trace(R"(Start\s+Duration\s+Grid Size\s+Block Size\s.*)", RE2::Latin1);
+    static const RE2 message(R"re(==(\d+)== (?:Device "(.*)"|.*))re", RE2::Latin1);
+    if (std::string process, named; RE2::FullMatch(line, message, &process, &named)) {
+      // Each process and each device has a summary of its own.
+      if (std::exchange(process_, process) != process || !named.empty()) has_activities_ = false;
+      if (!named.empty()) device_ = named;
+    }
     std::string found;
     if (contains(line, "API calls") || contains(line, "NVTX result") ||
         contains(line, "Unified Memory profiling")) {
@@ -55,7 +61,9 @@ class NvprofText : public LayoutTranslator {
     return true;
   }
 
-  void write(const Strings& header, const Strings& record) {
+  void write(Strings header, Strings record) {
+    header.emplace_back("Process ID");
+    record.push_back(process_);
     if (header != header_) sink_(header_ = header);
     sink_(record);
   }
@@ -122,6 +130,7 @@ class NvprofText : public LayoutTranslator {
   RecordSink sink_;
   Layout layout_ = Layout::none;
   Strings header_;
+  std::string process_;
   std::string device_;
   std::string kernel_;
   Strings units_;

@@ -34,6 +34,27 @@ void add_range_names(std::string_view cell, Strings& names) {
     names.push_back(domain == "<default domain>" ? name : domain + '@' + name);
 }
 
+// A spreadsheet may have sorted the rows by another column. IDs run through a whole report, or else through a
+// process.
+void sort_by_id(Table& table) {
+  const auto id = [](const Row& row) { return parse_integer(row.launch).value_or(-1); };
+  const auto place = [&](const Row& row) {
+    return std::pair(parse_integer(row.process).value_or(0), id(row));
+  };
+  const auto sort_if_distinct = [&](const auto& key) {
+    std::vector<decltype(key(Row{}))> keys;
+    for (const Row& row : table.rows) keys.push_back(key(row));
+    const bool is_sorted = std::is_sorted(keys.begin(), keys.end());
+    std::sort(keys.begin(), keys.end());
+    if (std::adjacent_find(keys.begin(), keys.end()) != keys.end()) return false;
+    if (!is_sorted)
+      std::sort(table.rows.begin(), table.rows.end(),
+                [&](const Row& a, const Row& b) { return key(a) < key(b); });
+    return true;
+  };
+  if (!sort_if_distinct(id)) sort_if_distinct(place);
+}
+
 bool processes_overlap(const Table& table) {
   const auto number = [](const Row& row) { return parse_integer(row.process).value_or(0); };
   return !std::is_sorted(table.rows.begin(), table.rows.end(),
@@ -95,12 +116,17 @@ void ProfilerCsvReader::end_line() {
 void ProfilerCsvReader::take_line(std::string_view line) {
   ++line_number_;
   const bool is_message = line.starts_with("==") || line.starts_with("\"==");
+  static const RE2 nvprof_message(R"(^"?==(\d+)==)", RE2::Latin1);
+  if (is_message) RE2::PartialMatch({line.data(), line.size()}, nvprof_message, &process_);
   const Record* record = layout_ && !is_message ? &splitter_.split(line, layout_->separator()) : nullptr;
   // Looking for a header is slow, and a line that starts with a launch's number is none.
   const bool is_numbered = record != nullptr && parse_integer(layout_->cell(*record, Field::id));
   auto header = is_message || is_numbered ? std::nullopt : CsvLayout::from_header(line);
   // The program may print a table of its own, before or after the profiler's.
-  if (header && layout_ && header->is_doubtful() && !layout_->is_doubtful()) header.reset();
+  if (header && layout_ && header->is_doubtful() && !layout_->is_doubtful()) {
+    header.reset();
+    in_side_table_ = true;
+  }
   if (header) {
     if (layout_ && layout_->is_doubtful() && !header->is_doubtful()) {
       reading_ = {};
@@ -168,13 +194,17 @@ Row ProfilerCsvReader::describe_launch(const Record& record) const {
   Strings ranges;
   add_range_names(cell(Field::started_ranges), ranges);
   add_range_names(cell(Field::pushed_ranges), ranges);
+  static const RE2 summary_range(R"re("(.*?)(?::[^":]*){6}")re", RE2::Latin1);
+  re2::StringPiece rest(cell(Field::summary_range).data(), cell(Field::summary_range).size());
+  for (std::string name; !rest.empty() && RE2::FindAndConsume(&rest, summary_range, &name);)
+    ranges.push_back(name);
 
   Row row{.device = as_whole_number(cell(Field::device)),
           .kernel = SharedText(kernel),
           .grid = shape(Field::grid, Field::grid_x, Field::grid_y, Field::grid_z),
           .block = shape(Field::block, Field::block_x, Field::block_y, Field::block_z),
           .launch = as_whole_number(cell(layout.has(Field::id) ? Field::id : Field::correlation)),
-          .process = as_whole_number(cell(Field::process)),
+          .process = layout.has(Field::process) ? as_whole_number(cell(Field::process)) : process_,
           .rank = rank_,
           .stream = as_whole_number(cell(Field::stream)),
           .nvtx_range = SharedText(join(ranges, "/")),
@@ -212,13 +242,21 @@ void ProfilerCsvReader::put_value(Cells& cells, std::size_t column, std::string_
   if (value.ends_with('}')) value = trim(value.substr(0, value.rfind('{')));
   if (value.empty()) return;
   const Column& known = reading_.table.columns[column];
-  votes_.add(value, known.name, unit);
+  // A mean of counts may have a fraction.
+  const bool may_be_mean = layout_.value().is_ours() || layout_.value().has(Field::average);
+  votes_.add(value, known.name, may_be_mean ? "" : unit, line_number_);
   if (unit == known.unit) return cells.set(column, value);
   cells.set(column, fmt::format("{}{}{}", value, kUnitMark, unit));
 }
 
 void ProfilerCsvReader::add_values(const Record& record) {
   const CsvLayout& layout = layout_.value();
+  if (layout.is_ours() && !kept_cells_) {
+    units_.assign(record.size(), "");
+    for (const std::size_t cell : layout.value_cells()) {
+      if (const auto unit = layout.unit_cell_of(cell)) units_[cell] = record[*unit];
+    }
+  }
   const auto unit_of_cell = [&](std::size_t cell) {
     return cell < units_.size() ? std::string_view(units_[cell]) : "";
   };
@@ -233,7 +271,44 @@ void ProfilerCsvReader::add_values(const Record& record) {
   for (const auto& [cell, column] : *kept_cells_) put_value(draft_, column, unit_of_cell(cell), record[cell]);
   reading_.table.rows.push_back(describe_launch(record));
   reading_.table.rows.back().values = Cells(draft_);
+  if (layout.is_ours()) take_own_fields(record, reading_.table.rows.back());
   check_table_size(reading_.table.rows.size(), reading_.table.columns.size());
+}
+
+void ProfilerCsvReader::take_own_fields(const Record& record, Row& row) {
+  const CsvLayout& layout = layout_.value();
+  // An apostrophe keeps a spreadsheet from running text as a formula.
+  const auto text = [&](Field field) {
+    return std::string(
+        layout.cell(record, field).substr(layout.cell(record, field).starts_with('\'') ? 1 : 0));
+  };
+  row.kernel = text(Field::kernel);
+  row.nvtx_range = text(Field::range_path);
+  row.shared_memory = as_whole_number(text(Field::shared_memory));
+  row.rank = text(Field::rank);
+  // A flag that is not known is an older release's warning that the row may mix two launches.
+  for (const auto& name : split(text(Field::flags), " "))
+    row.flags.add(kRowFlagNames.parse(name).value_or(RowFlag::runs_differ));
+  reading_.is_table_of_kernels = layout.has(Field::invocations);
+  const std::string lack = fmt::format("{} has rows that some of its runs lacked", options_.run);
+  if (!text(Field::missing_from).empty() && !contains(reading_.problems, lack)) complain(lack);
+}
+
+// Only in plain bytes: a scaled figure is rounded, and may be scaled otherwise in another run.
+void ProfilerCsvReader::take_launch_statistic(std::size_t row, const Record& record) {
+  const auto cell = [&](Field field) { return layout_.value().cell(record, field); };
+  const std::string_view name = cell(Field::metric_name);
+  if (name == "Registers Per Thread")
+    reading_.table.rows[row].registers = as_whole_number(cell(Field::metric_value));
+  if ((name != "Static Shared Memory Per Block" && name != "Dynamic Shared Memory Per Block") ||
+      cell(Field::metric_unit) != "byte/block")
+    return;
+  std::string digits(cell(Field::metric_value));
+  std::erase_if(digits, [](char character) { return character == ',' || character == '.'; });
+  const std::optional<std::int64_t> bytes = parse_integer(digits);
+  const auto [earlier_row, earlier] = std::exchange(half_of_shared_memory_, {row, bytes});
+  if (earlier_row == row && earlier && bytes)
+    reading_.table.rows[row].shared_memory = std::to_string(*earlier + *bytes);
 }
 
 void ProfilerCsvReader::add_metric_row(const Record& record) {
@@ -245,8 +320,14 @@ void ProfilerCsvReader::add_metric_row(const Record& record) {
   for (const Field field : {Field::id, Field::process, Field::device})
     launch.append(cell(field)).append(1, '\n');
   if (!layout.has(Field::id)) {
-    for (const Field field : {Field::grid, Field::block, Field::pushed_ranges, Field::started_ranges})
+    for (const Field field :
+         {Field::grid, Field::block, Field::pushed_ranges, Field::started_ranges, Field::summary_range})
       launch.append(cell(field)).append(1, '\n');
+    // A metric that comes again begins another row, since it may not replace the first.
+    const std::string metric =
+        fmt::format("{}{}\n{}\n{}\n{}\n{}\n{}", launch, cell(Field::kernel), cell(Field::section),
+                    cell(Field::item_label), cell(Field::metric_name), cell(Field::metric_unit), process_);
+    launch += fmt::format("{}\n{}\n", process_, cell(Field::metric_name).empty() ? 0 : times_seen_[metric]++);
   }
   launch += std::to_string(std::hash<std::string_view>{}(cell(Field::kernel)));
   const auto [entry, is_new] = row_by_launch_.try_emplace(std::move(launch), rows.size());
@@ -257,6 +338,7 @@ void ProfilerCsvReader::add_metric_row(const Record& record) {
   Cells& values = rows[entry->second].values;
   std::string name(cell(Field::metric_name));
   if (name.empty()) return;
+  take_launch_statistic(entry->second, record);
   // Labels such as "Memory Throughput" mean different things in different sections and charts.
   if (!contains(name, "__")) {
     if (!cell(Field::item_label).empty()) name = fmt::format("{}: {}", cell(Field::item_label), name);
@@ -277,20 +359,17 @@ void ProfilerCsvReader::add_metric_row(const Record& record) {
   put("invocations", "", Field::invocations);
 }
 
-std::optional<CsvReading> ProfilerCsvReader::finish(const DecimalMarkVotes& elsewhere) {
+std::optional<CsvReading> ProfilerCsvReader::finish() {
   end_line();
   if (!layout_) return std::nullopt;
-  const std::optional<char> mark = votes_.mark() ? votes_.mark() : elsewhere.mark();
-  if (!mark && !votes_.ambiguous_example().empty()) {
-    complain(
-        fmt::format("{}: nothing shows whether {} has a decimal point or a thousands separator. It was read "
-                    "as a decimal point",
-                    options_.run, votes_.ambiguous_example()));
-  }
+  const std::optional<char> mark = votes_.mark();
+  // We write a decimal point, and a spreadsheet that changes it changes the separator too.
+  if (!layout_->is_ours() || layout_->separator() != ',') reading_.ambiguous_cell = votes_.ambiguous_cell();
   if (untold_problems_ > 0)
     reading_.problems.push_back(fmt::format("{}: and {} more", options_.run, with_commas(untold_problems_)));
   row_by_launch_ = {};
   convert_values(reading_.table, mark.value_or('.'));
+  sort_by_id(reading_.table);
   reading_.table.processes_overlap = processes_overlap(reading_.table);
   return std::move(reading_);
 }

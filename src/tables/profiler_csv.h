@@ -14,7 +14,9 @@ namespace metric_bisect {
 
 struct CsvReading {
   Table table;
-  Strings problems;  // rows and numbers that could not be read
+  Strings problems;                  // rows and numbers that could not be read
+  std::string ambiguous_cell;        // a number whose mark may be either kind. It was read as in English.
+  bool is_table_of_kernels = false;  // one of ours, with a row for each kernel
 };
 
 struct CsvOptions {
@@ -39,15 +41,16 @@ class ProfilerCsvReader {
   void set_rank(const std::string& rank) { rank_ = rank; }
 
   bool has_rows() const { return !reading_.table.rows.empty(); }
-  const DecimalMarkVotes& votes() const { return votes_; }
-  // Gives nothing if the text has no table. `elsewhere` settles the decimal mark if this text does not.
-  std::optional<CsvReading> finish(const DecimalMarkVotes& elsewhere = {});
+  // Gives nothing if the text has no table.
+  std::optional<CsvReading> finish();
 
  private:
   void take_line(std::string_view line);
   bool take_record(const Record& record);
   void add_values(const Record& record);
   void add_metric_row(const Record& record);
+  void take_launch_statistic(std::size_t row, const Record& record);
+  void take_own_fields(const Record& record, Row& row);
   Row describe_launch(const Record& record) const;
   std::optional<std::size_t> column_for(const std::string& name, std::string_view unit);
   void put_value(Cells& cells, std::size_t column, std::string_view unit, std::string_view value);
@@ -55,6 +58,8 @@ class ProfilerCsvReader {
 
   CsvOptions options_;
   SharedText rank_;
+  std::string process_;  // that nvprof's latest message names
+  std::pair<std::size_t, std::optional<std::int64_t>> half_of_shared_memory_;  // with its row
   std::string line_;
   bool after_return_ = false;
   std::size_t line_number_ = 0;
@@ -72,6 +77,7 @@ class ProfilerCsvReader {
   std::size_t untold_problems_ = 0;
   std::unordered_map<std::string, std::optional<std::size_t>> column_by_name_;
   std::unordered_map<std::string, std::size_t> row_by_launch_;
+  std::unordered_map<std::string, std::size_t> times_seen_;  // of each metric of a summary's row
 };
 
 std::optional<CsvReading> read_profiler_csv(std::string_view text, const std::string& run);

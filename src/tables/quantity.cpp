@@ -91,11 +91,16 @@ NumberForm form_of(std::string_view value) {
   return RE2::FullMatch({value.data() + at, value.size() - at}, exponent_and_unit) ? form : NumberForm{};
 }
 
-// A sum of these has no fraction.
-bool counts_whole_things(std::string_view unit) {
-  constexpr std::array<std::string_view, 10> kUnits = {"byte",   "ns",      "nsecond", "cycle",  "inst",
-                                                       "sector", "request", "warp",    "thread", "block"};
-  return std::find(kUnits.begin(), kUnits.end(), unit) != kUnits.end();
+// A count has no fraction.
+bool is_count(std::string_view metric, std::string_view unit) {
+  constexpr std::array<std::string_view, 11> kUnits = {
+      "byte", "ns", "nsecond", "cycle", "inst", "sector", "request", "warp", "thread", "block", "byte/block"};
+  static const RE2 mean(R"((?i)avg|average|ratio|\.per_|achieved|active|eligible)", RE2::Latin1);
+  const bool is_whole_kind = metric.ends_with(".sum") || metric.ends_with(".max") || metric.ends_with(".min");
+  if (unit.empty())
+    return metric == "launch__grid_size" || metric == "launch__block_size" || metric.ends_with(": Grid Size");
+  return std::find(kUnits.begin(), kUnits.end(), unit) != kUnits.end() &&
+         (is_whole_kind || !RE2::PartialMatch({metric.data(), metric.size()}, mean));
 }
 
 bool is_missing(std::string_view value) {
@@ -188,27 +193,26 @@ char decimal_mark_of(std::string_view value) {
   return form.could_be_grouped ? '\0' : form.last_mark;
 }
 
-void DecimalMarkVotes::add(std::string_view value, std::string_view metric, std::string_view unit) {
-  const auto vote_for = [](char mark) { return mark == '.' ? 1 : -1; };
-  if (const char mark = decimal_mark_of(value); mark != 0) {
-    by_form_ += vote_for(mark);
-    return;
-  }
+void DecimalMarkVotes::add(std::string_view value, std::string_view metric, std::string_view unit,
+                           std::size_t line) {
+  const auto show = [&](char mark) { shown_.at(mark == '.' ? 0 : 1) = true; };
+  if (const char mark = decimal_mark_of(value); mark != 0) return show(mark);
   const NumberForm form = form_of(value);
-  if (by_form_ != 0 || form.marks != 1) return;
-  if (metric.ends_with(".sum") && counts_whole_things(unit)) by_unit_ += vote_for(other_mark(form.last_mark));
-  if (form.last_mark == '.' && ambiguous_example_.empty()) ambiguous_example_ = value;
-}
-
-void DecimalMarkVotes::add(const DecimalMarkVotes& other) {
-  by_form_ += other.by_form_;
-  by_unit_ += other.by_unit_;
+  if (form.marks != 1) return;
+  if (first_unclear_cell_.empty())
+    first_unclear_cell_ = fmt::format("{} in {} (row {})", value, metric, line);
+  if (!shown_.at(form.last_mark == '.' ? 1 : 0) && is_count(metric, unit)) show(other_mark(form.last_mark));
 }
 
 std::optional<char> DecimalMarkVotes::mark() const {
-  const std::int64_t lead = by_form_ != 0 ? by_form_ : by_unit_;
-  if (lead == 0) return std::nullopt;
-  return lead > 0 ? '.' : ',';
+  if (shown_[0] == shown_[1]) return std::nullopt;
+  return shown_[0] ? '.' : ',';
+}
+
+std::string DecimalMarkVotes::ambiguous_cell() const {
+  if (mark()) return {};
+  return first_unclear_cell_.empty() && shown_[0] ? "a number, since it has numbers of both forms,"
+                                                  : first_unclear_cell_;
 }
 
 std::optional<double> to_number(std::string_view text) {

@@ -1,6 +1,7 @@
 // Values as profilers and spreadsheets print them, brought to plain decimals in base units.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -39,18 +40,16 @@ class UnitConverter {
 // Gathers what values show about the decimal mark of the text that they are in.
 class DecimalMarkVotes {
  public:
-  void add(std::string_view value, std::string_view metric, std::string_view unit);
-  void add(const DecimalMarkVotes& other);
-
+  void add(std::string_view value, std::string_view metric, std::string_view unit, std::size_t line);
   std::optional<char> mark() const;
-  // A value such as 1.234, which the mark changes a thousandfold.
-  const std::string& ambiguous_example() const { return ambiguous_example_; }
+  // Names a value such as 1.234, which the mark changes a thousandfold, if the text does not settle it.
+  // Otherwise empty.
+  std::string ambiguous_cell() const;
 
  private:
-  // Each counts the points less the commas.
-  std::int64_t by_form_ = 0;
-  std::int64_t by_unit_ = 0;
-  std::string ambiguous_example_;
+  // Each is by the decimal mark that it shows: a point, and then a comma.
+  std::array<bool, 2> shown_{};
+  std::string first_unclear_cell_;
 };
 
 // "4.2" in "Mbyte" gives 4200000 byte; "1.5GB/s" gives 1610612736 byte/second, as nvprof counts in 1024s.

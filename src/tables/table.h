@@ -53,6 +53,8 @@ struct Row {
   SharedText shared_memory;
   RowFlags flags;
   std::uint64_t launches = 1;  // more where the row is a mean
+  std::uint64_t unsampled =
+      0;  // launches of its kernel and shape that a sample passed over, in one row of the sample
 };
 
 // A row for each launch, in the order of launching.

@@ -39,6 +39,27 @@ Origin origin_of(const std::string& rule_id, const std::string& text) {
   return origin;
 }
 
+LogExplanation without_evidence(const std::string& path, const std::string& head, const std::string& tail) {
+  const std::string text = decode_text(head + tail);
+  const Strings lines = split(text, "\r\n");
+  Finding finding{.category = Category::unknown, .signature = {"no-evidence"}};
+  if (head.starts_with("\x1f\x8b") || text.find('\0') != std::string::npos) {
+    finding.cause = {say("This file is compressed, or is not text.")};
+    finding.fixes = {say(
+        "Give what the profiler printed. For a compressed log, run `zcat FILE | metric-bisect explain -`.")};
+  } else if (trim(text).empty()) {
+    finding.cause = {say("This file is empty.")};
+    finding.fixes = {say("Save both of the profiler's streams, with `>FILE 2>&1`.")};
+  } else {
+    finding.cause = {
+        say("No line shows a failure, and none shows that a profiler finished. The run may have hung or been "
+            "ended.")};
+    finding.fixes = {say("Give the whole log, or put `metric-bisect diagnose --` in front of the command.")};
+    finding.message = "it ends with: " + clip(printable(lines.back()), 200);
+  }
+  return {.path = path, .verdict = Verdict::of(Category::unknown), .findings = {finding}};
+}
+
 NextStep usual_next_step(const Match& root, const Origin& origin) {
   if (concerns_machine(root.category)) return NextStep::doctor;
   // With no profiler's command to run, only a list of metrics can be tried.
@@ -73,8 +94,12 @@ LogExplanation explain_log(const std::string& path, const RuleBase& rules, const
     tail.erase(0, tail.size() - std::min(tail.size(), kKeptLogBytes));
   });
   std::vector<Match> matches = classifier.finish();
+  const auto only_warns = [](const Match& match) { return match.rule->only_warns; };
+  if (std::all_of(matches.begin(), matches.end(), only_warns))
+    matches.insert(matches.begin(), classifier.suspicious_lines().begin(),
+                   classifier.suspicious_lines().end());
   LogExplanation log{.path = path};
-  if (matches.empty()) return log;
+  if (matches.empty()) return classifier.has_sign_of_success() ? log : without_evidence(path, head, tail);
   // A warning that the run got past explains no failure that came after it.
   std::stable_partition(matches.begin(), matches.end(),
                         [](const Match& match) { return !match.rule->only_warns; });
@@ -83,7 +108,8 @@ LogExplanation explain_log(const std::string& path, const RuleBase& rules, const
   const Origin origin = origin_of(matches[0].rule->id, text);
   for (const Match& match : matches) {
     // What merely follows from a cause would only distract from it.
-    const bool follows = match.rank >= Rank::nothing_profiled || match.rank == Rank::exit;
+    const bool follows =
+        match.rank == Rank::nothing_profiled || match.rank == Rank::follow_on || match.rank == Rank::exit;
     if (!log.findings.empty() && (follows || log.findings.size() == kMostFindings)) continue;
     log.findings.push_back(explain_outcome(rules, outcome_of(match), {platform, origin.tool}));
     log.findings.back().line = match.line;

@@ -37,7 +37,7 @@ class Collect(Case):
 
     def test_a_run_that_gets_nothing_keeps_the_old_table(self):
         self.write("data.csv", "good")
-        self.run_tool("collect", "r.json", "--out", "data.csv", "--", "false", status=1)
+        self.run_tool("collect", "r.json", "--out", "data.csv", "--overwrite", "--", "false", status=1)
         self.assertEqual(self.read("data.csv"), "good")
 
     def test_a_section_that_lacks_a_metric_still_gives_the_rest(self):
@@ -142,4 +142,4 @@ class Merge(Case):
         self.assertIn("clashing", self.errors)
 
     def test_a_file_with_no_table_is_refused(self):
-        self.refused("merge", CAPTURES / "ncu-busy.txt", saying="explain")
+        self.refused("merge", self.write("notes", "no profiler ran\n"), saying="explain")

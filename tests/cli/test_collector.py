@@ -85,7 +85,7 @@ class Batching(Collector):
         process = self.start("collect", *self.cupti, "--metrics", TEN, "--replay", "application", "--", APP, "ax3", "wait:go",
                              stderr=theirs)
         shown = b""
-        while b"run 1 of 3: 3 launches" not in shown:
+        while b"run 1 of 4: 3 launches" not in shown:
             shown += os.read(ours, 1000)
         self.write("go", "")
         process.communicate()
@@ -96,7 +96,7 @@ class Replay(Collector):
     def test_application_replay_gets_a_metric_of_two_passes_and_repeats_no_kernel(self):
         self.assertEqual(self.work("once=3 a=5x300 b=7", "--replay", "application", metrics=TEN),
                          "once=3" + " a=5" * 300 + " b=7")
-        self.assertEqual(self.runs(), 3)
+        self.assertEqual(self.runs(), 4)
 
     def test_kernel_replay_takes_one_run_and_one_session(self):
         self.assertEqual(self.work("a=5x3", "--replay", "kernel", metrics=TEN), "a=5 a=5 a=5")
@@ -120,7 +120,7 @@ class Replay(Collector):
         self.assertEqual({row["kernel"]: (set(row["values"].values()),
                                           row.get("flags")) for row in rows if row["kernel"] != "tuned"},
                          {"a": ({5}, None), "b": ({7}, None)})
-        self.assertEqual([row["flags"] for row in rows if row["kernel"] == "tuned"], [["doubtful"]] * 3)
+        self.assertEqual([row["flags"] for row in rows if row["kernel"] == "tuned"], [["runs-differ"]] * 4)
 
     def test_rotation_takes_one_run_and_flags_what_it_cannot_vouch_for(self):
         rows = self.collect("steady=5x300 rare=6 " + "uneven=10 uneven=90 " * 6, "--replay", "rotate", metrics=TEN)
@@ -220,7 +220,8 @@ class TheProgramIsNotChanged(Collector):
         return work
 
     def test_work_that_waits_for_the_program_is_not_waited_for(self):
-        for steps, options in (("aside:waits", ("--skip-kernel", "waits")), ("aside:waits", ("--kernel", "^[abc]")), ("waitvalue", ())):
+        for steps, options in (("aside:waits", ("--skip-kernel", "waits")), ("aside:waits", ("--kernel", "^[abc]")),
+                               ("waitvalue", ())):
             with self.subTest(steps=steps, options=options):
                 self.assertEqual(self.unharmed(f"a=1 {steps} b=2 b=3 release c=4", *options, status=1), "a=1 c=4")
                 self.assertIn("2 launches ran unprofiled", self.errors)
@@ -272,7 +273,8 @@ class Loading(Collector):
 
 class Processes(Collector):
     def test_ranks_that_never_replied_are_reported(self):
-        self.assertEqual(self.work("export WORLD_SIZE=3; RANK=1 APP a=1; env -u CUDA_INJECTION64_PATH RANK=2 APP b", status=1), "a=1")
+        self.assertEqual(self.work("export WORLD_SIZE=3; RANK=1 APP a=1; env -u CUDA_INJECTION64_PATH RANK=2 APP b",
+                                   status=1), "a=1")
         self.assertIn("2 ranks of the job: 0 and 2", self.errors.replace("0, 2", "0 and 2"))
 
     def test_open_mpi_is_told_to_pass_our_variables_on(self):

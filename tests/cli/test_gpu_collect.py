@@ -62,11 +62,9 @@ class Zoo(Collecting):
         self.assertEqual(len(self.zoo("watchdog")), 402)
 
     def test_varies(self):
-        self.zoo("varies", status=None)
-        rows = self.zoo("varies", "--replay", "application", status=None)
-        extras = [row for name, row in zip(kernel_names(rows), rows) if name == "extra"]
-        if any(None in row["values"].values() for row in extras):
-            self.assertTrue(all("doubtful" in row["flags"] for row in extras))
+        rows = self.zoo("varies")
+        self.assert_whole(rows)
+        self.assertEqual(set(kernel_names(rows)), {"before", "extra", "after"})
 
     def test_child(self):
         self.assertEqual(kernel_names(self.zoo("child")), ["before", "after"])
@@ -154,13 +152,12 @@ class Frameworks(Collecting):
     def framework(self, name, **more):
         rows = self.collect("--", sys.executable, FIXTURES / "programs/frameworks.py", name, **more)
         print(collections.Counter(tuple(row.get("flags", ())) for row in rows))
-        sure = [row for row in rows if "doubtful" not in row.get("flags", ())]
         # Launches of one kernel and shape do the same work here, in a graph or not.
         counts = collections.defaultdict(set)
         for row in rows:
             counts[row["kernel"], row["grid"], row["block"]].add(row["values"][INSTRUCTIONS])
         print({key[0][:30]: value for key, value in list(counts.items())[:8]})
-        return sure
+        return rows
 
     def test_compiled(self):
         rows = self.framework("compiled")

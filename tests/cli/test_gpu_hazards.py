@@ -17,7 +17,7 @@ class Hazards(Case):
         self.assertEqual(subprocess.run(command, capture_output=True, timeout=30).returncode, 0, "it fails by itself")
         self.write("statuses", "")
         rows = self.table_of("--metrics", metrics, "--timeout", 40, *options, "--", "sh", "-c",
-                            '"$@"; s=$?; echo $s >>statuses; exit $s', "sh", *command, status=None)["launches"]
+                             '"$@"; s=$?; echo $s >>statuses; exit $s', "sh", *command, status=None)["launches"]
         names = [WHOLE if name.startswith("[graph") else name for name in kernel_names(rows)]
         values = [row["values"][metrics] for row in rows]
         statuses = self.read("statuses").split()
@@ -78,6 +78,6 @@ class Hazards(Case):
 
     def test_features_that_cost_a_row(self):
         for case, kernels in {"waitvalue": ["first"] * 2, "hostfunction": ["first"], "hostnode": [WHOLE],
-                               "besidecapture": ["digit"] * 3}.items():
+                              "besidecapture": ["digit"] * 3}.items():
             with self.subTest(case):
                 self.check("guide_hazards", case, kernels, status=1)

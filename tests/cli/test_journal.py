@@ -3,7 +3,7 @@ import shlex
 import shutil
 import signal
 
-from harness import FIXTURES, LETTERS, PAIR, Case, is_running, validated
+from harness import FIXTURES, LETTERS, PAIR, Case, is_running, rows_of, validated
 
 # Waits at the probe whose number is in the file `stop`.
 PAUSING = 'if [ "$(wc -l <calls)" = "$(cat stop)" ]; then cat {metrics_file}; echo $$ >waiting; sleep 600; fi; ' + PAIR
@@ -48,7 +48,7 @@ class Resuming(Case):
 
     def test_with_no_journal_it_says_how_to_resume(self):
         errors = self.interrupt(5, signal.SIGINT)
-        self.assertEqual(validated(self.read("report.json"))["verdict"], "inconclusive")
+        self.assertEqual(validated(self.read("report.partial.json"))["verdict"], "inconclusive")
         self.run_tool(*shlex.split(errors.splitlines()[-1])[1:])
         self.assert_same_answer_with_no_probe_repeated()
 
@@ -100,6 +100,14 @@ class StoredFormats(Case):
         for name in ("report.json", "chip-report.json", "2.0/report.json"):
             self.assert_has_all_of(self.json_of("report", self.FOLDER / name), validated((self.FOLDER / name).read_text()), name)
         self.assertIn("-k shift", self.run_tool("report", self.FOLDER / "2.0/report.json"))
+
+    def test_the_tables_open_whole(self):
+        stored = validated((self.FOLDER / "2.0/table.json").read_text())
+        self.assert_has_all_of(self.json_of("merge", self.FOLDER / "2.0/table.json")["launches"], stored["launches"])
+        for name in ("table.csv", "kernels.csv"):
+            self.assertEqual(*([{key: cell for key, cell in row.items() if not key.startswith("run:")} for row in rows_of(text)]
+                               for text in (self.run_tool("merge", self.FOLDER / "2.0" / name),
+                                            (self.FOLDER / "2.0" / name).read_text())))
 
     def test_the_journal_of_a_mended_command_opens(self):
         shutil.copy(self.FOLDER / "2.0/run.journal", self.folder)

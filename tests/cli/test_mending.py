@@ -39,7 +39,8 @@ class Mending(Case):
             self.assertEqual(self.report["probes"]["log"][probe]["outcome"], "pass")
         if (self.folder / "data.csv").exists():
             self.kernels = kernel_names(rows_of(self.read("data.csv")))
-        self.assertNotRegex(self.shell(self.command), "==ERROR==|were profiled|No reports")
+        piped = f"printf %s {shlex.quote(more['stdin'])} | " if "stdin" in more else ""
+        self.assertNotRegex(self.shell(piped + self.command), "==ERROR==|were profiled|No reports")
 
     def blames(self, verdict, *options):
         self.assertEqual((self.report["verdict"], self.finding["options"]), (verdict, list(options)))

@@ -39,10 +39,10 @@ void fuzz_report(const std::string& text) {
 }
 
 void fuzz_csv(const std::string& text) {
-  ExportReader reader("fuzz", {});
+  ExportReader reader({.run = "fuzz"});
   reader.feed(text);
-  const Table table = reader.finish(reader.end()).value_or(CsvReading{}).table;
-  const Merged merged = merge({{"a", table}, {"b", table}});
+  const Table table = reader.finish().value_or(CsvReading{}).table;
+  const Merged merged = merge({{"a", table}, {"b", table}}, Origin::exports);
   if (merged.unmatched() != 0) throw std::logic_error("a table does not match itself");
   const auto discard = [](std::string_view /*bytes*/) {};
   write_csv(merged, TableKind::launches, discard);

@@ -59,7 +59,7 @@ TEST_CASE("a list that is not text, or past a limit, is refused") {
 TEST_CASE("chips go by chip and product names") {
   for (const char* name : {"gh100", "H100", "NVIDIA H100 80GB HBM3", "h200"})
     CHECK(chip_named(name) == "GH100");
-  CHECK(chip_named("RTX 3060 Ti") == "GA104");
+  CHECK(chip_named("RTX 3080 Ti") == "GA102");
   CHECK(chip_named("Tesla P100-PCIE-16GB") == "GP100");
   CHECK(nearest_chip("GH10O", {"GA100", "GH100"}) == "GH100");
 }

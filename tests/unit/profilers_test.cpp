@@ -91,7 +91,7 @@ TEST_CASE("services that get in a profiler's way are noticed") {
 TEST_CASE("a GPU is known by the name that nvidia-smi prints") {
   for (const auto& [name, chip] : std::map<std::string, std::string>{
            {"NVIDIA GeForce RTX 2070 SUPER", "TU104"},
-           {"NVIDIA GeForce RTX 4070 Ti SUPER", "AD103"},
+           {"NVIDIA RTX 5000 Ada Generation Embedded GPU", "AD103"},
            {"NVIDIA GeForce RTX 4090 Laptop GPU", "AD103"},
            {"NVIDIA GeForce RTX 3080 Ti Laptop GPU", "GA103"},
            {"NVIDIA RTX A2000 8GB Laptop GPU", "GA107"},
@@ -102,7 +102,7 @@ TEST_CASE("a GPU is known by the name that nvidia-smi prints") {
            {"NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "GB202"},
            {"Tesla V100-SXM2-16GB", "GV100"},
            {"NVIDIA A100 80GB PCIe", "GA100"},
-           {"rtx3060ti", "GA104"},
+           {"rtx3080ti", "GA102"},
            {"NVIDIA GeForce RTX 4090 D", "AD102"}})
     CHECK(chip_named(name) == chip);
   CHECK_THROWS_AS(chip_named("NVIDIA GeForce RTX 3050"), UserError);

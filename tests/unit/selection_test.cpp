@@ -27,7 +27,9 @@ TEST_CASE("NVTX expressions choose what they choose in ncu") {
 
 TEST_CASE("kernel replay is for few launches after a slow start") {
   const auto choose = [](double seconds, Census census) {
-    return choose_replay({.passes = 3, .first_run_seconds = seconds, .first_run = std::move(census)}).replay;
+    return choose_replay(
+               {.passes = 3, .runs = 3, .first_run_seconds = seconds, .first_run = std::move(census)})
+        .replay;
   };
   CHECK(choose(60, {.chosen = 100}) == Replay::kernel);
   CHECK(choose(60, {.chosen = 5000}) == Replay::application);

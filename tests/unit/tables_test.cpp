@@ -19,6 +19,8 @@ RunTable run(const char* name, const std::string& text) {
   return {name, read_profiler_csv(text, name).value_or(CsvReading{}).table};
 }
 
+Merged merge_exports(std::vector<RunTable> runs) { return merge(std::move(runs), Origin::exports); }
+
 TEST_CASE("values come out in base units, with every digit") {
   CHECK(base("4,197,376", "byte") == "4197376 byte");
   CHECK(base("4.20", "Mbyte") == "4200000 byte");
@@ -43,8 +45,8 @@ TEST_CASE("a cell never becomes a formula, and a number stays a number") {
 TEST_CASE("launches match by occurrence, and nothing is dropped") {
   const std::string head = "ID,Kernel Name,Grid Size,Block Size,Device,";
   const Merged merged =
-      merge({run("a", head + "x,both\n0,k,1,32,0,10,7\n1,j,1,32,0,11,7\n2,k,1,32,0,12,7\n"),
-             run("b", head + "y,both\n0,j,1,32,0,21,7\n1,k,1,32,0,20,8\n2,k,2,32,0,23,7\n")});
+      merge_exports({run("a", head + "x,both\n0,k,1,32,0,10,7\n1,j,1,32,0,11,7\n2,k,3,32,0,12,7\n"),
+                     run("b", head + "y,both\n0,j,1,32,0,21,7\n1,k,1,32,0,20,8\n2,k,2,32,0,23,7\n")});
   REQUIRE(merged.table.rows.size() == 4);
   CHECK(merged.table.rows[0].values.strings() == Strings{"10", "7", "20", "8"});
   CHECK(merged.table.rows[1].values.strings() == Strings{"11", "7", "21"});
@@ -61,7 +63,7 @@ TEST_CASE("a spreadsheet's decimal commas are read from the whole file") {
 
 TEST_CASE("a spreadsheet's 0.0 and no-break spaces do not part launches") {
   const std::string head = "ID,Kernel Name,Device,x\n";
-  CHECK(merge({run("a", head + "0,void k,0,1\n"), run("b", head + "0.0,void\u00a0k,0.0,1.0\n")})
+  CHECK(merge_exports({run("a", head + "0,void k,0,1\n"), run("b", head + "0.0,void\u00a0k,0.0,1.0\n")})
             .table.rows.size() == 1);
 }
 
@@ -99,18 +101,20 @@ TEST_CASE("a table is the same in whatever pieces its text comes") {
   }
 }
 
-TEST_CASE("a row that may mix two launches is marked") {
-  const auto doubtful = [](const std::string& first, const std::string& second) {
+TEST_CASE("launches that may differ are not joined") {
+  const auto marks_of = [](const std::string& first, const std::string& second) {
     const std::string head = "ID,Process ID,Kernel Name,";
     std::string marks;
-    for (const Row& row : merge({run("a", head + "x\n" + first), run("b", head + "y\n" + second)}).table.rows)
-      marks += row.flags.has(RowFlag::doubtful) ? '?' : '.';
+    for (const Row& row :
+         merge({run("a", head + "x\n" + first), run("b", head + "y\n" + second)}, Origin::collection)
+             .table.rows)
+      marks += row.flags.has(RowFlag::runs_differ) && row.values[1].empty() ? '?' : '.';
     return marks;
   };
-  CHECK(doubtful("0,1,k,1\n1,1,k,1\n2,1,j,1\n", "0,2,k,1\n1,2,k,1\n2,2,j,1\n") == "...");
-  CHECK(doubtful("0,1,k,1\n1,1,k,1\n2,1,j,1\n", "0,2,k,1\n2,2,j,1\n") == "??.");
-  CHECK(doubtful("0,1,k,1\n1,1,k,1\n2,1,j,1\n", "0,2,k,1\n1,2,j,1\n2,2,k,1\n") == "??.");
-  CHECK(doubtful("0,11,k,1\n1,12,k,9\n", "0,22,k,9\n1,21,k,1\n") == "??");
+  CHECK(marks_of("0,1,k,1\n1,1,k,1\n2,1,j,1\n", "0,2,k,1\n1,2,k,1\n2,2,j,1\n") == "...");
+  CHECK(marks_of("0,1,k,1\n1,1,k,1\n2,1,j,1\n", "0,2,k,1\n2,2,j,1\n") == "?..");
+  CHECK(marks_of("0,1,k,1\n1,1,k,1\n2,1,j,1\n", "0,2,k,1\n1,2,j,1\n2,2,k,1\n") == "??.");
+  CHECK(marks_of("0,11,k,1\n1,12,k,9\n", "0,22,k,9\n1,21,k,1\n") == "??");
 }
 
 TEST_CASE("CUPTI's units are spelt as ncu's") {

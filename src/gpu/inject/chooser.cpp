@@ -57,6 +57,14 @@ bool LaunchChooser::in_wanted_range(const OpenRanges& ranges) const {
 }
 
 void LaunchChooser::note_ranges(const OpenRanges& ranges) {
+  if (!ranges.beside.empty() && !in_wanted_range(ranges) && in_wanted_range({.pushed = ranges.beside}))
+    ++census_.missed_beside_ranges;
+  for (const NvtxRange& range : ranges.beside) {
+    const std::string expression = nvtx_expression(range, true);
+    if (census_.launches_beside_ranges.size() < kMostRangeNames ||
+        census_.launches_beside_ranges.contains(expression))
+      ++census_.launches_beside_ranges[expression];
+  }
   if (census_.nvtx_ranges.size() >= kMostRangeNames) return;
   for (const NvtxRange& range : ranges.pushed) census_.nvtx_ranges.insert(nvtx_expression(range, true));
   for (const NvtxRange& range : ranges.started) census_.nvtx_ranges.insert(nvtx_expression(range, false));
@@ -85,9 +93,15 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
     ++skipped_;
     return unwanted;
   }
-  std::int64_t& chosen = kernel.chosen[{launch.device, launch.shape}];
-  if (selection_.per_kernel && chosen >= *selection_.per_kernel) return unwanted;
-  if (chosen++ == 0) ++census_.shapes;
+  Sample& sample = kernel.chosen[{launch.device, launch.shape}];
+  if (selection_.per_kernel && sample.launches >= *selection_.per_kernel) {
+    ++census_.unsampled[sample.first];
+    return unwanted;
+  }
+  if (sample.launches++ == 0) {
+    sample.first = census_.launches;
+    ++census_.shapes;
+  }
   ++census_.chosen;
   return Choice::profile;
 }

@@ -66,9 +66,14 @@ class LaunchChooser {
     bool must_overlap = false;
     bool hides_wanted_kernels = false;  // of a graph that must overlap
   };
+  struct Sample {
+    std::int64_t launches = 0;
+    std::uint64_t first = 0;  // its number
+  };
+
   struct Kernel {
     NameVerdict name;
-    std::map<std::pair<int, Shape>, std::int64_t> chosen;  // by device and shape
+    std::map<std::pair<int, Shape>, Sample> chosen;  // by device and shape
   };
 
   Choice judge(const LaunchFacts& launch);

@@ -63,7 +63,8 @@ Launch Collector::decide(const Place& place, const std::string& name, const Kern
 std::optional<Device::Ticket> Collector::begin(Launch launch) {
   const bool is_wanted = launch.choice == Choice::profile && !only_counts();
   std::optional<Device::Ticket> ticket;
-  if (is_recording()) shield([&] { ticket = device(launch.place.device).begin(std::move(launch)); });
+  const int ordinal = launch.place.device;
+  if (is_recording()) shield([&] { ticket = device(ordinal).begin(std::move(launch)); });
   if (ticket) return ticket;
   // Another thread may be turning collecting off, and no launch may go in before its batch has ended.
   for (Device* each : devices()) each->recorder().lock()->stop();

@@ -35,7 +35,7 @@ std::atomic<Subscription*> subscription{nullptr};
 // program's.
 thread_local int depth = 0;
 // A plain pointer, since exit handlers make calls after a thread's destructors have run.
-thread_local AtExit* at_exit = nullptr;
+thread_local AtExit* work_at_exit = nullptr;
 
 template <class Work>
 void as_our_own_calls(Work work) {
@@ -53,14 +53,14 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_C
     if (depth++ > 0) return;
     return as_our_own_calls([&](Subscription& current) {
       // Made first, so that nothing can fail once the call has been changed.
-      at_exit = new AtExit;
-      *at_exit = current.calls.at(id).enter(current.collector, data);
+      work_at_exit = new AtExit;
+      *work_at_exit = current.calls.at(id).enter(current.collector, data);
     });
   }
   // The call that loaded this library is left without having been entered.
   if (depth == 0 || --depth > 0) return;
   as_our_own_calls([&](Subscription& /*current*/) {
-    if (const std::unique_ptr<AtExit> work{std::exchange(at_exit, nullptr)})
+    if (const std::unique_ptr<AtExit> work{std::exchange(work_at_exit, nullptr)})
       work->finish(*static_cast<CUresult*>(data.functionReturnValue));
   });
 }

@@ -44,6 +44,12 @@ std::uint64_t this_thread() {
   return number;
 }
 
+// In the default domain. Libraries push ranges in domains of their own, on any thread that calls them.
+bool& has_pushed_a_range() {
+  thread_local bool has_pushed = false;
+  return has_pushed;
+}
+
 // A forked child may go on to use CUDA, so it gets the state unlocked and whole.
 Guarded<NvtxState>& shared() {
   static auto* const during_fork = new Guarded<NvtxState>::Access;
@@ -87,6 +93,7 @@ int NVTX_API push_in(nvtxDomainHandle_t domain, Text text) {
   const auto state = shared().lock();
   std::vector<NvtxRange>& ranges = state->pushed[this_thread()];
   ranges.push_back({text_behind(domain), text_of(text)});
+  if (ranges.back().domain.empty()) has_pushed_a_range() = true;
   return static_cast<int>(ranges.size()) - 1;
 }
 
@@ -234,8 +241,12 @@ void fill_tables(const NvtxExportTableCallbacks& callbacks) {
 OpenRanges open_nvtx_ranges() {
   OpenRanges open;
   const auto state = shared().lock();
-  if (const auto own = state->pushed.find(this_thread()); own != state->pushed.end())
-    open.pushed = own->second;
+  for (const auto& [thread, ranges] : state->pushed) {
+    std::vector<NvtxRange>& into = thread == this_thread() ? open.pushed : open.beside;
+    into.insert(into.end(), ranges.begin(), ranges.end());
+  }
+  // A helper thread, such as autograd's, works for the thread that has the ranges.
+  if (!has_pushed_a_range()) open.pushed.insert(open.pushed.begin(), open.beside.begin(), open.beside.end());
   for (const auto& [id, range] : state->started) open.started.push_back(range);
   return open;
 }
