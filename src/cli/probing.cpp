@@ -104,8 +104,7 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
   // With 150,000 names, writing the report needs the room that the list and the search took.
   job.metrics = {};
   malloc_trim(0);
-  // A journal that was begun before the pipe was read could not tell other input from this.
-  if (!has_read_a_pipe || options.has("journal")) tell_how_to_resume(diagnosis, options, arguments);
+
   // The answer may have taken hours, so it is printed whatever cannot be written.
   std::exception_ptr failure;
   const auto try_to = [&](const auto& write) {
@@ -121,6 +120,8 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
   const Report& report = public_report ? *public_report : diagnosis.report;
   std::string path;
   try_to([&] { path = save(report, file, options); });
+  // A journal that was begun before the pipe was read could not tell other input from this.
+  if (!has_read_a_pipe || options.has("journal")) tell_how_to_resume(diagnosis, options, arguments);
   // With --out -, the report has gone to stdout already.
   if (!is_standard_output(path)) {
     if (is_stream(path)) path.clear();

@@ -134,6 +134,4 @@ void take_selection(const Options& options, Job& job) {
   take_input(options.text("stdin"), job);
 }
 
-int waiting = 0;
-
 }  // namespace metric_bisect
