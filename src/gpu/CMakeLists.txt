@@ -10,7 +10,7 @@ add_executable(metric-bisect-worker ${worker_sources})
 target_link_libraries(metric-bisect-worker PRIVATE gpu-cupti)
 
 file(GLOB_RECURSE inject_sources CONFIGURE_DEPENDS inject/*.cpp)
-add_library(gpu-inject OBJECT ${inject_sources} ../model/nvtx_filter.cpp)
+add_library(gpu-inject OBJECT ${inject_sources} ../model/launch_chooser.cpp ../model/nvtx_filter.cpp)
 target_link_libraries(gpu-inject PUBLIC gpu-cupti)
 
 # The injected library brings its own C++ runtime and exports its entry points alone. So none of its code stands in

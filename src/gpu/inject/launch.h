@@ -2,8 +2,8 @@
 
 #include <cuda.h>
 
-#include "gpu/inject/chooser.h"
 #include "gpu/protocol.h"
+#include "model/launch_chooser.h"
 
 namespace metric_bisect::gpu {
 

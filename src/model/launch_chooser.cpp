@@ -1,8 +1,8 @@
-#include "gpu/inject/chooser.h"
+#include "model/launch_chooser.h"
 
 #include <algorithm>
 
-namespace metric_bisect::gpu {
+namespace metric_bisect {
 namespace {
 
 // Programs put a step's number in a range's name, and the list is only for suggesting a spelling.
@@ -116,4 +116,4 @@ bool LaunchChooser::is_finished() const {
   return selection_.launch_count && census_.chosen >= static_cast<std::uint64_t>(*selection_.launch_count);
 }
 
-}  // namespace metric_bisect::gpu
+}  // namespace metric_bisect

@@ -14,7 +14,7 @@
 #include "model/nvtx_filter.h"
 #include "model/selection.h"
 
-namespace metric_bisect::gpu {
+namespace metric_bisect {
 
 // The grid's three sizes, and then the block's.
 using Shape = std::array<unsigned, 6>;
@@ -93,4 +93,4 @@ class LaunchChooser {
   Census census_;
 };
 
-}  // namespace metric_bisect::gpu
+}  // namespace metric_bisect
