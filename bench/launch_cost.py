@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""The collector's speed on a real GPU, beside ncu's. It needs nvcc and ncu, and PyTorch for `training`.
+"""The collector's speed on a real GPU, beside ncu's. It needs nvcc and ncu, and PyTorch and timm for `overview` and `training`.
 
-Usage: bench/launch_cost.py [launches] [sampled] [training]
+Usage: bench/launch_cost.py [trace] [start] [overview] [launches] [many_passes] [sampled] [training]
 """
 import os
 import subprocess
@@ -35,13 +35,53 @@ def milliseconds_per_launch(profiler: list[str], zoo: str, launches: int) -> flo
     return 1000 * (long - short) / launches
 
 
+def best_of_three(command: list[str]) -> float:
+    return min(seconds_for(command) for _ in range(3))
+
+
+def trace(zoo: str) -> None:
+    program = [zoo, "many", "400000"]
+    alone = best_of_three(program)
+    for table in ("kernels", "launches"):
+        command = [PROGRAM, "collect", "--table", table, "--out", "table.csv", "--", *program]
+        seconds = best_of_three(command)
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+            peak = 0
+            while run.poll() is None:
+                status = Path(f"/proc/{run.pid}/status").read_text()
+                peak = max([peak, *(int(line.split()[1]) for line in status.splitlines() if line.startswith("VmRSS"))])
+                time.sleep(0.005)
+        print(f"trace of 400,000 launches, --table {table}: {seconds:.2f} s, {seconds / alone:.2f} times the program's",
+              f"{alone:.2f} s, in {peak / 1000:.0f} MB", flush=True)
+
+
+def start(zoo: str) -> None:
+    metric = "smsp__inst_executed.sum"
+    ours, theirs = (best_of_three([*profiler, zoo, "plain"]) for profiler in (collect(metric), [*NCU, "--metrics", metric]))
+    print(f"one metric on two launches: {ours:.2f} s, and ncu {theirs:.2f} s", flush=True)
+
+
+def overview(_zoo: str) -> None:
+    script = [sys.executable, str(ROOT / "fixtures/programs/model.py"), "eager"]
+    alone = min(seconds_for(script) for _ in range(2))
+    seconds = seconds_for([*collect("overview"), *script])
+    print(f"overview of model.py eager: {seconds:.1f} s, {seconds / alone:.2f} times the script's {alone:.1f} s", flush=True)
+
+
+def compare_launches(name: str, metrics: str, zoo: str, count: int) -> None:
+    ours = milliseconds_per_launch(collect(metrics, "--replay", "application"), zoo, count)
+    kernel, application = (milliseconds_per_launch([*NCU, "--replay-mode", replay, "--metrics", metrics], zoo, count // 50)
+                           for replay in ("kernel", "application"))
+    print(f"a launch, {name}: {ours:.2f} ms; ncu {kernel:.1f} ms ({kernel / ours:.1f} times),",
+          f"and {application:.1f} ms ({application / ours:.1f} times) with application replay", flush=True)
+
+
 def launches(zoo: str) -> None:
-    print("| metrics | collect | ncu, kernel replay | ncu, application replay | ncu's better over ours |\n|---|---|---|---|---|")
-    for name, metrics in (("one pass", ONE_PASS), ("ten", TEN)):
-        ours = milliseconds_per_launch(collect(metrics, "--replay", "application"), zoo, 8000)
-        theirs = [milliseconds_per_launch([*NCU, "--replay-mode", replay, "--metrics", metrics], zoo, 80)
-                  for replay in ("kernel", "application")]
-        print(f"| {name} | {ours:.2f} ms | {theirs[0]:.1f} ms | {theirs[1]:.1f} ms | {min(theirs) / ours:.1f} |", flush=True)
+    compare_launches("one pass", ONE_PASS, zoo, 5000)
+
+
+def many_passes(zoo: str) -> None:
+    compare_launches("ten metrics", TEN, zoo, 2000)
 
 
 def sampled(zoo: str) -> None:
@@ -49,7 +89,7 @@ def sampled(zoo: str) -> None:
     alone = seconds_for(program)
     one, three = (seconds_for([*collect(metrics, "--per-kernel", "1", "--replay", "application"), *program])
                   for metrics in (ONE_PASS, TEN))
-    print(f"100,000 launches: {alone:.1f} s alone; with --per-kernel 1, {one:.1f} s for one run and {three:.1f} s for three")
+    print(f"100,000 launches: {alone:.1f} s alone; with --per-kernel 1, {one:.1f} s for one run and {three:.1f} s for ten metrics")
 
 
 def training(_zoo: str) -> None:
@@ -63,7 +103,7 @@ def training(_zoo: str) -> None:
 
 
 def main() -> None:
-    parts = {"launches": launches, "sampled": sampled, "training": training}
+    parts = {part.__name__: part for part in (trace, start, overview, launches, many_passes, sampled, training)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         zoo = f"{os.environ.get('GPU_PROGRAMS', folder)}/zoo"

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cstdio>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "cli/collection_output.h"
 #include "cli/job_options.h"
 #include "cli/output.h"
 #include "cli/selection_options.h"
@@ -37,6 +39,20 @@ Report load_plan(const std::string& path, bool has_program) {
   return report;
 }
 
+// The first launch of a kernel may be a warm-up that is unlike the rest.
+constexpr std::int64_t kOverviewSample = 3;
+
+void require_traceable(const Options& options, const Target& target) {
+  if (target.program.empty() || !backend_of(target).is_library)
+    throw UserError(
+        "collect needs a program after -- to time its kernels, and --metrics or a report for any other "
+        "profiler than its own. See metric-bisect collect --help.");
+  for (const char* name : {"replay", "mode", "journal"}) {
+    if (options.has(name))
+      throw UserError(fmt::format("--{} is about metrics. Add --metrics, or leave it out.", name));
+  }
+}
+
 // A filter that the user did not type changes what the table holds, so they are told of it.
 void tell_of_inherited_filters(const Options& options, const Selection& selection) {
   const Strings words = selection_words(selection);
@@ -53,13 +69,13 @@ void tell_of_inherited_filters(const Options& options, const Selection& selectio
 }  // namespace
 
 int run_collect(const Arguments& arguments) {
-  Options options(
-      "collect REPORT|--metrics SPEC [--out FILE] [-- APP ARGS...]",
-      "Collects metrics from your program, and writes one table with a row for each launch. It runs a "
-      "report's plan, or makes its own.",
-      {"collect --metrics dram__bytes,smsp__inst_executed --out data.csv -- ./app",
-       "collect --metrics @list.txt --per-kernel 3 --table kernels -- python train.py",
-       "collect report.json --profiler ncu --native runs --out data.json -- ./app"});
+  Options options("collect [REPORT|--metrics SPEC] [--out FILE] [-- APP ARGS...]",
+                  "Runs your program, shows where the GPU's time goes, and writes one table with a row for "
+                  "each launch. With no metrics it "
+                  "only times the kernels, which needs no counters and no root.",
+                  {"collect -- python train.py", "collect --metrics overview -- python train.py",
+                   "collect --metrics dram__bytes,smsp__inst_executed --out data.csv -- ./app",
+                   "collect report.json --profiler ncu --native runs --out data.json -- ./app"});
   options.allow_operands();
   add_profiler_options(options);
   add_metrics_option(options);
@@ -69,23 +85,30 @@ int run_collect(const Arguments& arguments) {
   add_table_options(options);
   options.add_value("native", "DIR", "keep each group's .ncu-rep or .nvprof file here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  if (options.operands().size() + (options.has("metrics") ? 1 : 0) != 1) {
+  const std::size_t lists = options.operands().size() + (options.has("metrics") ? 1 : 0);
+  if (lists > 1) {
     throw UserError(
         "collect takes one report or --metrics, and then -- and the program. See metric-bisect collect "
         "--help.");
   }
   options.choice("format");
   const Replay replay = options.choice_of("replay", kReplayNames);
-  // Rotation has no row for a single launch.
-  const TableKind kind = replay == Replay::rotate ? TableKind::kernels : table_kind(options);
+
   if (options.has("table") && table_kind(options) == TableKind::launches && replay == Replay::rotate)
     throw UserError("--replay rotate gives a row for each kernel, and none for a launch. Leave --table out.");
 
   const bool has_program = !arguments.program.empty() || options.has("run");
   std::optional<Report> report;
   if (!options.operands().empty()) report = load_plan(options.operands()[0], has_program);
-  const Job job = job_from(options, arguments,
-                           report ? usual_target(report->target, !arguments.program.empty()) : Target{});
+  Job job = job_from(options, arguments,
+                     report ? usual_target(report->target, !arguments.program.empty()) : Target{});
+  if (lists == 0) require_traceable(options, job.target);
+  // Rotation has no row for a single launch, and an overview has values for only a few.
+  const bool is_overview =
+      job.metrics.has_overview() && backend_of(job.target).is_library && !job.target.program.empty();
+  const TableKind kind = replay == Replay::rotate || (is_overview && !options.has("table"))
+                             ? TableKind::kernels
+                             : table_kind(options);
   if (options.has("native") && !backend_of(job.target).command_line)
     throw UserError("only ncu and nvprof have files of their own for --native. Add --profiler ncu.");
   if (kind == TableKind::kernels && job.target.selection.per_kernel && !backend_of(job.target).is_library) {
@@ -95,23 +118,36 @@ int run_collect(const Arguments& arguments) {
                     "Use --profiler cupti, or leave one of the two out.",
                     backend_of(job.target).name));
   }
-  const OutputFile file(options, arguments, kTableFile);
+  OutputFile file(options, arguments, kTableFile);
+  const TableOutput output = table_output(options, kind);
+  if (!options.has("out") && !options.has("json") && isatty(STDOUT_FILENO) != 0)
+    file.use_fresh_name(output.as_json ? "metric-bisect-table.json" : "metric-bisect-table.csv");
+  job.on_program_output = [has_stdout = file.is_named() && !options.has("json")](Stream stream,
+                                                                                 std::string_view bytes) {
+    show_program_output(has_stdout && stream == Stream::output ? STDOUT_FILENO : STDERR_FILENO, bytes);
+  };
   tell_of_inherited_filters(options, job.target.selection);
 
   const auto rules = load_rules(options.texts("rules"));
   catch_interrupts();
   const bool beside_out = options.has("out") && !is_stream(options.text("out"));
-  const PlannedCollection result =
-      collect(job, report,
-              {.replay = replay,
-               .needs_time = kind == TableKind::kernels,
-               .native_folder = options.text("native"),
-               .journal_stem = beside_out ? options.text("out") : "metric-bisect-collect"},
-              *rules);
-  const Collection& collection = result.collection;
-  write_table(collection.merged, file, table_output(options, kind),
-              collection.is_complete() && !result.interrupted);
-  for (const auto& note : to_text(collection.notes)) tell(note);
+  const bool has_sampled_totals =
+      kind == TableKind::kernels && job.target.selection.per_kernel && replay != Replay::rotate;
+  PlannedCollection result = collect(
+      job, report,
+      {.replay = replay,
+       .needs_time = kind == TableKind::kernels,
+       .uses_counters = lists > 0,
+       .traces = lists == 0 || is_overview || has_sampled_totals,
+       .sample = is_overview && replay != Replay::rotate ? std::optional(kOverviewSample) : std::nullopt,
+       .native_folder = options.text("native"),
+       .journal_stem = beside_out ? options.text("out") : "metric-bisect-collect"},
+      *rules);
+  const Strings notes = to_text(result.collection.notes);
+  const bool is_whole = result.collection.is_complete() && !result.interrupted;
+  const WrittenCollection written =
+      write_collection(std::move(result.collection), is_whole, file, output, *rules);
+  for (const auto& note : notes) tell(note);
   if (!has_program) tell("No program was given after --, so the built-in kernel was used.");
   if (!result.journal.empty()) {
     Strings again = arguments.invocation;
@@ -120,7 +156,7 @@ int run_collect(const Arguments& arguments) {
          shell_join(again));
   }
   if (result.interrupted) return exit_code::kInconclusive;
-  return collection.is_complete() ? exit_code::kAnswered : exit_code::kFailed;
+  return written.is_whole ? exit_code::kAnswered : exit_code::kFailed;
 }
 
 }  // namespace metric_bisect

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "cli/collection_output.h"
 #include "cli/output.h"
 #include "cli/probing.h"
 #include "cli/terminal.h"
@@ -14,26 +15,29 @@ namespace metric_bisect {
 namespace {
 
 // Returns the exit code.
-int save_collected_table(Diagnosis& diagnosis, const OutputFile& file, const std::string& out) {
+int save_collected_table(Diagnosis& diagnosis, const OutputFile& file, const std::string& out,
+                         const RuleBase& rules) {
   Report& report = diagnosis.report;
   const Backend& backend = backend_of(report.target);
-  if (backend.command_line && !backend.command_line->has_table) {
+  const std::shared_ptr<Collection>& collection = diagnosis.collection;
+  const bool has_trace = collection && collection->trace;
+  if (backend.command_line && !backend.command_line->has_table && !has_trace) {
     tell(fmt::format("{} gives no table of values, so {} was not written. Its own command makes its report.",
                      backend.name, out));
     return report.verdict.is_ok() || !report.remedies.empty() ? exit_code::kAnswered : exit_code::kFailed;
   }
-  const std::shared_ptr<Collection>& collection = diagnosis.collection;
-  if (!collection || collection->merged.runs.empty()) {
+  if (!collection || (collection->merged.runs.empty() && !has_trace)) {
     tell(fmt::format("Nothing could be collected, so {} was not written.", out));
     return exit_code::kFailed;
   }
   Losses losses = diagnosis.losses;
   losses.options.clear();
-  report.files.push_back(write_table(collection->merged, file,
-                                     {.as_json = lower(out).ends_with(".json"), .stdout_is_taken = true},
-                                     !losses.lacks_data()));
+  const WrittenCollection written =
+      write_collection(std::move(*collection), !losses.lacks_data() && !has_trace, file,
+                       {.as_json = lower(out).ends_with(".json"), .stdout_is_taken = true}, rules);
+  report.files.push_back(written.path);
   if (losses.lacks_data()) tell("The table is not complete. " + join(describe(losses), " "));
-  return losses.lacks_data() ? exit_code::kFailed : exit_code::kAnswered;
+  return written.is_whole ? exit_code::kAnswered : exit_code::kFailed;
 }
 
 void check_collect_option(const Options& options) {
@@ -59,10 +63,11 @@ int run_diagnose(const Arguments& arguments) {
   if (options.has("collect")) check_collect_option(options);
   const OutputFile table(options, arguments, kTableFile, "collect");
   int status = exit_code::kAnswered;
-  const Probed probed = probe_and_print(options, arguments, "text", [&](Diagnosis& diagnosis) {
-    if (options.has("collect") && !diagnosis.report.verdict.is_inconclusive())
-      status = save_collected_table(diagnosis, table, options.text("collect"));
-  });
+  const Probed probed =
+      probe_and_print(options, arguments, "text", [&](Diagnosis& diagnosis, const RuleBase& rules) {
+        if (options.has("collect") && !diagnosis.report.verdict.is_inconclusive())
+          status = save_collected_table(diagnosis, table, options.text("collect"), rules);
+      });
   return probed.diagnosis.report.verdict.is_inconclusive() ? exit_code::kInconclusive : status;
 }
 

@@ -153,7 +153,8 @@ void add_profiler_options(Options& options) {
 }
 
 void add_metrics_option(Options& options) {
-  options.add_repeatable("metrics", "SPEC", "all, all-suffixes, a,b,c, regex:PATTERN or @FILE, in any mix");
+  options.add_repeatable("metrics", "SPEC",
+                         "overview, all, all-suffixes, a,b,c, regex:PATTERN or @FILE, in any mix");
 }
 
 void add_target_options(Options& options) {

@@ -16,6 +16,7 @@
 #include "rules/classifier.h"
 #include "store/documents.h"
 #include "tables/export_reader.h"
+#include "tables/kernel_table.h"
 
 namespace metric_bisect {
 namespace {
@@ -125,7 +126,11 @@ int run_merge(const Arguments& arguments) {
   Merged merged = merge(std::move(runs), Origin::exports);
   merged.problems = problems;
   const bool is_whole = problems.empty() && merged.rows_with(RowFlag::runs_differ) == 0;
-  write_table(merged, file, table_output(options, kind), is_whole);
+  const TableOutput output = table_output(options, kind);
+  const Merged kernels = kind == TableKind::kernels ? kernel_table(merged, nullptr) : Merged{};
+  tell_of_table(write_table(kind == TableKind::kernels ? kernels : merged, file, output, is_whole), file,
+                output);
+  tell_problems(merged);
   return is_whole ? exit_code::kAnswered : exit_code::kFailed;
 }
 

@@ -26,7 +26,9 @@ std::string write_argument_files(const Report& report, const std::string& chosen
   return commands;
 }
 
-void tell_mismatches(const Merged& merged) {
+}  // namespace
+
+void tell_problems(const Merged& merged) {
   const auto name_row = [&](std::size_t row) {
     return fmt::format("{} (occurrence {})", clip(merged.table.rows[row].kernel.get(), 80),
                        merged.occurrences[row]);
@@ -53,7 +55,9 @@ void tell_mismatches(const Merged& merged) {
   for (const auto& problem : merged.problems) tell("Missed: " + problem);
 }
 
-void tell_flags(const Merged& merged) {
+namespace {
+
+void tell_flags(const WrittenTable& table) {
   constexpr std::array<std::pair<RowFlag, const char*>, 8> kMeanings = {{
       {RowFlag::runs_differ,
        "the program launched differently from run to run, so each has the values of one run only. Kernel "
@@ -72,16 +76,10 @@ void tell_flags(const Merged& merged) {
        "for it"},
   }};
   for (const auto& [flag, meaning] : kMeanings) {
-    if (const std::size_t rows = merged.rows_with(flag); rows > 0)
-      tell(fmt::format("{} marked `{}`: {}.", count_of(rows, "row"), kRowFlagNames.of(flag), meaning));
+    if (table.rows_with.contains(flag))
+      tell(fmt::format("{} marked `{}`: {}.", count_of(table.rows_with.at(flag), "row"),
+                       kRowFlagNames.of(flag), meaning));
   }
-}
-
-std::string describe_table(const Merged& merged, TableKind kind, const std::string& path) {
-  return printable(
-      fmt::format("{}: {} and {} from {}.", path,
-                  count_of(merged.table.rows.size(), kind == TableKind::kernels ? "kernel" : "launch"),
-                  count_of(merged.table.columns.size(), "column"), count_of(merged.runs.size(), "run")));
 }
 
 }  // namespace
@@ -102,7 +100,7 @@ std::string format_groups(const Report& report, const std::string& format, const
 }
 
 void add_table_options(Options& options) {
-  add_out_option(options, "write the table here, and not to stdout");
+  add_out_option(options, "write the table here");
   options.add_choice("format", "FORMAT", "csv or json (default: json for a name that ends in .json)",
                      {"csv", "json"});
   options.add_choice(
@@ -122,30 +120,41 @@ TableOutput table_output(const Options& options, TableKind kind) {
   return {kind, as_json || (options.has("json") && !has_file), options.has("json") && has_file};
 }
 
-std::string write_table(const Merged& launches, const OutputFile& file, const TableOutput& output,
-                        bool is_whole) {
+WrittenTable write_table(const Merged& table, const OutputFile& file, const TableOutput& output,
+                         bool is_whole) {
   clear_progress();
-  if (launches.runs.empty()) {
-    tell_mismatches(launches);
-    return {};
-  }
+  if (table.runs.empty()) return {};
   const TableKind kind = output.kind;
-  const Merged summary = kind == TableKind::kernels ? summarise_kernels(launches) : Merged{};
-  const Merged& merged = kind == TableKind::kernels ? summary : launches;
-  std::string path = file.write(
-      [&](const ByteSink& sink) { (output.as_json ? write_json : write_csv)(merged, kind, sink); }, is_whole);
-  if (output.also_as_json_on_stdout) {
-    replace_file("-", [&](const ByteSink& sink) { write_json(merged, kind, sink); });
-  } else if (output.stdout_is_taken) {
-    tell(describe_table(merged, kind, path));
-  } else if (file.is_named()) {
-    write_stdout(describe_table(merged, kind, path) + "\n");
-  }
-  if (kind == TableKind::kernels && !time_column(launches.table))
+  WrittenTable written;
+  written.path = file.write(
+      [&](const ByteSink& sink) { (output.as_json ? write_json : write_csv)(table, kind, sink); }, is_whole);
+  if (output.also_as_json_on_stdout)
+    replace_file("-", [&](const ByteSink& sink) { write_json(table, kind, sink); });
+  if (kind == TableKind::kernels && !time_column(table.table))
     tell("No column gives the kernels' time, so those with the most launches come first.");
-  tell_flags(merged);
-  tell_mismatches(launches);
-  return path;
+
+  std::size_t rows = 0;
+  table.for_each_row([&](const Row& row, std::size_t /*occurrence*/, const Strings& /*missing_from*/) {
+    ++rows;
+    for (const auto& [flag, name] : kRowFlagNames) {
+      if (row.flags.has(flag)) ++written.rows_with[flag];
+    }
+  });
+  const std::size_t columns = output.as_json ? table.table.columns.size() : csv_header(table, kind).size();
+  written.description =
+      printable(fmt::format("{}: {} and {} from {}.", written.path, count_of(rows, "row"),
+                            count_of(columns, "column"), count_of(table.runs.size(), "run")));
+  return written;
+}
+
+void tell_of_table(const WrittenTable& table, const OutputFile& file, const TableOutput& output) {
+  if (table.path.empty()) return;
+  if (output.stdout_is_taken) {
+    tell(table.description);
+  } else if (file.is_named() && !output.also_as_json_on_stdout) {
+    write_stdout(table.description + "\n");
+  }
+  tell_flags(table);
 }
 
 }  // namespace metric_bisect

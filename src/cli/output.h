@@ -1,6 +1,7 @@
 // Where the commands' results go.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "cli/output_file.h"
@@ -25,8 +26,18 @@ struct TableOutput {
   bool stdout_is_taken = false;  // by a report, so that the line about the file goes to stderr
 };
 TableOutput table_output(const Options& options, TableKind kind);
-// With what did not match on stderr. Returns the path, or nothing if there is no run to write.
-std::string write_table(const Merged& launches, const OutputFile& file, const TableOutput& output,
-                        bool is_whole);
+struct WrittenTable {
+  std::string path;  // empty if there is no run to write
+  std::string description;
+  std::map<RowFlag, std::size_t> rows_with;
+};
+
+// The table is of the output's kind already.
+WrittenTable write_table(const Merged& table, const OutputFile& file, const TableOutput& output,
+                         bool is_whole);
+// Its size, and on stderr the rows that need care.
+void tell_of_table(const WrittenTable& table, const OutputFile& file, const TableOutput& output);
+// On stderr: what did not match, and what was missed.
+void tell_problems(const Merged& merged);
 
 }  // namespace metric_bisect

@@ -92,6 +92,10 @@ std::string OutputFile::objection() const {
 }
 
 std::string OutputFile::write(const Producer& produce, bool is_whole) const {
+  if (!fresh_name_.empty()) {
+    // With no folder to take it, the data is still not thrown away.
+    if (std::string saved = save_anywhere(fresh_name_, produce); !saved.empty()) return saved;
+  }
   std::filesystem::path beside = is_stream(path_) ? fmt::format("metric-bisect-{}.txt", kind_.name) : path_;
   const bool would_lose_a_whole = !is_stream(path_) && !is_whole && holds_a_whole_result(path_);
   // The program may have made the file since it was checked.

@@ -29,8 +29,10 @@ class OutputFile {
   // Refuses a place that cannot be written, or whose file must not be replaced. Make it before any work.
   OutputFile(const Options& options, const Arguments& arguments, FileKind kind, const char* option = "out");
 
-  // False if the option was not given, or names standard output.
-  bool is_named() const { return !is_standard_output(path_); }
+  // In place of standard output, it writes a new file with a name like this one.
+  void use_fresh_name(std::string name) { fresh_name_ = std::move(name); }
+  // False if it writes to standard output.
+  bool is_named() const { return !is_standard_output(path_) || !fresh_name_.empty(); }
 
   // Returns the path that it wrote, which is beside the named one where that must not be replaced after all.
   std::string write(const Producer& produce, bool is_whole = true) const;
@@ -41,6 +43,7 @@ class OutputFile {
   std::string objection() const;
 
   std::string path_;
+  std::string fresh_name_;
   FileKind kind_;
   bool may_overwrite_;
 };

@@ -114,7 +114,7 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
       failure = std::current_exception();
     }
   };
-  if (before_printing) try_to([&] { before_printing(diagnosis); });
+  if (before_printing) try_to([&] { before_printing(diagnosis, *probed.rules); });
   const std::optional<Report> public_report =
       options.has("redact") ? std::optional(redacted(diagnosis.report)) : std::nullopt;
   const Report& report = public_report ? *public_report : diagnosis.report;

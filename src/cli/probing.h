@@ -5,7 +5,7 @@
 
 namespace metric_bisect {
 
-using BeforePrinting = std::function<void(Diagnosis&)>;
+using BeforePrinting = std::function<void(Diagnosis&, const RuleBase&)>;
 
 struct Probed {
   Job job;

@@ -91,6 +91,16 @@ void show_collect_progress(const CollectStatus& status) {
   tell(line);
 }
 
+void show_program_output(int stream, std::string_view bytes) {
+  clear_progress();
+  // A reader that has gone is no reason to lose the table.
+  try {
+    write_all(stream, bytes, "the program's output");
+  } catch (const UserError&) {
+    return;
+  }
+}
+
 void clear_progress() {
   if (showing_progress.exchange(false)) std::fputs(kClearLine, stderr);
 }

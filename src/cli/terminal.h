@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "probing/job.h"
+#include "process/child.h"
 #include "report/screen.h"
 
 namespace metric_bisect {
@@ -17,5 +18,7 @@ void show_progress(const Progress& progress);
 void tell_of_probe(std::size_t id, Step step, const ProbeRecord& probe);
 void show_collect_progress(const CollectStatus& status);
 void clear_progress();
+// Passes on what the user's program has printed, as it is.
+void show_program_output(int stream, std::string_view bytes);
 
 }  // namespace metric_bisect

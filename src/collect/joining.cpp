@@ -61,6 +61,10 @@ class Joiner {
  private:
   // A run that failed still has the rows from before it did.
   void add_run(const std::string& name, TrialResult run) {
+    if (run.outcome.failed() && !collection_.failure.failed()) {
+      collection_.failure = run.outcome;
+      collection_.program_broke = !run.program_ended_well && !concerns_machine(run.outcome.category);
+    }
     // The launches that were left out say why.
     if (run.outcome.failed() && run.outcome.signature.rule != kLaunchesMissed)
       problems_.push_back(describe_failure(name + " failed", run.outcome, rules_));

@@ -13,6 +13,10 @@ struct Collection {
   Merged merged;  // its problems are the data that was missed
   Messages notes;
   std::vector<KeptFile> files;
+  Outcome failure;                     // of the first run with counters that failed
+  bool program_broke = false;          // in that run, and not only the profiler
+  std::shared_ptr<const Trace> trace;  // null unless it has rows
+  bool has_unasked_time = false;       // the time's column is there only for the summary
 
   bool is_complete() const { return merged.problems.empty() && merged.unmatched() == 0; }
 };

@@ -94,10 +94,31 @@ bool add_typed_metrics(Profiler& profiler, const Target& target, const std::opti
   if (command.without(program->grammar().measuring).options.size() == command.options.size()) return false;
   Strings known = report ? report->metrics : Strings{};
   for (const Strings& group : groups) append(known, group);
-  Strings names = resolve_spec(spec_of_names(profiler.metrics_of(command).names), profiler);
+  Strings names = resolve_names(profiler.metrics_of(command).names, profiler.catalog());
   std::erase_if(names, [&](const std::string& name) { return contains(known, name); });
   append(groups.front(), names);
   return !names.empty();
+}
+
+// Nothing unless CUPTI can configure them for the device, which takes it a few milliseconds to say.
+std::optional<int> passes_on_device(Strings metrics, const Target& device, Profiler& profiler) {
+  if (!profiler.abilities().configures || device.availability.empty() || !device.launcher.empty())
+    return std::nullopt;
+  std::sort(metrics.begin(), metrics.end());
+  const Outcome outcome =
+      profiler.run({{.items = metric_items(metrics)}, {.timeout = Tools::kQuerySeconds}}).outcome;
+  return outcome.succeeded() ? outcome.replay_passes : std::nullopt;
+}
+
+// The summary ranks kernels by their time, so that is collected wherever it costs no pass. Returns whether it
+// was added.
+bool add_time_if_free(int passes, const Target& device, Profiler& profiler, Strings& group) {
+  if (contains(group, kTimeMetric)) return false;
+  Strings more = group;
+  more.emplace_back(kTimeMetric);
+  if (passes_on_device(more, device, profiler) != passes) return false;
+  group = more;
+  return true;
 }
 
 // Returns whether it was added.
@@ -128,7 +149,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
     is_verified = planned.verified == Verified::collection;
     plan.partial_sections = partial_sections(*report, rules);
   } else {
-    plan.groups = {resolve_spec(job.metrics, profiler)};
+    plan.groups = {resolve_spec(job.metrics, profiler, rules)};
   }
   if (add_typed_metrics(profiler, device, report, plan.groups)) is_verified = false;
   if (options.needs_time && add_if_missing(kTimeMetric, profiler.catalog(), plan.groups)) is_verified = false;
@@ -136,6 +157,15 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
     is_verified = false;
   for (const Strings& group : plan.groups) profiler.check_list(group);
 
+  // Most lists work as they are, and then need no search.
+  constexpr std::size_t kLongestListToTry = 200;
+  if (!report && !job.max_passes && plan.groups[0].size() <= kLongestListToTry) {
+    const std::optional<int> passes = passes_on_device(plan.groups[0], device, profiler);
+    is_verified = passes.has_value();
+    // A journal knows a group by its metrics.
+    plan.has_unasked_time =
+        passes && job.journal.empty() && add_time_if_free(*passes, device, profiler, plan.groups[0]);
+  }
   const Abilities abilities = profiler.abilities();
   const bool can_be_checked = abilities.runs_builtin || !report;
   if (!is_verified && can_be_checked) {

@@ -10,6 +10,7 @@ struct CollectPlan {
   std::vector<Strings> groups;  // each sorted
   Strings partial_sections;     // the last group, if there are any: the device lacks some of their metrics
   Messages problems;
+  bool has_unasked_time = false;
 };
 
 // `device` is the job's target as the open profiler has completed it.

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/installation.h"
+#include "collect/last_remedy.h"
 #include "diagnose/check.h"
 #include "diagnose/findings.h"
 #include "diagnose/loop.h"
@@ -14,6 +15,7 @@
 #include "probing/identity.h"
 #include "probing/machine.h"
 #include "profilers/named_files.h"
+#include "profilers/tracer.h"
 
 namespace metric_bisect {
 namespace {
@@ -24,7 +26,23 @@ struct RequestedNames {
   bool typed_is_exact = false;
 };
 
-RequestedNames requested_names(const Job& job, Profiler& profiler) {
+// As measured on Hopper, with two launches of each kernel and shape.
+void warn_of_whole_search(const Job& job, std::size_t metrics) {
+  constexpr double kSecondsToConfigureAMetric = 0.015;
+  constexpr double kSecondsToCollectAMetric = 0.005;
+  const auto count = static_cast<double>(metrics);
+  job.notify(
+      say("No metrics were named, so all {} are searched. That takes about {}, and {} more for each kernel "
+          "and shape in your program. "
+          "For less, press Ctrl-C and run one of these:\n"
+          "  metric-bisect collect -- APP                      # kernel times, from one run\n"
+          "  metric-bisect collect --metrics overview -- APP   # with memory and compute use\n"
+          "  metric-bisect diagnose --metrics a,b,c -- APP     # only your own metrics",
+          with_commas(metrics), duration_of(count * kSecondsToConfigureAMetric),
+          duration_of(count * kSecondsToCollectAMetric)));
+}
+
+RequestedNames requested_names(const Job& job, Profiler& profiler, const RuleBase& rules) {
   RequestedNames requested;
   MetricSpec usual{{{MetricSpec::Kind::all}}};
   if (job.metrics.items.empty() && !job.target.typed_command.empty()) {
@@ -35,11 +53,11 @@ RequestedNames requested_names(const Job& job, Profiler& profiler) {
     usual = spec_of_names(typed.names);
     requested.typed_is_exact = typed.exact;
   }
-  requested.names = resolve_spec(job.metrics.items.empty() ? usual : job.metrics, profiler);
+  requested.names = resolve_spec(job.metrics.items.empty() ? usual : job.metrics, profiler, rules);
   if (requested.names.empty())
     throw UserError("the list of metrics is empty. Name at least one with --metrics.");
   for (const MetricSpec& spec : job.keep_together) {
-    for (const auto& name : requested.keep_together.emplace_back(resolve_spec(spec, profiler))) {
+    for (const auto& name : requested.keep_together.emplace_back(resolve_spec(spec, profiler, rules))) {
       if (!contains(requested.names, name))
         throw UserError(fmt::format("--keep-together names {}, which is not in --metrics. Add it there.",
                                     printable(name)));
@@ -74,6 +92,7 @@ class Diagnoser {
       answer.findings = {finding_for_block(blocked, tools_.rules)};
     }
     answer = with_other_versions(std::move(answer), job_, target_, executor_.metrics(), tools_, executor_);
+    if (job_.collects && !answer.stop) answer.stop = stop_of([&] { trace_if_needed(resolution); });
     const bool gpu_is_here = target_.needs_gpu && target_.launcher.empty();
     if (gpu_is_here && !answer.findings.empty() && !concerns_metrics(answer.findings[0].category))
       answer.findings[0].kernel_log = kernel_log.new_gpu_lines();
@@ -90,10 +109,41 @@ class Diagnoser {
   }
 
  private:
+  // The last remedy: where the counters gave nothing, or a kernel had to be left out, the table still gets
+  // its times.
+  void trace_if_needed(Resolution& resolution) {
+    const std::vector<Finding>& findings = resolution.answer.findings;
+    const bool has_nothing = !resolution.collection && !findings.empty() &&
+                             findings[0].category != Category::application &&
+                             trace_may_serve(outcome_of(findings[0]));
+    if (target_.program.empty() || (!has_nothing && resolution.losses.kernels.empty())) return;
+    try {
+      const auto tracer = open_tracer(target_, profiler_.get(), tools_);
+      TrialResult traced = executor_.control(*tracer, say("program traced, for its times"), trace_trial({}));
+      Strings metrics = executor_.metrics();
+      for (const MetricSpec::Item& item :
+           metrics.empty() ? job_.metrics.items : std::vector<MetricSpec::Item>{})
+        metrics.push_back(item.text);
+      if (has_nothing) {
+        resolution.collection = std::make_shared<Collection>();
+        resolution.collection->merged.problems = {
+            to_text(describe_failure("no metric was collected", outcome_of(findings[0]), tools_.rules))};
+      }
+      add_trace_in_place_of(metrics.empty() ? Strings{"any metric"} : metrics, std::move(traced),
+                            tools_.rules, *resolution.collection);
+    } catch (const Blocked&) {
+      // With no CUPTI of our own there is no trace, and the findings stand by themselves.
+      return;
+    }
+  }
+
   Resolution probe_target(const ProfilerOpener& open) {
     machine_ = describe_machine_for(target_, tools_);
-    const auto profiler = open(target_, tools_);
-    RequestedNames requested = requested_names(job_, *profiler);
+    const auto& profiler = profiler_ = open(target_, tools_);
+    RequestedNames requested = requested_names(job_, *profiler, tools_.rules);
+    if (job_.task == Task::diagnose && job_.metrics.items.empty() && target_.typed_command.empty() &&
+        !target_.program.empty())
+      warn_of_whole_search(job_, requested.names.size());
     if (backend_of(target_).is_library) set_aside_names_of_ncu(requested);
     const Request request = take_names(requested);
     journal_ = std::make_unique<Journal>(job_.journal, identity_of(target_), code_files_of(target_));
@@ -178,6 +228,7 @@ class Diagnoser {
   std::map<std::string, std::string> machine_ = describe_machine();
   Strings only_for_ncu_;
   std::vector<Strings> keep_together_;
+  std::unique_ptr<Profiler> profiler_;
   std::unique_ptr<Journal> journal_;
   Executor executor_;
 };
@@ -188,6 +239,8 @@ Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& 
   return Diagnoser(job, rules).run(open);
 }
 
-Strings names_asked_for(const Job& job, Profiler& profiler) { return requested_names(job, profiler).names; }
+Strings names_asked_for(const Job& job, Profiler& profiler, const RuleBase& rules) {
+  return requested_names(job, profiler, rules).names;
+}
 
 }  // namespace metric_bisect

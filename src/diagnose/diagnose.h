@@ -22,6 +22,6 @@ using ProfilerOpener = std::function<std::unique_ptr<Profiler>(Target&, const To
 Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open = open_profiler);
 
 // The job's metrics as the profiler names them.
-Strings names_asked_for(const Job& job, Profiler& profiler);
+Strings names_asked_for(const Job& job, Profiler& profiler, const RuleBase& rules);
 
 }  // namespace metric_bisect

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/saving.h"
 #include "collect/collector.h"
+#include "collect/last_remedy.h"
 #include "diagnose/collect_plan.h"
 #include "diagnose/diagnose.h"
 #include "diagnose/metrics/stages.h"
@@ -19,6 +20,7 @@
 #include "profilers/backend.h"
 #include "profilers/named_files.h"
 #include "profilers/ncu_reports.h"
+#include "profilers/tracer.h"
 #include "rules/advice.h"
 
 namespace metric_bisect {
@@ -85,13 +87,32 @@ std::optional<double> seconds_for_a_run(const Report& report, const Target& targ
   return std::nullopt;
 }
 
-PlannedCollection collect_groups(const Job& job, const std::optional<Report>& report,
-                                 const CollectOptions& options, const Tools& tools) {
-  Target target = job.target;
+// What the runs of one collection share.
+struct CollectRuns {
+  const Job& job;
+  Tools tools;
+  Target target;
+  std::unique_ptr<Profiler> profiler;
+  std::atomic<bool> has_shown_output{false};
+
+  double timeout() const { return job.timeout.value_or(kUsualTimeoutSeconds); }
+
+  TrialResult run(Profiler& with, Trial trial) {
+    const bool is_the_program = runs_the_program(trial.recipe.stage) && !target.program.empty();
+    if (is_the_program && !has_shown_output.exchange(true)) trial.settings.on_output = job.on_program_output;
+    return Executor(job, tools.runner).run(with, trial);
+  }
+};
+
+PlannedCollection collect_groups(CollectRuns& runs, const std::optional<Report>& report,
+                                 const CollectOptions& options) {
+  const Job& job = runs.job;
+  const Tools& tools = runs.tools;
+  Target& target = runs.target;
   if (const auto& program = backend_of(target).command_line; program && !program->has_table)
     throw UserError(
         fmt::format("{} gives no table of values. Use --profiler cupti or ncu.", backend_of(target).name));
-  const auto profiler = open_profiler(target, tools);
+  const auto& profiler = runs.profiler = open_profiler(target, tools);
   require_replay(options.replay, job, profiler->abilities());
   CollectPlan plan = plan_collection(job, target, report, options, *profiler, tools.rules);
   Messages notes = target.notes;
@@ -104,16 +125,17 @@ PlannedCollection collect_groups(const Job& job, const std::optional<Report>& re
   if (!job.journal.empty() || plan.groups.size() > 1)
     journal.emplace(job.journal.empty() ? folder.path("journal") : job.journal, identity_of(target),
                     code_files_of(target));
-  const Executor executor(job, tools.runner);
-  const RunTrial run = [&](const Trial& trial) { return executor.run(*profiler, trial); };
-  const Recipe recipe{
-      .stage = last_stage(target, *profiler), .groups = plan.groups, .replay = options.replay};
+  const RunTrial run = [&](const Trial& trial) { return runs.run(*profiler, trial); };
+  const Recipe recipe{.stage = last_stage(target, *profiler),
+                      .groups = plan.groups,
+                      .per_kernel = target.selection.per_kernel ? std::nullopt : options.sample,
+                      .replay = options.replay};
   const CollectorSetup setup{
       .run = run,
       .configure = run,
       .settings = {.keep_table = true,
                    .keep_files = profiler->writes_files(recipe),
-                   .timeout = job.timeout.value_or(kUsualTimeoutSeconds)},
+                   .timeout = runs.timeout()},
       .width = width_of(job, recipe.stage),
       .may_add_metrics = !report || !report->max_passes,
       .journal = journal ? &*journal : nullptr,
@@ -145,7 +167,43 @@ PlannedCollection collect_groups(const Job& job, const std::optional<Report>& re
   for (const auto& path : deliver(std::exchange(result.collection.files, {})))
     notes.push_back(say("The profiler wrote {}.", path));
   result.collection.notes.insert(result.collection.notes.begin(), notes.begin(), notes.end());
+  result.collection.has_unasked_time = plan.has_unasked_time;
   return result;
+}
+
+Strings asked_metrics(const Job& job, const std::optional<Report>& report) {
+  Strings names = report ? report->metrics : Strings{};
+  for (const MetricSpec::Item& item : job.metrics.items) names.push_back(item.text);
+  return names;
+}
+
+void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, const CollectOptions& options,
+                     PlannedCollection& result) {
+  Collection& collection = result.collection;
+  const bool stands_in = trace_may_serve(collection.failure) &&
+                         (collection.merged.table.rows.empty() || collection.program_broke);
+  if (runs.target.program.empty() || result.interrupted ||
+      (!stands_in && (!options.traces || collection.failure.failed())))
+    return;
+  if (stands_in)
+    runs.job.notify(say("The counters failed, so the program is traced for its kernels' times."));
+  try {
+    TrialResult traced = runs.run(*open_tracer(runs.target, runs.profiler.get(), runs.tools),
+                                  trace_trial({.timeout = runs.timeout()}));
+    result.interrupted = traced.outcome.status == Status::cannot_tell;
+    if (stands_in)
+      return add_trace_in_place_of(asked_metrics(runs.job, report), std::move(traced), runs.tools.rules,
+                                   collection);
+    add_trace(std::move(traced), runs.tools.rules, collection);
+  } catch (const Blocked& blocked) {
+    if (!stands_in)
+      collection.merged.problems.push_back(
+          to_text(describe_failure("nothing was traced", blocked.outcome, runs.tools.rules)));
+  } catch (const Interrupted&) {
+    result.interrupted = true;
+  } catch (const LauncherFailed& error) {
+    collection.merged.problems.emplace_back(error.what());
+  }
 }
 
 }  // namespace
@@ -153,14 +211,17 @@ PlannedCollection collect_groups(const Job& job, const std::optional<Report>& re
 PlannedCollection collect(const Job& job, const std::optional<Report>& report, const CollectOptions& options,
                           const RuleBase& rules) {
   Runner runner(job.target.launcher, runs_elsewhere(job.target));
+  CollectRuns runs{job, tools_for(job, rules, runner), job.target};
+  PlannedCollection result;
   try {
-    return collect_groups(job, report, options, tools_for(job, rules, runner));
+    if (options.uses_counters) result = collect_groups(runs, report, options);
   } catch (const Blocked& blocked) {
-    PlannedCollection nothing;
-    nothing.collection.merged.problems = {
-        to_text(describe_failure("nothing was collected", blocked.outcome, rules))};
-    return nothing;
+    result.collection.failure = blocked.outcome;
+    result.collection.merged.problems = {
+        to_text(describe_failure("no metric was collected", blocked.outcome, rules))};
   }
+  trace_if_needed(runs, report, options, result);
+  return result;
 }
 
 }  // namespace metric_bisect

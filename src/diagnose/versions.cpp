@@ -12,11 +12,12 @@ struct Question {
   std::vector<VersionTrial>* answers;
 };
 
-Trial trial_for(Profiler& profiler, const Job& job, const Target& target, Strings metrics) {
+Trial trial_for(Profiler& profiler, const Job& job, const Target& target, const RuleBase& rules,
+                Strings metrics) {
   // The first version could not even list its metrics.
   if (metrics.empty())
     metrics = job.metrics.items.empty() ? profiler.catalog().unrelated_names(1)
-                                        : resolve_spec(job.metrics, profiler);
+                                        : resolve_spec(job.metrics, profiler, rules);
   std::sort(metrics.begin(), metrics.end());
   return {{.stage = last_stage(target, profiler),
            .items = items_for(target, metrics),
@@ -33,7 +34,8 @@ void ask_version(const std::string& path, const std::vector<Question>& questions
     const auto profiler = open_profiler(target, tools);
     for (; question != questions.end(); ++question) {
       const Outcome outcome =
-          executor.probe_version(*profiler, trial_for(*profiler, job, target, question->metrics)).outcome;
+          executor.probe_version(*profiler, trial_for(*profiler, job, target, tools.rules, question->metrics))
+              .outcome;
       question->answers->push_back({target.profiler_path, target.profiler_version, outcome});
     }
   } catch (const Blocked& blocked) {

@@ -18,12 +18,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Selection, profile_from_start, nvtx_include, 
                                    launch_skip, per_kernel, launch_count, kill)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSource, file, range)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchSpan, first, last)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, chip, image_path, sampling, selection, replay,
-                                   pass, counters_folder, group_sizes, read_singly, keeps_branches_whole,
-                                   sample_cycles, counter_files, sources)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, image_device, makes_choices, chip, image_path,
+                                   sampling, selection, replay, pass, counters_folder, group_sizes,
+                                   read_singly, keeps_branches_whole, sample_cycles, counter_files, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CatalogEntry, base, kind, device_level)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, chip, capability, refusal)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, calls, seconds, grids)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedWork, kind, name, device, peak_bandwidth, shape, registers,
+                                   shared_memory, occupancy, occupancy_limiter)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedScope, nvtx_range, is_wanted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
                                    registers, shared_memory, flags, launches, range, values)
@@ -34,8 +36,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path
                                    driver_cuda_version, passes, names, catalog, suffixes, devices, image,
                                    units, descriptions, launches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, job_size, cuptis, unmatched, passes, units,
-                                   entering, entering_kernel, settled, launches, counter_file, kernels,
-                                   census, awaits_kill)
+                                   entering, entering_kernel, settled, launches, counter_file, works, scopes,
+                                   launches_made, launches_traced, dropped_records, census, awaits_kill)
 
 namespace {
 

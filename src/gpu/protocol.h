@@ -11,6 +11,7 @@
 #include "model/catalog.h"
 #include "model/launches.h"
 #include "model/selection.h"
+#include "model/traced_work.h"
 
 namespace metric_bisect {
 
@@ -45,10 +46,11 @@ struct LaunchSpan {
 
 enum class Operation {
   list_chips,
+  describe_libraries,
   list_metrics,
   list_suffixed_metrics,
   survey_devices,
-  read_availability,
+
   check_image,
   configure,
   collect,
@@ -69,6 +71,7 @@ struct WorkerRequest {
   std::string image_path;
   bool sampling = false;
   std::vector<std::string> metrics;
+  std::optional<int> image_device;  // a survey also reads this device's availability image
 
   // For the injected library.
   Selection selection;
@@ -79,6 +82,8 @@ struct WorkerRequest {
   std::vector<LaunchSpan> read_singly;   // each of these launches is a batch by itself
   bool keeps_branches_whole = false;     // a graph with branches is not run by node
   std::uint64_t sample_cycles = 0;
+  bool makes_choices =
+      true;  // a trace needs none unless the launches are to be counted, or ended, as they are made
 
   // For `combine`.
   std::vector<std::string> counter_files;
@@ -146,7 +151,13 @@ struct ProcessReply {
   std::vector<LaunchRecord> launches;
   std::string counter_file;
 
-  std::vector<KernelSummary> kernels;
+  // Of a trace, whose records are in a file beside this one. These lists go on from the last reply's.
+  std::vector<TracedWork> works;
+  std::vector<TracedScope> scopes;
+  std::uint64_t launches_made = 0;    // so far, outside graphs
+  std::uint64_t launches_traced = 0;  // of those, since the last reply
+  std::uint64_t dropped_records = 0;
+
   std::optional<Census> census;  // replaces the one before
   bool awaits_kill = false;      // it has profiled its last launch
 };

@@ -71,7 +71,7 @@ std::vector<MetricDetails> list_metrics(const Job& job, const RuleBase& rules, b
   return list_or_refuse(job, rules, [&](const Tools& tools) {
     Target target = job.target;
     const auto profiler = open_profiler(target, tools);
-    const Strings names = names_asked_for(job, *profiler);
+    const Strings names = names_asked_for(job, *profiler, rules);
     refuse_unknown_names(job, target, profiler->catalog(), rules);
     std::vector<MetricDetails> metrics =
         with_details ? profiler->describe(names) : std::vector<MetricDetails>{};
@@ -99,7 +99,7 @@ PortedList port_metrics(const Job& job, const std::string& old_chip, const RuleB
     const Catalog& catalog = now->catalog();
 
     PortedList list{old_target.chip, target.chip};
-    for (const auto& typed : resolve_spec(job.metrics, before ? *before : *now)) {
+    for (const auto& typed : resolve_spec(job.metrics, before ? *before : *now, rules)) {
       const std::string name = catalog.resolve(typed);
       const std::string alike =
           before && !catalog.knows(name) ? described_alike(name, *before, newcomers) : "";

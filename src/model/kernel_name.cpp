@@ -6,6 +6,52 @@
 
 namespace metric_bisect {
 
+namespace {
+
+// Those of the function or class that the name stands for, and not those of its return type or its
+// namespaces.
+Strings template_arguments(const std::string& name) {
+  Strings arguments;
+  int depth = 0;
+  for (const char character : name) {
+    if (character == '(' && depth == 0) break;
+    if (contains(">)}", std::string(1, character)) && depth > 0) {
+      if (--depth == 0) continue;
+    }
+    if (depth == 0 && character != ' ') arguments.clear();
+    if ((depth == 0 && character == '<') || (depth == 1 && character == ',')) {
+      arguments.emplace_back();
+    } else if (depth > 0) {
+      arguments.back() += character;
+    }
+    if (character == '<' || (depth > 0 && (character == '(' || character == '{'))) ++depth;
+  }
+  return arguments;
+}
+
+std::string shortened(const std::string& name, int levels) {
+  static const RE2 constant(R"(-?\d+\w*|true|false|\(.*\)-?\d+)");
+  Strings arguments = levels == 0 ? Strings{} : template_arguments(name);
+  for (auto& argument : arguments) argument = trim(argument);
+  if (arguments.empty()) return function_name(name);
+  const auto type = std::find_if(arguments.begin(), arguments.end(), [](const std::string& argument) {
+    return !RE2::FullMatch(argument, constant);
+  });
+  const std::string& first = type == arguments.end() ? arguments.front() : *type;
+  const bool is_plain = type == arguments.end() || first.find_first_of(":<") == std::string::npos;
+  return function_name(name) + '<' + (is_plain ? first : shortened(first, levels - 1)) + '>';
+}
+
+}  // namespace
+
+std::string short_name(std::string_view kernel) {
+  // PyTorch names the operation in the template argument of a template argument.
+  constexpr int kLevels = 2;
+  // These are not the names of functions, as in "[graph] first".
+  if (kernel.starts_with('[')) return std::string(kernel);
+  return shortened(replace_all(std::string(kernel), "(anonymous namespace)", ""), kLevels);
+}
+
 std::string function_name(std::string_view kernel) {
   // Template arguments may hold anything, and may stand in the return type and the namespaces too.
   std::string outside;

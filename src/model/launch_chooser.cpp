@@ -10,8 +10,9 @@ constexpr std::size_t kMostRangeNames = 200;
 
 }  // namespace
 
-LaunchChooser::LaunchChooser(Selection selection)
+LaunchChooser::LaunchChooser(Selection selection, Overlap overlap)
     : selection_(std::move(selection)),
+      overlap_(overlap),
       wanted_(selection_.kernel),
       unwanted_(selection_.skip_kernel),
       nvtx_filters_(selection_.nvtx_include.begin(), selection_.nvtx_include.end()),
@@ -25,7 +26,8 @@ LaunchChooser::Kernel& LaunchChooser::kernel_named(const std::string& name) {
     kernel.name.wanted = wanted_.is_found_in(name) && !kernel.name.skipped;
     // A user who names such a kernel in --kernel wants it all the same.
     const bool asked_for = kernel.name.wanted && NamePattern("nccl|nvshmem").is_found_in(selection_.kernel);
-    kernel.name.must_overlap = overlapping_.is_found_in(name) && !asked_for;
+    kernel.name.must_overlap =
+        overlap_ == Overlap::must_be_kept && overlapping_.is_found_in(name) && !asked_for;
   }
   return kernel;
 }
@@ -72,13 +74,15 @@ void LaunchChooser::note_ranges(const OpenRanges& ranges) {
 
 LaunchChooser::Decision LaunchChooser::choose(const LaunchFacts& launch) {
   ++census_.launches;
-  return {judge(launch), census_.launches};
+  const std::uint64_t before = beyond_samples_;
+  const Choice choice = judge(launch);
+  return {choice, census_.launches, beyond_samples_ > before};
 }
 
 Choice LaunchChooser::judge(const LaunchFacts& launch) {
   note_ranges(launch.ranges);
   const NameVerdict name = judge_names(launch);
-  const bool passes_filters = !is_finished() && started_ && name.wanted && in_wanted_range(launch.ranges);
+  const bool passes_filters = !is_finished() && name.wanted && is_in_scope(launch.ranges);
   if (name.must_overlap) {
     if (passes_filters)
       leave_out(name.hides_wanted_kernels ? LeftOut::graph_must_overlap : LeftOut::must_overlap);
@@ -96,6 +100,7 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
   Sample& sample = kernel.chosen[{launch.device, launch.shape}];
   if (selection_.per_kernel && sample.launches >= *selection_.per_kernel) {
     ++census_.unsampled[sample.first];
+    ++beyond_samples_;
     return unwanted;
   }
   if (sample.launches++ == 0) {

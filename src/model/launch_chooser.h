@@ -1,7 +1,6 @@
 // Applies a Selection to one process's launches, in the order that they are made.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -16,8 +15,8 @@
 
 namespace metric_bisect {
 
-// The grid's three sizes, and then the block's.
-using Shape = std::array<unsigned, 6>;
+// Whether NCCL's kernels and their like have to be left out. A trace does not hold them up.
+enum class Overlap { must_be_kept, is_harmless };
 
 // The later a value stands, the more likely it is that the kernel waits for something.
 enum class Choice {
@@ -43,16 +42,21 @@ class LaunchChooser {
  public:
   struct Decision {
     Choice choice;
-    std::uint64_t number;  // among all of the process's launches, from 1
+    std::uint64_t number;           // among all of the process's launches, from 1
+    bool is_beyond_sample = false;  // only --per-kernel has passed it over
   };
 
-  explicit LaunchChooser(Selection selection);
+  explicit LaunchChooser(Selection selection, Overlap overlap = Overlap::must_be_kept);
 
   Decision choose(const LaunchFacts& launch);
   // Whether the kernel is known, or said by --skip-kernel, to be one that may wait for another.
   bool may_wait(const std::string& kernel);
   // For cudaProfilerStart and cudaProfilerStop.
   void set_started(bool started);
+  // Whether those calls and --nvtx-include let a launch in these ranges through.
+  bool is_in_scope(const OpenRanges& ranges) const { return started_ && in_wanted_range(ranges); }
+  // Whether --launch-skip has been passed, and --launch-count not yet reached.
+  bool is_within_counts() const { return skipped_ == selection_.launch_skip && !is_finished(); }
   // True once no later launch can be chosen.
   bool is_finished() const;
 
@@ -83,6 +87,7 @@ class LaunchChooser {
   void note_ranges(const OpenRanges& ranges);
 
   Selection selection_;
+  Overlap overlap_;
   NamePattern wanted_;
   NamePattern unwanted_;
   NamePattern overlapping_{kOverlappingKernels};
@@ -90,6 +95,7 @@ class LaunchChooser {
   std::unordered_map<std::string, Kernel> kernels_;
   bool started_;
   std::int64_t skipped_ = 0;
+  std::uint64_t beyond_samples_ = 0;
   Census census_;
 };
 

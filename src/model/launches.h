@@ -1,6 +1,7 @@
 // What is known about a program's launches, besides the values of metrics.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <set>
@@ -9,6 +10,18 @@
 #include "base/enum_names.h"
 
 namespace metric_bisect {
+
+// The grid's three sizes, and then the block's.
+using Shape = std::array<unsigned, 6>;
+
+// "(4096, 1, 1)", or empty where the sizes are not known.
+inline std::string sizes_from(const Shape& shape, std::size_t first) {
+  if (shape.at(first) == 0) return {};
+  return '(' + std::to_string(shape.at(first)) + ", " + std::to_string(shape.at(first + 1)) + ", " +
+         std::to_string(shape.at(first + 2)) + ')';
+}
+inline std::string grid_of(const Shape& shape) { return sizes_from(shape, 0); }
+inline std::string block_of(const Shape& shape) { return sizes_from(shape, 3); }
 
 // What a reader must know before trusting a row. docs/collecting.md explains each.
 enum class RowFlag {

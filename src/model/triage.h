@@ -19,6 +19,9 @@ struct LogExplanation {
 // How many logs have each verdict, the most common first.
 std::vector<std::pair<Verdict, std::size_t>> count_verdicts(const std::vector<LogExplanation>& logs);
 
+// How the name of a device's check of the activity trace ends.
+constexpr const char* kKernelTimesCheck = "kernel times";
+
 struct MachineCheck {
   enum class Level { ok, note, warning, blocker };
 

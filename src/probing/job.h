@@ -51,6 +51,7 @@ struct Job {
   std::function<void(const Progress&)> on_progress;
   std::function<void(std::size_t id, Step, const ProbeRecord&)> on_probe;
   std::function<void(const CollectStatus&)> on_collect_progress;
+  StreamSink on_program_output;  // of the first run of a collection
   // For what the user should hear before the job ends.
   std::function<void(const Message&)> on_notice;
 

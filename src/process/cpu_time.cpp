@@ -30,6 +30,9 @@ double cpu_seconds_under(pid_t root) {
       ticks[*process] += parse_integer(fields[field]).value_or(0);
   }
 
+  // The guard's two processes are ours, and looking for workers keeps them busy.
+  ticks[root] = 0;
+  for (auto [inner, end] = children.equal_range(root); inner != end; ++inner) ticks[inner->second] = 0;
   std::int64_t total = 0;
   for (std::vector<std::int64_t> open{root}; !open.empty();) {
     const std::int64_t process = open.back();

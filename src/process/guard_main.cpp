@@ -79,7 +79,7 @@ void kill_children(int signal = SIGKILL) {
 
 // A process in a session of its own is a daemon, and is not waited for.
 void wait_for_workers(int lifeline) {
-  constexpr int kMillisecondsBetweenLooks = 20;
+  constexpr int kMillisecondsBetweenLooks = 100;
   const auto has_workers = [] {
     const std::vector<OwnChild> children = own_children();
     return std::any_of(children.begin(), children.end(),

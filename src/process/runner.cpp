@@ -189,7 +189,7 @@ void retry_launch(const std::function<void()>& attempt) {
 
 Scratch& Runner::scratch() {
   const std::scoped_lock lock(making_scratch_);
-  if (!scratch_) scratch_ = std::make_unique<Scratch>(scratch_parent(runs_elsewhere_));
+  if (!scratch_) scratch_ = std::make_shared<Scratch>(scratch_parent(runs_elsewhere_));
   return *scratch_;
 }
 
@@ -214,7 +214,7 @@ Finished Runner::launch(const Command& command, double timeout_seconds, const Wa
   std::string output_tail;
   std::string errors_tail;
   const auto take = [&](Stream stream, std::string_view bytes) {
-    if (follower) follower->take(stream, bytes);
+    if (follower) follower->take(stream, bytes.substr(0, bytes.find(kEndMark)));
     if (stream == Stream::errors) return keep_tail(errors_tail, bytes);
     const std::string recent = output_tail + std::string(bytes);
     keep_tail(output_tail, bytes);
@@ -222,7 +222,9 @@ Finished Runner::launch(const Command& command, double timeout_seconds, const Wa
     if (mark == std::string::npos) return;
     follower.emplace(watch, timeout_seconds, nullptr);
     follower->take(Stream::errors, errors_tail);
-    follower->take(Stream::output, std::string_view(recent).substr(mark + kStartMark.size()));
+    follower->take(
+        Stream::output,
+        std::string_view(recent).substr(0, recent.find(kEndMark, mark)).substr(mark + kStartMark.size()));
   };
 
   std::optional<Ending> ending;

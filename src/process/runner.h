@@ -66,7 +66,7 @@ class Runner {
   std::string launcher_;
   bool runs_elsewhere_;
   std::mutex making_scratch_;
-  std::unique_ptr<Scratch> scratch_;
+  std::shared_ptr<Scratch> scratch_;
 };
 
 // A shell reports a child's death by signal as an exit status above 128.

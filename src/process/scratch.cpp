@@ -55,7 +55,10 @@ void Scratch::require_usable() const {
 
 std::string Scratch::new_path() { return fmt::format("{}/{}", path_, used_++); }
 
-ScratchFolder::ScratchFolder(Scratch& scratch) : path_(scratch.new_path()) { make_folder(path_); }
+ScratchFolder::ScratchFolder(Scratch& scratch)
+    : parent_(scratch.weak_from_this().lock()), path_(scratch.new_path()) {
+  make_folder(path_);
+}
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;

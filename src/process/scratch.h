@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,7 +11,7 @@
 namespace metric_bisect {
 
 // A private folder that goes when this object goes, or when the process dies in any way.
-class Scratch {
+class Scratch : public std::enable_shared_from_this<Scratch> {
  public:
   explicit Scratch(const std::string& parent);
 
@@ -41,6 +42,7 @@ class ScratchFolder {
   std::string write(std::string_view name, std::string_view bytes) const;
 
  private:
+  std::shared_ptr<Scratch> parent_;  // so that a folder may outlive the runner
   std::string path_;
 };
 

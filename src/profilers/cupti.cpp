@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -28,13 +29,18 @@ class Cupti : public Profiler {
         tools_(tools),
         chosen_library_(target.profiler_path),
         workers_(tools, target.profiler_path) {
+    if (target_.needs_gpu) choose_cupti_for_driver(target_, workers_);
     target_.profiler_path = workers_.library();
+    // This worker loads its libraries while the other waits for the driver. A launcher's jobs go one at a
+    // time.
+    auto loading = std::async(tools.runner.uses_launcher() ? std::launch::deferred : std::launch::async,
+                              [this] { return workers_.require({.operation = Operation::list_chips}); });
     const std::string refusal = target_.needs_gpu ? find_device() : "";
-    const WorkerReply library = workers_.require({.operation = Operation::list_chips});
+    const WorkerReply library = loading.get();
     target_.profiler_version = library.cupti_version;
     target_.nvperf_path = library.nvperf_path;
     if (!refusal.empty()) explain_refusal(refusal);
-    if (target_.needs_gpu) read_availability();
+
     if (!target_.needs_gpu) choose_chip(library.names);
     if (!target_.availability.empty())
       image_path_ = image_folder_.emplace(tools.runner.scratch()).write("image", target_.availability);
@@ -141,7 +147,7 @@ class Cupti : public Profiler {
   // Returns why CUPTI refuses it, if it does.
   std::string find_device() {
     try {
-      return identify_devices(target_, workers_);
+      return identify_devices(target_, workers_, true);
     } catch (Blocked& blocked) {
       blocked.fixes.push_back(
           say("With no GPU, check a chip's configuration stage: metric-bisect diagnose --chip GH100"));
@@ -155,12 +161,6 @@ class Cupti : public Profiler {
       throw Blocked(failure_of_text(tools_.rules, refusal));
     throw Blocked(failure(Category::unsupported_gpu, {"cupti-device-refused"}, refusal),
                   {who_supports(target_.capability)});
-  }
-
-  // Where the counters are closed or busy this fails, and the controls then say why.
-  void read_availability() {
-    target_.availability =
-        from_hex(ask_alone(request_for(Operation::read_availability)).reply.image).value_or("");
   }
 
   void choose_chip(const Strings& listed) {

@@ -33,9 +33,14 @@ bool fits_driver(const WorkerReply& survey) {
   return parse_version(survey.cupti_version).first <= survey.driver_cuda_version / 1000;
 }
 
-std::vector<DeviceFacts> survey_with_fitting_cupti(Target& target, Workers& workers) {
-  const WorkerRequest request{.operation = Operation::survey_devices, .sampling = target.samples()};
-  const WorkerReply first = workers.require(request);
+}  // namespace
+
+void choose_cupti_for_driver(Target& target, Workers& workers) {
+  if (!workers.has_other_libraries()) return;
+  const WorkerRequest request{.operation = Operation::describe_libraries};
+  const WorkerAnswer answer = workers.ask_once(request, Tools::kQuerySeconds);
+  if (!answer.result.outcome.succeeded()) return;
+  const WorkerReply& first = answer.reply;
   const std::string first_library = workers.library();
   while (!fits_driver(first) && workers.try_next_library()) {
     const WorkerAnswer other = workers.ask_once(request, Tools::kQuerySeconds);
@@ -46,16 +51,17 @@ std::vector<DeviceFacts> survey_with_fitting_cupti(Target& target, Workers& work
             fmt::format("{}.{}", first.driver_cuda_version / 1000, first.driver_cuda_version / 10 % 100),
             private_text(workers.library())));
     target.helper_cupti = workers.library();
-    return other.reply.devices;
+    return;
   }
   workers.use_library(first_library);
-  return first.devices;
 }
 
-}  // namespace
-
-std::string identify_devices(Target& target, Workers& workers) {
-  const auto devices = survey_with_fitting_cupti(target, workers);
+std::string identify_devices(Target& target, Workers& workers, bool reads_image) {
+  WorkerRequest request{.operation = Operation::survey_devices, .sampling = target.samples()};
+  if (reads_image) request.image_device = target.devices.empty() ? 0 : target.devices.front();
+  const WorkerReply survey = workers.require(request);
+  const std::vector<DeviceFacts>& devices = survey.devices;
+  if (reads_image) target.availability = from_hex(survey.image).value_or("");
   std::string refusal;
   const DeviceFacts* first = nullptr;
   for (const int number : target.devices.empty() ? std::vector{0} : target.devices) {
@@ -78,7 +84,8 @@ std::string identify_devices(Target& target, Workers& workers) {
 void identify_devices_if_possible(Target& target, const Tools& tools) {
   try {
     Workers workers(tools, target.helper_cupti);
-    identify_devices(target, workers);
+    choose_cupti_for_driver(target, workers);
+    identify_devices(target, workers, false);
   } catch (const Blocked&) {
     target.gpu.clear();
   }

@@ -10,9 +10,13 @@ Environment pin_device(const Target& target, std::size_t slot);
 // Throws a UserError if there is no device of that number.
 void require_device(int number, const std::vector<DeviceFacts>& devices);
 
+// Where the workers' CUPTI is too new for the driver, changes to an installed one that fits, with a note.
+void choose_cupti_for_driver(Target& target, Workers& workers);
+
 // Fills in the chip of the target's devices, and returns why CUPTI will not profile them, if it will not.
 // Throws Blocked where there is no driver, and a UserError for a device that is not there or a mix of chips.
-std::string identify_devices(Target& target, Workers& workers);
+// With `reads_image`, it also fills in the availability image, where the counters are open and free.
+std::string identify_devices(Target& target, Workers& workers, bool reads_image);
 // The same for a profiler that needs no CUPTI of ours, and whose own messages say what blocks it.
 void identify_devices_if_possible(Target& target, const Tools& tools);
 

@@ -50,7 +50,8 @@ void note_cuptis(const Strings& loaded, const std::string& ours, Messages& notes
 
 InjectedRun run_once(const Target& target, const Tools& tools, const Trial& trial, const std::string& cupti,
                      const WorkerRequest& request) {
-  const ScratchFolder folder(tools.runner.scratch());
+  const auto shared_folder = std::make_shared<ScratchFolder>(tools.runner.scratch());
+  const ScratchFolder& folder = *shared_folder;
   const std::string library = helper_path("libmetric-bisect-inject.so");
   Command command = program_command(target, trial);
   Strings variables;
@@ -97,6 +98,8 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
         count_of(ranks.size(), "rank"), abbreviate(ranks, 8), folder.path()));
   }
   replies.finish(result);
+  if (request.operation == Operation::trace)
+    replies.finish_trace(selection_for(target, trial.recipe), shared_folder, result);
   const std::string error = replies.error().empty() ? unsent_error : replies.error();
   if (!error.empty()) result.outcome = failure_of_text(tools.rules, error);
   if (result.outcome.succeeded()) result.outcome.replay_passes = replies.passes();
@@ -180,9 +183,18 @@ TrialResult run_alone(const Target& target, const Tools& tools, const Trial& tri
 
 TrialResult run_traced(const Target& target, const Tools& tools, const Trial& trial,
                        const std::string& cupti) {
-  const WorkerRequest request{.operation = Operation::trace,
-                              .selection = selection_for(target, trial.recipe)};
-  return run_once(target, tools, trial, cupti, request).result;
+  WorkerRequest request{.operation = Operation::trace, .selection = selection_for(target, trial.recipe)};
+  if (!trial.settings.keep_table) return run_once(target, tools, trial, cupti, request).result;
+
+  // The rows are chosen afterwards. A choice at each launch would double what the trace costs.
+  Selection& selection = request.selection;
+  request.makes_choices = selection.kill || !selection.nvtx_include.empty();
+  if (!selection.kill) selection.launch_count.reset();
+  InjectedRun run = run_once(target, tools, trial, cupti, request);
+  if (run.result.outcome.succeeded() && run.result.trace->totals().rows == 0 && run.result.problems.empty())
+    run.result.outcome = run.was_loaded ? check_values({}, {})
+                                        : failure_of_text(tools.rules, "the collector was never loaded");
+  return std::move(run.result);
 }
 
 TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial,
@@ -195,7 +207,9 @@ TrialResult run_injected(const Target& target, const Tools& tools, const Trial& 
   InjectedRun run = run_once(target, tools, trial, cupti, request);
 
   if (const std::optional<Message> why = prepare_second_run(run, trial, request)) {
-    InjectedRun second = run_once(target, tools, trial, cupti, request);
+    Trial quiet = trial;
+    quiet.settings.on_output = nullptr;
+    InjectedRun second = run_once(target, tools, quiet, cupti, request);
     const double seconds = run.result.seconds + second.result.seconds;
     if (is_better(second, run)) run = std::move(second);
     run.result.seconds = seconds;

@@ -36,12 +36,26 @@ Strings split_items(const std::string& argument) {
   return items;
 }
 
+Strings overview_of(const Catalog& catalog, const RuleBase& rules) {
+  Strings names;
+  for (const auto& [role, candidates] : rules.overview()) {
+    const auto known = std::find_if(candidates.begin(), candidates.end(),
+                                    [&](const auto& name) { return catalog.knows(name); });
+    if (known != candidates.end()) names.push_back(*known);
+  }
+  if (names.empty())
+    throw UserError("this profiler lists none of the metrics of `overview`. Use --profiler cupti or ncu.");
+  return names;
+}
+
 void add_word(const std::string& word, MetricSpec& spec) {
   if (word.starts_with(kPatternPrefix)) {
     spec.items.push_back({Kind::pattern, word.substr(kPatternPrefix.size())});
     check_pattern(spec.items.back().text, "--metrics");
   } else if (lower(word) == "all" || lower(word) == "all-suffixes") {
-    spec.items.push_back({lower(word) == "all" ? Kind::all : Kind::all_suffixed});
+    spec.items.push_back({lower(word) == "all" ? Kind::all : Kind::all_suffixed, word});
+  } else if (lower(word) == "overview") {
+    spec.items.push_back({Kind::overview, word});
   } else {
     spec.items.push_back({Kind::name, word});
   }
@@ -97,11 +111,22 @@ MetricSpec spec_of_names(const Strings& names) {
   return spec;
 }
 
-Strings resolve_spec(const MetricSpec& spec, Profiler& profiler) {
+Strings resolve_names(const Strings& names, const Catalog& catalog) {
+  Strings resolved;
+  for (const auto& name : names) {
+    if (std::string whole = catalog.resolve(name); !contains(resolved, whole))
+      resolved.push_back(std::move(whole));
+  }
+  return resolved;
+}
+
+Strings resolve_spec(const MetricSpec& spec, Profiler& profiler, const RuleBase& rules) {
   Strings names;
   for (const auto& item : spec.items) {
     if (item.kind == Kind::name) {
       names.push_back(profiler.catalog().resolve(item.text));
+    } else if (item.kind == Kind::overview) {
+      append(names, overview_of(profiler.catalog(), rules));
     } else if (item.kind != Kind::pattern) {
       append(names, profiler.all_names(item.kind == Kind::all_suffixed));
     } else {

@@ -1,4 +1,4 @@
-// SPEC: `all`, names, `regex:...` and `@file`, in any mix.
+// SPEC: `all`, `overview`, names, `regex:...` and `@file`, in any mix.
 #pragma once
 
 #include <string>
@@ -9,20 +9,26 @@ namespace metric_bisect {
 
 // Files are read once, before any profiler starts, so that bad input is refused first.
 struct MetricSpec {
-  enum class Kind { name, all, all_suffixed, pattern };
+  enum class Kind { name, all, all_suffixed, overview, pattern };
   struct Item {
     Kind kind = Kind::name;
     std::string text;
   };
   std::vector<Item> items;
   Strings ignored;  // the syntax that stood round the names
+
+  bool has_overview() const {
+    return std::any_of(items.begin(), items.end(),
+                       [](const Item& item) { return item.kind == Kind::overview; });
+  }
 };
 
 // Opaque names may be any text, so none of them is taken for syntax.
 MetricSpec parse_spec(const Strings& arguments, bool names_are_opaque);
 MetricSpec spec_of_names(const Strings& names);
 // The names with their suffixes, in the order given, each once.
-Strings resolve_spec(const MetricSpec& spec, Profiler& profiler);
+Strings resolve_spec(const MetricSpec& spec, Profiler& profiler, const RuleBase& rules);
+Strings resolve_names(const Strings& names, const Catalog& catalog);
 
 // Throws a UserError if the pattern is not valid.
 void check_pattern(const std::string& pattern, std::string_view option);

@@ -29,6 +29,12 @@ Observation observe(const Tools& tools, const Command& command, const Trial& tri
     classifier.feed(lines);
     if (also) also(lines);
   };
+  if (trial.settings.on_output) {
+    watch.on_stream = [&, also = std::move(watch.on_stream)](Stream stream, std::string_view bytes) {
+      trial.settings.on_output(stream, bytes);
+      if (also) also(stream, bytes);
+    };
+  }
   if (!watch.should_stop && trial.settings.on_launches) {
     watch.should_stop = [&] {
       trial.settings.on_launches(0);

@@ -1,5 +1,6 @@
 #include "profilers/process_replies.h"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -104,13 +105,11 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
   if (!reply.counter_file.empty()) counter_files_.push_back(reply.counter_file);
   for (const LaunchRecord& launch : reply.launches) take_launch(launch, process);
 
-  for (const KernelSummary& kernel : reply.kernels) {
-    KernelSummary& known = kernels_[kernel.name];
-    known.name = kernel.name;
-    known.calls += kernel.calls;
-    known.seconds += kernel.seconds;
-    for (const auto& [grid, count] : kernel.grids) known.add_launches(grid, count);
-  }
+  process.works.insert(process.works.end(), reply.works.begin(), reply.works.end());
+  process.scopes.insert(process.scopes.end(), reply.scopes.begin(), reply.scopes.end());
+  process.launches_made = std::max(process.launches_made, reply.launches_made);
+  process.launches_traced += reply.launches_traced;
+  process.dropped_records += reply.dropped_records;
 }
 
 void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
@@ -137,7 +136,8 @@ void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
 
 std::uint64_t ProcessReplies::launches_seen() const {
   std::uint64_t launches = 0;
-  for (const auto& [path, process] : processes_) launches += std::max(process.census.launches, process.begun);
+  for (const auto& [path, process] : processes_)
+    launches += std::max({process.census.launches, process.begun, process.launches_made});
   return launches;
 }
 
@@ -155,7 +155,8 @@ bool ProcessReplies::may_be_killed() const {
 
 std::uint64_t ProcessReplies::unread_launches() const {
   std::uint64_t count = 0;
-  for (const auto& [path, process] : processes_) count += process.begun - process.settled;
+  for (const auto& [path, process] : processes_)
+    count += process.begun - process.settled + process.untraced();
   return count;
 }
 
@@ -190,6 +191,31 @@ bool ProcessReplies::processes_overlap() const {
       last_end = status.st_mtim.tv_sec * kNanosecondsPerSecond + status.st_mtim.tv_nsec;
   }
   return false;
+}
+
+void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<void> folder,
+                                  TrialResult& result) {
+  std::vector<TracedProcess> traced;
+  std::uint64_t lost = 0;
+  for (auto& [path, process] : processes_) {
+    traced.push_back({std::filesystem::path(path).replace_extension(".trace"), process.id, process.rank,
+                      std::move(process.works), std::move(process.scopes)});
+    lost += std::max(process.untraced(), process.dropped_records);
+  }
+  const auto trace = std::make_shared<const Trace>(std::move(traced), selection, std::move(folder));
+  result.kernels = trace->totals().all_kernels;
+  if (!trial_.settings.keep_table) return;
+  result.trace = trace;
+  if (lost > 0)
+    result.problems.push_back(
+        fmt::format(" lacks at least {}, whose records never came. A process may have ended with no warning, "
+                    "or may have a profiler of its own",
+                    count_of(lost, "launch")));
+  if (const std::size_t rows = trace->totals().untimed_rows; rows > 0)
+    result.problems.push_back(fmt::format(
+        " has no time for {}, which had not ended when the program did. Make the program wait for "
+        "the GPU before it exits",
+        count_of(rows, "row")));
 }
 
 void ProcessReplies::finish(TrialResult& result) {

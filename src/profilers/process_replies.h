@@ -6,6 +6,7 @@
 
 #include "process/stopwatch.h"
 #include "profilers/profiler.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 
@@ -35,6 +36,8 @@ class ProcessReplies {
 
   // Moves the rows, kernels and counts into the result.
   void finish(TrialResult& result);
+  // The same for a trace, whose records stay in the folder. `folder` keeps that.
+  void finish_trace(const Selection& selection, std::shared_ptr<void> folder, TrialResult& result);
 
  private:
   struct Process {
@@ -48,7 +51,14 @@ class ProcessReplies {
     std::uint64_t begun = 0;
     std::uint64_t settled = 0;
     LaunchSpan unsettled;
+    std::vector<TracedWork> works;
+    std::vector<TracedScope> scopes;
+    std::uint64_t launches_made = 0;
+    std::uint64_t launches_traced = 0;
+    std::uint64_t dropped_records = 0;
     bool awaits_kill = false;
+
+    std::uint64_t untraced() const { return launches_made - std::min(launches_made, launches_traced); }
   };
 
   void take(const ProcessReply& reply, Process& process);

@@ -9,6 +9,7 @@
 #include "model/item.h"
 #include "model/stage.h"
 #include "model/target.h"
+#include "process/child.h"
 #include "profilers/typed_command.h"
 
 namespace metric_bisect {
@@ -62,6 +63,7 @@ struct RunSettings {
   double enough_seconds = 0;  // if not 0, it has succeeded once it has lasted this long
   double patience = 0;        // if not 0, it has hung once it makes no progress for this long
   std::function<void(std::uint64_t)> on_launches;  // many times a second, with those profiled so far
+  StreamSink on_output;                            // what the program prints
 };
 
 struct Trial {

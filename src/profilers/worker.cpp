@@ -66,7 +66,7 @@ std::string worker_program() { return helper_path("metric-bisect-worker"); }
 Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
     : tools_(tools), library_(find_cupti(chosen_cupti)) {
   if (chosen_cupti.empty()) spare_libraries_ = installed_cuptis();
-  std::erase(spare_libraries_, library_);
+  std::erase_if(spare_libraries_, [&](const std::string& spare) { return same_file(spare, library_); });
   if (worker_program().empty()) {
     throw Blocked(failure(Category::setup, {"no-core"}, "this metric-bisect was built without CUPTI"),
                   {say("Install the CUDA Toolkit, 12.6 Update 2 or later, or conda, mamba or micromamba, and "
@@ -134,8 +134,7 @@ WorkerAnswer Workers::ask_once(const WorkerRequest& request, double timeout, Env
 }
 
 WorkerReply Workers::require(const WorkerRequest& request, const Environment& environment) {
-  const bool touches_gpu =
-      request.operation == Operation::survey_devices || request.operation == Operation::read_availability;
+  const bool touches_gpu = request.operation == Operation::survey_devices;
   WorkerAnswer answer;
   retry_launch([&] {
     answer = touches_gpu ? ask_once(request, tools_.query_timeout, environment)

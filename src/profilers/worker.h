@@ -29,6 +29,7 @@ class Workers {
   Workers(const Tools& tools, const std::string& chosen_cupti);
 
   const std::string& library() const { return library_; }
+  bool has_other_libraries() const { return !spare_libraries_.empty(); }
   // Changes to the next CUPTI that is installed. False if there is none, or the user chose this one.
   bool try_next_library();
   void use_library(std::string library);

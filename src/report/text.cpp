@@ -146,9 +146,17 @@ std::string to_text(const Checkup& checkup, const Screen& screen) {
   }
   if (checkup.verdict.is_ok())
     all.push_back({"Next", {{"If a command still fails, put `metric-bisect diagnose --` in front of it."}}});
-  const std::string answer = checkup.verdict.is_ok() ? "This machine can profile."
-                                                     : fmt::format("Something blocks profiling here ({}).",
-                                                                   name_of(checkup.verdict));
+  std::string answer = checkup.verdict.is_ok()
+                           ? "This machine can profile."
+                           : fmt::format("Something blocks profiling here ({}).", name_of(checkup.verdict));
+  const bool has_times =
+      std::any_of(checkup.checks.begin(), checkup.checks.end(), [](const MachineCheck& check) {
+        return check.name.ends_with(kKernelTimesCheck) && check.level == MachineCheck::Level::ok;
+      });
+  if (has_times && !checkup.verdict.is_ok()) {
+    answer += " Kernel times can be had as it is.";
+    all.push_back({"Next", {{"metric-bisect collect -- ./app", Line::Style::command}}});
+  }
   return format_headline(answer, checkup.verdict.is_ok(), screen) + "\n" + format_passages(all, screen);
 }
 

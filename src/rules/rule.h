@@ -88,6 +88,7 @@ struct RuleSet {
   std::map<std::string, std::vector<ResultCode>> codes;
   std::map<Category, Fixes> fixes;  // for rules that have none of their own
   std::map<std::string, std::string> successors;
+  std::map<std::string, Strings> overview;  // by role
 };
 
 }  // namespace metric_bisect

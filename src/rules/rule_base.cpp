@@ -32,6 +32,7 @@ void lay_over(RuleSet& all, const RuleSet& file) {
     all.codes[name].insert(all.codes[name].begin(), codes.begin(), codes.end());
   for (const auto& [category, fixes] : file.fixes) all.fixes[category] = fixes;
   for (const auto& [name, successor] : file.successors) all.successors[name] = successor;
+  for (const auto& [role, metrics] : file.overview) all.overview[role] = metrics;
 }
 
 Strings files_in(const std::string& folder) {
@@ -135,6 +136,9 @@ Messages RuleBase::fixes_for(const Signature& signature, Category category, cons
     for (const auto& fix : fixes.at(name))
       chosen.push_back(platform.empty() ? say("[{}] {}", name, fix) : say("{}", fix));
   }
+  // Whichever rule has found that the counters are closed, and whoever wrote it.
+  if (category == Category::permission)
+    chosen.push_back(say("Kernel times need no counters and no root: metric-bisect collect -- ./app"));
   return chosen;
 }
 

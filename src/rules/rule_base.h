@@ -28,6 +28,11 @@ class RuleBase {
   const ResultCode* find_code(const std::string& table, std::string_view code) const;
   // ncu's name or formula for one of nvprof's metrics. It is empty where there is known to be none.
   std::optional<std::string> successor_of(const std::string& metric) const;
+  // For each role, such as "tensor", the metrics that can fill it, the best first.
+  const std::map<std::string, Strings>& overview() const { return all_.overview; }
+  Strings overview_role(const std::string& role) const {
+    return overview().contains(role) ? overview().at(role) : Strings{};
+  }
   // The code's own fixes, or else the rule's, or else the category's. With no platform, those of every
   // platform, labelled.
   Messages fixes_for(const Signature& signature, Category category, const Setting& setting) const;

@@ -32,7 +32,7 @@ class FileReader {
   explicit FileReader(std::string path) : path_(std::move(path)) {}
 
   RuleSet read(const toml::table& file) const {
-    allow_only(file, {"version", "rule", "codes", "fixes", "successors"});
+    allow_only(file, {"version", "rule", "codes", "fixes", "successors", "overview"});
     if (const auto* version = file.get("version");
         version != nullptr && version->value<std::int64_t>() != kRuleFormatVersion) {
       refuse(*version, "this version of the rule format is not known here. Upgrade metric-bisect");
@@ -53,6 +53,8 @@ class FileReader {
       set.fixes[category_named(name.str(), fixes)] = read_fixes(fixes);
     for (const auto& [name, successor] : table_at(file, "successors"))
       set.successors[std::string(name.str())] = text_of(successor);
+    for (const auto& [role, metrics] : table_at(file, "overview"))
+      set.overview[std::string(role.str())] = texts_of(&metrics);
     return set;
   }
 

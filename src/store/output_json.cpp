@@ -1,6 +1,7 @@
 // The documents that are written and never read back.
 #include <fmt/format.h>
 
+#include "model/kernel_name.h"
 #include "store/documents.h"
 #include "store/json.h"
 #include "tables/quantity.h"
@@ -15,8 +16,7 @@ Json value_to_json(std::string_view value) {
   return number ? Json(*number) : Json(value);
 }
 
-Json launch_to_json(const Merged& merged, TableKind kind, std::size_t index) {
-  const Row& row = merged.table.rows[index];
+Json launch_to_json(const Merged& merged, TableKind kind, const Row& row, std::size_t occurrence) {
   // The names are distinct, so they need not be looked up as they are added.
   Json::object_t values;
   values.reserve(merged.table.columns.size());
@@ -27,8 +27,9 @@ Json launch_to_json(const Merged& merged, TableKind kind, std::size_t index) {
             {"kernel", row.kernel.get()},
             {"grid", row.grid},
             {"block", row.block},
-            {"occurrence", merged.occurrences[index]}};
-  if (kind == TableKind::kernels) json["launches"] = row.launches;
+            {"occurrence", occurrence}};
+  if (kind == TableKind::kernels)
+    json.update({{"launches", row.launches}, {"short_name", short_name(row.kernel.get())}});
   for (const auto& [key, text] : {std::pair{"launch", &row.launch},
                                   {"process", &row.process},
                                   {"stream", &row.stream},
@@ -43,17 +44,17 @@ Json launch_to_json(const Merged& merged, TableKind kind, std::size_t index) {
   return json;
 }
 
-// Writes `, "key": [...]` with an item on each line. `item_at` gives null for one to leave out.
-void write_array(std::string_view key, std::size_t count, const std::function<Json(std::size_t)>& item_at,
-                 const ByteSink& sink) {
+using AddItem = std::function<void(const Json&)>;
+
+// Writes `, "key": [...]` with an item on each line.
+void write_array(std::string_view key, const ByteSink& sink,
+                 const std::function<void(const AddItem&)>& add_items) {
   sink(fmt::format(",\n \"{}\": [", key));
   const char* before = "\n  ";
-  for (std::size_t index = 0; index < count; ++index) {
-    const Json item = item_at(index);
-    if (item.is_null()) continue;
+  add_items([&](const Json& item) {
     sink(std::exchange(before, ",\n  "));
     sink(trim(to_line(item)));
-  }
+  });
   sink("\n ]");
 }
 
@@ -96,24 +97,28 @@ void write_json(const Merged& merged, TableKind kind, const ByteSink& sink) {
   sink(std::string_view(opening).substr(0, opening.rfind("\n}")));
 
   const std::vector<Column>& columns = merged.table.columns;
-  const auto column_at = [&](std::size_t index) {
-    return Json{{"name", columns[index].name}, {"unit", columns[index].unit}, {"run", columns[index].run}};
-  };
-  const auto launch_at = [&](std::size_t row) { return launch_to_json(merged, kind, row); };
-  const auto unmatched_at = [&](std::size_t row) {
-    const Strings& runs = merged.missing_from[row];
-    return runs.empty() ? Json() : Json{{"launch", row}, {"missing_from", runs}};
-  };
-  const auto clash_at = [&](std::size_t index) {
-    const Clash& clash = merged.clashes[index];
-    return Json{{"launch", clash.row},
-                {"metric", columns[clash.first_column].name},
-                {"kept_in", columns[clash.other_column].name}};
-  };
-  write_array("columns", columns.size(), column_at, sink);
-  write_array("launches", merged.table.rows.size(), launch_at, sink);
-  write_array("unmatched", merged.table.rows.size(), unmatched_at, sink);
-  write_array("clashes", merged.clashes.size(), clash_at, sink);
+  write_array("columns", sink, [&](const AddItem& add) {
+    for (const Column& column : columns)
+      add({{"name", column.name}, {"unit", column.unit}, {"run", column.run}});
+  });
+  std::vector<std::pair<std::size_t, Strings>> unmatched;
+  write_array("launches", sink, [&](const AddItem& add) {
+    std::size_t place = 0;
+    merged.for_each_row([&](const Row& row, std::size_t occurrence, const Strings& missing_from) {
+      add(launch_to_json(merged, kind, row, occurrence));
+      if (!missing_from.empty()) unmatched.emplace_back(place, missing_from);
+      ++place;
+    });
+  });
+  write_array("unmatched", sink, [&](const AddItem& add) {
+    for (const auto& [place, runs] : unmatched) add({{"launch", place}, {"missing_from", runs}});
+  });
+  write_array("clashes", sink, [&](const AddItem& add) {
+    for (const Clash& clash : merged.clashes)
+      add({{"launch", clash.row},
+           {"metric", columns[clash.first_column].name},
+           {"kept_in", columns[clash.other_column].name}});
+  });
   sink("\n}\n");
 }
 

@@ -122,7 +122,7 @@ CsvLayout CsvLayout::of_our_table(CsvLayout layout) {
                                                    {"shared_memory", Field::shared_memory},
                                                    {"flags", Field::flags},
                                                    {"rank", Field::rank}};
-  static const RE2 derived("|occurrence|(unit|run|total|estimated_total):.*");
+  static const RE2 derived("|occurrence|share|short_name|(unit|run|total|estimated_total):.*");
   layout.is_ours_ = true;
   layout.units_.clear();
   for (std::size_t i = 0; i < layout.headings_.size(); ++i) {

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "tables/quantity.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 namespace {
@@ -38,7 +39,11 @@ class Mean {
 
   // A total that lacks some launches would be a wrong number.
   std::string total(std::uint64_t launches) const {
-    return is_numeric_ && launches_ == launches ? format_number(sum()) : "";
+    if (!is_numeric_ || launches_ != launches) return {};
+    // A mean of whole numbers, times their count, may be off in its last digit.
+    constexpr double kRoundingError = 1e-14;
+    const double whole = std::round(sum());
+    return format_number(std::abs(whole - sum()) <= kRoundingError * std::abs(whole) ? whole : sum());
   }
 
  private:
@@ -79,8 +84,11 @@ void add_launch(const Row& launch, const Strings& missing_from, Kernel& kernel) 
 std::vector<Kernel> kernels_in(const Merged& launches) {
   std::vector<Kernel> kernels;
   std::map<std::tuple<std::string, const void*, std::string, std::string>, std::size_t> places;
+  const std::optional<std::size_t> kind = launches.table.column_named(kKindColumn);
   for (std::size_t i = 0; i < launches.table.rows.size(); ++i) {
     const Row& launch = launches.table.rows[i];
+    if (kind && kWorkKindNames.parse(launch.values[*kind]).value_or(WorkKind::kernel) != WorkKind::kernel)
+      continue;
     const auto [place, is_new] =
         places.try_emplace({launch.device, &launch.kernel.get(), launch.grid, launch.block}, kernels.size());
     if (is_new) kernels.push_back({.row = launch, .means = std::vector<Mean>(launches.table.columns.size())});
@@ -98,12 +106,22 @@ std::vector<Kernel> kernels_in(const Merged& launches) {
 }  // namespace
 
 std::optional<std::size_t> time_column(const Table& table) {
-  for (const char* name : {kTimeMetric, "GPU Speed Of Light Throughput: Duration", "Duration",
-                           "gpu__time_duration.avg", "gpc__cycles_elapsed.max", "sm__cycles_elapsed.max",
-                           "sm__cycles_elapsed.avg", "sm__cycles_elapsed.sum"}) {
+  for (const char* name : {kDurationColumn, kTimeMetric, "GPU Speed Of Light Throughput: Duration",
+                           "Duration", "gpu__time_duration.avg", "gpc__cycles_elapsed.max",
+                           "sm__cycles_elapsed.max", "sm__cycles_elapsed.avg", "sm__cycles_elapsed.sum"}) {
     if (const auto column = table.column_named(name)) return column;
   }
   return std::nullopt;
+}
+
+std::optional<std::size_t> nanoseconds_column(const Table& table) {
+  const std::optional<std::size_t> time = time_column(table);
+  return time && table.columns[*time].unit == "ns" ? time : std::nullopt;
+}
+
+std::optional<double> total_of(const Row& kernel, std::size_t column) {
+  const std::optional<double> mean = to_number(kernel.values[column]);
+  return mean ? std::optional(*mean * static_cast<double>(kernel.launches)) : std::nullopt;
 }
 
 Merged summarise_kernels(const Merged& launches) {
@@ -146,6 +164,8 @@ Merged summarise_kernels(const Merged& launches) {
     summary.occurrences.push_back(1);
     summary.missing_from.push_back(std::move(kernel.missing_from));
   }
+  // These belong to one launch, or to a copy.
+  for (const char* name : {kStartColumn, kBytesColumn}) summary.drop_column(name);
   return summary;
 }
 

@@ -1,4 +1,4 @@
-// --table kernels: a row for each device, kernel and shape, most time first.
+// Summarises launches: a row for each device, kernel and shape, most time first.
 #pragma once
 
 #include "tables/merge.h"
@@ -9,10 +9,15 @@ constexpr const char* kTimeMetric = "gpu__time_duration.sum";
 
 // The column that says how long a launch took: its time, or failing that its cycles.
 std::optional<std::size_t> time_column(const Table& table);
+// That column, if it is in nanoseconds.
+std::optional<std::size_t> nanoseconds_column(const Table& table);
+// For a row of a summary: its mean in that column, times its launches.
+std::optional<double> total_of(const Row& kernel, std::size_t column);
 
 // Each value becomes the mean over the launches that have it, and each `.sum` gets a column `total:NAME` too.
 // Where only a sample was measured, `launches` still counts them all, and `estimated_total:NAME` has the mean
-// times that. With no time column, the kernels with the most launches come first.
+// times that. With no time column, the kernels with the most launches come first. Copies and memsets are left
+// out.
 Merged summarise_kernels(const Merged& launches);
 
 }  // namespace metric_bisect

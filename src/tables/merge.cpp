@@ -147,6 +147,17 @@ class Merger {
 
 }  // namespace
 
+void Merged::for_each_row(const RowVisitor& visit) const {
+  if (stream) return stream(visit);
+  for (std::size_t row = 0; row < table.rows.size(); ++row)
+    visit(table.rows[row], occurrences[row], missing_from[row]);
+}
+
+void Merged::drop_column(std::string_view name) {
+  // A clash points to its columns by their places.
+  if (clashes.empty()) keep_columns(table, [&](const Column& column) { return column.name != name; });
+}
+
 std::size_t Merged::unmatched() const {
   return static_cast<std::size_t>(
       std::count_if(missing_from.begin(), missing_from.end(),

@@ -1,6 +1,7 @@
 // Joins runs of one program into one table.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "tables/launch_matching.h"
@@ -19,6 +20,9 @@ struct Clash {
   std::size_t other_column;
 };
 
+// `occurrence` and `missing_from` are as in Merged.
+using RowVisitor = std::function<void(const Row& row, std::size_t occurrence, const Strings& missing_from)>;
+
 struct Merged {
   Table table;
   Strings runs;
@@ -28,6 +32,14 @@ struct Merged {
   std::vector<Clash> clashes;
   Strings problems;
 
+  // The last so many of the table's columns. They end a CSV file, so that its other columns keep their
+  // places.
+  std::size_t late_columns = 0;
+  // Where it is set, it gives the rows, which are then too many to hold.
+  std::function<void(const RowVisitor&)> stream;
+
+  void for_each_row(const RowVisitor& visit) const;
+  void drop_column(std::string_view name);
   std::size_t unmatched() const;
   // Those that lack a value which another row has.
   std::size_t rows_with_holes() const;

@@ -2,24 +2,28 @@
 
 #include <unordered_map>
 
+#include "model/kernel_name.h"
 #include "tables/csv.h"
 
 namespace metric_bisect {
-namespace {
-
-std::string header_for(const Table& table, TableKind kind) {
+Strings csv_header(const Merged& merged, TableKind kind) {
+  const std::vector<Column>& columns = merged.table.columns;
   Strings header{"device", "kernel", "grid", "block", kind == TableKind::kernels ? "launches" : "occurrence"};
-  for (const Column& column : table.columns) header.push_back(column.name);
-  if (kind == TableKind::launches) {
-    for (const Column& column : table.columns) append(header, {"unit:" + column.name, "run:" + column.name});
-  }
-  // Later columns go last, so that those of release 1 keep their places.
+  const auto add_columns = [&](std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) header.push_back(columns[i].name);
+    for (std::size_t i = first; i < end && kind == TableKind::launches; ++i)
+      append(header, {"unit:" + columns[i].name, "run:" + columns[i].name});
+  };
+  const std::size_t early = columns.size() - merged.late_columns;
+  add_columns(0, early);
   append(header, {"missing_from", "launch", "process", "stream", "nvtx_range", "registers", "shared_memory",
                   "flags", "rank"});
-  return format_record(header);
+  add_columns(early, columns.size());
+  if (kind != TableKind::kernels) return header;
+  header.emplace_back("short_name");
+  for (const Column& column : columns) header.push_back("unit:" + column.name);
+  return header;
 }
-
-}  // namespace
 
 Strings flag_names(RowFlags flags) {
   Strings names;
@@ -30,43 +34,53 @@ Strings flag_names(RowFlags flags) {
 }
 
 void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink) {
-  sink(header_for(merged.table, kind));
+  sink(format_record(csv_header(merged, kind)));
+  const std::vector<Column>& columns = merged.table.columns;
+  const std::size_t early = columns.size() - merged.late_columns;
   std::string record;
   const auto add = [&](std::string_view cell) {
     append_cell(cell, record);
     record += ',';
   };
-  if (kind == TableKind::launches) {
-    for (const Column& column : merged.table.columns) {
-      add(column.unit);
-      add(column.run);
+  const auto labels_of = [&](std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end && kind == TableKind::launches; ++i) {
+      add(columns[i].unit);
+      add(columns[i].run);
     }
-  }
-  const std::string labels = record;
+    return std::exchange(record, {});
+  };
+  const std::string early_labels = labels_of(0, early);
+  const std::string late_labels = labels_of(early, columns.size());
 
-  std::unordered_map<const std::string*, std::string> kernel_cells;
-  for (std::size_t i = 0; i < merged.table.rows.size(); ++i) {
-    const Row& row = merged.table.rows[i];
-    const auto [kernel, is_new] = kernel_cells.try_emplace(&row.kernel.get());
-    if (is_new) append_cell(row.kernel.get(), kernel->second);
+  // The key keeps the text, so that no other takes its address.
+  std::unordered_map<const std::string*, std::pair<SharedText, std::string>> kernel_cells;
+  merged.for_each_row([&](const Row& row, std::size_t occurrence, const Strings& missing_from) {
+    const auto [kernel, is_new] = kernel_cells.try_emplace(&row.kernel.get(), row.kernel, "");
+    if (is_new) append_cell(row.kernel.get(), kernel->second.second);
     record.clear();
     add(row.device);
-    record.append(kernel->second).append(1, ',');
+    record.append(kernel->second.second).append(1, ',');
     add(row.grid);
     add(row.block);
-    add(std::to_string(kind == TableKind::kernels ? row.launches : merged.occurrences[i]));
-    for (std::size_t column = 0; column < merged.table.columns.size(); ++column) add(row.values[column]);
-    record += labels;
-    add(join(merged.missing_from[i], " + "));
+    add(std::to_string(kind == TableKind::kernels ? row.launches : occurrence));
+    for (std::size_t column = 0; column < early; ++column) add(row.values[column]);
+    record += early_labels;
+    add(join(missing_from, " + "));
     for (const std::string* cell : {&row.launch, &row.process, &row.stream, &row.nvtx_range.get(),
                                     &row.registers.get(), &row.shared_memory.get()}) {
       add(*cell);
     }
     add(join(flag_names(row.flags), " "));
     add(row.rank.get());
+    for (std::size_t column = early; column < columns.size(); ++column) add(row.values[column]);
+    record += late_labels;
+    if (kind == TableKind::kernels) {
+      add(short_name(row.kernel.get()));
+      for (const Column& column : columns) add(column.unit);
+    }
     record.back() = '\n';
     sink(record);
-  }
+  });
 }
 
 }  // namespace metric_bisect

@@ -12,6 +12,7 @@ constexpr auto kTableKindNames = enum_names<TableKind>(
     {{TableKind::launches, "launches"}, {TableKind::plain, "plain"}, {TableKind::kernels, "kernels"}});
 
 Strings flag_names(RowFlags flags);
+Strings csv_header(const Merged& merged, TableKind kind);
 // For `kernels`, the table has been summarised already.
 void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink);
 

@@ -18,6 +18,8 @@ struct KeptFile {
   std::shared_ptr<void> folder;  // which lasts as long as this
 };
 
+class Trace;
+
 // All that one run of a profiler gave.
 struct TrialResult {
   Outcome outcome;
@@ -33,6 +35,7 @@ struct TrialResult {
   std::string last_kernel;             // the one being profiled when the run ended
   std::vector<KernelSummary> kernels;  // of a trace
   Table table;
+  std::shared_ptr<const Trace> trace;  // of a trace that keeps its table
   Strings problems;  // rows and numbers that could not be read. Each follows the run's name.
   std::optional<Census> census;
   // Of one pass among several: where each row's counters are.

@@ -12,6 +12,7 @@
 #include "profilers/devices.h"
 #include "profilers/observation.h"
 #include "profilers/toolkit.h"
+#include "profilers/tracer.h"
 #include "profilers/worker.h"
 #include "rules/advice.h"
 #include "triage/services.h"
@@ -215,12 +216,27 @@ class Doctor {
     }
   }
 
+  // The trace needs no counters, so it is what can be had where they are closed.
+  MachineCheck probe_trace(int number) const {
+    const std::string name = fmt::format("device {} {}", number, kKernelTimesCheck);
+    const Target target{.devices = {number},
+                        .launcher = job_.target.launcher,
+                        .program = {worker_program(), "--builtin-kernel"},
+                        .profiler_path = job_.target.profiler_path};
+    const Outcome outcome =
+        executor_.run(*open_tracer(target, nullptr, tools_), trace_trial({.timeout = tools_.query_timeout}))
+            .outcome;
+    if (!outcome.succeeded()) return failed_check(name, Level::warning, outcome, {});
+    return {name, Level::ok, "traced a kernel, which needs no counters"};
+  }
+
   // The devices side by side, and on each one profiler at a time.
   void probe_devices(const std::vector<AbleDevice>& able) {
     std::vector<std::vector<MachineCheck>> results(able.size());
     run_side_by_side(able.size(), able.size(), [&](std::size_t index, std::size_t /*slot*/) {
       for (const Backend* backend : able[index].backends)
         results[index].push_back(probe(able[index].number, *backend));
+      results[index].push_back(probe_trace(able[index].number));
     });
     for (const auto& checks : results)
       checkup_.checks.insert(checkup_.checks.end(), checks.begin(), checks.end());

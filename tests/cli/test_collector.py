@@ -121,15 +121,15 @@ class Replay(Collector):
                                           row.get("flags")) for row in rows if row["kernel"] != "tuned"},
                          {"a": ({5}, None), "b": ({7}, None)})
         tuned = [row for row in rows if row["kernel"] == "tuned"]
-        self.assertEqual([row["flags"] for row in tuned[:-1]], [["runs-differ"]] * 4)
-        self.assertEqual([len(set(row["values"].values()) - {None}) for row in tuned], [1] * 5)
+        self.assertEqual([row["flags"] for row in tuned[:-1]], [["runs-differ"]] * 3)
+        self.assertEqual([len(set(row["values"].values()) - {None}) for row in tuned], [1] * 4)
 
     def test_rotation_takes_one_run_and_flags_what_it_cannot_vouch_for(self):
         rows = self.collect("steady=5x300 rare=6 " + "uneven=10 uneven=90 " * 6, "--replay", "rotate", metrics=TEN)
         self.assertEqual({row["kernel"]: (row["launches"], row["flags"][2:]) for row in rows},
                          {"steady": (300, []), "rare": (1, ["too-few-launches"]), "uneven": (12, ["launches-differ-in-work"])})
         self.assertEqual({rows[0]["values"][name] for name in TEN.split(",")}, {5})
-        self.assertEqual((self.runs(), rows[0]["values"]["total:" + TIME]), (1, 1500))
+        self.assertEqual((self.runs(), rows[0]["values"]["estimated_total:" + TIME]), (1, 1500))
 
     def test_rotation_goes_through_groups_that_conflict(self):
         row = self.collect("a=5x20", "--replay", "rotate", metrics="dram__bytes,pcie__read_bytes")[0]

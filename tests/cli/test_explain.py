@@ -43,7 +43,8 @@ class Explain(Case):
 
     def test_fixes_fit_the_platform(self):
         fixes = self.explain("CUPTI error 35", "--platform", "container")["findings"][0]["fixes"]
-        self.assertEqual(["--cap-add" in fix for fix in fixes], [True])
+        self.assertEqual(["--cap-add" in fix for fix in fixes], [True, False])
+        self.assertIn("metric-bisect collect -- ./app", fixes[1])
 
     def test_an_unknown_error_exits_1_until_a_rule_knows_it(self):
         log = "==ERROR== The tape is jammed."

@@ -18,6 +18,8 @@ class Hazards(Case):
         self.write("statuses", "")
         rows = self.table_of("--metrics", metrics, "--timeout", 40, *options, "--", "sh", "-c",
                              '"$@"; s=$?; echo $s >>statuses; exit $s', "sh", *command, status=None)["launches"]
+        # Where no launch could be profiled, the rows have only their times.
+        rows = [row for row in rows if metrics in row["values"]]
         names = [WHOLE if name.startswith("[graph") else name for name in kernel_names(rows)]
         values = [row["values"][metrics] for row in rows]
         statuses = self.read("statuses").split()

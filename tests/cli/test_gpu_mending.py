@@ -22,7 +22,7 @@ NSYS = shutil.which("nsys") or "".join(
 @needs_gpu
 class OnGpu(Case):
     def mend(self, *command, options=(), status=0, **more):
-        """Returns the first finding and the table's kernels."""
+        """Returns the first finding and the kernels that the table has metrics for."""
         (self.folder / "zoo").symlink_to(built("zoo"))
         start = time.monotonic()
         text = self.run_tool("diagnose", *options, "--out", "r.json", "--collect", "data.csv", "--", *command,
@@ -33,7 +33,8 @@ class OnGpu(Case):
         self.assertTrue(self.report["remedies"][0]["verified"])
         self.command = shlex.join(self.report["remedies"][0]["command"])
         table = self.read("data.csv") if (self.folder / "data.csv").exists() else ""
-        return (self.report["findings"] + [{}])[0], kernel_names(rows_of(table))
+        measured = [row for row in rows_of(table) if any(row[name] for name in row if "__" in name and ":" not in name)]
+        return (self.report["findings"] + [{}])[0], kernel_names(measured)
 
 
 @needs_ncu

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "model/catalog.h"
 #include "model/chips.h"
+#include "model/kernel_name.h"
 #include "model/metric_list.h"
 #include "model/metric_name.h"
 #include "model/metric_set.h"
@@ -11,6 +12,21 @@
 
 namespace metric_bisect {
 namespace {
+
+TEST_CASE("a short name keeps the first template argument that says something") {
+  CHECK(short_name("scale(float*, int)") == "scale");
+  CHECK(short_name("void at::native::(anonymous namespace)::norm<float, float, false>(int, float const*)") ==
+        "norm<float>");
+  CHECK(short_name("void fill<128u, unsigned int>(unsigned int*)") == "fill<unsigned int>");
+  CHECK(short_name("void tile<64, true>()") == "tile<64>");
+  CHECK(short_name("std::enable_if<!(false), void>::type internal::gemv<int, 2>(Params<int>)") ==
+        "gemv<int>");
+  CHECK(short_name("void at::each<4, at::Gelu(at::Iterator&, at::Kind)::{lambda()#2}::operator()() "
+                   "const::{lambda(float)#1}, "
+                   "std::array<char*, 2ul> >(int)") == "each<Gelu>");
+  CHECK(short_name("void each<4, at::Binary<at::Add<float>, 2> >(int)") == "each<Binary<Add>>");
+  CHECK(short_name("[graph] first(int)") == "[graph] first(int)");
+}
 
 TEST_CASE("a name is not cut at a dotted prefix") {
   CHECK(unit_of("PCI.TriageCompute.pcie__read_bytes.sum") == "pcie");

@@ -76,9 +76,9 @@ Bytes query_image(Parameters& call, Query query) {
 
 }  // namespace
 
-PrimaryContext::PrimaryContext() {
+PrimaryContext::PrimaryContext(int device) {
   CUDA_CALL(cuInit, 0);
-  CUDA_CALL(cuDeviceGet, &device_, 0);
+  CUDA_CALL(cuDeviceGet, &device_, device);
   CUDA_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
   CUDA_CALL(cuCtxSetCurrent, context_);
 }
@@ -110,20 +110,14 @@ void initialize_profiler() {
   CUPTI_CALL(cuptiProfilerInitialize, &call);
 }
 
-void survey_devices(bool sampling, WorkerReply& reply) {
-  CUDA_CALL(cuDriverGetVersion, &reply.driver_cuda_version);
-  CUDA_CALL(cuInit, 0);
-  int count = 0;
-  describe_libraries(reply);
-  CUDA_CALL(cuDeviceGetCount, &count);
-  for (int index = 0; index < count; ++index) reply.devices.push_back(describe(index, sampling));
-}
+namespace {
 
-Bytes read_availability(bool sampling) {
-  const PrimaryContext context;
+Bytes read_availability(int device, bool sampling) {
+  const PrimaryContext context(device);
   initialize_profiler();
   if (sampling) {
     auto call = PARAMETERS(CUpti_PmSampling_GetCounterAvailability_Params, pCounterAvailabilityImage);
+    call.deviceIndex = static_cast<std::size_t>(device);
     return query_image(call, [&] { CUPTI_CALL(cuptiPmSamplingGetCounterAvailability, &call); });
   }
   // The layout from CUPTI 13.1, which leaves out device-level counters unless asked.
@@ -141,6 +135,24 @@ Bytes read_availability(bool sampling) {
   call.allowDeviceLevelCounters = true;
   auto* parameters = reinterpret_cast<CUpti_Profiler_GetCounterAvailability_Params*>(&call);
   return query_image(call, [&] { CUPTI_CALL(cuptiProfilerGetCounterAvailability, parameters); });
+}
+
+}  // namespace
+
+void survey_devices(const WorkerRequest& request, WorkerReply& reply) {
+  CUDA_CALL(cuDriverGetVersion, &reply.driver_cuda_version);
+  CUDA_CALL(cuInit, 0);
+  describe_libraries(reply);
+  int count = 0;
+  CUDA_CALL(cuDeviceGetCount, &count);
+  for (int index = 0; index < count; ++index) reply.devices.push_back(describe(index, request.sampling));
+  const int device = request.image_device.value_or(count);
+  if (device >= count || !reply.devices[static_cast<std::size_t>(device)].refusal.empty()) return;
+  try {
+    boost::algorithm::hex_lower(read_availability(device, request.sampling), std::back_inserter(reply.image));
+  } catch (const CallFailed&) {
+    // The counters are closed or busy, and the first probe says so.
+  }
 }
 
 }  // namespace metric_bisect::gpu

@@ -7,11 +7,10 @@
 
 namespace metric_bisect::gpu {
 
-// Makes the first visible device's primary context current. The main process chooses a GPU by hiding the
-// others.
+// Makes a device's primary context current.
 class PrimaryContext {
  public:
-  PrimaryContext();
+  explicit PrimaryContext(int device = 0);
   PrimaryContext(const PrimaryContext&) = delete;
   PrimaryContext& operator=(const PrimaryContext&) = delete;
   ~PrimaryContext();
@@ -36,8 +35,8 @@ void initialize_profiler();
 std::string chip_of(CUdevice device);
 // The same in every process, whichever devices each one sees.
 std::string uuid_of(CUdevice device);
-// Every visible device, with CUPTI's reason for any that it refuses.
-void survey_devices(bool sampling, WorkerReply& reply);
-Bytes read_availability(bool sampling);
+// Every visible device, with CUPTI's reason for any that it refuses, and the availability image that is asked
+// for.
+void survey_devices(const WorkerRequest& request, WorkerReply& reply);
 
 }  // namespace metric_bisect::gpu

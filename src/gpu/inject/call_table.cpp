@@ -1,7 +1,6 @@
 #include "gpu/inject/call_table.h"
 
 #include "gpu/cupti/libraries.h"
-#include "gpu/inject/graphs/launch.h"
 
 namespace metric_bisect::gpu {
 namespace {
@@ -113,11 +112,12 @@ AtExit end_capture(const DriverCall& call) {
 
 AtExit launch_graph(const DriverCall& call) {
   auto& given = call.parameters<cuGraphLaunch_params>();
-  return enter_graph_launch(call.collector, given.hGraph, call.stream(given.hStream), call.data.context);
+  return call.collector.launch_graph(given.hGraph, call.stream(given.hStream), call.data.context);
 }
 
 template <class Parameters>
 AtExit instantiate(const DriverCall& call) {
+  if (!call.collector.request().makes_choices) return {};
   return on_success([given = call.parameters<Parameters>(), &graphs = call.collector.graphs()] {
     unsigned long long flags = 0;
     if constexpr (requires { given.flags; }) flags = given.flags;

@@ -32,6 +32,7 @@ struct WatchedCall {
   bool uses_thread_stream;
 
   AtExit enter(Collector& collector, const CUpti_CallbackData& data) const {
+    collector.call_begins(data.correlationId, data.context);
     return handler({collector, data, uses_thread_stream});
   }
 };

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "gpu/cupti/libraries.h"
+#include "gpu/inject/graphs/launch.h"
 #include "gpu/inject/nvtx.h"
 #include "gpu/inject/replies.h"
 #include "gpu/inject/trace.h"
@@ -17,16 +18,9 @@ constexpr std::chrono::milliseconds kCensusInterval{250};
 // With --kill the main process ends the whole program. This is in case it has died itself.
 constexpr std::chrono::seconds kLongestWaitForKill{60};
 
-std::string triple(const Shape& shape, std::size_t first) {
-  if (shape.at(first) == 0) return {};
-  return '(' + std::to_string(shape.at(first)) + ", " + std::to_string(shape.at(first + 1)) + ", " +
-         std::to_string(shape.at(first + 2)) + ')';
-}
-
 }  // namespace
 
 Collector::Undecided::Undecided(Collector& collector) : collector_(&collector) {
-  collector.trace_is_stale_ = true;
   if (collector.tally_.lock()->is_finished()) return;
   ++collector.undecided_launches_;
   counted_.reset(&collector);
@@ -44,14 +38,14 @@ std::optional<Place> Collector::place_for(CUstream stream, CUcontext current) co
 Launch Collector::decide(const Place& place, const std::string& name, const KernelLaunch& kernel,
                          const std::vector<std::string>* members) {
   const OpenRanges ranges = open_nvtx_ranges();
-  const auto [choice, number] = tally_.lock()->choose({name, place.device, kernel.shape, ranges, members});
-  Launch launch{.place = place, .choice = choice, .function = kernel.function};
-  if (choice != Choice::profile || only_counts()) return launch;
+  const auto decision = tally_.lock()->choose({name, place.device, kernel.shape, ranges, members});
+  Launch launch{.place = place, .choice = decision.choice, .function = kernel.function};
+  if (launch.choice != Choice::profile || only_counts()) return launch;
   launch.record = {.kernel = name,
                    .device = place.device,
-                   .grid = triple(kernel.shape, 0),
-                   .block = triple(kernel.shape, 3),
-                   .number = number,
+                   .grid = grid_of(kernel.shape),
+                   .block = block_of(kernel.shape),
+                   .number = decision.number,
                    .stream = id_of(place.stream),
                    .nvtx_range = describe(ranges),
                    .registers = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_NUM_REGS, place.device)};
@@ -85,7 +79,30 @@ AtExit Collector::surround(Launch launch, Undecided undecided) {
       });
 }
 
+void Collector::call_begins(std::uint32_t call, CUcontext current) {
+  // Until there is a context, the driver may not be ready for questions. A thread with none may launch all
+  // the same.
+  if (!only_counts() || (current == nullptr && primary_holders_.lock()->empty())) return;
+  const OpenRanges ranges = open_nvtx_ranges();
+  const bool is_wanted = tally_.lock()->is_in_scope(ranges);
+  note_traced_call(call, {describe(ranges), is_wanted});
+}
+
 AtExit Collector::launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current) {
+  if (!only_counts()) return choose_kernel(kernel, symbol, current);
+  if (is_capturing() && is_being_captured(kernel.stream)) return {};
+  return AtExit::run([chosen = request_.makes_choices ? choose_kernel(kernel, symbol, current)
+                                                      : AtExit{}](CUresult& result) mutable {
+    if (result == CUDA_SUCCESS) count_traced_launch();
+    chosen.finish(result);
+  });
+}
+
+AtExit Collector::launch_graph(CUgraphExec& executable, CUstream stream, CUcontext current) {
+  return request_.makes_choices ? enter_graph_launch(*this, executable, stream, current) : AtExit{};
+}
+
+AtExit Collector::choose_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current) {
   const std::optional<Place> place = place_for(kernel.stream, current);
   if (!place) return {};
   Undecided undecided(*this);
@@ -162,9 +179,9 @@ void Collector::close_sessions() {
 // A forked Python worker ends by _exit, with no exit handlers, soon after it has waited for its results.
 void Collector::program_has_waited() {
   graphs_.release_what_has_run();
-  if (only_counts() && trace_is_stale_.exchange(false)) {
-    flush_finished_trace();
-    send_census();
+  if (only_counts()) {
+    flush_trace_if_cheap();
+    send_census_if_changed();
   }
   for (Device* each : devices()) {
     if (const auto recorder = each->recorder().try_lock()) recorder->flush_if_cheap();
@@ -181,8 +198,13 @@ void Collector::do_background_work() {
     if (recorder) recorder->do_what_is_due();
   }
   const auto now = std::chrono::steady_clock::now();
-  if (now - last_census_ < kCensusInterval) return;
+  if (now - last_census_ < kCensusInterval && !is_about_to_be_ended) return;
   last_census_ = now;
+  if (only_counts() && !is_capturing()) flush_finished_trace();
+  send_census_if_changed();
+}
+
+void Collector::send_census_if_changed() {
   if (tally_.lock()->census().launches != launches_sent_) send_census();
 }
 

@@ -51,7 +51,9 @@ class Collector {
   }
 
   // These are for the entry of a driver call. `current` is the thread's context, or null.
+  void call_begins(std::uint32_t call, CUcontext current);
   AtExit launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current);
+  AtExit launch_graph(CUgraphExec& executable, CUstream stream, CUcontext current);
   AtExit launch_on_several_devices(const KernelLaunch& first, const char* symbol, CUcontext current);
   AtExit wait_for_host(CUstream stream, CUcontext current);
   AtExit transfer(const Place& place);
@@ -89,6 +91,7 @@ class Collector {
 
  private:
   bool only_counts() const { return request_.operation == Operation::trace; }
+  AtExit choose_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current);
   AtExit surround(Launch launch, Undecided undecided);
   void turn_off(const std::string& reason) noexcept;
   void end_if_finished();
@@ -96,6 +99,7 @@ class Collector {
   Device& device(CUdevice number);
   std::vector<Device*> devices();
   void send_census();
+  void send_census_if_changed();
 
   const WorkerRequest request_;
   Tally tally_;
@@ -109,7 +113,7 @@ class Collector {
   std::atomic<bool> is_stopped_{false};
   std::atomic<bool> has_finished_{false};
   std::atomic<bool> may_report_failure_{true};  // only the first, and only while it can cost rows
-  std::atomic<bool> trace_is_stale_{false};
+
   std::atomic<std::uint64_t> launches_sent_{0};
   std::chrono::steady_clock::time_point last_census_;  // the background thread's own
 };

@@ -11,12 +11,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Opening a session costs up to 4 ms for each launch that a batch can hold, and ending a batch 5 to 30 ms. So
-// a session starts small, and is opened again at the large size once its full batches have cost as much as
-// that will.
+// Opening a session costs up to 4 ms for each launch that a batch can hold, and ending a batch about 6 ms
+// besides the reading of its values. So a session starts small. It is opened again at the large size, which
+// takes 1 s, once its full batches have taken so long that the large size would have saved that second.
 constexpr std::size_t kLargeBatch = 256;
-constexpr std::size_t kFirstBatch = 64;
-constexpr auto kCostOfGrowing = 1s;
+constexpr std::size_t kFirstBatch = 96;
+constexpr auto kCostOfGrowing = 3s;
 // For a program that keeps changing between kinds of session.
 constexpr std::size_t kSmallBatch = 32;
 // Recording this many launches for nothing costs as much as ending the batch does.

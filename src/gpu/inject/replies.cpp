@@ -18,6 +18,8 @@ namespace {
 
 class ReplyFile {
  public:
+  explicit ReplyFile(const char* extension) : extension_(extension) {}
+
   void append(std::string_view line) {
     if (!is_still_open()) open();
     while (!line.empty()) {
@@ -35,7 +37,7 @@ class ReplyFile {
   }
 
   void open() {
-    const std::string path = replies_folder() + '/' + process_label() + ".replies";
+    const std::string path = replies_folder() + '/' + process_label() + extension_;
     number_ = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (number_ < 0 || ::fstat(number_, &opened_) != 0) fail();
   }
@@ -45,6 +47,7 @@ class ReplyFile {
     throw CallFailed("the collector cannot write to " + replies_folder() + ": " + reason);
   }
 
+  const char* extension_;
   int number_ = -1;
   struct stat opened_ {};
 };
@@ -67,9 +70,14 @@ const std::string& process_label() {
 }
 
 void send(const ProcessReply& reply) {
-  static auto* const file = new Guarded<ReplyFile>;
+  static auto* const file = new Guarded<ReplyFile>(".replies");
   const std::string line = encode(reply);
   file->lock()->append(line);
+}
+
+void send_trace(const std::vector<TraceRecord>& records) {
+  static auto* const file = new Guarded<ReplyFile>(".trace");
+  file->lock()->append({reinterpret_cast<const char*>(records.data()), records.size() * sizeof(TraceRecord)});
 }
 
 void report_failure(const std::string& error) noexcept {

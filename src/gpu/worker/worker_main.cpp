@@ -1,6 +1,6 @@
 // The worker. With no argument it answers each request on standard input; with a file, the requests in it.
 // With --builtin-kernel it is the known-good program for ncu and nvprof, and loads no CUPTI.
-#include <boost/algorithm/hex.hpp>
+
 #include <fstream>
 #include <iostream>
 
@@ -70,10 +70,10 @@ void answer(const WorkerRequest& request, WorkerReply& reply) {
     case Operation::list_suffixed_metrics:
       return list_suffixed_metrics(request, reply);
     case Operation::survey_devices:
-      return survey_devices(request.sampling, reply);
-    case Operation::read_availability:
-      boost::algorithm::hex_lower(read_availability(request.sampling), std::back_inserter(reply.image));
-      return;
+      return survey_devices(request, reply);
+    case Operation::describe_libraries:
+      describe_libraries(reply);
+      return CUDA_CALL(cuDriverGetVersion, &reply.driver_cuda_version);
     case Operation::check_image:
       return check_image(request);
     case Operation::configure:

@@ -1,0 +1,20 @@
+// Writes a collection's table, and prints its summary.
+#pragma once
+
+#include <string>
+
+#include "cli/output.h"
+#include "collect/joining.h"
+
+namespace metric_bisect {
+
+struct WrittenCollection {
+  std::string path;  // empty if there was nothing to write
+  bool is_whole = false;
+};
+
+// `is_whole` is false if the caller knows of something that it lacks.
+WrittenCollection write_collection(Collection collection, bool is_whole, const OutputFile& file,
+                                   const TableOutput& output, const RuleBase& rules);
+
+}  // namespace metric_bisect

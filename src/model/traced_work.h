@@ -1,0 +1,58 @@
+// What the activity trace tells of a program. The injected library writes it, and the main process reads it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <type_traits>
+
+#include "base/enum_names.h"
+#include "model/launches.h"
+
+namespace metric_bisect {
+
+enum class WorkKind { kernel, copy, memset };
+constexpr auto kWorkKindNames = enum_names<WorkKind>(
+    {{WorkKind::kernel, "kernel"}, {WorkKind::copy, "copy"}, {WorkKind::memset, "memset"}});
+
+// What many launches, or many copies, have in common.
+struct TracedWork {
+  WorkKind kind = WorkKind::kernel;
+  std::string name;
+  int device = 0;
+  double peak_bandwidth = 0;  // of the device's memory, in bytes a second. 0 if it is not known.
+
+  // Of a kernel.
+  Shape shape{};
+  int registers = 0;
+  std::uint64_t shared_memory = 0;
+  std::optional<double> occupancy;  // in percent
+  std::string occupancy_limiter;
+};
+
+// Where in the program a call was made.
+struct TracedScope {
+  std::string nvtx_range;
+  bool is_wanted = true;  // by --nvtx-include, cudaProfilerStart and cudaProfilerStop
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
+  auto operator<=>(const TracedScope&) const = default;
+};
+
+// One launch, copy or memset. There may be millions, so a process writes them to its trace file as they are
+// in memory.
+struct TraceRecord {
+  std::uint64_t start = 0;  // in nanoseconds. Both are 0 if it had not ended when the process did.
+  std::uint64_t end = 0;
+  std::uint64_t bytes = 0;
+  std::uint32_t call = 0;   // the number of the call that made it, which all the nodes of a graph share
+  std::uint32_t work = 0;   // a place in its process's list of TracedWork
+  std::uint32_t scope = 0;  // and in that of TracedScope
+  std::uint32_t stream = 0;
+  std::uint64_t graph_node = 0;  // 0 outside a graph
+
+  bool has_ended() const { return end != 0 && end >= start; }
+};
+static_assert(std::has_unique_object_representations_v<TraceRecord>);
+
+}  // namespace metric_bisect

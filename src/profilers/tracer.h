@@ -1,0 +1,22 @@
+// Our own activity trace, as a profiler. It needs no counters, so it asks nothing of the GPU before it runs
+// the program.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "profilers/profiler.h"
+
+namespace metric_bisect {
+
+// For the target's program and launches. `used` is the profiler that was opened for the target, or null.
+// Throws Blocked.
+std::unique_ptr<Profiler> open_tracer(const Target& target, const Profiler* used, const Tools& tools);
+
+// The trial that gives TrialResult::trace.
+inline Trial trace_trial(RunSettings settings, Strings environment = {}) {
+  settings.is_whole = settings.keep_table = true;
+  return {{.stage = Stage::trace, .environment = std::move(environment)}, std::move(settings)};
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,204 @@
+#include "tables/trace.h"
+
+#include <algorithm>
+#include <fstream>
+#include <functional>
+#include <queue>
+#include <tuple>
+#include <utility>
+
+#include "model/launch_chooser.h"
+#include "tables/quantity.h"
+
+namespace metric_bisect {
+namespace {
+
+// CUPTI hands records over by thread, and as they end. One that is later than this many others keeps its late
+// place.
+constexpr std::size_t kRecordsToSort = 65'536;
+
+void read_in_order(const TracedProcess& process, const std::function<void(const TraceRecord&)>& take) {
+  const auto is_later = [](const TraceRecord& a, const TraceRecord& b) {
+    return std::tie(a.call, a.start) > std::tie(b.call, b.start);
+  };
+  std::ifstream file(process.path, std::ios::binary);
+  std::vector<TraceRecord> waiting;
+  for (bool is_last = false; !is_last;) {
+    // The latest come first, so the new records go in front.
+    std::vector<TraceRecord> records(kRecordsToSort);
+    file.read(reinterpret_cast<char*>(records.data()),
+              static_cast<std::streamsize>(kRecordsToSort * sizeof(TraceRecord)));
+    is_last = !file;
+    records.resize(static_cast<std::size_t>(file.gcount()) / sizeof(TraceRecord));
+    std::reverse(records.begin(), records.end());
+    waiting.insert(waiting.begin(), records.begin(), records.end());
+    if (!std::is_sorted(waiting.begin(), waiting.end(), is_later))
+      std::stable_sort(waiting.begin(), waiting.end(), is_later);
+    for (; waiting.size() > (is_last ? 0 : kRecordsToSort); waiting.pop_back()) {
+      // A daemon of the program's may have written more since its replies were read.
+      if (waiting.back().work < process.works.size() && waiting.back().scope < process.scopes.size())
+        take(waiting.back());
+    }
+  }
+}
+
+struct Pick {
+  std::uint64_t number = 0;  // of a kernel, among all that its process ran
+  bool has_row = false;
+  bool is_in_totals = false;
+};
+
+// The process has judged each call's scope. The other filters are applied here, where a graph's kernels are
+// known.
+void read_and_choose(const TracedProcess& process, Selection selection,
+                     const std::function<void(const TraceRecord&, const Pick&)>& take) {
+  selection.profile_from_start = true;
+  selection.nvtx_include.clear();
+  LaunchChooser chooser(selection, Overlap::is_harmless);
+  const OpenRanges no_ranges;
+  std::uint64_t kernels = 0;
+  read_in_order(process, [&](const TraceRecord& record) {
+    const TracedWork& work = process.works[record.work];
+    const bool is_in_scope = process.scopes[record.scope].is_wanted;
+    Pick pick;
+    if (work.kind != WorkKind::kernel) {
+      pick.has_row = pick.is_in_totals =
+          is_in_scope && selection.kernel.empty() && chooser.is_within_counts();
+      return take(record, pick);
+    }
+    pick.number = ++kernels;
+    if (is_in_scope) {
+      const LaunchChooser::Decision decision =
+          chooser.choose({work.name, work.device, work.shape, no_ranges});
+      pick.has_row = decision.choice == Choice::profile;
+      pick.is_in_totals = pick.has_row || decision.is_beyond_sample;
+    }
+    take(record, pick);
+  });
+}
+
+// With what all the rows of that work have.
+Row first_row_of(const TracedProcess& process, const TracedWork& work) {
+  Row row{.device = std::to_string(work.device),
+          .kernel = SharedText(work.name),
+          .process = process.id,
+          .rank = process.rank};
+  if (work.kind != WorkKind::kernel) return row;
+  row.grid = grid_of(work.shape);
+  row.block = block_of(work.shape);
+  row.registers = std::to_string(work.registers);
+  row.shared_memory = std::to_string(work.shared_memory);
+  return row;
+}
+
+Cells cells_of(const TracedWork& work, const std::string& duration) {
+  return Cells({std::string(kWorkKindNames.of(work.kind)), "", duration,
+                work.occupancy ? format_number(*work.occupancy) : "", work.occupancy_limiter, ""});
+}
+
+// Places in Trace::columns().
+enum TraceCell : std::size_t { kStartCell = 1, kDurationCell = 2, kBytesCell = 5 };
+
+struct WorkTotal {
+  std::uint64_t launches = 0;
+  std::uint64_t nanoseconds = 0;
+  TraceRecord first;
+  bool shares_stream = true;
+  bool shares_scope = true;
+  bool is_in_graph = false;
+
+  void add(const TraceRecord& record) {
+    if (launches++ == 0) first = record;
+    nanoseconds += record.end - record.start;
+    shares_stream = shares_stream && record.stream == first.stream;
+    shares_scope = shares_scope && record.scope == first.scope;
+    is_in_graph = is_in_graph || record.graph_node != 0;
+  }
+};
+
+Row row_of_total(const TracedProcess& process, const WorkTotal& total) {
+  const TracedWork& work = process.works[total.first.work];
+  Row row = first_row_of(process, work);
+  row.launches = total.launches;
+  const double mean = static_cast<double>(total.nanoseconds) / static_cast<double>(total.launches);
+  row.values = cells_of(work, total.first.has_ended() ? format_number(mean) : "");
+  if (total.shares_stream) row.stream = std::to_string(total.first.stream);
+  if (total.shares_scope) row.nvtx_range = process.scopes[total.first.scope].nvtx_range;
+  if (total.is_in_graph) row.flags.add(RowFlag::graph_node);
+  return row;
+}
+
+}  // namespace
+
+Trace::Trace(std::vector<TracedProcess> processes, Selection selection, std::shared_ptr<void> folder)
+    : processes_(std::move(processes)), selection_(std::move(selection)), folder_(std::move(folder)) {
+  totals_.kernels = {.table = {.columns = columns()}, .runs = {kTraceRun}};
+  std::map<std::string, KernelSummary> all_kernels;
+  for (const TracedProcess& process : processes_) add_totals(process, all_kernels);
+  for (auto& [name, kernel] : all_kernels) {
+    kernel.name = name;
+    if (kernel.calls > 0) totals_.all_kernels.push_back(std::move(kernel));
+  }
+  totals_.kernels.occurrences.resize(totals_.kernels.table.rows.size(), 1);
+  totals_.kernels.missing_from.resize(totals_.kernels.table.rows.size());
+}
+
+std::vector<Column> Trace::columns() {
+  return {{kKindColumn, "", kTraceRun},         {kStartColumn, "ns", kTraceRun},
+          {kDurationColumn, "ns", kTraceRun},   {"theoretical_occupancy", "%", kTraceRun},
+          {"occupancy_limiter", "", kTraceRun}, {kBytesColumn, "byte", kTraceRun}};
+}
+
+void Trace::add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels) {
+  std::vector<std::pair<KernelSummary*, std::string>> summaries;  // by work, with its grid
+  for (const TracedWork& work : process.works) {
+    summaries.emplace_back(&all_kernels[work.name], grid_of(work.shape));
+    if (work.peak_bandwidth > 0) totals_.peak_bandwidths[std::to_string(work.device)] = work.peak_bandwidth;
+  }
+  std::map<std::pair<std::uint32_t, bool>, WorkTotal> totals;  // by work, and by whether it has a time
+  read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
+    const std::uint64_t nanoseconds = record.has_ended() ? record.end - record.start : 0;
+    if (record.has_ended()) first_start_ = std::min(first_start_, record.start);
+    if (pick.has_row) ++totals_.rows;
+    if (pick.has_row && !record.has_ended()) ++totals_.untimed_rows;
+    if (process.works[record.work].kind == WorkKind::kernel) {
+      const auto& [summary, grid] = summaries[record.work];
+      ++summary->calls;
+      summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
+      summary->add_launches(grid, 1);
+      if (pick.is_in_totals) totals[{record.work, record.has_ended()}].add(record);
+    } else if (pick.is_in_totals) {
+      ++totals_.transfers;
+      totals_.transfer_nanoseconds += nanoseconds;
+    }
+  });
+  for (const auto& entry : totals) totals_.kernels.table.rows.push_back(row_of_total(process, entry.second));
+}
+
+void Trace::for_each_row(const RowVisitor& visit) const {
+  std::map<std::tuple<int, std::string, Shape>, std::size_t> occurrences;
+  for (const TracedProcess& process : processes_) {
+    std::vector<std::pair<Row, std::size_t*>> rows;  // by work, with its count of occurrences
+    for (const TracedWork& work : process.works) {
+      rows.emplace_back(first_row_of(process, work), &occurrences[{work.device, work.name, work.shape}]);
+      rows.back().first.values = cells_of(work, "");
+    }
+    std::vector<SharedText> ranges;
+    for (const TracedScope& scope : process.scopes) ranges.emplace_back(scope.nvtx_range);
+    read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
+      if (!pick.has_row) return;
+      auto& [row, occurrence] = rows[record.work];
+      row.values.set(kStartCell, record.has_ended() ? std::to_string(record.start - first_start_) : "");
+      row.values.set(kDurationCell, record.has_ended() ? std::to_string(record.end - record.start) : "");
+      if (pick.number == 0) row.values.set(kBytesCell, std::to_string(record.bytes));
+      if (pick.number != 0) row.launch = std::to_string(pick.number);
+      row.stream = std::to_string(record.stream);
+      row.nvtx_range = ranges[record.scope];
+      row.flags = {};
+      if (record.graph_node != 0) row.flags.add(RowFlag::graph_node);
+      visit(row, ++*occurrence, {});
+    });
+  }
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,64 @@
+// The activity trace of one run. Its records stay in their files, so that memory does not grow with the
+// launches.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/selection.h"
+#include "model/traced_work.h"
+#include "tables/merge.h"
+
+namespace metric_bisect {
+
+// The names of a trace's columns, and of its run.
+constexpr const char* kKindColumn = "kind";
+constexpr const char* kStartColumn = "start";
+constexpr const char* kDurationColumn = "duration";
+constexpr const char* kBytesColumn = "bytes";
+constexpr const char* kTraceRun = "trace";
+
+struct TracedProcess {
+  std::string path;  // of its records
+  std::string id;
+  SharedText rank;
+  std::vector<TracedWork> works;
+  std::vector<TracedScope> scopes;
+};
+
+class Trace {
+ public:
+  struct Totals {
+    // A row for each process, kernel and shape, with its mean duration. --per-kernel does not thin it out.
+    Merged kernels;
+    // Every kernel of the program, whatever the selection is.
+    std::vector<KernelSummary> all_kernels;
+    std::size_t rows = 0;
+    std::size_t untimed_rows = 0;
+    std::uint64_t transfers = 0;  // copies and memsets
+    std::uint64_t transfer_nanoseconds = 0;
+    std::map<std::string, double> peak_bandwidths;  // by device
+  };
+
+  // The files last as long as `folder` does.
+  Trace(std::vector<TracedProcess> processes, Selection selection, std::shared_ptr<void> folder);
+
+  static std::vector<Column> columns();
+  const Totals& totals() const { return totals_; }
+  // The rows that the selection chooses, process by process, in the order of the program's calls.
+  void for_each_row(const RowVisitor& visit) const;
+
+ private:
+  void add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels);
+
+  std::vector<TracedProcess> processes_;
+  Selection selection_;
+  std::shared_ptr<void> folder_;
+  Totals totals_;
+  std::uint64_t first_start_ = UINT64_MAX;
+};
+
+}  // namespace metric_bisect
