@@ -34,7 +34,7 @@ file(GLOB investigators CONFIGURE_DEPENDS diagnose/investigators/*.cpp)
 list(TRANSFORM investigators REPLACE ".*/[0-9]+_(.*)\\.cpp" "INVESTIGATOR(\\1)\n")
 string(JOIN "" investigators ${investigators})
 file(CONFIGURE OUTPUT generated/investigators.inc CONTENT "${investigators}")
-target_include_directories(diagnose SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+target_include_directories(diagnose SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 file(RELATIVE_PATH bin_to_helpers "/${CMAKE_INSTALL_BINDIR}" "/${HELPER_DIR}")
 file(RELATIVE_PATH bin_to_data "/${CMAKE_INSTALL_BINDIR}" "/${DATA_DIR}")
@@ -50,6 +50,12 @@ foreach(asset css js)
 endforeach()
 configure_file(report/page_assets.h.in generated/page_assets.h @ONLY)
 target_include_directories(report SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
+# So are the lines that try a framework's own profiler.
+file(READ profilers/framework_control.py FRAMEWORK_CONTROL)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profilers/framework_control.py)
+configure_file(profilers/framework_control.h.in generated/framework_control.h @ONLY)
+target_include_directories(profilers SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 add_executable(metric-bisect-guard process/guard_main.cpp)
 target_include_directories(metric-bisect-guard PRIVATE .)

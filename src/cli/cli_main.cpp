@@ -12,6 +12,7 @@
 #include "base/installation.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/script_shim.h"
 #include "cli/terminal.h"
 #include "process/interrupt.h"
 #include "process/runner.h"
@@ -123,8 +124,10 @@ int main(int count, char** words) {
     return code;
   };
   try {
+    const Strings all(words, words + count);
+    if (is_run_as_shim(all)) return run_shim(all);
     prepare_process();
-    return dispatch(Strings(words, words + count));
+    return dispatch(all);
   } catch (const Interrupted& error) {
     return end_with(error, exit_code::kInconclusive);
   } catch (const LauncherFailed& error) {

@@ -53,10 +53,10 @@ int run_diagnose(const Arguments& arguments) {
   Options options(
       "diagnose [TARGET] [--metrics SPEC] [--collect FILE] [-- COMMAND...]",
       "Finds why profiling fails, and a tested way to collect the data anyway. COMMAND is your failing "
-      "profiler command, or only your program.",
+      "profiler command, a script that calls a profiler, or only your program.",
       {"diagnose --collect data.csv -- ncu --set full ./app",
-       "diagnose --metrics @list.txt -- python train.py", "diagnose --chip GH100",
-       "diagnose --metrics a,b,c --run './profile.sh {metrics}'"});
+       "diagnose --metrics @list.txt -- python train.py", "diagnose --profiler torch -- python3 train.py",
+       "diagnose --chip GH100", "diagnose --metrics a,b,c --run './profile.sh {metrics}'"});
   add_search_options(options);
   options.add_value("collect", "FILE", "go on to collect with the best remedy, and write the table here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
@@ -68,7 +68,8 @@ int run_diagnose(const Arguments& arguments) {
         if (options.has("collect") && !diagnosis.report.verdict.is_inconclusive())
           status = save_collected_table(diagnosis, table, options.text("collect"), rules);
       });
-  return probed.diagnosis.report.verdict.is_inconclusive() ? exit_code::kInconclusive : status;
+  return probed.status.value_or(probed.diagnosis.report.verdict.is_inconclusive() ? exit_code::kInconclusive
+                                                                                  : status);
 }
 
 }  // namespace metric_bisect

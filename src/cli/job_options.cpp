@@ -96,6 +96,19 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   if (options.has("profiler")) target.profiler = backend_named(options.choice("profiler"))->kind;
   const Backend& chosen = backend_of(target);
   take_program(arguments.program, arguments.invocation, target);
+  if (chosen.is_framework) {
+    if (arguments.command != "diagnose" || options.has("metrics") || options.has("collect"))
+      throw UserError(
+          fmt::format("{} records what the script tells it to, so --profiler {} is only for `diagnose`, with "
+                      "no --metrics and "
+                      "no --collect. For kernel times, run: metric-bisect collect -- python3 SCRIPT",
+                      chosen.title, chosen.name));
+    if (chosen.kind != target.profiler)
+      throw UserError(fmt::format(
+          "{0} is a CUPTI client, and a process can have only one, so {1} sees no kernel under it. Run the "
+          "script without {0}, or turn {1} off in it.",
+          backend_of(target).name, chosen.title));
+  }
   if (options.has("profiler") && chosen.kind != target.profiler) {
     throw UserError(fmt::format("--profiler is {}, but the command after -- runs {}. Leave --profiler out.",
                                 chosen.name, backend_of(target).name));
@@ -141,7 +154,9 @@ void add_device_options(Options& options) {
 void add_profiler_options(Options& options) {
   add_device_options(options);
   options.allow_program();
-  options.add_choice("profiler", "NAME", "cupti (default), ncu, nvprof or nsys", profiler_names());
+  options.add_choice("profiler", "NAME",
+                     "cupti (default), ncu, nvprof or nsys; for diagnose also torch, jax or proton",
+                     profiler_names());
   options.add_repeatable("profiler-path", "PATH",
                          "that ncu, nvprof or nsys; give more to try the findings on each");
   options.add_value("run", "CMD", "probe with a shell command that has {metrics} or {metrics_file}");

@@ -10,10 +10,12 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "cli/output.h"
+#include "cli/script_run.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "diagnose/diagnose.h"
 #include "process/interrupt.h"
+#include "profilers/scripts.h"
 #include "report/redact.h"
 #include "report/text.h"
 #include "store/documents.h"
@@ -94,8 +96,15 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
   probed.rules = load_rules(options.texts("rules"));
   catch_interrupts();
   Diagnosis& diagnosis = probed.diagnosis;
-  diagnosis = diagnose(job, *probed.rules);
-  const bool has_read_a_pipe = job.target.input_name.empty() && has_input(job.target.input_path);
+  const bool may_be_script =
+      job.task == Task::diagnose && job.target.typed_command.empty() && !options.has("profiler");
+  const std::optional<ScriptDiagnosis> inside = may_be_script && calls_a_profiler(job.target.program)
+                                                    ? diagnose_in_script(job, arguments)
+                                                    : std::nullopt;
+  if (inside) probed.status = inside->status;
+  if (inside && !inside->report) return probed;
+  diagnosis = inside ? Diagnosis{*inside->report} : diagnose(job, *probed.rules);
+  const bool has_read_a_pipe = !inside && job.target.input_name.empty() && has_input(job.target.input_path);
   if (has_read_a_pipe)
     diagnosis.report.notes.push_back(
         say("Every run was given what metric-bisect's own standard input held. Give the same to any command "
@@ -114,14 +123,15 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
       failure = std::current_exception();
     }
   };
-  if (before_printing) try_to([&] { before_printing(diagnosis, *probed.rules); });
+  if (before_printing && !inside) try_to([&] { before_printing(diagnosis, *probed.rules); });
   const std::optional<Report> public_report =
       options.has("redact") ? std::optional(redacted(diagnosis.report)) : std::nullopt;
   const Report& report = public_report ? *public_report : diagnosis.report;
   std::string path;
   try_to([&] { path = save(report, file, options); });
   // A journal that was begun before the pipe was read could not tell other input from this.
-  if (!has_read_a_pipe || options.has("journal")) tell_how_to_resume(diagnosis, options, arguments);
+  if (!inside && (!has_read_a_pipe || options.has("journal")))
+    tell_how_to_resume(diagnosis, options, arguments);
   // With --out -, the report has gone to stdout already.
   if (!is_standard_output(path)) {
     if (is_stream(path)) path.clear();

@@ -11,6 +11,7 @@ struct Probed {
   Job job;
   std::unique_ptr<RuleBase> rules;
   Diagnosis diagnosis;
+  std::optional<int> status;  // of a diagnosis that was made inside a script
 };
 
 // What diagnose, check and group share: runs the job, saves the report, and prints it in `format`, which is

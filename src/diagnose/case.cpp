@@ -13,10 +13,9 @@ const ExternalProfiler* Case::typed() const {
 
 const Survey& Case::survey() {
   if (survey_) return *survey_;
-  SurveyRequest wanted;
+  SurveyRequest wanted{.environment = environment_};
   for (const Attempt& attempt : casebook.attempts()) {
     wanted.has_ended_well = wanted.has_ended_well || attempt.last_run.program_ended_well;
-    wanted.environment = attempt.recipe.environment;
   }
   if (typed() != nullptr) {
     const Selection counts = typed()->counts_of(typed()->typed());
@@ -58,7 +57,9 @@ std::pair<Profiler&, const Target&> Case::open(const ProfilerChoice& choice) {
                                                          .input_name = own.input_name};
     opened.target.selection = choice.selection;
     opened.target.profiler_path = choice.path;
-    opened.profiler = open_profiler(opened.target, inquiry.tools);
+    Tools tools = inquiry.tools;
+    tools.environment = environment_;
+    opened.profiler = open_profiler(opened.target, tools);
   }
   return {*opened.profiler, opened.target};
 }

@@ -49,6 +49,11 @@ class Case {
   // The program is run for this the first time that it is asked for.
   const Survey& survey();
   const Survey* survey_so_far() const { return survey_ ? &*survey_ : nullptr; }
+  // What is known of the program held only in the environment before.
+  void use_environment(Strings change) {
+    environment_ = std::move(change);
+    survey_.reset();
+  }
   // The profiler, where the user typed a command of it. Otherwise null.
   const ExternalProfiler* typed() const;
   // Throws Blocked. It lasts as long as the case.
@@ -79,6 +84,7 @@ class Case {
   void add_lost_options(const Attempt& attempt, Losses& losses) const;
 
   Strings asked_;
+  Strings environment_;
   std::optional<Survey> survey_;
   std::map<std::string, Opened> opened_;
   std::map<std::string, Strings> members_;  // of sections and their like

@@ -8,6 +8,7 @@
 #include "base/installation.h"
 #include "collect/last_remedy.h"
 #include "diagnose/check.h"
+#include "diagnose/environment/control.h"
 #include "diagnose/findings.h"
 #include "diagnose/loop.h"
 #include "diagnose/versions.h"
@@ -90,6 +91,7 @@ class Diagnoser {
       if (const auto stop = stop_of([&] { resolution = probe_target(open); })) answer.stop = stop;
     } catch (const Blocked& blocked) {
       answer.findings = {finding_for_block(blocked, tools_.rules)};
+      if (!start_.proves.empty()) answer.findings.push_back(start_.proves.front());
     }
     answer = with_other_versions(std::move(answer), job_, target_, executor_.metrics(), tools_, executor_);
     if (job_.collects && !answer.stop) answer.stop = stop_of([&] { trace_if_needed(resolution); });
@@ -109,6 +111,28 @@ class Diagnoser {
   }
 
  private:
+  Strings environment_of_data(const Resolution& resolution) const {
+    return resolution.environment.empty() ? tools_.environment : resolution.environment;
+  }
+
+  // Where the environment keeps CUPTI from being opened at all, the loop starts from a mended one.
+  std::unique_ptr<Profiler> open_in_any_environment(const ProfilerOpener& open) {
+    try {
+      return open(target_, tools_);
+    } catch (const Blocked& blocked) {
+      const auto fix = job_.task == Task::diagnose
+                           ? search_for_blocked_cupti(job_.target, tools_, blocked.outcome)
+                           : std::nullopt;
+      if (!fix) throw;
+      start_ = {.recipe = {.environment = fix->change},
+                .changes = {fix->sentence},
+                .proves = {with_fix(finding_for_block(blocked, tools_.rules), *fix)}};
+      tools_.environment = fix->change;
+      target_ = job_.target;
+      return open(target_, tools_);
+    }
+  }
+
   // The last remedy: where the counters gave nothing, or a kernel had to be left out, the table still gets
   // its times.
   void trace_if_needed(Resolution& resolution) {
@@ -119,7 +143,8 @@ class Diagnoser {
     if (target_.program.empty() || (!has_nothing && resolution.losses.kernels.empty())) return;
     try {
       const auto tracer = open_tracer(target_, profiler_.get(), tools_);
-      TrialResult traced = executor_.control(*tracer, say("program traced, for its times"), trace_trial({}));
+      TrialResult traced = executor_.control(*tracer, say("program traced, for its times"),
+                                             trace_trial({}, environment_of_data(resolution)));
       Strings metrics = executor_.metrics();
       for (const MetricSpec::Item& item :
            metrics.empty() ? job_.metrics.items : std::vector<MetricSpec::Item>{})
@@ -139,10 +164,10 @@ class Diagnoser {
 
   Resolution probe_target(const ProfilerOpener& open) {
     machine_ = describe_machine_for(target_, tools_);
-    const auto& profiler = profiler_ = open(target_, tools_);
+    const auto& profiler = profiler_ = open_in_any_environment(open);
     RequestedNames requested = requested_names(job_, *profiler, tools_.rules);
     if (job_.task == Task::diagnose && job_.metrics.items.empty() && target_.typed_command.empty() &&
-        !target_.program.empty())
+        !target_.program.empty() && !backend_of(target_).is_framework)
       warn_of_whole_search(job_, requested.names.size());
     if (backend_of(target_).is_library) set_aside_names_of_ncu(requested);
     const Request request = take_names(requested);
@@ -155,8 +180,9 @@ class Diagnoser {
                           *profiler,
                           executor_,
                           executor_.metrics(),
-                          {machine_["platform"], std::string(backend_of(target_).name)}};
-    return job_.task == Task::check ? Resolution{check(inquiry)} : resolve(inquiry, request);
+                          {machine_["platform"], std::string(backend_of(target_).name)},
+                          start_.recipe};
+    return job_.task == Task::check ? Resolution{check(inquiry)} : resolve(inquiry, request, start_);
   }
 
   // CUPTI cannot try them, but a plan may be meant for ncu.
@@ -194,6 +220,16 @@ class Diagnoser {
           say("These names are ncu's own, so CUPTI could not try them: {}. The plan keeps them for ncu, in "
               "its first group.",
               abbreviate(only_for_ncu_, 4)));
+    if (const Backend* framework = backend_named(log.failed_framework);
+        framework != nullptr && !backend_of(target_).is_framework) {
+      Strings command{"metric-bisect", "diagnose", "--profiler", log.failed_framework, "--"};
+      append(command, unprofiled_command(target_));
+      log.notes.push_back(say("The program's own profiler, {}, failed. A process can have only one CUPTI "
+                              "client, so it does under any "
+                              "other profiler. If it fails by itself too, run:",
+                              framework->title)
+                              .with_command(command));
+    }
     append(log.notes, target_.notes);
     append(log.notes, answer.notes);
     return {.task = job_.task,
@@ -217,11 +253,12 @@ class Diagnoser {
             .smallest_failure = std::move(answer.smallest_failure),
             .probes = std::move(log.probes),
             .resumed_probes = log.resumed,
-            .seconds = seconds_since(start_)};
+            .seconds = seconds_since(began_)};
   }
 
   const Job& job_;
-  Clock::time_point start_ = Clock::now();
+  Clock::time_point began_ = Clock::now();
+  Edit start_;
   Target target_;
   Runner runner_;
   Tools tools_;

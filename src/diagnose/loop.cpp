@@ -15,6 +15,7 @@ constexpr int kMostRounds = 12;
 
 #define INVESTIGATOR(name) investigate_##name,
 constexpr auto kInvestigators = std::to_array<Investigator>({
+#include "diagnose/first_attempt.h"
 #include "investigators.inc"
 });
 #undef INVESTIGATOR
@@ -80,13 +81,12 @@ std::optional<Attempt> investigate(Case& state, const Attempt& attempt) {
   return std::nullopt;
 }
 
-void run_loop(Case& state) {
-  std::optional<Attempt> attempt =
-      Attempt{{.stage = last_stage(state.inquiry.target, state.inquiry.profiler)}};
-  if (const ExternalProfiler* typed = state.typed()) {
-    attempt = state.test({{.stage = Stage::typed, .command = typed->typed()}}, say("your command"));
-    state.casebook.add(*attempt, true);
-  }
+void run_loop(Case& state, const Edit& start) {
+  for (const Finding& finding : start.proves) state.casebook.add(finding);
+  state.use_environment(start.recipe.environment);
+  std::optional<Attempt> attempt = Attempt{}.with(start);
+  attempt->recipe.stage = last_stage(state.inquiry.target, state.inquiry.profiler);
+  if (state.typed() != nullptr) attempt = first_attempt(state, *attempt);
   for (int round = 0; attempt && round < kMostRounds; ++round) attempt = investigate(state, *attempt);
 }
 
@@ -120,8 +120,11 @@ void add_remedies(Case& state, Resolution& resolution) {
     if (attempt->worked() && !resolution.collection) {
       resolution.collection = attempt->collection;
       resolution.losses = remedy.losses;
+      resolution.environment = attempt->recipe.environment;
     }
-    const bool is_as_typed = attempt->recipe.stage == Stage::typed && attempt->changes.empty();
+    const bool is_users_own =
+        attempt->recipe.stage == Stage::typed || backend_of(state.inquiry.target).is_framework;
+    const bool is_as_typed = is_users_own && attempt->changes.empty();
     if (!is_as_typed && !remedy.commands.empty()) resolution.remedies.push_back(std::move(remedy));
   }
 }
@@ -131,7 +134,7 @@ void put_in_order(std::vector<Finding>& findings) {
   const auto place_of = [](const Finding& finding) {
     if (finding.as<FailsAlone>() != nullptr || finding.as<CannotTell>() != nullptr) return 2;
     return concerns_machine(finding.category) && finding.as<BadOptions>() == nullptr &&
-                   finding.as<BreaksProgram>() == nullptr
+                   finding.as<BadEnvironment>() == nullptr && finding.as<BreaksProgram>() == nullptr
                ? 0
                : 1;
   };
@@ -157,9 +160,9 @@ void complete_plan(Case& state, std::optional<Plan>& plan) {
 
 }  // namespace
 
-Resolution resolve(const Inquiry& inquiry, const Request& request) {
+Resolution resolve(const Inquiry& inquiry, const Request& request, const Edit& start) {
   Case state(inquiry, request);
-  const std::optional<Stop> stop = stop_of([&] { run_loop(state); });
+  const std::optional<Stop> stop = stop_of([&] { run_loop(state, start); });
   // What configuration has proved stands, even where the search never got to go on from it.
   if (state.configured && !state.configured->stop && !state.has_searched)
     state.casebook.add(findings_so_far(inquiry, *state.configured));

@@ -36,6 +36,8 @@ void Case::add_lost_options(const Attempt& attempt, Losses& losses) const {
     const Argument text = private_text(option.text());
     if (has_role(grammar.filters, option.name)) {
       losses.others.push_back(say("It does not profile what `{}` asks for.", text));
+    } else if (has_role(grammar.extras, option.name) && !contains(Strings{"none", "false"}, option.value)) {
+      losses.others.push_back(say("It does not record what `{}` asks for.", text));
     } else if (contains(grammar.file_names, option.name)) {
       losses.others.push_back(say("It does not write the file of `{}`.", text));
     } else {

@@ -36,6 +36,7 @@ class Surveyor {
               duration_of(alone.seconds));
     } else {
       survey_.alone = alone.outcome;
+      survey_.seconds_alone = alone.seconds;
     }
     survey_.fails_only_when_rerun =
         request_.has_ended_well && survey_.alone.failed() && !concerns_machine(survey_.alone.category);

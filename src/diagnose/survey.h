@@ -13,6 +13,7 @@ struct Survey {
   // Each counts as a success if it was not run, or if the program only failed to end.
   Outcome alone;
   Outcome trace;
+  double seconds_alone = 0;
   bool fails_only_when_rerun = false;
   ProgramFacts facts;  // its kernels come slowest first
   std::uint64_t launches = 0;

@@ -35,9 +35,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Census, launches, chosen, profiled, shapes, g
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
                                    driver_cuda_version, passes, names, catalog, suffixes, devices, image,
                                    units, descriptions, launches)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, job_size, cuptis, unmatched, passes, units,
-                                   entering, entering_kernel, settled, launches, counter_file, works, scopes,
-                                   launches_made, launches_traced, dropped_records, census, awaits_kill)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, host, job_size, cuptis, unmatched, passes,
+                                   units, entering, entering_kernel, settled, launches, counter_file, works,
+                                   scopes, launches_made, launches_traced, dropped_records, census,
+                                   awaits_kill)
 
 namespace {
 

@@ -135,8 +135,9 @@ struct WorkerReply {
 
 // One line of the file that each of the program's processes writes.
 struct ProcessReply {
-  std::string error;                // text for the rules
-  std::string rank;                 // as the launcher numbers the process
+  std::string error;  // text for the rules
+  std::string rank;   // as the launcher numbers the process
+  std::string host;
   std::string job_size;             // how many ranks the launcher says that there are
   std::vector<std::string> cuptis;  // all that are loaded, with the one in use first
   int passes = 0;

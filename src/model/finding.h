@@ -69,6 +69,11 @@ struct BadOptions {
   Strings options;
 };
 
+// A minimal set of variables, or of entries of a path list, that are at fault or missing. Each is NAME=VALUE.
+struct BadEnvironment {
+  Strings entries;
+};
+
 // In what way profiling breaks a program.
 enum class Breakage { not_replayable, must_overlap, deadline, runs_differ, out_of_memory, other };
 
@@ -80,7 +85,7 @@ constexpr auto kBreakageNames = enum_names<Breakage>({{Breakage::not_replayable,
                                                       {Breakage::other, "other"}});
 
 using FindingDetail = std::variant<GeneralFault, Conflict, CapacityLimit, FailsAlone, CannotTell,
-                                   BreaksProgram, MissedKernels, BadOptions>;
+                                   BreaksProgram, MissedKernels, BadOptions, BadEnvironment>;
 
 struct Finding {
   Category category = Category::unknown;

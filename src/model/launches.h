@@ -122,6 +122,8 @@ struct Census {
   std::uint64_t whole_graphs = 0;
   std::uint64_t ordered_graphs = 0;  // launches of graphs whose branches were run one after another
   std::uint64_t profiler_starts = 0;
+  std::uint64_t processes = 0;  // that launched a kernel
+  std::string first_host;       // that of the first rank, where the processes are on several machines
   std::map<LeftOut, std::uint64_t> left_out;
   std::set<std::string> nvtx_ranges;  // those that held a launch, spelt as --nvtx-include takes them
   // By such a spelling: the launches that were made while only another thread had that range pushed.

@@ -27,6 +27,7 @@ constexpr const char* kReadsInput = "reads-input";
 constexpr const char* kFailsWhenRerun = "fails-when-rerun";
 constexpr const char* kKernelsMissed = "kernels-missed";
 constexpr const char* kLaunchesMissed = "launches-missed";
+constexpr const char* kSlipInCommand = "slip-in-command";
 constexpr const char* kNoValue = "no-value";
 constexpr const char* kCannotTell = "cannot-tell";
 

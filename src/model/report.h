@@ -55,6 +55,10 @@ struct Plan {
   Strings only_for_ncu;  // names that CUPTI lacks, and so could not try
 };
 
+// The name of each control that runs in a changed environment. Its command is not kept, since it may have any
+// variable's value.
+constexpr const char* kEnvironmentProbe = "in a changed environment";
+
 struct ProbeRecord {
   Stage stage = Stage::program;
   std::optional<Message> control;  // its name, if it was one

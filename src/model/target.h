@@ -12,7 +12,7 @@
 namespace metric_bisect {
 
 // profilers/backend.h has all else that is known about each.
-enum class ProfilerKind { cupti, ncu, nvprof, nsys, command };
+enum class ProfilerKind { cupti, ncu, nvprof, nsys, torch, jax, proton, command };
 
 enum class Mode { range, pm_sampling };
 
@@ -46,5 +46,10 @@ struct Target {
 
   bool samples() const { return mode == Mode::pm_sampling; }
 };
+
+// All that the user gave after "--".
+inline const Strings& users_command(const Target& target) {
+  return target.typed_command.empty() ? target.program : target.typed_command;
+}
 
 }  // namespace metric_bisect

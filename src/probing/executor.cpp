@@ -65,7 +65,8 @@ std::optional<Stop> stop_of(const std::function<void()>& work) {
 }
 
 Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
-  return {rules, runner, std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds)};
+  return {rules, runner, std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds),
+          users_command(job.target)};
 }
 
 void Executor::add_items(const Strings& spellings) {
@@ -92,7 +93,8 @@ std::vector<TrialResult> Executor::probe(Profiler& profiler, std::vector<Trial> 
 TrialResult Executor::control(Profiler& profiler, const Message& name, Trial trial, Step step) {
   const Recipe& recipe = trial.recipe;
   const Stage stage = recipe.stage;
-  const bool is_typical = !recipe.profiler && !recipe.first_launch_only && !recipe.offers_input;
+  const bool is_typical =
+      !recipe.profiler && !recipe.first_launch_only && !recipe.offers_input && !trial.settings.hides_command;
   const Purpose purpose{step, name};
   TrialResult result = std::move(probe_all(profiler, {std::move(trial)}, purpose).front());
   if (result.outcome.succeeded() && is_typical) timeouts_.learn_from_control(stage, result.seconds);
@@ -190,7 +192,7 @@ void Executor::execute(Profiler& profiler, Pending& pending, std::size_t slot) {
   // A run that keeps its table returns when it is interrupted, with no outcome.
   if (pending.trial.settings.keep_table) throw_if_interrupted();
   Table table = std::exchange(result.table, {});
-  if (pending.trial.recipe.items.size() > kMostItemsInLoggedCommand ||
+  if (pending.trial.settings.hides_command || pending.trial.recipe.items.size() > kMostItemsInLoggedCommand ||
       (pending.trial.recipe.items.size() > 1 && !pending.trial.settings.is_whole))
     result.command.clear();
   // The result stands even if the journal cannot take it.
@@ -234,6 +236,7 @@ void Executor::log(const Pending& pending, TrialResult& result, const Purpose& p
   if (job_.on_probe) job_.on_probe(log_.probes.size(), purpose.step, record);
   log_.probes.push_back(std::move(record));
   if (is_version) return;
+  if (!result.failed_framework.empty()) log_.failed_framework = result.failed_framework;
   for (const Message& note : result.notes) add_once(log_.notes, note);
   note_coverage(trial, result);
 }

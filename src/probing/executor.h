@@ -34,6 +34,7 @@ struct ProbeLog {
   std::size_t resumed = 0;
   Messages notes;
   std::optional<Coverage> coverage;
+  std::string failed_framework;  // whose own profiler failed in one of the probes
 };
 
 // A probe is looked up in the journal, kept within the budgets, given a timeout, and logged. Its recipe is

@@ -54,10 +54,13 @@ Child::Child(const Command& command, bool takes_input) {
   for (const auto& [name, value] : command.environment)
     arguments.push_back(std::string(name).append("=").append(value));
   // A script may call sudo where no word of the command shows it.
-  if (!find_program("sudo").empty() && !helper_path("no-sudo").empty())
-    arguments.push_back("PATH=" + helper_path("no-sudo") + ":" + environment_variable("PATH"));
+  const std::string no_sudo = find_program("sudo").empty() ? "" : helper_path("no-sudo");
+  if (!no_sudo.empty()) arguments.push_back("PATH=" + no_sudo + ":" + environment_variable("PATH"));
   arguments.emplace_back("--");
-  append(arguments, command.words);
+  for (const auto& word : command.words) {
+    const bool sets_path = !no_sudo.empty() && command.words[0] == "env" && word.starts_with("PATH=");
+    arguments.push_back(sets_path ? "PATH=" + no_sudo + ":" + word.substr(word.find('=') + 1) : word);
+  }
   guard_.emplace(arguments, far_input.get(), far_output.get(), far_errors.get());
 }
 

@@ -64,10 +64,7 @@ class Follower {
     if (watch_.on_stream) watch_.on_stream(stream, bytes);
     std::string& unfinished = unfinished_.at(static_cast<std::size_t>(stream));
     const std::size_t whole = unfinished.size() > kLongestHeldLine ? bytes.size() : bytes.rfind('\n') + 1;
-    if (whole > 0) {
-      pass_on(std::exchange(unfinished, {}));
-      pass_on(bytes.substr(0, whole));
-    }
+    if (whole > 0) pass_on(std::exchange(unfinished, {}).append(bytes.substr(0, whole)));
     unfinished += bytes.substr(whole);
   }
 

@@ -59,6 +59,9 @@ struct Backend {
   bool is_library = false;
   // It is the text of --run, which is a program and a profiler in one.
   bool is_users_command = false;
+  // It is part of a framework, and the user's script turns it on.
+  bool is_framework = false;
+  const char* framework_mark = nullptr;  // a pattern that finds it in a line about its failure
   // Completes the target as it learns more, also where it then throws Blocked. The target must outlive it.
   std::unique_ptr<Profiler> (*open)(Target& target, const Tools& tools) = nullptr;
 };
@@ -68,6 +71,8 @@ const Backend& backend_of(ProfilerKind kind);
 inline const Backend& backend_of(const Target& target) { return backend_of(target.profiler); }
 // Null if there is none of that name.
 const Backend* backend_named(std::string_view name);
+// The framework whose own profiler has printed this line of failure, or null.
+const Backend* framework_that_printed(const std::string& line);
 // The back end whose commands are printed for the target: its own, or the usual one if it has no command
 // line.
 const Backend& printed_backend(const Target& target);

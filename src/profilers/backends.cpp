@@ -1,3 +1,5 @@
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 
@@ -6,16 +8,19 @@
 
 namespace metric_bisect {
 
-// Each is in the file of its name.
+// Each is in the file of its name, or in frameworks.cpp.
 const Backend& cupti_backend();
 const Backend& ncu_backend();
 const Backend& nvprof_backend();
 const Backend& nsys_backend();
+const Backend& torch_backend();
+const Backend& jax_backend();
+const Backend& proton_backend();
 const Backend& command_backend();
 
 std::span<const Backend* const> all_backends() {
   static const std::array all{&cupti_backend(), &ncu_backend(), &nvprof_backend(), &nsys_backend(),
-                              &command_backend()};
+                              &torch_backend(), &jax_backend(), &proton_backend(), &command_backend()};
   return all;
 }
 
@@ -32,6 +37,14 @@ const Backend* backend_named(std::string_view name) {
   const auto found =
       std::find_if(all.begin(), all.end(), [&](const Backend* backend) { return backend->name == name; });
   return found == all.end() ? nullptr : *found;
+}
+
+const Backend* framework_that_printed(const std::string& line) {
+  for (const Backend* backend : all_backends()) {
+    if (backend->is_framework && RE2::PartialMatch(line, RE2(backend->framework_mark, RE2::Latin1)))
+      return backend;
+  }
+  return nullptr;
 }
 
 const Backend& printed_backend(const Target& target) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "profilers/option_values.h"
+
 namespace metric_bisect {
 
 std::string likely_meant(std::string_view word, const Strings& candidates) {
@@ -66,6 +68,8 @@ Corrections respellings(const Grammar& grammar, const TypedCommand& command, con
   };
   if (grammar.lists(option.name)) {
     const bool has_equals_sign = option.words.size() == 1 && !option.value.empty();
+    if (has_equals_sign && contains(grammar.flags, option.name) && as_boolean(option.value) == true)
+      return respelt(make_flag(option.name), say("--{} takes no value.", option.name));
     if (!grammar.is_strict || !has_equals_sign) return {};
     return respelt(with_old_value(option.name),
                    say("This profiler takes an option's value after a space, and not after an equals sign."));

@@ -99,8 +99,10 @@ class Cupti : public Profiler {
     append(words, selection_words(selection_for(target_, recipe)));
     add("--stdin", target_.input_name);
     append(words, {"--out", fresh_path("data", ".csv"), "--"});
-    append(words, in_environment(recipe, target_.program));
-    return {words};
+    // A leading `env` of the program's own would undo the change.
+    append(words, target_.program[0] == "env" ? in_environment(recipe.environment, target_.program)
+                                              : target_.program);
+    return {in_environment(recipe.environment, words)};
   }
 
   TrialResult run(const Trial& trial) override {

@@ -15,6 +15,7 @@
 #include "process/piped_input.h"
 #include "profilers/devices.h"
 #include "profilers/injection.h"
+#include "profilers/option_values.h"
 #include "profilers/printed_tables.h"
 #include "profilers/profiler_log.h"
 #include "profilers/toolkit.h"
@@ -36,6 +37,12 @@ for word; do
 done
 exec "$@"
 )";
+}
+
+// The profiler's name may then mean another program.
+bool changes_path(const Recipe& recipe) {
+  return std::any_of(recipe.environment.begin(), recipe.environment.end(),
+                     [](const std::string& word) { return word == "PATH" || word.starts_with("PATH="); });
 }
 
 // The log that the user named gets what the profiler wrote to ours.
@@ -86,6 +93,13 @@ void ExternalProfiler::find_program_to_run() {
     if (target_.profiler_path.empty()) target_.profiler_path = chosen;
     return;
   }
+  // sudo, or a module that is not loaded, has left it off PATH.
+  if (target_.profiler_path.empty() && !target_.typed_command.empty() && chosen == name) {
+    target_.profiler_path = find_profiler_program(name, "");
+    const Argument path = private_text(target_.profiler_path);
+    slips_.push_back(
+        {name, say("Use `{}`.", path), say("{} is not on PATH. It is installed as {}.", name, path)});
+  }
   if (target_.profiler_path.empty()) {
     throw Blocked(failure(Category::setup, {"no-profiler"},
                           fmt::format("cannot find {}", chosen.empty() ? name : chosen)),
@@ -106,6 +120,7 @@ void ExternalProfiler::read_command() {
   if (!grammar_.subcommand.empty() && typed_.profiler.size() == 1)
     throw UserError(fmt::format("only `{0} {1}` can be diagnosed. Give it as: -- {0} {1} OPTIONS ./app", name,
                                 grammar_.subcommand));
+  mend_typed_command();
   for (const TypedOption& option : typed_.options) {
     if (!contains(grammar_.other_modes, option.name) || option.value == "none" ||
         option.value == "launch-and-attach")
@@ -123,6 +138,15 @@ void ExternalProfiler::read_command() {
   // This is another version than the one that was typed.
   if (asker_.size() == 1 && find_profiler_program(name, typed_.profiler[0]) != target_.profiler_path)
     typed_.profiler[0] = target_.profiler_path;
+}
+
+void ExternalProfiler::mend_typed_command() {
+  const TypedCommand before = typed_;
+  for (Slip& slip : mend_slips(grammar_, typed_)) {
+    slips_.push_back(std::move(slip));
+    if (!with_slips_) with_slips_ = before;
+  }
+  target_.program = typed_.program;
 }
 
 std::string ExternalProfiler::ask(const Strings& options) const {
@@ -157,7 +181,8 @@ Strings ExternalProfiler::all_names(bool /*every_suffix*/) {
 
 bool ExternalProfiler::accepts_as_typed(const TypedOption& option) const {
   const bool has_equals_sign = option.words.size() == 1 && contains(option.words[0], "=");
-  return grammar_.lists(option.name) && !(grammar_.is_strict && has_equals_sign);
+  return grammar_.lists(option.name) &&
+         !(has_equals_sign && (grammar_.is_strict || contains(grammar_.flags, option.name)));
 }
 
 std::optional<TypedCommand> ExternalProfiler::without_metrics(TypedCommand command,
@@ -196,7 +221,8 @@ std::vector<Recipe> ExternalProfiler::runs_of(const Recipe& recipe) const {
 std::vector<Strings> ExternalProfiler::commands_for(const Recipe& recipe) const {
   std::vector<Strings> commands;
   if (target_.program.empty()) return commands;
-  for (const Recipe& run : runs_of(recipe)) commands.push_back(in_environment(run, command_of(run).words()));
+  for (const Recipe& run : runs_of(recipe))
+    commands.push_back(in_environment(run.environment, command_of(run).words()));
   return commands;
 }
 
@@ -229,6 +255,9 @@ Corrections ExternalProfiler::corrections(const TypedCommand& command, const Typ
   const bool is_unknown = grammar_.is_complete ? !accepts_as_typed(option)
                                                : grammar_.renamed.contains(option.name) || grammar_.is_strict;
   Corrections all = is_unknown ? respellings(grammar_, command, option) : Corrections{};
+  if (auto correction =
+          failure.category == Category::setup ? with_meant_value(grammar_, command, option) : std::nullopt)
+    all.push_back(std::move(*correction));
   for (Correction& hint : hints(command, option, failure, facts)) all.push_back(std::move(hint));
   if (!contains(grammar_.file_names, option.name)) return all;
   if (const std::string taken = files_.existing_file(option); !taken.empty())
@@ -256,8 +285,10 @@ TrialResult ExternalProfiler::check_options(const Trial& trial, TypedCommand com
   command.program = {"true"};
   Strings words = command.words();
   words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(command.wrapper.size()) + 1);
-  words.insert(words.begin(), asker_.begin(), asker_.end());
-  const Command dry{in_environment(trial.recipe, words), pin_device(target_, 0)};
+  const bool has_other_path = asker_.size() == 1 && changes_path(trial.recipe);
+  const Strings asker = has_other_path ? Strings{typed_.profiler[0]} : asker_;
+  words.insert(words.begin(), asker.begin(), asker.end());
+  const Command dry{in_environment(trial.recipe.environment, words), pin_device(target_, 0)};
   Observation observation = observe(tools_, dry, {.settings = {.timeout = tools_.query_timeout}});
   std::error_code error;
   for (const auto& log : std::filesystem::directory_iterator(folder.path("log-file"), error)) {
@@ -292,6 +323,8 @@ TrialResult ExternalProfiler::run(const Trial& trial) {
   if (result.outcome.failed() &&
       result.outcome.signature.rule == command_line_of(backend_of(target_)).refusal_rule)
     result.program_runs = 0;
+  // A slip has made another word the program.
+  if (command.program != typed_.program) result.program_runs = 0;
   if (!trial.settings.keep_files || !result.outcome.succeeded()) return result;
   copy_logs(*folder, redirected.value_of("log-file"));
   result.files = files_.written(command, folder);
@@ -310,7 +343,9 @@ std::string ExternalProfiler::rank_file(const ScratchFolder& folder, const std::
 Command ExternalProfiler::command_to_run(const Trial& trial, const TypedCommand& command,
                                          const ScratchFolder& folder) const {
   TypedCommand run = command;
-  run.profiler[0] = run.wrapper.empty() ? target_.profiler_path : typed_.profiler[0];
+
+  const bool is_found_anew = !run.wrapper.empty() || changes_path(trial.recipe);
+  run.profiler[0] = is_found_anew ? typed_.profiler[0] : target_.profiler_path;
   if (may_start_ranks(run.wrapper)) append(run.wrapper, {"/bin/sh", folder.write("rank.sh", rank_script())});
   std::string input_path = target_.input_path;
   if (trial.recipe.stage == Stage::builtin) {
@@ -322,7 +357,8 @@ Command ExternalProfiler::command_to_run(const Trial& trial, const TypedCommand&
     run.program.insert(run.program.begin(),
                        {"/bin/sh", "-c", R"(exec "$@" <"$0")", std::exchange(input_path, {})});
   }
-  return {in_environment(trial.recipe, run.words()), pin_device(target_, trial.settings.slot), input_path};
+  return {in_environment(trial.recipe.environment, run.words()), pin_device(target_, trial.settings.slot),
+          input_path};
 }
 
 TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& typed,

@@ -6,6 +6,7 @@
 #include "profilers/correction.h"
 #include "profilers/named_files.h"
 #include "profilers/observation.h"
+#include "profilers/slips.h"
 
 namespace metric_bisect {
 
@@ -26,8 +27,11 @@ class ExternalProfiler : public Profiler {
   TrialResult run(const Trial& trial) override;
 
   const Grammar& grammar() const { return grammar_; }
-  // The user's command, or the plainest one for the program if they gave none.
+  // The user's command with its slips put right, or the plainest one for the program if they gave none.
   const TypedCommand& typed() const { return typed_; }
+  const std::vector<Slip>& slips() const { return slips_; }
+  // The command as it was typed, if that has slips which a run can show.
+  const std::optional<TypedCommand>& with_slips() const { return with_slips_; }
   bool accepts_as_typed(const TypedOption& option) const;
   // Nothing if one of them is not in the command by its own name.
   std::optional<TypedCommand> without_metrics(TypedCommand command, const Strings& metrics) const;
@@ -58,7 +62,9 @@ class ExternalProfiler : public Profiler {
     return {};
   }
   // Changes that let kernels run side by side while they are profiled.
-  virtual Corrections ways_to_overlap(const TypedCommand& /*command*/) const { return {}; }
+  virtual Corrections ways_to_overlap(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
+    return {};
+  }
   // The command's filters as our own. Nothing if one of them has no equal.
   virtual std::optional<Selection> selection_of(const TypedCommand& /*command*/) const { return {}; }
   // Only those that count launches, and whether the program is then ended.
@@ -75,6 +81,8 @@ class ExternalProfiler : public Profiler {
   virtual TrialResult run_command(const Trial& trial, const TypedCommand& command,
                                   const ScratchFolder& folder) = 0;
 
+  // Call it again once the grammar has more choices.
+  void mend_typed_command();
   std::string ask(const Strings& options) const;
   // Empty if the profiler fails.
   std::string ask_if_possible(const Strings& options) const;
@@ -103,6 +111,8 @@ class ExternalProfiler : public Profiler {
   void find_program_to_run();
   void read_command();
 
+  std::vector<Slip> slips_;
+  std::optional<TypedCommand> with_slips_;
   Strings asker_;  // the words that start the profiler for a query
   std::optional<Outcome> listing_failure_;
 };

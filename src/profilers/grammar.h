@@ -22,16 +22,22 @@ struct Grammar {
 
   Strings measuring;   // say what to measure, and are bisected as items
   Strings replaced;    // say where the output goes, and give way to those of a probe
+  Strings extras;      // ask for more data than the items do
   Strings filters;     // choose launches
   Strings file_names;  // name a file that the profiler writes
   Strings enablers;    // do nothing by themselves, and so are never at fault
   // Each of these means nothing without another, and comes and goes with it.
   std::map<std::string, std::string> needs;
+  // The values that an option takes, where the profiler lists them.
+  std::map<std::string, Strings> choices;
   // What other versions and other profilers call an option, and what this one calls it.
   std::map<std::string, Strings> renamed;
   // Options with which the profiler does not simply run a program.
   Strings other_modes;
 
+  Strings choices_of(const std::string& name) const {
+    return choices.contains(name) ? choices.at(name) : Strings{};
+  }
   bool lists(const std::string& name) const { return contains(flags, name) || contains(valued, name); }
 };
 

@@ -128,12 +128,16 @@ class Ncu : public ExternalProfiler {
   Ncu(Target& target, const Tools& tools)
       : ExternalProfiler(target, tools), options_(grammar_, parse_version(target.profiler_version)) {
     load_catalog(listing_options(), parse_ncu_listing);
+    for (const auto& [option, listing] : {std::pair{"set", "--list-sets"}, {"section", "--list-sections"}}) {
+      if (typed_.has(option)) grammar_.choices[option] = identifiers_in(listing);
+    }
+    if (!target.typed_command.empty()) mend_typed_command();
   }
 
   Abilities abilities() const override {
     const bool has_core = !worker_program().empty();
     return {.runs_builtin = has_core,
-            .traces = has_core && !find_cupti(target_.helper_cupti).empty(),
+            .traces = has_core && !find_cupti(target_.helper_cupti, tools_.command).empty(),
             .has_windows = true,
             .samples_kernels = options_.counts_each_kernel(typed_, target_.selection),
             .replays_application = true,
@@ -243,8 +247,8 @@ class Ncu : public ExternalProfiler {
     return all;
   }
 
-  Corrections ways_to_overlap(const TypedCommand& command) const override {
-    return overlap_for_ncu(options_, command);
+  Corrections ways_to_overlap(const TypedCommand& command, const ProgramFacts& facts) const override {
+    return overlap_for_ncu(options_, command, facts);
   }
 
   std::optional<Selection> selection_of(const TypedCommand& command) const override {
@@ -261,7 +265,7 @@ class Ncu : public ExternalProfiler {
 
   TrialResult run(const Trial& trial) override {
     if (trial.recipe.stage == Stage::trace)
-      return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti));
+      return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti, tools_.command));
     return ExternalProfiler::run(trial);
   }
 
@@ -344,16 +348,19 @@ class Ncu : public ExternalProfiler {
     return names.empty() ? Strings{spelling_of({ItemKind::set, set.empty() ? "basic" : set})} : names;
   }
 
+  Strings identifiers_in(const char* listing) const {
+    Strings identifiers;
+    for (const Strings& cells : listed_rows(ask_if_possible(with_section_folders({listing, "--csv"})))) {
+      if (cells[0] != "Identifier") identifiers.push_back(cells[0]);
+    }
+    return identifiers;
+  }
+
   // A pattern that matches no section stays one item.
   Strings sections_named(const std::string& name) const {
     Strings identifiers;
-    if (name.starts_with("regex:")) {
-      for (const Strings& cells :
-           listed_rows(ask_if_possible(with_section_folders({"--list-sections", "--csv"})))) {
-        if (cells[0] != "Identifier") identifiers.push_back(cells[0]);
-      }
-      identifiers = matching_names(identifiers, name.substr(name.find(':') + 1));
-    }
+    if (name.starts_with("regex:"))
+      identifiers = matching_names(grammar_.choices_of("section"), name.substr(name.find(':') + 1));
     if (identifiers.empty()) identifiers = {name};
     for (auto& identifier : identifiers) identifier = spelling_of({ItemKind::section, identifier});
     return identifiers;

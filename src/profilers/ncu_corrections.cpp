@@ -303,18 +303,44 @@ Corrections more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& comm
   return all;
 }
 
-Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command) {
+// Which pairs of a communicator and a replay mode an ncu allows is its own to say, and a refusal costs no
+// run.
+Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const ProgramFacts& facts) {
   if (!ncu.accepts("communicator") || command.has("communicator")) return {};
-  // Behind a launcher each rank has an ncu of its own. Otherwise one ncu sees them all.
-  const int ranks = ranks_asked_of(command.wrapper);
-  if (ranks > 1) {
-    return {{command.with("communicator", "tcp")
-                 .with("communicator-tcp-num-peers", std::to_string(ranks))
-                 .with_flag("lockstep-kernel-launch"),
-             say("Let ncu replay the ranks' kernels together.")}};
+  const Census census = facts.census.value_or(Census{});
+  const std::string peers = std::to_string(std::max<std::uint64_t>(census.processes, 1));
+  std::vector<TypedCommand> communicators;
+  if (census.processes > 1) {
+    TypedCommand tcp = command.with("communicator", "tcp")
+                           .with("communicator-tcp-num-peers", peers)
+                           .with_flag("lockstep-kernel-launch");
+    communicators.push_back(
+        census.first_host.empty() ? tcp : tcp.with("communicator-tcp-hostname", census.first_host));
   }
-  if (!ncu.accepts("communicator-shmem-num-peers")) return {};
-  return {{command.with("communicator", "shmem"), say("Let ncu replay the ranks' kernels together.")}};
+  // This one is meant for one ncu over all the ranks. Behind a launcher, each rank has an ncu of its own.
+  if (ncu.accepts("communicator-shmem-num-peers") && census.first_host.empty())
+    communicators.insert(is_launcher(command.wrapper) ? communicators.end() : communicators.begin(),
+                         command.with("communicator", "shmem").with("communicator-shmem-num-peers", peers));
+
+  Strings modes{"kernel", "application"};
+  if (census.profiler_starts > 0 || command.has("nvtx-include")) append(modes, {"range", "app-range"});
+  const std::string typed_mode = command.has("replay-mode") ? command.value_of("replay-mode") : "kernel";
+  std::stable_partition(modes.begin(), modes.end(),
+                        [&](const std::string& mode) { return mode == typed_mode; });
+  Corrections all;
+  for (const TypedCommand& together : communicators) {
+    for (const auto& mode : modes) {
+      all.push_back(
+          {mode == typed_mode
+               ? together
+               : together.without({"app-replay-", "range-replay-options"}).with("replay-mode", mode),
+           say("Let ncu replay the ranks' kernels together, with `--communicator {}` and {} replay.",
+               together.value_of("communicator"), mode)});
+      if (mode != typed_mode && mode.ends_with("range"))
+        all.back().losses = {say("It has a row for each range, and none for a kernel.")};
+    }
+  }
+  return all;
 }
 
 }  // namespace metric_bisect

@@ -10,7 +10,7 @@ Corrections correct_ncu_option(const NcuOptions& ncu, const TypedCommand& comman
 Corrections correct_idle_range(const TypedCommand& command, const TypedOption& option,
                                const ProgramFacts& facts);
 Corrections more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& command, bool has_graphs);
-Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command);
+Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const ProgramFacts& facts);
 
 // Says so if the command's first launch looks like an autotuning trial.
 Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts& facts);

@@ -223,7 +223,12 @@ std::optional<Selection> selection_of_ncu_command(const TypedCommand& command) {
   const auto has_no_equal = [&](const TypedOption& option) {
     return has_role(ncu_grammar().filters, option.name) && !contains(translated, option.name);
   };
-  if (std::any_of(command.options.begin(), command.options.end(), has_no_equal)) return std::nullopt;
+  if (std::any_of(command.options.begin(), command.options.end(), has_no_equal) ||
+      command.has("disable-profiler-start-stop"))
+    return std::nullopt;
+  // With this, even a thread that has ranges of its own is in those of the others.
+  if (command.has("nvtx-include") && command.value_of("nvtx-push-pop-scope") == "process")
+    return std::nullopt;
 
   Selection selection{.nvtx_include = command.values_of("nvtx-include"),
                       .launch_skip = parse_integer(command.value_of("launch-skip")).value_or(0),

@@ -103,7 +103,8 @@ class Nsys : public ExternalProfiler {
 
   Abilities abilities() const override {
     const bool has_core = !worker_program().empty();
-    return {.runs_builtin = has_core, .traces = has_core && !find_cupti(target_.helper_cupti).empty()};
+    return {.runs_builtin = has_core,
+            .traces = has_core && !find_cupti(target_.helper_cupti, tools_.command).empty()};
   }
 
   Strings all_names(bool /*every_suffix*/) override { return trace_items(kUsualTraces); }
@@ -142,7 +143,7 @@ class Nsys : public ExternalProfiler {
 
   TrialResult run(const Trial& trial) override {
     if (trial.recipe.stage == Stage::trace)
-      return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti));
+      return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti, tools_.command));
     return ExternalProfiler::run(trial);
   }
 
@@ -200,6 +201,8 @@ const Backend& nsys_backend() {
                       {'y', "delay"}},
       .subcommand = "profile",
       .measuring = {"trace"},
+      .extras = {"gpu-metrics-", "nic-metrics", "cuda-", "cpu-core-", "os-events", "python-sampling",
+                 "sample", "cpuctxsw", "gpuctxsw"},
       .filters = {"capture-range", "nvtx-capture", "delay", "duration"},
       .file_names = {"output"},
       .needs = {{"nvtx-capture", "capture-range"},
@@ -218,7 +221,7 @@ const Backend& nsys_backend() {
                                   .options_for = nsys_options_for,
                                   .native_extension = ".nsys-rep",
                                   .native_viewers = "`nsys-ui FILE`",
-                                  .log_pattern = R"(nsys-report-|\.nsys-rep|\.qdstrm)",
+                                  .log_pattern = R"(nsys-report-|\.nsys-rep|\.qdstrm|--gpu-metrics-device)",
                                   .refusal_rule = "nsys-bad-option",
                                   .has_table = false},
       .open = open_as<Nsys>};

@@ -63,8 +63,8 @@ Observation observe(const Tools& tools, const Command& command, const Trial& tri
 }
 
 Command program_command(const Target& target, const Trial& trial) {
-  return {in_environment(trial.recipe, unprofiled_command(target)), pin_device(target, trial.settings.slot),
-          target.input_path};
+  return {in_environment(trial.recipe.environment, unprofiled_command(target)),
+          pin_device(target, trial.settings.slot), target.input_path};
 }
 
 Outcome failure_of(const Observation& observation) {
@@ -106,17 +106,31 @@ std::optional<Outcome> fault_in(const std::vector<Match>& matches) {
         (is_about_profiling || match.category == Category::internal))
       return outcome_of(match);
   }
-  return std::nullopt;
+  // A framework's profiler may say no more than that it has failed.
+  const auto is_of_framework = [](const Match& match) { return failed_framework_in({match}) != nullptr; };
+  const auto found = std::find_if(matches.begin(), matches.end(), is_of_framework);
+  return found == matches.end() ? std::nullopt : std::optional(outcome_of(*found));
+}
+
+const Backend* failed_framework_in(const std::vector<Match>& matches) {
+  for (const Match& match : matches) {
+    const bool is_sure =
+        !match.rule->only_warns && match.rank != Rank::generic && match.category != Category::application;
+    if (const Backend* framework = is_sure ? framework_that_printed(match.text) : nullptr) return framework;
+  }
+  return nullptr;
 }
 
 TrialResult result_of(const Observation& observation, const Command& command) {
   if (observation.interrupted) return {.outcome = {.status = Status::cannot_tell}};
+  const Backend* framework = failed_framework_in(observation.matches);
   return {
       .outcome = observation.finished.ending.succeeded() ? Outcome{} : failure_of(observation),
       .seconds = observation.finished.seconds,
       .program_ended_well =
           observation.finished.ending.kind == Ending::Kind::exited && observation.finished.ending.succeeded(),
       .fault_in_output = fault_in(observation.matches),
+      .failed_framework = framework == nullptr ? "" : std::string(framework->name),
       .command = command.words,
       .notes =
           observation.finished.workers_were_ended

@@ -26,6 +26,8 @@ Outcome failure_of_text(const RuleBase& rules, const std::string& text);
 // A cause that a rule is sure of, among the lines of a run that went on to end well.
 std::optional<Outcome> fault_in(const std::vector<Match>& matches);
 
+// The framework whose own profiler these lines show to have failed, or null.
+const Backend* failed_framework_in(const std::vector<Match>& matches);
 // A result with the observation's time and command, that passes if the child succeeded.
 TrialResult result_of(const Observation& observation, const Command& command);
 // A run that exits cleanly still fails if it has no launch, or no value for a metric.

@@ -84,6 +84,7 @@ void ProcessReplies::read() {
 void ProcessReplies::take(const ProcessReply& reply, Process& process) {
   if (error_.empty()) error_ = reply.error;
   if (!reply.rank.empty()) process.rank = reply.rank;
+  if (!reply.host.empty()) process.host = reply.host;
   if (!reply.rank.empty() && !is_our_own_rank(reply))
     job_size_ = std::max(job_size_, parse_integer(reply.job_size).value_or(0));
   if (!reply.cuptis.empty()) cuptis_ = reply.cuptis;
@@ -226,6 +227,12 @@ void ProcessReplies::finish(TrialResult& result) {
   Census& census = result.census.emplace();
   for (auto& [path, process] : processes_) {
     census.add(process.census);
+    if (process.census.launches > 0) ++census.processes;
+    const auto is_elsewhere = [&host = process.host](const auto& other) {
+      return !other.second.host.empty() && other.second.host != host;
+    };
+    if (process.rank.get() == "0" && std::any_of(processes_.begin(), processes_.end(), is_elsewhere))
+      census.first_host = process.host;
     if (process.begun > process.settled)
       census.left_out[LeftOut::process_ended] += process.begun - process.settled;
     for (Row& row : process.rows) {

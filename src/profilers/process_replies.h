@@ -44,6 +44,7 @@ class ProcessReplies {
     std::string id;
     std::streamoff bytes_read = 0;
     SharedText rank;
+    std::string host;
     std::vector<Row> rows;
     std::vector<CounterSource> sources;
     std::map<std::tuple<int, std::string, std::string, std::string>, std::size_t> rotated_rows;

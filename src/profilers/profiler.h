@@ -50,6 +50,8 @@ struct Tools {
   Runner& runner;
   static constexpr double kQuerySeconds = 60;
   double query_timeout = kQuerySeconds;  // for versions and lists
+  Strings command;                       // the user's, whose Python environment may have a CUPTI
+  Strings environment;                   // arguments for `env`, for our own workers
 };
 
 class ExternalProfiler;

@@ -22,13 +22,6 @@ Selection selection_for(const Target& target, const Recipe& recipe) {
   return selection;
 }
 
-Strings in_environment(const Recipe& recipe, const Strings& command) {
-  Strings words = recipe.environment;
-  if (!words.empty()) words.insert(words.begin(), "env");
-  append(words, command);
-  return words;
-}
-
 std::string key_of(const Recipe& recipe) {
   Strings parts;
   const auto add = [&](const char* name, bool is_used, const std::string& value = "") {

@@ -10,6 +10,7 @@
 #include "model/stage.h"
 #include "model/target.h"
 #include "process/child.h"
+#include "profilers/environment.h"
 #include "profilers/typed_command.h"
 
 namespace metric_bisect {
@@ -55,6 +56,7 @@ struct RunSettings {
   bool is_whole = false;        // it takes as long as the user's own run would
   bool keep_table = false;      // the run is for its data, so even an interrupted one gives its rows
   bool keep_files = false;      // those that the command names
+  bool hides_command = false;   // from the log and the journal
   std::string native_path;      // where to keep the profiler's own file
   std::string counters_folder;  // where one pass of several leaves its counters
   std::size_t slot = 0;         // chooses among the target's devices
@@ -73,8 +75,7 @@ struct Trial {
 
 // The target's selection, narrowed by the recipe's kernels, window or sample.
 Selection selection_for(const Target& target, const Recipe& recipe);
-// The command, behind `env` if the recipe changes the environment.
-Strings in_environment(const Recipe& recipe, const Strings& command);
+
 // The same for two recipes exactly when they run the same.
 std::string key_of(const Recipe& recipe);
 

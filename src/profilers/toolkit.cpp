@@ -2,14 +2,17 @@
 
 #include <fmt/format.h>
 #include <glob.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/strings.h"
+#include "profilers/environment.h"
 
 namespace metric_bisect {
 namespace {
@@ -44,6 +47,53 @@ Strings toolkit_roots() {
   return roots;
 }
 
+// The folders under which a Python of the command, or else of ours, has its packages.
+Strings python_prefixes(const Strings& command) {
+  constexpr std::size_t kMostWords = 30;
+  const auto prefix_of = [](const std::string& program) {
+    return fs::path(program).parent_path().parent_path().string();
+  };
+  Strings prefixes;
+  for (std::size_t place = 0; place < std::min(command.size(), kMostWords); ++place) {
+    // A virtual environment's python is a link, and it is the link's folder that counts.
+    const std::string program = find_program(command[place]);
+    if (program.empty()) continue;
+    prefixes.push_back(prefix_of(fs::absolute(program).lexically_normal()));
+    std::string first_line;
+    if (std::ifstream file(program); file.peek() == '#') std::getline(file, first_line);
+    if (std::string python; RE2::PartialMatch(first_line, R"(^#! *(?:\S*/env +)?(\S*python[\d.]*))", &python))
+      prefixes.push_back(prefix_of(find_program(python)));
+  }
+  std::error_code ignored;
+  const std::string home = environment_variable("HOME");
+  append(prefixes, {environment_variable("VIRTUAL_ENV"), environment_variable("CONDA_PREFIX"),
+                    prefix_of(fs::read_symlink("/proc/self/exe", ignored)),
+                    prefix_of(find_program("python3")), home + "/.local", "/usr/local"});
+  // pyenv's python is a script that starts one of these.
+  append(prefixes, matching(home + "/.pyenv/versions", "*"));
+  std::erase(prefixes, "");
+  return prefixes;
+}
+
+// Where NVIDIA's wheels, and Triton's, put their libraries.
+Strings python_library_folders(const Strings& command) {
+  Strings sites = split(environment_of(command)["PYTHONPATH"], ":");
+  for (const auto& prefix : python_prefixes(command))
+    append(sites, matching(prefix, "lib/python3*/*-packages"));
+  Strings folders;
+  for (const char* pattern : {"nvidia/*/lib", "triton/backends/nvidia/lib/cupti"}) {
+    for (const auto& site : sites) append(folders, matching(site, pattern));
+  }
+  return folders;
+}
+
+void add_file_once(const std::string& path, Strings& paths) {
+  std::error_code ignored;
+  const auto is_the_same = [&](const std::string& known) { return fs::equivalent(known, path, ignored); };
+  if (!path.empty() && std::none_of(paths.begin(), paths.end(), is_the_same))
+    paths.push_back(fs::absolute(path).lexically_normal());
+}
+
 // By its major version where it can, since a program that has its own copy loads it under that name.
 std::string cupti_under(const std::string& root) {
   for (const char* name : {"libcupti.so.[0-9][0-9]", "libcupti.so*"}) {
@@ -58,25 +108,49 @@ std::string cupti_under(const std::string& root) {
 
 }  // namespace
 
-std::string find_cupti(const std::string& chosen) {
+std::string find_cupti(const std::string& chosen, const Strings& command) {
+  if (chosen.empty()) {
+    const Strings installed = installed_cuptis(command);
+    return installed.empty() ? "" : installed.front();
+  }
   std::error_code ignored;
   if (fs::is_regular_file(chosen, ignored)) return fs::absolute(chosen);
-  for (const auto& root : chosen.empty() ? toolkit_roots() : Strings{chosen}) {
-    if (auto found = cupti_under(root); !found.empty()) return found;
-  }
-  if (chosen.empty()) return {};
+  if (auto found = cupti_under(chosen); !found.empty()) return found;
   throw UserError(fmt::format(
       "there is no libcupti.so in {}. Give --cupti a CUDA Toolkit, or the folder that holds the library.",
       chosen));
 }
 
-Strings installed_cuptis() {
+Strings installed_cuptis(const Strings& command) {
+  Strings roots = toolkit_roots();
+  append(roots, python_library_folders(command));
   Strings libraries;
-  for (const auto& root : toolkit_roots()) {
-    if (const std::string found = cupti_under(root); !found.empty() && !contains(libraries, found))
-      libraries.push_back(found);
-  }
+  for (const auto& root : roots) add_file_once(cupti_under(root), libraries);
   return libraries;
+}
+
+Strings folders_with_library(const std::string& name, const Strings& command) {
+  Strings roots;
+  for (const auto& word : command) {
+    const fs::path folder = fs::path(find_program(word)).parent_path();
+    if (!folder.empty()) append(roots, {folder, folder / ".."});
+  }
+  if (!command.empty()) append(roots, python_library_folders(command));
+  append(roots, toolkit_roots());
+  if (!command.empty()) roots.emplace_back(".");
+  Strings folders;
+  for (const auto& root : roots) {
+    for (const char* folder : {".", "lib*", "extras/CUPTI/lib64", "targets/*/lib", "*", "*/lib*"}) {
+      // The loader looks in the system's own folders by itself, and they are large.
+      if (root == "/usr" || root.starts_with("/usr/bin") || root.starts_with("/bin")) continue;
+      for (const auto& library : matching(root, fmt::format("{}/{}", folder, name))) {
+        if (!contains(library, "/stubs/"))
+          add_file_once(fs::path(library).lexically_normal().parent_path() / "", folders);
+      }
+    }
+  }
+  for (auto& folder : folders) folder = fs::path(folder).parent_path();
+  return folders;
 }
 
 std::string find_report_merge_tool(const std::string& ncu) {
@@ -96,12 +170,7 @@ Strings installed_versions(const std::string& name) {
   append(candidates, matching("/opt/nvidia/nsight-compute", "*/" + name));
   append(candidates, matching("/opt/nvidia/nsight-systems", "*/bin/" + name));
   Strings programs;
-  for (const auto& candidate : candidates) {
-    const std::string found = find_program(candidate);
-    const auto is_the_same = [&](const std::string& known) { return same_file(known, found); };
-    if (!found.empty() && std::none_of(programs.begin(), programs.end(), is_the_same))
-      programs.push_back(fs::absolute(found).lexically_normal());
-  }
+  for (const auto& candidate : candidates) add_file_once(find_program(candidate), programs);
   return programs;
 }
 

@@ -64,8 +64,8 @@ class ReplyReader {
 std::string worker_program() { return helper_path("metric-bisect-worker"); }
 
 Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
-    : tools_(tools), library_(find_cupti(chosen_cupti)) {
-  if (chosen_cupti.empty()) spare_libraries_ = installed_cuptis();
+    : tools_(tools), library_(find_cupti(chosen_cupti, tools.command)) {
+  if (chosen_cupti.empty()) spare_libraries_ = installed_cuptis(tools.command);
   std::erase_if(spare_libraries_, [&](const std::string& spare) { return same_file(spare, library_); });
   if (worker_program().empty()) {
     throw Blocked(failure(Category::setup, {"no-core"}, "this metric-bisect was built without CUPTI"),
@@ -73,7 +73,8 @@ Workers::Workers(const Tools& tools, const std::string& chosen_cupti)
                        "build again. explain, merge, report, --run and --profiler ncu work without it.")});
   }
   if (library_.empty())
-    throw Blocked(failure_of_text(tools.rules, "cannot load libcupti: no CUDA Toolkit was found"));
+    throw Blocked(failure_of_text(
+        tools.rules, "cannot load libcupti: neither a CUDA Toolkit nor a Python environment has one"));
 }
 
 bool Workers::try_next_library() {
@@ -116,7 +117,8 @@ WorkerAnswer Workers::ask(const WorkerRequest& request, double timeout) {
   if (child) answer = exchange(*child, request, timeout, alive);
   // A used worker may have died of an earlier request, so only a new one's death is this request's.
   if (!child || (!alive && answer.result.outcome.category != Category::timeout)) {
-    child = std::make_unique<Child>(Command{{worker_program()}, {{kCuptiVariable, library_}}}, true);
+    child = std::make_unique<Child>(
+        Command{in_environment(tools_.environment, {worker_program()}), {{kCuptiVariable, library_}}}, true);
     answer = exchange(*child, request, timeout, alive);
   }
   if (const std::scoped_lock lock(mutex_); alive) idle_.push_back(std::move(child));
@@ -127,7 +129,9 @@ WorkerAnswer Workers::ask_once(const WorkerRequest& request, double timeout, Env
   const ScratchFolder folder(tools_.runner.scratch());
   environment[kCuptiVariable] = library_;
   ReplyReader reader(tools_.rules);
-  const Command command{{worker_program(), folder.write("request", encode(request))}, std::move(environment)};
+  const Command command{
+      in_environment(tools_.environment, {worker_program(), folder.write("request", encode(request))}),
+      std::move(environment)};
   return reader.finish(tools_.runner.run(
       command, timeout,
       {.on_stream = [&](Stream stream, std::string_view bytes) { reader.feed(stream, bytes); }}));

@@ -12,8 +12,6 @@
 
 namespace metric_bisect {
 
-using Environment = std::map<std::string, std::string>;
-
 // Empty in a build with no core.
 std::string worker_program();
 

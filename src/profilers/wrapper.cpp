@@ -109,14 +109,6 @@ bool may_start_ranks(const Strings& wrapper) {
   return is_launcher(wrapper) || std::any_of(wrapper.begin(), wrapper.end(), is_a_script);
 }
 
-int ranks_asked_of(const Strings& wrapper) {
-  int ranks = 0;
-  if (is_launcher(wrapper))
-    RE2::PartialMatch(join(wrapper, " "), R"( --?(?:np?|ntasks|nproc[-_]per[-_]node)[= ]?(\d{1,6})\b)",
-                      &ranks);
-  return ranks;
-}
-
 bool runs_elsewhere(const Target& target) {
   static const RE2 schedulers("srun|salloc|jsrun|aprun");
   static const RE2 host_options("--?(f|H|hosts?|hostfile|machinefile|nnodes)(=.*)?");

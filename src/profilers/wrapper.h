@@ -20,8 +20,7 @@ Strings unprofiled_command(const Target& target);
 bool is_launcher(const Strings& wrapper);
 // It is such a launcher, or a script that may call one.
 bool may_start_ranks(const Strings& wrapper);
-// The number of ranks that a launcher's options ask for, or 0.
-int ranks_asked_of(const Strings& wrapper);
+
 // The target's probes may wait in a queue, and run on other machines.
 bool runs_elsewhere(const Target& target);
 // Open MPI sends a rank on another node only the variables that it is told to.

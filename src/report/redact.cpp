@@ -117,6 +117,9 @@ void redact_finding(Finding& finding, const Target& target, KernelAliases& kerne
     kernels.replace(breaks->kernels);
   }
   if (auto* missed = std::get_if<MissedKernels>(&finding.detail)) kernels.replace(missed->kernels);
+  if (auto* environment = std::get_if<BadEnvironment>(&finding.detail)) {
+    for (auto& entry : environment->entries) entry = entry.substr(0, entry.find('=') + 1) + kRedacted;
+  }
   auto* bad = std::get_if<BadOptions>(&finding.detail);
   for (std::size_t i = 0; bad != nullptr && i < bad->options.size(); ++i) {
     // Only the option's name is kept. A short option may have its value joined to it.

@@ -178,6 +178,8 @@ void add_exclusions(const Plan& plan, std::vector<Passage>& all) {
 std::string answer_in_a_sentence(const Report& report) {
   if (report.verdict.is_inconclusive())
     return "inconclusive: " + to_text(report.stop.value_or(Stop{StopReason::stored}));
+  if (report.findings.empty() && backend_of(report.target).is_framework)
+    return "ok: it sees kernels here, and your script ran with no sign of a failure";
   if (report.findings.empty()) {
     const bool one_run = !report.plan || (report.plan->groups.size() == 1 && report.plan->excluded.empty());
     if (one_run && !report.target.typed_command.empty() && report.remedies.empty() &&
@@ -196,6 +198,8 @@ std::string answer_in_a_sentence(const Report& report) {
   if (const auto* breaks = first.as<BreaksProgram>(); breaks != nullptr && !breaks->kernels.empty())
     return fmt::format("your program breaks when the kernel `{}` is profiled ({})",
                        join(breaks->kernels, "` and `"), name_of(report.verdict));
+  if (first.as<BadEnvironment>() != nullptr)
+    return fmt::format("it fails because of its environment ({})", name_of(report.verdict));
   if (const auto* missed = first.as<MissedKernels>())
     return fmt::format("your command misses {} of the program ({})",
                        count_of(missed->kernels.size(), "kernel"), name_of(report.verdict));
@@ -335,7 +339,16 @@ std::string footer(const Report& report) {
 std::vector<Strings> control_rows(const Report& report) {
   std::vector<Strings> rows;
   bool telling = !report.target.program.empty();
+  std::size_t environments = 0;
+  double seconds = 0;
   for (const ProbeRecord& probe : report.probes) {
+    // A search of the environment takes one row.
+    environments = probe.control && probe.control->sentence == kEnvironmentProbe ? environments + 1 : 0;
+    seconds = probe.seconds + (environments > 1 ? seconds : 0);
+    if (environments > 1) rows.pop_back();
+    if (environments > 0)
+      rows.push_back({kEnvironmentProbe, count_of(environments, "probe"), fmt::format("{:.1f} s", seconds)});
+    if (environments > 0) continue;
     if (!probe.control || (probe.is_repeat && probe.outcome.succeeded())) continue;
     rows.push_back(
         {to_text(*probe.control), describe(probe.outcome), fmt::format("{:.1f} s", probe.seconds)});

@@ -75,8 +75,12 @@ struct Rule {
   bool harmless = false;  // hides its text from every other rule
   // A harmless line that a run prints when it ends well, or a warning that it gets past.
   bool shows_success = false;
-  std::string codes;  // the table that gives the category of each code
-  std::string guess;  // a table whose name for the code is only an inference
+  // What diagnose tries for this failure. Each text is one probe.
+  Strings try_options;    // to add to the profiler's command
+  Strings try_variables;  // NAME=VALUE. {cupti} is the folder of each installed CUPTI, and {here} the working
+                          // folder.
+  std::string codes;      // the table that gives the category of each code
+  std::string guess;      // a table whose name for the code is only an inference
   // By code: the likely cause when it shows for every program and metric.
   std::map<std::string, Category> when_all_fail;
   std::string origin;  // file:line

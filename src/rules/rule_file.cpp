@@ -159,9 +159,9 @@ class FileReader {
   }
 
   Rule read_rule(const toml::table& table) const {
-    allow_only(table,
-               {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches", "non_matches",
-                "harmless", "codes", "guess", "when_all_fail", "next", "only_warns", "shows_success"});
+    allow_only(table, {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches",
+                       "non_matches", "harmless", "codes", "guess", "when_all_fail", "next", "only_warns",
+                       "shows_success", "try_options", "try_variables"});
     Rule rule{.id = text_at(table, "id"),
               .patterns = texts_of(table.get("patterns")),
               .source = text_at(table, "source"),
@@ -177,6 +177,12 @@ class FileReader {
     for (const auto& pattern : rule.patterns) {
       if (const auto problem = problem_with_pattern(pattern); !problem.empty())
         refuse(*table.get("patterns"), problem);
+    }
+    rule.try_options = texts_of(table.get("try_options"));
+    rule.try_variables = texts_of(table.get("try_variables"));
+    for (const auto& text : rule.try_variables) {
+      if (!RE2::FullMatch(text, R"((?:[A-Za-z_]\w*=\S*(?: +|$))+)"))
+        refuse(*table.get("try_variables"), "this is not a list of NAME=VALUE. Write it so");
     }
     rule.only_warns = flag_at(table, "only_warns");
     rule.shows_success = flag_at(table, "shows_success");

@@ -75,6 +75,7 @@ struct StoredDetail {
   std::string kernel;
   Strings kernels;
   Strings options;
+  Strings environment;
 };
 
 struct Flatten {
@@ -92,6 +93,7 @@ struct Flatten {
   }
   StoredDetail operator()(const MissedKernels& missed) const { return {.kernels = missed.kernels}; }
   StoredDetail operator()(const BadOptions& bad) const { return {.options = bad.options}; }
+  StoredDetail operator()(const BadEnvironment& bad) const { return {.environment = bad.entries}; }
 };
 
 FindingDetail detail_from(const StoredDetail& stored, const Finding& finding) {
@@ -100,6 +102,7 @@ FindingDetail detail_from(const StoredDetail& stored, const Finding& finding) {
   if (stored.capacity != 0) return CapacityLimit{stored.capacity, stored.conflict};
   if (!stored.conflict.minimal_set.empty() || !stored.conflict.also.empty()) return stored.conflict;
   if (!stored.options.empty()) return BadOptions{stored.options};
+  if (!stored.environment.empty()) return BadEnvironment{stored.environment};
   if (finding.signature.rule == kKernelsMissed) return MissedKernels{stored.kernels};
   if (!stored.kernel.empty()) return BreaksProgram{stored.kernel, stored.kernels};
   return GeneralFault{};
@@ -234,6 +237,7 @@ Json to_json(const Finding& finding) {
   put(json, "capacity", detail.capacity);
   put(json, "kernel", detail.kernel);
   put(json, "options", detail.options);
+  put(json, "environment", detail.environment);
   put(json, "kernels", detail.kernels);
   if (finding.breakage) json["breakage"] = kBreakageNames.of(*finding.breakage);
   put(json, "kernel_log", finding.kernel_log);
@@ -262,6 +266,7 @@ Finding finding_from(const Json& json) {
   take(json, "kernel", detail.kernel);
   take(json, "kernels", detail.kernels);
   take(json, "options", detail.options);
+  take(json, "environment", detail.environment);
   finding.breakage = kBreakageNames.parse(json.value("breakage", ""));
   finding.detail = detail_from(detail, finding);
   take(json, "line", finding.line);
@@ -308,6 +313,8 @@ Json to_json(const Census& census) {
   put(json, "graph_launches", census.graph_launches);
   put(json, "whole_graphs", census.whole_graphs);
   put(json, "profiler_starts", census.profiler_starts);
+  put(json, "processes", census.processes);
+  put(json, "first_host", census.first_host);
   put(json, "nvtx_ranges", census.nvtx_ranges);
   put(json, "launches_beside_ranges", census.launches_beside_ranges);
   for (const auto& [reason, count] : census.left_out)
@@ -324,6 +331,8 @@ Census census_from(const Json& json) {
   take(json, "graph_launches", census.graph_launches);
   take(json, "whole_graphs", census.whole_graphs);
   take(json, "profiler_starts", census.profiler_starts);
+  take(json, "processes", census.processes);
+  take(json, "first_host", census.first_host);
   take(json, "nvtx_ranges", census.nvtx_ranges);
   take(json, "launches_beside_ranges", census.launches_beside_ranges);
   std::map<std::string, std::uint64_t> left_out;

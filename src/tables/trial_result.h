@@ -28,6 +28,8 @@ struct TrialResult {
   int program_runs = 1;
   bool program_ended_well = false;         // whatever became of the profiling
   std::optional<Outcome> fault_in_output;  // of a run that succeeded
+  std::string failed_framework;            // the name of a framework whose own profiler failed in it
+  Messages facts;                          // of the process, that bear on a failure
   std::size_t probe = 0;                   // its place in the log
   std::vector<KeptFile> files;
   Strings command;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "diagnose/environment/control.h"
 #include "model/chips.h"
 #include "probing/executor.h"
 #include "probing/machine.h"
@@ -139,6 +140,7 @@ class Doctor {
       survey = workers->require({.operation = Operation::survey_devices});
     } catch (const Blocked& blocked) {
       add_failure(has_library ? "driver" : "CUPTI", Level::blocker, blocked.outcome, blocked.fixes);
+      blame_environment(blocked.outcome, checkup_.checks.back());
       return;
     }
     check_driver(survey.driver_cuda_version);
@@ -151,6 +153,14 @@ class Doctor {
         able.push_back({number, check_device(number, survey.devices[i])});
     }
     probe_devices(able);
+  }
+
+  void blame_environment(const Outcome& outcome, MachineCheck& check) const {
+    const std::optional<EnvironmentFix> fix = search_for_blocked_cupti(job_.target, tools_, outcome);
+    if (!fix) return;
+    check.detail = fmt::format("{} ({})", as_paragraph(fix->cause), outcome.message);
+    check.fixes = {say("{} This was tested:", fix->sentence.sentence)
+                       .with_command(in_environment(fix->change, job_.invocation))};
   }
 
   // A driver runs any toolkit of its own major version or an earlier one.

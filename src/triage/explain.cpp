@@ -10,6 +10,7 @@
 #include "base/text_decoder.h"
 #include "model/kernel_name.h"
 #include "profilers/backend.h"
+#include "profilers/observation.h"
 #include "rules/advice.h"
 #include "rules/classifier.h"
 #include "rules/log_text.h"
@@ -22,13 +23,13 @@ constexpr std::size_t kKeptLogBytes = 65536;
 constexpr std::size_t kMostFindings = 20;
 
 // Which profiler printed the log, and the command that it ran if the log says.
-struct Origin {
+struct LogOrigin {
   std::string tool;
   std::string command;
 };
 
-Origin origin_of(const std::string& rule_id, const std::string& text) {
-  Origin origin;
+LogOrigin origin_of(const std::string& rule_id, const std::string& text) {
+  LogOrigin origin;
   for (const Backend* backend : all_backends()) {
     if (!backend->command_line) continue;
     const RE2 mark(backend->command_line->log_pattern, RE2::Latin1);
@@ -60,13 +61,13 @@ LogExplanation without_evidence(const std::string& path, const std::string& head
   return {.path = path, .verdict = Verdict::of(Category::unknown), .findings = {finding}};
 }
 
-NextStep usual_next_step(const Match& root, const Origin& origin) {
+NextStep usual_next_step(const Match& root, const LogOrigin& origin) {
   if (concerns_machine(root.category)) return NextStep::doctor;
   // With no profiler's command to run, only a list of metrics can be tried.
   return !origin.tool.empty() || concerns_metrics(root.category) ? NextStep::diagnose : NextStep::none;
 }
 
-std::string next_command(const RuleBase& rules, const Match& root, const Origin& origin) {
+std::string next_command(const RuleBase& rules, const Match& root, const LogOrigin& origin) {
   const ResultCode* code = rules.find_code(root.rule->codes, root.code);
   const std::optional<NextStep> chosen = code != nullptr && code->next ? code->next : root.rule->next;
   const NextStep step = chosen.value_or(usual_next_step(root, origin));
@@ -105,7 +106,7 @@ LogExplanation explain_log(const std::string& path, const RuleBase& rules, const
                         [](const Match& match) { return !match.rule->only_warns; });
 
   const std::string text = without_line_prefixes(decode_text(head + tail));
-  const Origin origin = origin_of(matches[0].rule->id, text);
+  const LogOrigin origin = origin_of(matches[0].rule->id, text);
   for (const Match& match : matches) {
     // What merely follows from a cause would only distract from it.
     const bool follows =
@@ -127,7 +128,12 @@ LogExplanation explain_log(const std::string& path, const RuleBase& rules, const
             abbreviate(kernels, kKernelsShown))};
   }
   log.verdict = Verdict::of(root.category);
-  log.next_command = next_command(rules, matches[0], origin);
+  const Backend* framework =
+      origin.tool.empty() && matches[0].rule->next != NextStep::none ? failed_framework_in(matches) : nullptr;
+  log.next_command =
+      framework == nullptr
+          ? next_command(rules, matches[0], origin)
+          : fmt::format("metric-bisect diagnose --profiler {} -- python3 YOUR_SCRIPT", framework->name);
   return log;
 }
 

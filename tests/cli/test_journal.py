@@ -105,9 +105,10 @@ class StoredFormats(Case):
         stored = validated((self.FOLDER / "2.0/table.json").read_text())
         self.assert_has_all_of(self.json_of("merge", self.FOLDER / "2.0/table.json")["launches"], stored["launches"])
         for name in ("table.csv", "kernels.csv"):
-            self.assertEqual(*([{key: cell for key, cell in row.items() if not key.startswith("run:")} for row in rows_of(text)]
-                               for text in (self.run_tool("merge", self.FOLDER / "2.0" / name),
-                                            (self.FOLDER / "2.0" / name).read_text())))
+            stored = rows_of((self.FOLDER / "2.0" / name).read_text())
+            kept = [key for key in stored[0] if not key.startswith("run:")]
+            self.assertEqual(*([[row[key] for key in kept] for row in rows]
+                               for rows in (rows_of(self.run_tool("merge", self.FOLDER / "2.0" / name)), stored)))
 
     def test_the_journal_of_a_mended_command_opens(self):
         shutil.copy(self.FOLDER / "2.0/run.journal", self.folder)

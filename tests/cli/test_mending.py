@@ -38,7 +38,8 @@ class Mending(Case):
         for probe in self.remedy["evidence"]:
             self.assertEqual(self.report["probes"]["log"][probe]["outcome"], "pass")
         if (self.folder / "data.csv").exists():
-            self.kernels = kernel_names(rows_of(self.read("data.csv")))
+            self.rows = rows_of(self.read("data.csv"))
+            self.kernels = kernel_names(self.rows)
         piped = f"printf %s {shlex.quote(more['stdin'])} | " if "stdin" in more else ""
         self.assertNotRegex(self.shell(piped + self.command), "==ERROR==|were profiled|No reports")
 
@@ -178,13 +179,21 @@ class Kernels(Mending):
     def test_kernels_that_must_overlap(self):
         self.mend(*NCU, "-k", "regex:e", GPU_PROGRAM, "before", "exchangex2", "fill", "after", status=1)
         self.breaks("must-overlap", "exchange")
-        self.assertEqual((self.remedy["missing"]["kernels"], self.kernels), (["exchange"], ["before", "after"]))
+        self.assertEqual(self.remedy["missing"]["kernels"], ["exchange"])
+        self.assertEqual([(row["kernel"], bool(row[INSTRUCTIONS]), row["duration"]) for row in self.rows],
+                         [("before", True, "1"), ("exchange", False, "1"), ("exchange", False, "1"), ("after", True, "1")])
         self.assertIn("--replay-mode application", shlex.join(self.report["failed_remedies"][0]["command"]))
 
     def test_a_newer_ncu_lets_them_overlap(self):
         self.plant(version="2026.1.0.0")
         self.mend(*NCU, GPU_PROGRAM, "before", "exchangex2")
         self.assertIn("--communicator shmem", self.command)
+
+    def test_each_communicator_is_tried_with_each_replay_mode(self):
+        self.plant(version="2026.1.0.0", overlaps_with=["tcp", "application"])
+        self.write("mpirun", '#!/bin/sh\nfor rank in 0 1 2; do RANK=$rank "$@" || exit; done\n', executable=True)
+        self.mend("./mpirun", *NCU, GPU_PROGRAM, "exchange", status=None)
+        self.assertRegex(self.command, "--communicator tcp --communicator-tcp-num-peers 3 --lockstep.* --replay-mode application")
 
     def test_a_deadline(self):
         self.mend(*NCU, GPU_PROGRAM, "before", "timedx40", "after")
@@ -282,10 +291,9 @@ class Wrappers(Mending):
         self.mend("timeout", "60", "./site", *NCU, "-k", "shfit", "./app")
         self.assertEqual((self.report["target"]["wrapper"], self.kernels), (["timeout", "60", "./site"], ["shift"]))
 
-    def test_a_script_that_hides_the_profiler_is_not_called_a_broken_program(self):
+    def test_a_profiler_inside_a_script_is_diagnosed(self):
         self.write("hidden", "#!/bin/sh\nexec ncu --metrics nvlrx__bytes.sum true\n", executable=True)
-        report = self.json_of("diagnose", *self.cupti, "--metrics", INSTRUCTIONS, "--", "./hidden")
-        self.assertEqual(report["verdict"], "setup")
+        self.assertEqual(self.json_of("diagnose", *self.cupti, "--", "./hidden")["verdict"], "bad-metric")
 
     @unittest.skipUnless(shutil.which("mpirun"), "no mpirun")
     def test_each_rank_of_mpirun_has_its_own_rows(self):

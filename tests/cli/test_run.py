@@ -100,7 +100,7 @@ class Output(Case):
 
     def test_a_full_disk_keeps_the_old_file_and_shows_the_answer(self):
         self.write("out.json", "good")
-        output = self.run_tool("diagnose", *self.RUN, "--out", "out.json", status=2,
+        output = self.run_tool("diagnose", *self.RUN, "--out", "out.json", "--overwrite", status=2,
                                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
         self.assertIn("b + e", output)
         self.assertIn("Free some space", self.errors)

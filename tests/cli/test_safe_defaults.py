@@ -86,7 +86,7 @@ class Files(Mending):
 
     def test_secrets_are_shown_only_on_the_terminal(self):
         text = self.run_tool("diagnose", *self.cupti, "--journal", "run", "--out", "r.json", "--", "HF_TOKEN=madeUp1", *NCU, "-k",
-                             "shfit", "true", "--api-key", "it's madeUp2", "--password=pw3", "db://me:madeUp4@host",
+                             "shfit", "echo", "--api-key", "it's madeUp2", "--password=pw3", "db://me:madeUp4@host",
                              "--copy", "madeUp1", "--max-tokens", "123456")
         self.assertIn("HF_TOKEN=madeUp1", text)
         for form in ("json", "html", "markdown", "text"):

@@ -47,7 +47,7 @@ Edits edits_for(const Case& state, const Attempt& attempt, const Plan& plan) {
     edit.changes.push_back(say("Split the metrics into {}.", count_of(plan.groups.size(), "run")));
   // The search may have profiled only a sample. With no command of the user's to mend, the whole takes as
   // long as `collect` does, so it is run only for its data.
-  edit.is_tested = job.collects || state.typed() != nullptr;
+  edit.is_tested = job.collects || state.typed() != nullptr || !attempt.recipe.environment.empty();
   if (edit.changes.empty() && attempt.changes.empty()) edit.name = say("all the metrics, on every launch");
   return {edit};
 }

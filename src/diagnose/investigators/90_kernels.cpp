@@ -102,7 +102,7 @@ class WaysRound {
 
   Edits side_by_side() const {
     return program_ != nullptr && kinds_.contains(Breakage::must_overlap)
-               ? edits_of(program_->ways_to_overlap(command()))
+               ? edits_of(program_->ways_to_overlap(command(), state_.survey().facts))
                : Edits{};
   }
 

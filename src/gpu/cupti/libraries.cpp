@@ -105,6 +105,10 @@ void check(CUresult result, const char* function) {
   if (result == CUDA_SUCCESS) return;
   if (result == kDriverLacksCall)
     throw CallFailed(std::string("this driver is too old: it has no ") + function);
+  // A stub gives this result for every call, and so cannot name it.
+  if (result == CUDA_ERROR_STUB_LIBRARY)
+    throw CallFailed(std::string(function) + " failed: CUDA_ERROR_STUB_LIBRARY (34), from " +
+                     path_of(open_driver()));
   const char* name = nullptr;
   CUDA_TRY(cuGetErrorName, result, &name);
   fail(function, name, result);

@@ -1,5 +1,8 @@
 // CUDA loads this library into the user's program, through CUDA_INJECTION64_PATH, and calls it here. Its
 // state is never destroyed, because the program may launch kernels while it exits.
+#include <unistd.h>
+
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
@@ -13,10 +16,12 @@ namespace metric_bisect::gpu {
 namespace {
 
 ProcessReply introduction() {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
   for (const RankVariables& variables : kRankVariables) {
     const char* rank = std::getenv(variables.rank);
     const char* size = std::getenv(variables.job_size);
-    if (rank != nullptr) return {.rank = rank, .job_size = size == nullptr ? "" : size};
+    if (rank != nullptr) return {.rank = rank, .host = host.data(), .job_size = size == nullptr ? "" : size};
   }
   return {};
 }

@@ -1,0 +1,242 @@
+#include "diagnose/environment/search.h"
+
+#include <re2/re2.h>
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "diagnose/attempt.h"
+#include "diagnose/environment/additions.h"
+#include "diagnose/failing_subset.h"
+
+namespace metric_bisect {
+namespace {
+
+// Each round takes out one culprit, which may have hidden another, as with two folders of stubs.
+constexpr int kMostCulprits = 4;
+constexpr int kConfirmations = 2;
+
+// A variable, or one entry of a path list.
+struct Part {
+  std::string name;
+  std::string value;
+
+  std::string text() const { return name + "=" + value; }
+};
+
+// How likely a part is to be at fault, the likeliest first. This only orders the probes.
+enum class Suspicion { named, related, other };
+
+bool holds(const std::string& folder, const char* file) {
+  std::error_code ignored;
+  return std::filesystem::exists(folder + "/" + file, ignored);
+}
+
+Suspicion suspicion_of(const Part& part, const Outcome& failure) {
+  static const RE2 loads_a_library("LD_PRELOAD|.*INJECTION.*|.*CUPTI.*");
+  static const RE2 related(
+      "(LD|CUDA|NV|NSYS|NCU|NSIGHT|TRITON|KINETO|XLA|JAX|TORCH|PYTORCH|PYTHON|TMP|TEMP).*");
+  const bool is_library_folder = part.name == "LD_LIBRARY_PATH";
+  if (RE2::FullMatch(part.name, loads_a_library) || (is_library_folder && contains(part.value, "stub")) ||
+      (is_library_folder && contains(failure.message, part.value + "/")))
+    return Suspicion::named;
+  const bool has_tools = part.name == "PATH" && (holds(part.value, "ncu") || holds(part.value, "nsys") ||
+                                                 holds(part.value, "nvprof"));
+  return RE2::FullMatch(part.name, related) || has_tools ? Suspicion::related : Suspicion::other;
+}
+
+std::vector<Part> parts_of(const Environment& environment) {
+  std::vector<Part> parts;
+  for (const auto& [name, value] : environment) {
+    std::set<std::string> seen;
+    for (const auto& each : is_path_list(name) ? entries_of(environment, name) : Strings{value}) {
+      if (seen.insert(each).second) parts.push_back({name, each});
+    }
+  }
+  return parts;
+}
+
+Environment without(Environment environment, const std::vector<Part>& parts) {
+  for (const Part& part : parts) {
+    Strings entries = is_path_list(part.name) ? entries_of(environment, part.name) : Strings{};
+    std::erase(entries, part.value);
+    set_entries(environment, part.name, entries);
+  }
+  return environment;
+}
+
+Message cause_for(const Part& part) {
+  const Argument value = private_text(part.value);
+  if (part.name == "LD_LIBRARY_PATH" && holds(part.value, "libcuda.so.1"))
+    return say(
+        "It fails with {} on LD_LIBRARY_PATH, and not without it. The libcuda.so.1 there hides the driver's "
+        "own.",
+        value);
+  if (is_path_list(part.name)) return say("It fails with {} on {}, and not without it.", value, part.name);
+  if (part.name == "CUDA_INJECTION64_PATH")
+    return say(
+        "It fails with CUDA_INJECTION64_PATH set, and not without it. That loads {} into the process, as a "
+        "second CUPTI client.",
+        value);
+  return say("It fails with {}={}, and not without it.", part.name, value);
+}
+
+class EnvironmentSearch {
+ public:
+  explicit EnvironmentSearch(const EnvironmentQuestion& question)
+      : question_(question),
+        original_(environment_of(question.command)),
+        start_(changed_by(question.change, original_)) {
+    outcomes_[question.change] = question.failure;
+  }
+
+  // Takes out parts that are suspect at least to that degree.
+  std::optional<EnvironmentFix> by_taking_out(Suspicion least) {
+    std::vector<Part> culprits;
+    for (int round = 0; round < kMostCulprits; ++round) {
+      const std::optional<Part> next = next_culprit(without(start_, culprits), least);
+      if (!next) return std::nullopt;
+      culprits.push_back(*next);
+      if (is_past_it(without(start_, culprits))) return fix_without(needed_of(culprits));
+    }
+    return std::nullopt;
+  }
+
+  std::optional<EnvironmentFix> by_adding(const RuleBase& rules) {
+    for (const Addition& addition : additions_for(question_.failure, start_, question_.command, rules)) {
+      Environment environment = addition.variables;
+      environment.insert(start_.begin(), start_.end());
+      if (!is_past_it(environment)) continue;
+      return EnvironmentFix{change_between(original_, environment),
+                            addition.added,
+                            {addition.cause},
+                            say("Add {} to the environment.", private_text(join(addition.added, " and ")))};
+    }
+    return std::nullopt;
+  }
+
+  // A failure that comes and goes would otherwise blame whatever was changed when it went.
+  bool holds_again(const EnvironmentFix& fix) const {
+    if (!question_.is_cheap) {
+      const auto failures = std::count_if(outcomes_.begin(), outcomes_.end(), [&](const auto& each) {
+        return shows_again(each.second, question_.failure);
+      });
+      return failures > 1 || shows_again(question_.run(question_.change), question_.failure);
+    }
+    for (int round = 0; round < kConfirmations; ++round) {
+      if (!shows_again(question_.run(question_.change), question_.failure) ||
+          shows_again(question_.run(fix.change), question_.failure))
+        return false;
+    }
+    return true;
+  }
+
+ private:
+  const Outcome& outcome_in(const Environment& environment) {
+    const Strings change = change_between(original_, environment);
+    if (!outcomes_.contains(change)) outcomes_[change] = question_.run(change);
+    return outcomes_.at(change);
+  }
+
+  bool fails(const Environment& environment) {
+    return shows_again(outcome_in(environment), question_.failure);
+  }
+
+  // Taking out what the program needs changes the failure too, so only a fault that comes later than set-up
+  // counts.
+  bool is_past_it(const Environment& environment) {
+    const Outcome& outcome = outcome_in(environment);
+    const bool is_a_later_fault =
+        outcome.category == Category::permission || concerns_metrics(outcome.category);
+    return outcome.succeeded() || (outcome.failed() && is_a_later_fault && !fails(environment));
+  }
+
+  // A minimal set that shows the failure holds the culprit, and may hold entries that the control needs to
+  // get that far.
+  std::optional<Part> next_culprit(const Environment& environment, Suspicion least) {
+    std::vector<Part> parts = parts_of(environment);
+    std::erase_if(parts, [&](const Part& part) { return suspicion_of(part, question_.failure) > least; });
+    const auto keeping = [&](const MetricSet& kept) {
+      std::vector<Part> others;
+      for (const Metric place : subtract(first_metrics(parts.size()), kept)) others.push_back(parts[place]);
+      return without(environment, others);
+    };
+    if (parts.empty() || !fails(environment) || fails(keeping({}))) return std::nullopt;
+    Items items;
+    for (std::size_t place = 0; place < parts.size(); ++place)
+      items.push_back({ItemKind::option, std::to_string(place)});
+    std::optional<Part> hidden;
+    for (const Metric place : minimal_failing_subset(
+             items, [&](const MetricSet& kept) { return fails(keeping(kept)); }, true)) {
+      const Environment rest = without(environment, {parts[place]});
+      if (is_past_it(rest)) return parts[place];
+      if (!hidden && fails(rest)) hidden = parts[place];
+    }
+    // Among all variables, one that can be spared is more likely a second way to something that the control
+    // needs.
+    return least != Suspicion::other || is_past_it(keeping({})) ? hidden : std::nullopt;
+  }
+
+  std::vector<Part> needed_of(std::vector<Part> culprits) {
+    for (std::size_t place = culprits.size() - 1; place-- > 0;) {
+      std::vector<Part> fewer = culprits;
+      fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(place));
+      if (is_past_it(without(start_, fewer))) culprits = fewer;
+    }
+    return culprits;
+  }
+
+  EnvironmentFix fix_without(const std::vector<Part>& culprits) const {
+    EnvironmentFix fix{.change = change_between(original_, without(start_, culprits))};
+    Strings steps;
+    for (const Part& part : culprits) {
+      fix.culprits.push_back(part.text());
+      fix.cause.push_back(cause_for(part));
+      steps.push_back(is_path_list(part.name) ? part.value + " off " + part.name
+                                              : part.name + " out of the environment");
+    }
+    fix.sentence = say("Take {}.", private_text(join(steps, ", and ")));
+    return fix;
+  }
+
+  const EnvironmentQuestion& question_;
+  Environment original_;
+  Environment start_;
+  std::map<Strings, Outcome> outcomes_;  // by change
+};
+
+}  // namespace
+
+Message environment_probe_name() { return say("{}", kEnvironmentProbe); }
+
+bool points_at_environment(const Outcome& failure) {
+  const bool lacks_a_module =
+      failure.signature.code == "ImportError" || failure.signature.code == "ModuleNotFoundError";
+  return failure.failed() &&
+         (failure.category == Category::setup || failure.category == Category::version_mismatch ||
+          lacks_a_module || contains(failure.message, "MULTIPLE_SUBSCRIBERS"));
+}
+
+std::optional<EnvironmentFix> search_environment(const EnvironmentQuestion& question, const RuleBase& rules) {
+  EnvironmentSearch search(question);
+  std::optional<EnvironmentFix> fix = search.by_taking_out(Suspicion::named);
+  if (!fix) fix = search.by_taking_out(Suspicion::related);
+  if (!fix) fix = search.by_adding(rules);
+  if (!fix && question.is_cheap && points_at_environment(question.failure))
+    fix = search.by_taking_out(Suspicion::other);
+  return fix && search.holds_again(*fix) ? fix : std::nullopt;
+}
+
+Finding with_fix(Finding general, const EnvironmentFix& fix) {
+  // The rule could only guess at the cause.
+  general.cause = fix.cause;
+  general.fixes = {fix.sentence};
+  general.detail = BadEnvironment{fix.culprits};
+  if (!concerns_machine(general.category)) general.category = Category::setup;
+  return general;
+}
+
+}  // namespace metric_bisect
