@@ -43,8 +43,8 @@ set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
 set_source_files_properties(profilers/toolkit.cpp PROPERTIES COMPILE_DEFINITIONS
   "METRIC_BISECT_BUILD_CUPTI=\"${BUILD_CUPTI_ROOT}\"")
 
-# The HTML page's style and script are compiled in.
-foreach(asset css js)
+# The HTML page's template, style and script are compiled in.
+foreach(asset html css js)
   file(READ report/page.${asset} PAGE_${asset})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${asset})
 endforeach()

@@ -35,7 +35,7 @@ std::string render(const Report& report, const std::string& path, const std::str
                    const Options& options) {
   if (format == "text")
     return to_text(report, path, options.has("out") ? Screen{} : screen_of(STDOUT_FILENO));
-  if (format == "markdown") return to_markdown(report);
+  if (format == "markdown") return to_markdown(report, path);
   if (format == "html") return to_html(report, path, report_to_json(report));
   return format == "json" ? report_to_json(report) : format_groups(report, format, options);
 }

@@ -9,6 +9,8 @@
 namespace metric_bisect {
 namespace {
 
+constexpr std::size_t kMostReproducers = 3;
+
 // Everything that comes from the report goes in a fence that it cannot close.
 std::string fenced(const std::string& text, std::string_view language = "text") {
   std::string fence = "```";
@@ -18,10 +20,18 @@ std::string fenced(const std::string& text, std::string_view language = "text") 
 
 }  // namespace
 
-std::string to_markdown(const Report& report) {
+std::string to_markdown(const Report& report, const std::string& path) {
   Strings parts{fmt::format("## metric-bisect: {}\n", name_of(report.verdict)), fenced(to_text(report, ""))};
-  if (const auto reproducer = reproducer_of(report))
-    append(parts, {"### To reproduce\n", fenced(reproducer->text, reproducer->language)});
+  Strings reproducers;
+  for (std::size_t place = 0; place < report.findings.size() && reproducers.size() < kMostReproducers;
+       ++place) {
+    const auto reproducer = reproducer_of(report.findings[place], report, name_for_reader(path));
+    if (!reproducer) continue;
+    const std::string which = report.findings.size() > 1 ? fmt::format(" finding {}", place + 1) : "";
+    reproducers.push_back(
+        fmt::format("### To reproduce{}\n\n{}", which, fenced(reproducer->text, reproducer->language)));
+  }
+  append(parts, reproducers);
   append(parts, {"### Versions\n", fenced(format_rows(fact_rows(report), ""))});
   return join(parts, "\n");
 }

@@ -6,7 +6,7 @@
 
 namespace metric_bisect {
 
-// Short enough to paste in a forum.
-std::string to_markdown(const Report& report);
+// Short enough to paste in a forum. `path` is where the JSON report is.
+std::string to_markdown(const Report& report, const std::string& path);
 
 }  // namespace metric_bisect

@@ -18,6 +18,7 @@ function showMatches(wanted) {
       label.textContent = wanted === "" ? "" : `(${found} found)`;
     });
   });
+  document.querySelectorAll("#no-match ~ .fold").forEach((fold) => fold.toggleAttribute("open", wanted !== ""));
   document.querySelectorAll("#no-match").forEach((label) => {
     label.textContent = wanted === "" || foundInAll > 0 ? "" : `No metric in this report matches "${wanted}".`;
   });

@@ -16,6 +16,7 @@ constexpr const char* kProgram =
 // It needs no GPU.
 #include <cupti_profiler_host.h>
 #include <cstdio>
+#include <filesystem>
 {image}
 int main() {{
   CUpti_Profiler_Host_Initialize_Params host = {{CUpti_Profiler_Host_Initialize_Params_STRUCT_SIZE}};
@@ -36,7 +37,7 @@ int main() {{
 
 constexpr const char* kReadImage = R"(
 // The device's counter availability image may matter. To use it, pass a file made with:
-//   jq -r .target.availability_image report.json | xxd -r -p > image.bin
+//   jq -r .target.availability_image {} | xxd -r -p > image.bin
 static unsigned char image[1 << 20];
 )";
 
@@ -54,12 +55,13 @@ std::string c_literal(std::string_view text) {
   return literal + '"';
 }
 
-std::string configuration_program(const Target& target, const Strings& metrics) {
+std::string configuration_program(const Target& target, const Strings& metrics, const std::string& file) {
   Strings names;
   for (const auto& metric : metrics) names.push_back(c_literal(metric));
   const bool image = !target.availability.empty();
   const std::string program =
-      fmt::format(fmt::runtime(kProgram), fmt::arg("image", image ? kReadImage : ""),
+      fmt::format(fmt::runtime(kProgram),
+                  fmt::arg("image", image ? fmt::format(fmt::runtime(kReadImage), shell_quote(file)) : ""),
                   fmt::arg("use_image", image ? kUseImage : ""),
                   fmt::arg("type", target.samples() ? "CUPTI_PROFILER_TYPE_PM_SAMPLING"
                                                     : "CUPTI_PROFILER_TYPE_RANGE_PROFILER"),
@@ -78,23 +80,29 @@ bool fails_in_configuration(const Finding& finding, const Report& report) {
 
 }  // namespace
 
-std::optional<Reproducer> reproducer_of(const Report& report) {
-  const auto finding = std::find_if(report.findings.begin(), report.findings.end(), [](const Finding& each) {
-    return !minimal_set_of(each).empty() || !each.reproducer.empty();
-  });
-  if (finding == report.findings.end()) return std::nullopt;
-  const Target& target = report.target;
-  const Strings metrics = minimal_set_of(*finding);
-  if (fails_in_configuration(*finding, report))
-    return Reproducer{"cpp", configuration_program(target, metrics)};
+std::string name_for_reader(const std::string& path) {
+  const std::string name = std::filesystem::path(path).filename();
+  // A pipe or a device has no name that a reader could use, and a line break would end a comment that holds
+  // it.
+  return name.empty() || path.starts_with("/dev/") || name == "-" || contains(name, "\n") ? "report.json"
+                                                                                          : name;
+}
 
-  if (!finding->reproducer.empty()) return Reproducer{"sh", shell_join(finding->reproducer) + "\n"};
+std::optional<Reproducer> reproducer_of(const Finding& finding, const Report& report,
+                                        const std::string& file) {
+  const Target& target = report.target;
+  const Strings metrics = minimal_set_of(finding);
+  if (!metrics.empty() && fails_in_configuration(finding, report))
+    return Reproducer{"cpp", configuration_program(target, metrics, file)};
+  if (!finding.reproducer.empty()) return Reproducer{"sh", shell_join(finding.reproducer) + "\n"};
+  // A command that is made up here would lack the user's own options.
+  if (metrics.empty() || (!target.typed_command.empty() && !report.redacted)) return std::nullopt;
   const std::string program = target.program.empty() ? "./app" : shell_join(target.program);
   if (backend_of(target).command_line)
     return Reproducer{"sh", profiler_command(report, metrics) + " " + program + "\n"};
   Strings words{"metric-bisect", "check", "--metrics", join(metrics, ",")};
   if (!target.run.empty()) append(words, {"--run", target.run});
-  if (!target.needs_gpu) append(words, {"--like", "report.json"});
+  if (!target.needs_gpu) append(words, {"--like", file});
   if (target.samples()) append(words, {"--mode", std::string(kModeNames.of(target.mode))});
   if (report.max_passes) append(words, {"--max-passes", std::to_string(*report.max_passes)});
   return Reproducer{"sh", shell_join(words) + (target.program.empty() ? "" : " -- " + program) + "\n"};

@@ -276,6 +276,7 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
       continue;
     const bool has_fix = !report.remedies.empty() || (report.plan && concerns_metrics(finding.category));
     all.push_back(describe_finding(finding, !has_fix));
+    all.back().finding = &finding;
     has_next_step = has_next_step || (!has_fix && !finding.fixes.empty() && report.task != Task::check);
     if (const std::string request = request_to_administrator(report, finding); !request.empty())
       all.push_back(

@@ -23,6 +23,7 @@ struct Passage {
   std::string label;
   std::vector<Line> lines;
   std::vector<std::size_t> evidence;  // the probes that show it
+  const Finding* finding = nullptr;   // that it describes
 
   void add(std::string text, Line::Style style = Line::Style::prose) {
     lines.push_back({std::move(text), style});

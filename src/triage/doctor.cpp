@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "diagnose/environment/control.h"
 #include "model/chips.h"
@@ -56,6 +57,7 @@ class Doctor {
       if (job_.target.launcher.empty()) check_folders(profiler);
     }
     for (MachineCheck& check : check_services(checkup_.machine)) checkup_.checks.push_back(std::move(check));
+    if (job_.target.launcher.empty()) check_nvperf();
     check_driver_and_devices();
     const auto& checks = checkup_.checks;
     const auto blocker = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) {
@@ -119,6 +121,21 @@ class Doctor {
                     {folder.fix});
       }
     }
+  }
+
+  // Scripts that slim an image delete it, and CUPTI then fails with no word of it, or takes another
+  // version's.
+  void check_nvperf() {
+    const std::filesystem::path cupti = find_cupti(job_.target.profiler_path, {});
+    std::error_code ignored;
+    if (cupti.empty() || std::filesystem::exists(cupti.parent_path() / "libnvperf_host.so", ignored)) return;
+    add_failure(
+        "libnvperf_host.so", Level::warning,
+        failure(Category::setup, {},
+                fmt::format("it is missing from {}, and metrics need the one that came with that CUPTI",
+                            cupti.parent_path().string())),
+        {say("Install that CUPTI again, as with `pip install --force-reinstall` or your toolkit's "
+             "installer.")});
   }
 
   void check_driver_and_devices() {

@@ -90,6 +90,12 @@ class Machines(Case):
         self.assertEqual(self.json_of("diagnose")["verdict"], "setup")
         self.assertEqual(self.json_of("doctor", status=1)["verdict"], "setup")
 
+    def test_doctor_names_a_missing_nvperf(self):
+        cupti = self.use_faulty_gpu(chips="GH100")
+        self.assertNotIn("libnvperf_host.so", self.run_tool("doctor", *cupti))
+        self.shell(f"mkdir slim && cp {cupti[1]}/libcupti.so.99 slim")
+        self.assertIn("libnvperf_host.so: it is missing", self.run_tool("doctor", "--cupti", "slim", status=None))
+
     def test_closed_or_busy_counters_blame_no_metric(self):
         for result, verdict in (("35", "permission"), ("26", "busy"), ("15", "version-mismatch")):
             cupti = self.use_faulty_gpu(chips="GH100", result=result)

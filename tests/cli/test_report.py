@@ -3,6 +3,7 @@ import html
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import unittest
@@ -32,6 +33,22 @@ window.Blob = class extends Blob { constructor(parts) { super(parts); seen.saved
 document.getElementById("save").click();
 setTimeout(() => (document.body.dataset.seen = JSON.stringify({...seen, later: button.textContent})), 3000);
 </script>"""
+# What a reader meets first, and what stands in their way. A frame has a phone's width, which a window cannot.
+LAYOUT = """<iframe style="width: 360px; height: 700px" srcdoc="%s"></iframe><script>
+onload = () => {
+  const all = (selector) => [...frames[0].document.querySelectorAll(selector)];
+  const texts = (selector) => all(selector).map((each) => each.textContent.trim());
+  const seen = {
+    stops: all("button, input, summary, [tabindex]").filter((each) => each.checkVisibility()).length,
+    commands: texts("pre"), firstCommandAt: all("pre")[0].getBoundingClientRect().top,
+    probes: texts(".probes summary span:nth-child(3)"), probeCommands: texts(".probes .ran"),
+    reproducers: all(".reproducer pre").map((each) => [each.closest("dd").firstChild.textContent, each.textContent])};
+  all("details").forEach((each) => (each.open = true));
+  seen.tooWide = all("*").filter((each) => each.clientWidth > 0 && each.scrollWidth > each.clientWidth + 1)
+    .map((each) => each.outerHTML.slice(0, 80));
+  document.body.dataset.seen = JSON.stringify(seen);
+};
+</script>"""
 
 
 class Reports(Case):
@@ -42,6 +59,13 @@ class Reports(Case):
 
     def read_page(self, report, search, dark):
         self.write("page.html", self.run_tool("report", report, "--format", "html") + READER % search)
+        return self.seen_in_browser(dark)
+
+    def layout_of(self, report):
+        self.write("page.html", "<meta charset=utf-8>" + LAYOUT % html.escape(self.run_tool("report", report, "--format", "html")))
+        return self.seen_in_browser(dark=False)
+
+    def seen_in_browser(self, dark):
         options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom",
                    "--disable-background-networking", "--disable-component-update", "--virtual-time-budget=5000",
                    f"--user-data-dir={self.folder / 'browser'}", f"--blink-settings=preferredColorScheme={int(not dark)}"]
@@ -83,6 +107,39 @@ class Reports(Case):
         self.assertEqual(len(seen["commands"]), 2)
         for command in seen["commands"]:
             self.assertIn("ok:", self.shell(f"PATH={BUILD}:$PATH; {command}"))
+
+    @needs_core
+    @unittest.skipUnless(BROWSER, "no Chromium")
+    def test_the_page_of_a_mended_command(self):
+        self.use_stand_ins()
+        self.run_tool("diagnose", *self.use_faulty_gpu(chips="GH100"), "--out", "r.json", "--", "ncu", "--cache-control", "none",
+                      "--metrics", "dram__bytes.sum,nvlrx__bytes.sum", "-k", "shfit", BUILD / "gpu-program", "shift", "scale")
+        seen = self.layout_of("r.json")
+        self.assertEqual(shlex.split(seen["commands"][0]), json.loads(self.read("r.json"))["remedies"][0]["command"])
+        self.assertLess(seen["firstCommandAt"], 350)
+        self.assertEqual((seen["probes"][0], seen["probes"][-1]), ("your command", "corrected command"))
+        self.assertIn("-k shift", seen["probeCommands"][-1])
+        (first, for_first), (second, for_second) = seen["reproducers"]
+        self.assertRegex(f"{first} | {for_first}", "shfit.* [|] ncu .*--cache-control none.* -k shfit")
+        self.assertRegex(f"{second} | {for_second}", "^nvlrx__bytes.sum [|] ncu .*--cache-control none.*nvlrx.* -k shift")
+        self.assertEqual(seen["tooWide"], [])
+
+    @unittest.skipUnless(BROWSER, "no Chromium")
+    def test_a_large_page_has_few_stops_and_fits_a_phone(self):
+        self.run_tool("group", "--metrics", ",".join(f"unit{i}__{'long_' * 12}" for i in range(30)), "--out", "r.json",
+                      "--run", "case {metrics} in *,*,*) exit 1;; esac")
+        for report in ("r.json", FIXTURES / "format-1/chip-report.json"):
+            seen = self.layout_of(report)
+            self.assertLess(seen["stops"], 12)
+            self.assertEqual(seen["tooWide"], [])
+
+    @unittest.skipUnless(BROWSER, "no Chromium")
+    def test_the_jq_line_names_the_reports_own_file(self):
+        report = json.loads((FIXTURES / "format-1/chip-report.json").read_text())
+        report["target"]["availability_image"] = "00ff"
+        self.write("my case.json", json.dumps(report))
+        line = re.search(r"jq .*?(?= \|)", self.layout_of("my case.json")["reproducers"][0][1]).group()
+        self.assertEqual(self.shell(line), "00ff\n")
 
     def test_hostile_names_stay_inside_markdown_fences(self):
         self.hostile_report()

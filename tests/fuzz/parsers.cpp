@@ -31,7 +31,7 @@ namespace {
 void fuzz_report(const std::string& text) {
   const Report report = parse_report(text, "fuzz");
   to_html(report, "fuzz", "{}");
-  to_markdown(redacted(report));
+  to_markdown(redacted(report), "fuzz");
   const std::string written = report_to_json(report);
   if (report_to_json(parse_report(written, "again")) != written)
     throw std::logic_error("a report changed when it was read again");

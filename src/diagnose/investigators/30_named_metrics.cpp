@@ -75,6 +75,7 @@ Lead investigate_named_metrics(Case& state, const Attempt& attempt) {
   Finding finding = finding_for_bad_metrics(inquiry, bad, first);
   finding.evidence = evidence;
   finding.own_runs = {1, 1};
+  if (!attempt.commands.empty()) finding.reproducer = attempt.commands.back();
   state.casebook.add(std::move(finding));
   // The profiler may name the next bad metric in the very same words.
   Lead lead{.is_past_it = [](const Attempt& /*after*/) { return true; }};
