@@ -13,7 +13,7 @@ dependencies:
   - nlohmann_json
   - re2
   - tomlplusplus
-  - zstd
+  - zstd-static
   - doctest
   - python
   - jsonschema

@@ -1,5 +1,9 @@
 find_package(Threads REQUIRED)
-find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options filesystem)
+find_package(Boost 1.74 CONFIG COMPONENTS program_options filesystem)
+if(NOT Boost_FOUND)
+  message(FATAL_ERROR "Boost was not found. scripts/build installs the libraries that the build needs, and "
+                      "scripts/build-wheel builds a wheel without root.")
+endif()
 find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(tomlplusplus REQUIRED)
@@ -35,9 +39,16 @@ set(HAVE_CORE OFF)
 set(BUILD_CUPTI_ROOT "")
 if(METRIC_BISECT_CUDA AND CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR AND NVTX_INCLUDE_DIR)
   set(HAVE_CORE ON)
-  pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+  # The static one, so that the injected library adds no libzstd to the user's program.
+  find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
+  find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
   get_filename_component(BUILD_CUPTI_ROOT "${CUPTI_INCLUDE_DIR}/.." ABSOLUTE)
   message(STATUS "Building the profiler core with the CUPTI in ${BUILD_CUPTI_ROOT}")
+elseif(SKBUILD AND METRIC_BISECT_CUDA)
+  # pip hides a successful build's messages, so nobody would learn that the core was left out.
+  message(FATAL_ERROR "The headers of CUPTI and NVTX, from CUDA 12.6 Update 2 or later, were not found. Set CUDA_HOME, or "
+                      "run scripts/build-wheel, which gets them from conda-forge. For the parts that need no CUDA, give pip "
+                      "-C cmake.define.METRIC_BISECT_CUDA=OFF.")
 else()
   message(STATUS "Building without the profiler core: it needs CUPTI and NVTX from CUDA 12.6 Update 2 or later")
 endif()

@@ -40,8 +40,9 @@ file(RELATIVE_PATH bin_to_helpers "/${CMAKE_INSTALL_BINDIR}" "/${HELPER_DIR}")
 file(RELATIVE_PATH bin_to_data "/${CMAKE_INSTALL_BINDIR}" "/${DATA_DIR}")
 set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "METRIC_BISECT_VERSION=\"${PROJECT_VERSION}\";METRIC_BISECT_BIN_TO_HELPERS=\"${bin_to_helpers}\";METRIC_BISECT_BIN_TO_DATA=\"${bin_to_data}\"")
+# A wheel runs on other machines, where the builder's folders mean nothing.
 set_source_files_properties(profilers/toolkit.cpp PROPERTIES COMPILE_DEFINITIONS
-  "METRIC_BISECT_BUILD_CUPTI=\"${BUILD_CUPTI_ROOT}\"")
+  "METRIC_BISECT_BUILD_CUPTI=\"$<$<NOT:$<BOOL:${SKBUILD}>>:${BUILD_CUPTI_ROOT}>\"")
 
 # The HTML page's template, style and script are compiled in.
 foreach(asset html css js)

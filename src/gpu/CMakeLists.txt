@@ -1,8 +1,9 @@
 file(GLOB cupti_sources CONFIGURE_DEPENDS cupti/*.cpp)
 add_library(gpu-cupti STATIC ${cupti_sources} protocol.cpp)
 target_include_directories(gpu-cupti PUBLIC ..)
-target_include_directories(gpu-cupti SYSTEM PUBLIC "${CUPTI_INCLUDE_DIR}" "${CUDA_INCLUDE_DIR}" "${NVTX_INCLUDE_DIR}")
-target_link_libraries(gpu-cupti PUBLIC nlohmann_json::nlohmann_json Boost::headers PkgConfig::ZSTD Threads::Threads
+target_include_directories(gpu-cupti SYSTEM PUBLIC "${CUPTI_INCLUDE_DIR}" "${CUDA_INCLUDE_DIR}" "${NVTX_INCLUDE_DIR}"
+                           "${ZSTD_INCLUDE_DIR}")
+target_link_libraries(gpu-cupti PUBLIC nlohmann_json::nlohmann_json Boost::headers "${ZSTD_LIBRARY}" Threads::Threads
                                        ${CMAKE_DL_LIBS} warnings sanitizers)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.cpp)

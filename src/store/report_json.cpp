@@ -147,7 +147,7 @@ Json probes_to_json(const Report& report) {
     Json json{{"id", log.size()}, {"stage", kStageNames.of(probe.stage)}};
     if (probe.control) {
       json["control"] = to_text(*probe.control);
-      if (const std::string name = to_text(redacted(*probe.control)); name != json["control"])
+      if (const std::string name = to_text(redacted(*probe.control)); json["control"].get<std::string>() != name)
         json["public_control"] = name;
     }
     json["set"] = probe.set.text();
@@ -242,7 +242,7 @@ std::string report_to_json(const Report& report) {
     const std::string public_text = to_text(redacted(*report.stop));
     json["unfinished"] = to_text(*report.stop);
     json["stopped_by"] = kStopReasonNames.of(report.stop->reason);
-    if (public_text != json["unfinished"]) json["public_unfinished"] = public_text;
+    if (json["unfinished"].get<std::string>() != public_text) json["public_unfinished"] = public_text;
   }
   json["findings"] = Json::array();
   for (const Finding& finding : report.findings) {

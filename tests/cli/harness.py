@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -80,6 +81,10 @@ def is_running(process_id):
         return Path(f"/proc/{process_id}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def blocks_in(page, mark):
+    return re.findall(rf"(?ms)^```{mark}\n(.*?)^```", page.read_text())
 
 
 class Case(unittest.TestCase):

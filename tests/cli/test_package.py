@@ -2,16 +2,17 @@
 import os
 import re
 import shutil
+import sys
 import unittest
 
-from harness import BUILD, HAS_CORE, LETTERS, PAIR, ROOT, Case, validated
+from harness import BUILD, HAS_CORE, LETTERS, PAIR, ROOT, Case, blocks_in, validated
 
 CMAKE = os.environ.get("METRIC_BISECT_CMAKE", "cmake")
-CPACK = os.path.join(os.path.dirname(CMAKE), "cpack")
+README = ROOT / "README.md"
 COMMANDS = "diagnose check group list port collect merge explain doctor report rules".split()
 
 
-class Package(Case):
+class Installed(Case):
     def check_tree(self, prefix):
         job = "--chip GH100 --metrics dram__bytes,dram__nonsense" if HAS_CORE else f"--metrics {LETTERS} --run '{PAIR}'"
         self.assertIn("plan", validated(self.shell(f"'{prefix}/bin/metric-bisect' diagnose --json {job}")))
@@ -21,6 +22,8 @@ class Package(Case):
                      "metric-bisect/schemas/report.schema.json", "doc/metric-bisect/LICENSE"):
             self.assertTrue(list((self.folder / prefix / "share").glob(name)), name)
 
+
+class Package(Installed):
     def test_install_with_its_manual_and_completion(self):
         self.shell(f"{CMAKE} --install {BUILD} --prefix installed")
         self.check_tree("installed")
@@ -46,15 +49,32 @@ class Package(Case):
         self.assertIn("--journal", self.shell(complete + "diagnose --j").split())
         self.assertEqual(self.shell(complete + "merge --format ''").split(), ["csv", "json"])
 
-    def test_the_tarball_runs_wherever_it_is_unpacked(self):
-        self.shell(f"{CPACK} --config {BUILD}/CPackConfig.cmake -G TGZ -B . && mkdir 'any where' && "
-                   "tar -xf metric-bisect-*.tar.gz -C 'any where' --strip-components 1")
-        self.check_tree("any where")
-        self.assertRegex(self.shell("ldd 'any where/bin/metric-bisect'"), "libre2.* => .*any where")
-
     @unittest.skipUnless(shutil.which("dpkg-shlibdeps") and shutil.which("file") and not (BUILD / "toolchain").exists(),
                          "it needs dpkg-dev, file, and a build from Debian's libraries")
     def test_the_deb_names_what_it_needs(self):
-        self.shell(f"{CPACK} --config {BUILD}/CPackConfig.cmake -G DEB -B . && dpkg-deb --extract *.deb unpacked")
+        self.environment.update(HOME=str(self.folder), PATH=f"{os.path.dirname(CMAKE)}:{os.environ['PATH']}")
+        (self.folder / "build").symlink_to(BUILD)
+        self.shell(blocks_in(README, "sh package")[0] + "mv build/*.deb . && dpkg-deb --extract *.deb unpacked")
+        self.check_tree(".local")
         self.check_tree("unpacked/usr")
         self.assertIn("libre2", self.shell("dpkg-deb --field *.deb Depends"))
+
+
+@unittest.skipUnless(os.environ.get("TEST_WHEEL"), "it needs conda-forge and some minutes; set TEST_WHEEL=1")
+class Wheel(Installed):
+    def test_the_wheel_and_its_tarball(self):
+        self.shell(f"{sys.executable} -m venv fresh")
+        self.environment["PATH"] = f"{self.folder}/fresh/bin:{os.environ['PATH']}"
+        shutil.rmtree(ROOT / "dist", ignore_errors=True)
+        self.shell(f"cd {ROOT}\n" + blocks_in(README, "sh wheel")[0])
+        self.check_tree("fresh")
+        self.shell(f"mkdir 'any where' && tar -xf {ROOT}/dist/*.tar.gz -C 'any where' --strip-components 1")
+        self.check_tree("any where")
+
+        programs = "'any where'/bin/* 'any where'/libexec/metric-bisect/{*metric*,lib/*}"
+        versions = re.findall(r"GLIBC_2\.(\d+)", self.shell(f"readelf --version-info {programs}"))
+        self.assertLessEqual(max(map(int, versions)), 28)
+        for name, path in re.findall(r"(\S+) => (.*)", self.shell(f"ldd {programs.replace(',lib/*', ',*guard')}")):
+            self.assertTrue("any where" in path or re.match(r"lib(c|m|dl|rt|pthread)\.so", name), f"{name} is {path}")
+        self.assertNotRegex(self.shell("find 'any where' -name '*.so*'"), "cupti|cuda|nvperf")
+        self.assertEqual(self.shell(f"grep -rl {ROOT} 'any where' || true"), "")

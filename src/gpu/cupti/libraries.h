@@ -19,7 +19,7 @@ class CallFailed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-constexpr CUresult kDriverLacksCall = CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
+constexpr CUresult kDriverLacksCall = static_cast<CUresult>(36);  // which only the headers of CUDA 13 name
 
 void* cupti_symbol(const char* name);
 // Where there is no driver it throws. For a call that this driver lacks, it gives one that returns
