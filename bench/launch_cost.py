@@ -89,7 +89,8 @@ def sampled(zoo: str) -> None:
     alone = seconds_for(program)
     one, three = (seconds_for([*collect(metrics, "--per-kernel", "1", "--replay", "application"), *program])
                   for metrics in (ONE_PASS, TEN))
-    print(f"100,000 launches: {alone:.1f} s alone; with --per-kernel 1, {one:.1f} s for one run and {three:.1f} s for ten metrics")
+    print(f"100,000 launches: {alone:.1f} s alone; with --per-kernel 1,",
+          f"{one:.1f} s for one run and {three:.1f} s for ten metrics")
 
 
 def training(_zoo: str) -> None:

@@ -1,4 +1,7 @@
-"""Launches a kernel under a framework's own profiler, and says how many that profiler saw. Its argument is torch, jax or proton."""
+"""Launches a kernel under a framework's own profiler, and says how many that profiler saw.
+
+Its argument is torch, jax or proton.
+"""
 import atexit
 import ctypes
 import gzip

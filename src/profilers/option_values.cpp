@@ -2,6 +2,9 @@
 
 #include <re2/re2.h>
 
+#include <functional>
+#include <numeric>
+
 namespace metric_bisect {
 namespace {
 
@@ -41,7 +44,11 @@ MeantValue meant_value(const std::string& typed, const Strings& choices) {
   Strings longer = choices;
   std::erase_if(longer, [&](const std::string& choice) { return !lower(choice).starts_with(lower(typed)); });
   const std::string near = likely_meant(typed, choices);
-  if (!near.empty() && is_plain_slip(typed, near)) return {near};
+  // A list of choices is short, and its words differ by more than a letter.
+  const bool has_one_wrong_letter =
+      typed.size() == near.size() && std::inner_product(typed.begin(), typed.end(), near.begin(), 0,
+                                                        std::plus<>(), std::not_equal_to<>()) == 1;
+  if (!near.empty() && (is_plain_slip(typed, near) || has_one_wrong_letter)) return {near};
   return longer.empty() ? MeantValue{near, false} : MeantValue{longer.front(), longer.size() == 1};
 }
 

@@ -147,7 +147,8 @@ Json probes_to_json(const Report& report) {
     Json json{{"id", log.size()}, {"stage", kStageNames.of(probe.stage)}};
     if (probe.control) {
       json["control"] = to_text(*probe.control);
-      if (const std::string name = to_text(redacted(*probe.control)); json["control"].get<std::string>() != name)
+      if (const std::string name = to_text(redacted(*probe.control));
+          json["control"].get<std::string>() != name)
         json["public_control"] = name;
     }
     json["set"] = probe.set.text();

@@ -62,7 +62,8 @@ class Reports(Case):
         return self.seen_in_browser(dark)
 
     def layout_of(self, report):
-        self.write("page.html", "<meta charset=utf-8>" + LAYOUT % html.escape(self.run_tool("report", report, "--format", "html")))
+        page = self.run_tool("report", report, "--format", "html")
+        self.write("page.html", "<meta charset=utf-8>" + LAYOUT % html.escape(page))
         return self.seen_in_browser(dark=False)
 
     def seen_in_browser(self, dark):

@@ -52,7 +52,8 @@ class Rows(Mending):
 
     def test_a_helper_thread_is_in_its_processs_range(self):
         steps = (GPU_PROGRAM, "push:step", "forward", "nocontext:backward", "pop", "after")
-        self.assertEqual([row["kernel"] for row in self.collect("--nvtx-include", "step/", "--", *steps)], ["forward", "backward"])
+        self.assertEqual([row["kernel"] for row in self.collect("--nvtx-include", "step/", "--", *steps)],
+                         ["forward", "backward"])
         report = self.json_of("diagnose", *self.cupti, "--", *NCU, "--nvtx", "--nvtx-include", "step/", GPU_PROGRAM,
                               "push:step", "forward", "threads:backward", "pop")
         self.assertRegex(" ".join(report["notes"]), "launches that other threads.*--nvtx-push-pop-scope process")
@@ -124,7 +125,8 @@ class Merging(Case):
         files = [self.export(name, [(0, "k", INSTRUCTIONS, "inst", work), (0, "k", name, "byte", work)])
                  for name, work in (("a", 10), ("b", 20))]
         rows = rows_of(self.run_tool("merge", *files, status=1))
-        self.assertEqual([(row["a"], row["b"], row["flags"]) for row in rows], [("10", "", "runs-differ"), ("", "20", "runs-differ")])
+        self.assertEqual([(row["a"], row["b"], row["flags"]) for row in rows],
+                         [("10", "", "runs-differ"), ("", "20", "runs-differ")])
         self.assertEqual(rows_of(self.run_tool("merge", *files, "--table", "kernels", status=1))[0]["launches"], "1")
 
     def test_an_ambiguous_number_is_refused_by_name(self):
@@ -157,6 +159,7 @@ class Logs(Case):
         finished = "==PROF== Disconnected from process 7\n"
         for text, verdict in (("", "unknown"), (gzip.compress(b"==ERROR== LaunchFailed"), "unknown"),
                               ("Collecting data...\n", "unknown"), (finished + "the peer refused us\n", "unknown"),
-                              (finished + "Max error: 0\n", "ok"), ("SXid (PCI:0000:07:00.0): 20034, Fatal, Link 3\n", "gpu-fault")):
+                              (finished + "Max error: 0\n", "ok"),
+                              ("SXid (PCI:0000:07:00.0): 20034, Fatal, Link 3\n", "gpu-fault")):
             process = self.start("explain", "--json", self.write("log", text), stdin=subprocess.DEVNULL)
             self.assertEqual(json.loads(process.communicate()[0])["logs"][0]["verdict"], verdict, text)

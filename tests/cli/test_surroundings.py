@@ -43,7 +43,9 @@ class Slips(Surroundings):
                              ("-set full", "--set full"), ("--set = full", "--set full"), ("--set Full", "--set full"),
                              ("-c 1 ' ' --nvtx", "-c 1 --nvtx"), ("--import-source", "--import-source yes"),
                              ("--section Occupancy Nvlink", "--section Occupancy --section Nvlink"),
-                             ("--section speedoflight", "--section SpeedOfLight"), ("--replay-mode Kernel", "--replay-mode kernel"),
+                             ("--section speedoflight", "--section SpeedOfLight"),
+                             ("--replay-mode Kernel", "--replay-mode kernel"),
+                             ("--replay-mode kernal", "--replay-mode kernel"),
                              ("--cache-control off", "--cache-control none")):
             with self.subTest(typed):
                 expected = f"ncu {typed.replace(', ', ',') if meant is None else meant} ./app a"
@@ -146,8 +148,10 @@ class Environment(Surroundings):
     def test_a_stub_that_keeps_cupti_from_opening(self):
         self.library("links/libcuda.so.1", "int cuDriverGetVersion() { return 34; } int cuInit() { return 34; }")
         self.environment["LD_LIBRARY_PATH"] = f"{self.folder}/links:{self.driver}"
-        self.assertRegex(self.mended("./app a", *self.cupti, "--metrics", INSTRUCTIONS), f"^env LD_LIBRARY_PATH={self.driver} .*collect")
-        self.assertEqual((self.finding["rule"], self.finding["environment"]), ("stub-driver", [f"LD_LIBRARY_PATH={self.folder}/links"]))
+        self.assertRegex(self.mended("./app a", *self.cupti, "--metrics", INSTRUCTIONS),
+                         f"^env LD_LIBRARY_PATH={self.driver} .*collect")
+        self.assertEqual((self.finding["rule"], self.finding["environment"]),
+                         ("stub-driver", [f"LD_LIBRARY_PATH={self.folder}/links"]))
         self.assertRegex(self.run_tool("doctor", *self.cupti, status=1), rf"(?s)\(setup\).*env LD_LIBRARY_PATH={self.driver} ")
 
     def test_any_variable_with_which_the_program_fails_alone(self):
@@ -198,6 +202,12 @@ class Frameworks(Surroundings):
     def test_a_stub(self):
         self.environment["LD_LIBRARY_PATH"] = "/usr/local/cuda/lib64/stubs"
         self.assertEqual(self.mended(self.SCRIPT, "--profiler", "torch"), f"env -u LD_LIBRARY_PATH {self.SCRIPT}")
+
+    def test_a_failure_that_does_not_come_again_blames_no_variable(self):
+        self.write("lose-events-once", "")
+        self.environment["CUDA_CACHE_DISABLE"] = "1"
+        self.diagnose(self.SCRIPT, "--profiler", "torch")
+        self.assertEqual((self.finding.get("environment"), self.report["remedies"]), (None, []))
 
     def test_a_script_that_fails_by_itself_is_not_ok(self):
         self.diagnose(f"{sys.executable} -c 'raise ValueError(1)'", "--profiler", "torch")

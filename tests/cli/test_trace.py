@@ -125,7 +125,8 @@ class Overview(Traced):
     def test_launches_of_runs_that_differ_are_not_joined(self):
         rows = self.collect("a=5x4 tuned=1xrun", "--metrics", "overview", "--table", "launches", status=1)
         self.assertEqual([(row["kernel"], row[TIME], row["duration"], row["flags"]) for row in rows],
-                         [("a", "5", "5", "")] * 3 + [("a", "", "5", ""), ("tuned", "1", "", "runs-differ"), ("tuned", "", "1", "")])
+                         [("a", "5", "5", "")] * 3
+                         + [("a", "", "5", ""), ("tuned", "1", "", "runs-differ"), ("tuned", "", "1", "")])
 
     def test_it_takes_one_pass_on_every_chip(self):
         for chip in set(self.run_tool("list", "--chips").split()) - {"GV11B"}:
