@@ -9,6 +9,7 @@
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/installation.h"
+#include "base/strings.h"
 
 namespace metric_bisect {
 namespace {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <string>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
 #include "cli/script_shim.h"

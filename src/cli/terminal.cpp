@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstdio>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
 #include "report/wording.h"

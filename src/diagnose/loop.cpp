@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "diagnose/first_attempt.h"
+
 namespace metric_bisect {
 namespace {
 
@@ -15,7 +17,6 @@ constexpr int kMostRounds = 12;
 
 #define INVESTIGATOR(name) investigate_##name,
 constexpr auto kInvestigators = std::to_array<Investigator>({
-#include "diagnose/first_attempt.h"
 #include "investigators.inc"
 });
 #undef INVESTIGATOR

@@ -1,6 +1,7 @@
 #include "model/name_suggestion.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "model/metric_name.h"

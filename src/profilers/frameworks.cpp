@@ -10,7 +10,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "base/files.h"
+#include "base/installation.h"
 #include "framework_control.h"
 #include "profilers/devices.h"
 #include "profilers/observation.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "base/installation.h"
 #include "base/limits.h"
 #include "process/stopwatch.h"

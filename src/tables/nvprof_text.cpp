@@ -1,5 +1,7 @@
 #include <re2/re2.h>
 
+#include <utility>
+
 #include "tables/csv.h"
 #include "tables/layout_translator.h"
 

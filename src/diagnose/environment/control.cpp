@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "profilers/toolkit.h"
 #include "profilers/worker.h"
 
 namespace metric_bisect {
