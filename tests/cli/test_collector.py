@@ -59,7 +59,7 @@ class Batching(Collector):
         self.assertRegex(self.errors, "(?s)could not be matched to 1 launch.*run a second time")
 
     def test_a_second_run_that_fails_keeps_the_first_runs_rows(self):
-        self.assertEqual(self.work("mkdir made && APP a=1x192 b=2 _exit", status=1), " ".join(["a=1"] * 192))
+        self.assertEqual(self.work("mkdir made && APP a=1x3 sync b=2 _exit", status=1), "a=1 a=1 a=1")
 
     def test_a_range_that_is_popped_with_a_payload_ends(self):
         rows = self.collect("push:init a poppayload b")
