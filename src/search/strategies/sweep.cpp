@@ -108,7 +108,8 @@ Metric Sweep::halve(const Task& task, MetricList suspects, MetricSet& failing, b
       // Without the anchors, one metric's failure is already the proof.
       const bool bare = hints_.uses(Heuristic::bare_halving) && expect_alone && parts.back().size() == 1;
       if (i + 1 < count)
-        sets.push_back(bare ? MetricSet(parts.back()) : unite(anchors_of(task), MetricSet(parts.back())));
+        sets.push_back(bare ? MetricSet{parts.back().front()}
+                            : unite(anchors_of(task), MetricSet(parts.back())));
     }
     ledger_.prefetch(sets);
     std::size_t guilty = 0;
