@@ -9,6 +9,7 @@ from harness import BUILD, H200_IMAGE, INSTRUCTIONS, IS_SANITIZED, TEN, TIME, Ca
 
 APP = BUILD / "gpu-program"
 HIT_RATE = "lts__t_sector_hit_rate.pct"
+slow_in_cupti = unittest.skipIf(IS_SANITIZED, "its minutes go to CUPTI's own code, which a sanitizer slows and cannot check")
 
 
 @needs_core
@@ -85,6 +86,7 @@ class Batching(Collector):
         ours, theirs = pty.openpty()
         process = self.start("collect", *self.cupti, "--metrics", TEN, "--replay", "application", "--", APP, "ax3", "wait:go",
                              stderr=theirs)
+        os.close(theirs)  # so that the read fails if the program ends first
         shown = b""
         while b"run 1 of 4: 3 launches" not in shown:
             shown += os.read(ours, 1000)
@@ -104,6 +106,7 @@ class Replay(Collector):
         self.assertEqual((self.runs(), self.read("gpu.log").count("session")), (1, 1))
         self.run_tool("collect", *self.cupti, "--metrics", TEN, "--replay", "kernel", "--", APP, "once", status=1)
 
+    @slow_in_cupti
     def test_auto_picks_the_cheaper_and_falls_back(self):
         self.collect("ax3000", metrics=TEN)
         self.assertRegex(self.errors, r"(?s)picked application replay.*--replay rotate")
@@ -112,6 +115,7 @@ class Replay(Collector):
         self.assertEqual(self.work("sleep 1; APP once=5", metrics=TEN), "once=5")
         self.assertIn("application replay is used instead", self.errors)
 
+    @slow_in_cupti
     def test_a_long_list_is_replayed_in_parts(self):
         self.assertEqual(self.work("a=5", "--replay", "application", metrics=f"{INSTRUCTIONS},regex:^lts__t_sectors_srcunit"),
                          "a=5")

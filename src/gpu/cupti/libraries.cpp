@@ -40,9 +40,6 @@ void* open_driver() {
   return library;
 }
 
-// The caller clears up a call's arguments, so this can stand for any of them.
-CUresult lacking_call() { return kDriverLacksCall; }
-
 void* cupti_library() {
   static void* const library = open_cupti();
   return library;
@@ -91,8 +88,7 @@ void* nvperf_symbol(const char* name) {
 
 void* cuda_symbol(const char* name) {
   static void* const library = open_driver();
-  void* symbol = dlsym(library, name);
-  return symbol == nullptr ? reinterpret_cast<void*>(&lacking_call) : symbol;
+  return dlsym(library, name);
 }
 
 void check(CUptiResult result, const char* function) {

@@ -22,13 +22,18 @@ class CallFailed : public std::runtime_error {
 constexpr CUresult kDriverLacksCall = static_cast<CUresult>(36);  // which only the headers of CUDA 13 name
 
 void* cupti_symbol(const char* name);
-// Where there is no driver it throws. For a call that this driver lacks, it gives one that returns
-// kDriverLacksCall.
+// Where there is no driver it throws. It gives null for a call that this driver lacks.
 void* cuda_symbol(const char* name);
 void* nvperf_symbol(const char* name);
 void check(CUptiResult result, const char* function);
 void check(CUresult result, const char* function);
 void check(NVPA_Status result, const char* function);
+
+// The driver's call, or where it lacks that call, one of the same type that returns kDriverLacksCall.
+template <typename... Arguments>
+auto or_lacking(CUresult (*call)(Arguments...)) {
+  return call != nullptr ? call : +[](Arguments... /*unused*/) { return kDriverLacksCall; };
+}
 
 // As CUPTI_API_VERSION, for the library that was loaded.
 std::uint32_t cupti_api_version();
@@ -50,7 +55,7 @@ std::vector<std::string> loaded_cuptis();
   }())
 
 #define CUPTI_TRY(function, ...) LOADED(cupti_symbol, function)(__VA_ARGS__)
-#define CUDA_TRY(function, ...) LOADED(cuda_symbol, function)(__VA_ARGS__)
+#define CUDA_TRY(function, ...) ::metric_bisect::gpu::or_lacking(LOADED(cuda_symbol, function))(__VA_ARGS__)
 #define CUPTI_CALL(function, ...) ::metric_bisect::gpu::check(CUPTI_TRY(function, __VA_ARGS__), #function)
 #define NVPERF_TRY(function, ...) LOADED(nvperf_symbol, function)(__VA_ARGS__)
 #define NVPERF_CALL(function, ...) ::metric_bisect::gpu::check(NVPERF_TRY(function, __VA_ARGS__), #function)
