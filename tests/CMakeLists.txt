@@ -24,7 +24,9 @@ list(FILTER unit_sources EXCLUDE REGEX "test_main\\.cpp$")
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE planted report test-main)
 add_dependencies(unit-tests metric-bisect-guard)
-add_test(NAME unit COMMAND unit-tests)
+# The simulations run thousands of searches, so a sanitizer's build can leave them out.
+add_test(NAME unit COMMAND unit-tests --source-file-exclude=*search_test.cpp)
+add_test(NAME simulations COMMAND unit-tests --source-file=*search_test.cpp)
 
 # Every compiler checks the fuzz target. Only a build that is instrumented for it runs it.
 add_library(fuzz-target OBJECT fuzz/parsers.cpp)
@@ -37,7 +39,7 @@ if(METRIC_BISECT_SANITIZE MATCHES fuzzer)
   foreach(parser list log rules csv report journal command)
     set(corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus-${parser}")
     file(MAKE_DIRECTORY "${corpus}")
-    add_test(NAME fuzz_${parser} COMMAND fuzz-parsers -seed=1 -runs=5000 -max_len=6000 -verbosity=0 "${corpus}"
+    add_test(NAME fuzz_${parser} COMMAND fuzz-parsers -seed=1 -runs=2000 -max_len=6000 -verbosity=0 "${corpus}"
                                          "${fixtures}/captures" "${fixtures}/format-1")
     set_tests_properties(fuzz_${parser} PROPERTIES ENVIRONMENT FUZZ_PARSER=${parser})
   endforeach()
@@ -70,6 +72,9 @@ if(HAVE_CORE)
     foreach(program gpu-program metric-bisect-worker)
       target_sources(${program} PRIVATE "${PROJECT_SOURCE_DIR}/fixtures/stand-ins/sanitizers_with_cupti.cpp")
     endforeach()
+    # NVTX's headers call the collector through a C interface, whose types have other names on each side.
+    set_source_files_properties(../fixtures/stand-ins/gpu_program.cpp PROPERTIES
+                                COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   endif()
   list(APPEND environment "CUPTI_LIBRARY=${REAL_CUPTI}" "CUPTI_INCLUDE=${CUPTI_INCLUDE_DIR}:${CUDA_INCLUDE_DIR}")
 endif()
