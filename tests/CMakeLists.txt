@@ -47,6 +47,8 @@ endif()
 
 set(environment "METRIC_BISECT_BUILD=${PROJECT_BINARY_DIR}" "METRIC_BISECT_CMAKE=${CMAKE_COMMAND}"
                 "CXX=${CMAKE_CXX_COMPILER}" "METRIC_BISECT_SANITIZE=${METRIC_BISECT_SANITIZE}" PYTHONDONTWRITEBYTECODE=1)
+# TSan holds each exit for a second, to see other threads race with it. The collector's thread wakes every 25 ms.
+list(APPEND environment TSAN_OPTIONS=atexit_sleep_ms=50)
 add_custom_target(programs-under-test DEPENDS metric-bisect)
 if(HAVE_CORE)
   file(GLOB gpu_test_sources CONFIGURE_DEPENDS gpu/*.cpp)
