@@ -5,16 +5,24 @@ APP = BUILD / "gpu-program"
 
 
 @needs_core
-class Collector(Case):
+class WithSteps(Case):
+    def program_for(self, steps):
+        """The command for the steps, or for a shell line that names APP. Its runs are counted afresh."""
+        self.write("runs", "")
+        return ["sh", "-c", steps.replace("APP", str(APP))] if "APP" in steps else [APP, *steps.split()]
+
+    def runs(self):
+        return len(self.read("runs"))
+
+
+class Collector(WithSteps):
     def setUp(self):
         super().setUp()
         self.cupti = self.use_faulty_gpu(chips="GH100 GH100 GA100", image=str(H200_IMAGE))
 
     def collect(self, steps, *options, metrics=INSTRUCTIONS, **more):
-        for name in ("runs", "gpu.log"):
-            self.write(name, "")
-        program = ["sh", "-c", steps.replace("APP", str(APP))] if "APP" in steps else [APP, *steps.split()]
-        self.table = self.table_of(*self.cupti, "--metrics", metrics, *options, "--", *program, **more)
+        self.write("gpu.log", "")
+        self.table = self.table_of(*self.cupti, "--metrics", metrics, *options, "--", *self.program_for(steps), **more)
         return self.table["launches"]
 
     def work(self, *arguments, **more):
@@ -23,6 +31,3 @@ class Collector(Case):
         rows = [row for row in self.collect(*arguments, **more) if INSTRUCTIONS in row["values"]]
         self.assertEqual([len(set(row["values"].values())) for row in rows], [1] * len(rows))
         return " ".join(f"{row['kernel']}={row['values'][INSTRUCTIONS]}" for row in rows)
-
-    def runs(self):
-        return len(self.read("runs"))

@@ -3,28 +3,22 @@ import os
 import pty
 import re
 
-from harness import BUILD, H200_IMAGE, INSTRUCTIONS, TIME, Case, needs_core, rows_of
+from collector_harness import APP, WithSteps
+from harness import H200_IMAGE, INSTRUCTIONS, TIME, rows_of
 
-APP = BUILD / "gpu-program"
 CLOSED = "35"
 
 
-@needs_core
-class Traced(Case):
+class Traced(WithSteps):
     def setUp(self):
         super().setUp()
         self.cupti = self.use_faulty_gpu(chips="GH100", image=str(H200_IMAGE))
 
     def collect(self, steps, *options, **more):
-        self.write("runs", "")
-        program = ["sh", "-c", steps.replace("APP", str(APP))] if "APP" in steps else [APP, *steps.split()]
-        return rows_of(self.run_tool("collect", *self.cupti, *options, "--", *program, **more))
+        return rows_of(self.run_tool("collect", *self.cupti, *options, "--", *self.program_for(steps), **more))
 
     def times(self, *arguments, **more):
         return " ".join(f"{row['kernel']}={row['duration']}" for row in self.collect(*arguments, **more))
-
-    def runs(self):
-        return len(self.read("runs"))
 
 
 class Rows(Traced):
