@@ -159,7 +159,7 @@ const std::vector<Strings>& Collector::parts_of(const Strings& metrics) {
   // One run is joined to nothing.
   const bool is_one_run = runs_.size() == 1 && passes_of(metrics) == 1;
   if (is_new)
-    entry->second = replay_parts(metrics, is_one_run ? "" : work_metric_,
+    entry->second = replay_parts(metrics, is_one_run || !can_count_work(metrics) ? "" : work_metric_,
                                  [this](const Strings& part) { return passes_of(part); });
   return entry->second;
 }
@@ -222,7 +222,7 @@ void Collector::run_group(GroupRuns& group, std::size_t index, std::size_t slot)
   if (replay != Replay::application) {
     Trial whole = trial;
     if (replay == Replay::automatic) whole.recipe.replay.reset();
-    if (runs_.size() > 1 && !work_metric_.empty() && !contains(group.metrics, work_metric_))
+    if (runs_.size() > 1 && !contains(group.metrics, work_metric_) && can_count_work(group.metrics))
       whole.recipe.items.push_back({ItemKind::metric, work_metric_});
     if (!job_.timeout && kernel_replay_timeout_) whole.settings.timeout = *kernel_replay_timeout_;
     run_whole(group, whole);
@@ -308,13 +308,28 @@ Trial Collector::trial_for(std::size_t index, std::size_t slot) {
   return trial;
 }
 
+// In the configuration stage where the profiler has one, and otherwise on the built-in kernel.
+const Outcome& Collector::trial_without_program(const Strings& metrics) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = tried_.find(metrics); known != tried_.end()) return known->second;
+  const Trial trial{{.stage = profiler_.abilities().configures ? Stage::configuration : Stage::builtin,
+                     .items = items_for(job_.target, metrics)},
+                    {.timeout = tools_.query_timeout}};
+  return tried_[metrics] = setup_.configure(trial).outcome;
+}
+
 // A group that cannot be configured counts as one pass, and its run then says why.
 int Collector::passes_of(const Strings& metrics) {
-  const std::scoped_lock lock(mutex_);
-  int& passes = passes_[metrics];
-  const Trial trial{{.items = metric_items(metrics)}, {.timeout = tools_.query_timeout}};
-  if (passes == 0) passes = std::max(setup_.configure(trial).outcome.replay_passes.value_or(1), 1);
-  return passes;
+  return std::max(trial_without_program(metrics).replay_passes.value_or(1), 1);
+}
+
+// The group was verified without the instruction count, which may be the very thing that it conflicts with.
+bool Collector::can_count_work(const Strings& metrics) {
+  if (work_metric_.empty() || contains(metrics, work_metric_)) return !work_metric_.empty();
+  if (!profiler_.abilities().configures && !profiler_.abilities().runs_builtin) return false;
+  Strings counted = metrics;
+  counted.insert(std::upper_bound(counted.begin(), counted.end(), work_metric_), work_metric_);
+  return trial_without_program(counted).succeeded();
 }
 
 bool Collector::resume(GroupRuns& group, const std::string& key) const {

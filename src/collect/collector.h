@@ -26,7 +26,7 @@ struct GroupRuns {
 
 struct CollectorSetup {
   RunTrial run;        // the program's runs
-  RunTrial configure;  // counts passes, and runs no program
+  RunTrial configure;  // tries metrics, and runs no program of the user's
   RunSettings settings;
   std::size_t width = 1;  // how many groups may run at once
   bool stops_at_failure = false;
@@ -59,6 +59,8 @@ class Collector {
 
   Trial trial_for(std::size_t index, std::size_t slot);
   int passes_of(const Strings& metrics);
+  const Outcome& trial_without_program(const Strings& metrics);
+  bool can_count_work(const Strings& metrics);
   bool resume(GroupRuns& group, const std::string& key) const;
   void record(const GroupRuns& group, const std::string& key) const;
 
@@ -78,7 +80,7 @@ class Collector {
   std::unique_ptr<ApplicationReplay> first_replay_;
   std::size_t first_group_ = 0;
   std::mutex mutex_;
-  std::map<Strings, int> passes_;
+  std::map<Strings, Outcome> tried_;
   std::mutex parts_mutex_;
   std::map<Strings, std::vector<Strings>> parts_;
 };

@@ -137,7 +137,10 @@ Line next_step(const Report& report, const std::string& path) {
     program =
         *std::min_element(report.remedies[0].commands.begin(), report.remedies[0].commands.end(), shorter);
   }
-  const std::string input = target.input_name.empty() ? "" : " --stdin " + shell_quote(target.input_name);
+  std::string input = target.input_name.empty() ? "" : " --stdin " + shell_quote(target.input_name);
+  // The plan holds for the CUPTI that was chosen.
+  const auto chosen = std::find(report.invocation.begin(), report.invocation.end(), "--cupti");
+  if (std::distance(chosen, report.invocation.end()) > 1) input += " --cupti " + shell_quote(chosen[1]);
   return {fmt::format("metric-bisect collect {}{} --out data.csv -- {}", shell_quote(path), input,
                       program.empty() ? "./app" : shell_join(program)),
           Line::Style::command};
