@@ -73,11 +73,11 @@ AtExit wait_for_semaphores(const DriverCall& call) {
       call.stream(call.parameters<cuWaitExternalSemaphoresAsync_params>().stream), call.data.context);
 }
 
-// These calls are too many to read each one's stream. It is nearly always of the thread's context.
+// These calls are too many to read each one's stream. It is nearly always of the thread's context. A question
+// about the default stream would spoil the capture of any blocking stream.
 AtExit transfer(const DriverCall& call) {
-  const std::optional<Place> place =
-      call.collector.is_recording() ? place_of(nullptr, call.data.context) : std::nullopt;
-  return place ? call.collector.transfer(*place) : AtExit{};
+  if (!call.collector.is_recording() || call.data.context == nullptr) return {};
+  return call.collector.transfer({call.data.context, device_of(call.data.context)});
 }
 
 AtExit synchronize(const DriverCall& call) {
@@ -228,6 +228,14 @@ AtExit close_sessions(const DriverCall& call) {
   return {};
 }
 
+AtExit destroy_green_context(const DriverCall& call) {
+  if (CUcontext context = nullptr;
+      call.collector.is_recording() &&
+      CUDA_TRY(cuCtxFromGreenCtx, &context, call.parameters<CUgreenCtx>()) == CUDA_SUCCESS)
+    call.collector.context_ends(context);
+  return close_sessions(call);
+}
+
 template <bool Started>
 AtExit set_started(const DriverCall& call) {
   call.collector.tally().lock()->set_started(Started);
@@ -267,6 +275,7 @@ constexpr auto kCalls = std::to_array<Row>({
     {"cuEventSynchronize", synchronize},
 
     {"cuStreamBeginCapture*", begin_capture},
+    {"cuStreamBeginRecapture*", begin_capture},
     {"cuStreamEndCapture*", end_capture},
     {"cuGraphLaunch", launch_graph},
     {"cuGraphInstantiate", instantiate<cuGraphInstantiate_params>},
@@ -292,7 +301,7 @@ constexpr auto kCalls = std::to_array<Row>({
     {"cuDevicePrimaryCtxReset*", reset_primary_context},
     {"cuCtxDestroy*", destroy_context},
     {"cuGreenCtxCreate*", close_sessions},
-    {"cuGreenCtxDestroy", close_sessions},
+    {"cuGreenCtxDestroy", destroy_green_context},
     {"cuProfilerStart", set_started<true>},
     {"cuProfilerStop", set_started<false>},
 });

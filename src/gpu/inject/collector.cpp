@@ -82,7 +82,9 @@ AtExit Collector::surround(Launch launch, Undecided undecided) {
 void Collector::call_begins(std::uint32_t call, CUcontext current) {
   // Until there is a context, the driver may not be ready for questions. A thread with none may launch all
   // the same.
-  if (!only_counts() || (current == nullptr && primary_holders_.lock()->empty())) return;
+  if (!has_context_ && current == nullptr && primary_holders_.lock()->empty()) return;
+  has_context_ = true;
+  if (!only_counts()) return;
   const OpenRanges ranges = open_nvtx_ranges();
   const bool is_wanted = tally_.lock()->is_in_scope(ranges);
   note_traced_call(call, {describe(ranges), is_wanted});
@@ -149,6 +151,12 @@ void Collector::capture_begins() {
   shield([&] {
     for (Device* each : devices()) each->recorder().lock()->end_batch();
   });
+}
+
+// A capture that began by a call which is not watched must not hide the next one.
+void Collector::capture_ended() {
+  for (int count = captures_; count > 0 && !captures_.compare_exchange_weak(count, count - 1);) {
+  }
 }
 
 // Only the last release destroys the context.

@@ -59,7 +59,7 @@ class Collector {
   AtExit transfer(const Place& place);
 
   void capture_begins();
-  void capture_ended() { --captures_; }
+  void capture_ended();
   void primary_context_retained(CUdevice device) { ++(*primary_holders_.lock())[device]; }
   void primary_context_is_released(CUdevice device);
   void context_ends(CUcontext context);
@@ -84,6 +84,8 @@ class Collector {
   }
 
   bool is_recording() const { return !only_counts() && !is_stopped_; }
+  // A plain trace only reads the calls' parameters, and the driver is not ready before there is a context.
+  bool may_call_the_driver() const { return request_.makes_choices && has_context_; }
   bool is_capturing() const { return captures_ > 0; }
   const WorkerRequest& request() const { return request_; }
   Tally& tally() { return tally_; }
@@ -108,6 +110,7 @@ class Collector {
   Guarded<std::map<CUdevice, std::unique_ptr<Device>>> devices_;
   Guarded<std::map<CUdevice, int>> primary_holders_;
 
+  std::atomic<bool> has_context_{false};
   std::atomic<int> captures_{0};
   std::atomic<int> undecided_launches_{0};
   std::atomic<bool> is_stopped_{false};

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "gpu/cupti/libraries.h"
 #include "gpu/inject/background.h"
 #include "gpu/inject/call_table.h"
+#include "gpu/inject/driver_objects.h"
 #include "gpu/inject/trace.h"
 
 namespace metric_bisect::gpu {
@@ -42,7 +44,11 @@ void as_our_own_calls(Work work) {
   Subscription* current = subscription;
   if (current == nullptr) return;
   ++depth;
-  current->collector.shield([&] { work(*current); });
+  current->collector.shield([&] {
+    std::optional<RelaxedCaptureMode> relaxed;
+    if (current->collector.may_call_the_driver()) relaxed.emplace();
+    work(*current);
+  });
   --depth;
 }
 

@@ -65,6 +65,10 @@ std::string demangle(const char* symbol) {
   return std::string_view(symbol).starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
 }
 
+RelaxedCaptureMode::RelaxedCaptureMode() { CUDA_TRY(cuThreadExchangeStreamCaptureMode, &other_mode_); }
+
+RelaxedCaptureMode::~RelaxedCaptureMode() { CUDA_TRY(cuThreadExchangeStreamCaptureMode, &other_mode_); }
+
 Marker::Marker(const Place& place) : context_(place.context) {
   CUevent event = nullptr;
   {
@@ -77,14 +81,7 @@ Marker::Marker(const Place& place) : context_(place.context) {
 
 void Marker::Destroy::operator()(CUevent event) const { CUDA_TRY(cuEventDestroy, event); }
 
-bool Marker::has_passed() const {
-  // In any other mode, the query would spoil a capture that is going on.
-  auto mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  CUDA_TRY(cuThreadExchangeStreamCaptureMode, &mode);
-  const CUresult state = CUDA_TRY(cuEventQuery, event_.get());
-  CUDA_TRY(cuThreadExchangeStreamCaptureMode, &mode);
-  return state != CUDA_ERROR_NOT_READY;
-}
+bool Marker::has_passed() const { return CUDA_TRY(cuEventQuery, event_.get()) != CUDA_ERROR_NOT_READY; }
 
 void Marker::hold_back(CUstream stream) const { CUDA_CALL(cuStreamWaitEvent, stream, event_.get(), 0); }
 

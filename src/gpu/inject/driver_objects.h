@@ -21,6 +21,18 @@ std::optional<std::uint64_t> id_of(CUstream stream);
 std::optional<int> attribute_of(CUfunction function, CUfunction_attribute which, CUdevice device);
 std::string demangle(const char* symbol);
 
+// While it lives, this thread's calls cannot spoil a capture by being of a kind that captures forbid.
+class RelaxedCaptureMode {
+ public:
+  RelaxedCaptureMode();
+  RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+  RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+  ~RelaxedCaptureMode();
+
+ private:
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
 // Marks the end of all that is in a stream when it is made.
 class Marker {
  public:
