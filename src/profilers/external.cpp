@@ -232,7 +232,7 @@ Messages ExternalProfiler::additions_to(const Recipe& recipe) const {
   Messages additions;
   for (const TypedOption& option : command_of(first).options) {
     if (plain.has_as_typed(option)) continue;
-    if (option.name == "clock-control") {
+    if (option.name == "clock-control" || option.name == "pipeline-boost-state") {
       additions.push_back(say("`{}` was added: metric-bisect never locks clocks.", option.text()));
     } else if (option.name == "force-overwrite") {
       additions.push_back(

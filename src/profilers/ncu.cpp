@@ -217,6 +217,9 @@ class Ncu : public ExternalProfiler {
     // The user's config file is a part of their own command, and of no other.
     if (target_.typed_command.empty() && has_config_file() && options_.accepts("config-file"))
       command = command.with("config-file", "off");
+    // By default ncu also sets the boost state of the tensor cores, on the chips that have one.
+    if (target_.capability >= 100 && grammar_.lists("pipeline-boost-state"))
+      command = command.with("pipeline-boost-state", "dynamic");
     if (!command.has("clock-control"))
       command.options.insert(command.options.begin(), make_option("clock-control", "none"));
     return command.value_of("clock-control") == "none" ? command : command.with("clock-control", "none");

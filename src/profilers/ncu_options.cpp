@@ -21,6 +21,22 @@ std::string without_matches_of(const std::string& unwanted, const std::string& w
   return "^(?!.*(?:" + unwanted + "))" + (wanted.empty() ? "" : ".*(?:" + wanted + ")");
 }
 
+// ncu spells a template's constants as in tiled<(int)128, (bool)1>, and the C++ runtime as in tiled<128,
+// true>.
+std::string with_casts(std::string pattern) {
+  RE2::GlobalReplace(&pattern, R"((<|, )(-?\d))", R"(\1(?:\\([^()]*\\))?\2)");
+  RE2::GlobalReplace(&pattern, R"((<|, )true\b)", R"(\1(?:true|\\(bool\\)1))");
+  RE2::GlobalReplace(&pattern, R"((<|, )false\b)", R"(\1(?:false|\\(bool\\)0))");
+  return pattern;
+}
+
+std::string without_casts(std::string pattern) {
+  RE2::GlobalReplace(&pattern, R"(\\\(bool\\\)1)", "true");
+  RE2::GlobalReplace(&pattern, R"(\\\(bool\\\)0)", "false");
+  RE2::GlobalReplace(&pattern, R"(\\\((?:int|long)\\\)(-?\d+))", R"(\1l?)");
+  return pattern;
+}
+
 // The value of --kernel-name as a pattern.
 std::string as_pattern(const std::string& filter) {
   if (filter.starts_with(kRegexPrefix)) return filter.substr(kRegexPrefix.size());
@@ -142,6 +158,10 @@ TypedCommand NcuOptions::options_for(TypedCommand command, const Target& target,
                   [](const TypedOption& option) { return !option.name.starts_with("section-folder"); });
   } else {
     if (target.typed_command.empty()) command = command.with("target-processes", "all");
+    // ncu heeds cudaProfilerStop even where it profiles from the start.
+    if (target.typed_command.empty() && target.selection.profile_from_start && grammar_.is_complete &&
+        accepts("disable-profiler-start-stop"))
+      command = command.with_flag("disable-profiler-start-stop");
     if (recipe.replay && recipe.replay != Replay::automatic)
       command = with_replay_mode(command, *recipe.replay);
     command = with_ranges(with_kernel_filter(command, target, recipe), target.selection.nvtx_include);
@@ -162,9 +182,9 @@ TypedCommand NcuOptions::with_kernel_filter(const TypedCommand& command, const T
   if (!target.selection.kernel.empty() || !target.selection.skip_kernel.empty()) {
     const Selection selection = selection_for(target, recipe);
     return with_kernel_pattern(command, "demangled",
-                               selection.skip_kernel.empty()
-                                   ? selection.kernel
-                                   : without_matches_of(selection.skip_kernel, selection.kernel));
+                               with_casts(selection.skip_kernel.empty()
+                                              ? selection.kernel
+                                              : without_matches_of(selection.skip_kernel, selection.kernel)));
   }
   if (!recipe.only_kernels.empty())
     return with_kernel_pattern(command, "", "^(" + any_of_pattern(recipe.only_kernels) + ")$");
@@ -242,7 +262,7 @@ std::optional<Selection> selection_of_ncu_command(const TypedCommand& command) {
   if (filter.empty()) return selection;
   if (base == "mangled") return std::nullopt;
   if (base == "demangled") {
-    selection.kernel = as_pattern(filter);
+    selection.kernel = without_casts(as_pattern(filter));
   } else if (!filter.starts_with(kRegexPrefix)) {
     selection.kernel = whole_name_pattern({filter});
   } else {
