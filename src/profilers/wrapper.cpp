@@ -129,7 +129,16 @@ void pass_to_every_rank(const Strings& names, Command& command) {
   });
   if (launcher == command.words.end()) return;
   // Open MPI refuses its two ways together. Other launchers pass everything on, and refuse -x.
-  if (std::find(launcher, command.words.end(), "-x") == command.words.end()) {
+  bool has_x = false;
+  bool is_launchers = true;
+  for (auto word = launcher + 1; word != command.words.end(); ++word) {
+    has_x = has_x || (is_launchers && *word == "-x");
+    // The launcher's options end at the program, and begin again after a colon.
+    is_launchers =
+        *word == ":" ||
+        (is_launchers && (word->starts_with('-') || word[-1] == "-x" || find_program(*word).empty()));
+  }
+  if (!has_x) {
     Strings list = split(environment_variable(kList), ";");
     append(list, names);
     command.environment[kList] = join(list, ";");
@@ -137,7 +146,7 @@ void pass_to_every_rank(const Strings& names, Command& command) {
   }
   Strings words(command.words.begin(), launcher);
   for (auto word = launcher; word != command.words.end(); ++word) {
-    // Each program of the launch has its own options. The program's own arguments may hold an -x too.
+    // Each program of the launch has its own options.
     words.push_back(*word);
     if (word != launcher && *word != ":") continue;
     for (const auto& name : names) append(words, {"-x", name});
