@@ -42,6 +42,11 @@ def best_of_three(command: list[str]) -> float:
 def trace(zoo: str) -> None:
     program = [zoo, "many", "400000"]
     alone = best_of_three(program)
+    subprocess.run(["nvcc", "-shared", "-Xcompiler", "-fPIC", str(ROOT / "bench/bare_tracer.cu"), "-o", "bare.so", "-lcupti"],
+                   check=True)
+    for name, variables in (("a bare tracer", []), ("that with an empty callback", ["BARE_CALLBACK=1"])):
+        seconds = best_of_three(["env", f"CUDA_INJECTION64_PATH={os.getcwd()}/bare.so", *variables, *program])
+        print(f"{name}: {seconds:.2f} s, {seconds / alone:.2f} times the program", flush=True)
     for table in ("kernels", "launches"):
         command = [PROGRAM, "collect", "--table", table, "--out", "table.csv", "--", *program]
         seconds = best_of_three(command)
@@ -62,10 +67,10 @@ def start(zoo: str) -> None:
 
 
 def overview(_zoo: str) -> None:
-    script = [sys.executable, str(ROOT / "fixtures/programs/model.py"), "eager"]
-    alone = min(seconds_for(script) for _ in range(2))
+    script = [sys.executable, str(ROOT / "fixtures/programs/model.py"), "eager", "long"]
+    alone = seconds_for(script)
     seconds = seconds_for([*collect("overview"), *script])
-    print(f"overview of model.py eager: {seconds:.1f} s, {seconds / alone:.2f} times the script's {alone:.1f} s", flush=True)
+    print(f"overview of model.py eager long: {seconds:.1f} s, {seconds / alone:.2f} times the script's {alone:.1f} s", flush=True)
 
 
 def compare_launches(name: str, metrics: str, zoo: str, count: int) -> None:
