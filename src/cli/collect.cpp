@@ -149,11 +149,16 @@ int run_collect(const Arguments& arguments) {
       write_collection(std::move(result.collection), is_whole, file, output, *rules);
   for (const auto& note : notes) tell(note);
   if (!has_program) tell("No program was given after --, so the built-in kernel was used.");
+  Strings again = arguments.invocation;
+  if (!result.journal.empty() && !options.has("journal"))
+    again.insert(again.begin() + 2, {"--journal", result.journal});
+  const std::string ending = result.interrupted ? "The collection was interrupted. " : "";
   if (!result.journal.empty()) {
-    Strings again = arguments.invocation;
-    if (!options.has("journal")) again.insert(again.begin() + 2, {"--journal", result.journal});
-    tell("To collect only the missing groups, if the program and its input have not changed, run:\n  " +
+    tell(ending +
+         "To collect only the missing groups, if the program and its input have not changed, run:\n  " +
          shell_join(again));
+  } else if (result.interrupted) {
+    tell(ending + "Nothing of it can be resumed. To start again, run:\n  " + shell_join(again));
   }
   if (result.interrupted) return exit_code::kInconclusive;
   return written.is_whole ? exit_code::kAnswered : exit_code::kFailed;

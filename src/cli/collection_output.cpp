@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "model/name_pattern.h"
 #include "report/top_kernels.h"
+#include "tables/bound_by.h"
 #include "tables/kernel_summary.h"
 #include "tables/kernel_table.h"
 #include "tables/trace_join.h"
@@ -44,6 +45,11 @@ WrittenCollection write_collection(Collection collection, bool is_whole, const O
       is_whole = false;
     }
   }
+  Utilisations utilisations{rules.overview_role("compute"), rules.overview_role("more_memory"),
+                            rules.overview_role("more_activity")};
+  for (const char* role : {"tensor", "more_compute"}) append(utilisations.compute, rules.overview_role(role));
+  add_bounds(kernels, utilisations, trace);
+  if (trace != nullptr) add_bounds(launches, utilisations, trace);
   if (trace != nullptr)
     launches = join_launches(std::move(launches), !collection.failure.failed(), collection.trace);
   if (collection.has_unasked_time && trace == nullptr) launches.drop_column(kTimeMetric);
@@ -56,9 +62,8 @@ WrittenCollection write_collection(Collection collection, bool is_whole, const O
   }
   const bool has_stdout = file.is_named() && !output.also_as_json_on_stdout && !output.stdout_is_taken;
   const int stream = has_stdout ? STDOUT_FILENO : STDERR_FILENO;
-  const std::string summary =
-      top_kernels(kernels, trace, {rules.overview_role("tensor"), rules.overview_role("compute")},
-                  file.is_named() ? table.path : "", screen_of(stream));
+  const std::string summary = top_kernels(kernels, trace, rules.overview_role("tensor"),
+                                          file.is_named() ? table.path : "", screen_of(stream));
   write_all(stream, summary, "the summary");
   tell_of_table(table, file, output);
   tell_problems(is_of_kernels && trace != nullptr ? kernels : launches);

@@ -67,10 +67,7 @@ Collector::Collector(const Job& job, Profiler& profiler, const Tools& tools, Rec
       runs_(profiler.runs_of(recipe_)),
       setup_(std::move(setup)),
       makes_own_passes_(profiler.abilities().runs_one_pass && !job.target.program.empty()),
-      work_metric_(!job.target.samples() && (makes_own_passes_ || setup_.may_add_metrics) &&
-                           profiler.catalog().knows(kWorkMetric)
-                       ? kWorkMetric
-                       : ""),
+      may_count_work_(!job.target.samples() && (makes_own_passes_ || setup_.may_add_metrics)),
       progress_(job),
       replay_(recipe_.replay.value_or(Replay::automatic)) {}
 
@@ -97,9 +94,12 @@ void Collector::run(std::vector<GroupRuns>& groups) {
   });
   const bool chose_application_replay =
       recipe_.replay == Replay::automatic && replay_ == Replay::application && !kernel_replay_timeout_;
+  throw_if_interrupted();
   if (makes_own_passes_ && chose_application_replay && groups.size() == 1 && groups[0].is_whole)
     replay_kernels_that_differ(groups[0]);
-  throw_if_interrupted();
+  if (recipe_.replay == Replay::application && groups.size() == 1 &&
+      !kernels_that_differ(groups[0].runs).empty())
+    job_.notify(say("Some launches differ from run to run. --replay kernel needs only one run."));
 }
 
 // All the groups become one.
@@ -143,6 +143,7 @@ void Collector::replay_kernels_that_differ(GroupRuns& group) {
   progress_.add_runs(1);
   TrialResult result = setup_.run(trial);
   count_run(result);
+  throw_if_interrupted();
   if (!result.outcome.succeeded() || !result.census.value_or(Census{}).left_out.empty())
     return job_.notify(say("Kernel replay could not get them all."));
   const bool is_of_all = trial.recipe.only_kernels.empty();
@@ -158,9 +159,13 @@ const std::vector<Strings>& Collector::parts_of(const Strings& metrics) {
   const auto [entry, is_new] = parts_.try_emplace(metrics);
   // One run is joined to nothing.
   const bool is_one_run = runs_.size() == 1 && passes_of(metrics) == 1;
-  if (is_new)
-    entry->second = replay_parts(metrics, is_one_run || !can_count_work(metrics) ? "" : work_metric_,
-                                 [this](const Strings& part) { return passes_of(part); });
+  if (!is_new) return entry->second;
+  Strings counts;
+  for (const char* count : {kWorkMetric, kSassWorkMetric}) {
+    if (is_one_run || !can_add(count, metrics)) break;
+    counts.emplace_back(count);
+  }
+  entry->second = replay_parts(metrics, counts, [this](const Strings& part) { return passes_of(part); });
   return entry->second;
 }
 
@@ -222,8 +227,8 @@ void Collector::run_group(GroupRuns& group, std::size_t index, std::size_t slot)
   if (replay != Replay::application) {
     Trial whole = trial;
     if (replay == Replay::automatic) whole.recipe.replay.reset();
-    if (runs_.size() > 1 && !contains(group.metrics, work_metric_) && can_count_work(group.metrics))
-      whole.recipe.items.push_back({ItemKind::metric, work_metric_});
+    if (runs_.size() > 1 && !contains(group.metrics, kWorkMetric) && can_add(kWorkMetric, group.metrics))
+      whole.recipe.items.push_back({ItemKind::metric, kWorkMetric});
     if (!job_.timeout && kernel_replay_timeout_) whole.settings.timeout = *kernel_replay_timeout_;
     run_whole(group, whole);
     const Outcome& outcome = group.runs.back().outcome;
@@ -269,7 +274,9 @@ void Collector::run_passes(GroupRuns& group, std::size_t index, const Trial& tri
   const auto keep = [&](ApplicationReplay& replay) {
     for (TrialResult& run : replay.finish()) group.runs.push_back(std::move(run));
   };
-  for (const Strings& part : parts_of(group.metrics)) {
+  std::vector<Strings> parts = parts_of(group.metrics);
+  for (std::size_t place = 0; place < parts.size(); ++place) {
+    const Strings part = parts[place];
     const auto replay =
         index == first_group_ && first_replay_ ? std::move(first_replay_) : start_replay(trial, part);
     try {
@@ -282,6 +289,15 @@ void Collector::run_passes(GroupRuns& group, std::size_t index, const Trial& tri
     // A metric with no value says nothing about the next part.
     const Outcome& outcome = group.runs.back().outcome;
     if (!outcome.succeeded() && !concerns_metrics(outcome.category)) return;
+    if (contains(part, kWorkMetric) || !contains(part, kSassWorkMetric)) continue;
+    // The SASS pass slows a kernel down, so one that polls counts otherwise there. A plain count then
+    // decides.
+    Table& table = group.runs.back().table;
+    table.counts_by_sass = true;
+    if (kernels_that_differ(group.runs).empty()) continue;
+    table.counts_by_sass = false;
+    parts.push_back({kWorkMetric});
+    progress_.add_runs(1);
   }
   group.is_whole = all_succeeded(group.runs);
 }
@@ -324,11 +340,12 @@ int Collector::passes_of(const Strings& metrics) {
 }
 
 // The group was verified without the instruction count, which may be the very thing that it conflicts with.
-bool Collector::can_count_work(const Strings& metrics) {
-  if (work_metric_.empty() || contains(metrics, work_metric_)) return !work_metric_.empty();
+bool Collector::can_add(const std::string& count, const Strings& metrics) {
+  if (!may_count_work_ || !profiler_.catalog().knows(count)) return false;
+  if (contains(metrics, count)) return true;
   if (!profiler_.abilities().configures && !profiler_.abilities().runs_builtin) return false;
   Strings counted = metrics;
-  counted.insert(std::upper_bound(counted.begin(), counted.end(), work_metric_), work_metric_);
+  counted.insert(std::upper_bound(counted.begin(), counted.end(), count), count);
   return trial_without_program(counted).succeeded();
 }
 

@@ -60,7 +60,7 @@ class Collector {
   Trial trial_for(std::size_t index, std::size_t slot);
   int passes_of(const Strings& metrics);
   const Outcome& trial_without_program(const Strings& metrics);
-  bool can_count_work(const Strings& metrics);
+  bool can_add(const std::string& count, const Strings& metrics);
   bool resume(GroupRuns& group, const std::string& key) const;
   void record(const GroupRuns& group, const std::string& key) const;
 
@@ -71,7 +71,7 @@ class Collector {
   const std::vector<Recipe> runs_;  // one for each group
   const CollectorSetup setup_;
   bool makes_own_passes_;
-  std::string work_metric_;  // the evidence that joins runs, or empty if there can be none
+  bool may_count_work_;  // which is the evidence that joins runs
   CollectProgress progress_;
 
   std::atomic<Replay> replay_;

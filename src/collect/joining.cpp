@@ -29,7 +29,9 @@ class Joiner {
                                [](const std::string& item) { return contains(item, ":"); });
     const bool has_failed = std::any_of(group.runs.begin(), group.runs.end(),
                                         [](const TrialResult& run) { return run.outcome.failed(); });
-    if (!group.is_whole && !has_failed) problems_.push_back(say("{} was not collected", name));
+    if (!group.is_whole && !has_failed)
+      problems_.push_back(group.runs.empty() ? say("{} was not collected", name)
+                                             : say("{} was cut short", name));
     for (std::size_t i = 0; i < group.runs.size(); ++i)
       add_run(group.runs.size() == 1 ? name : fmt::format("{} pass {}", name, i + 1),
               std::move(group.runs[i]));
@@ -42,9 +44,10 @@ class Joiner {
           .push_back(describe_left_out(reason, count));
     Merged& merged = collection_.merged;
     merged = merge(std::move(tables_), Origin::collection);
-    const auto is_work = [](const Column& column) { return column.name == kWorkMetric; };
-    if (!has_section_ && merged.clashes.empty() && std::none_of(asked_.begin(), asked_.end(), is_work))
-      keep_columns(merged.table, std::not_fn(is_work));
+    for (const char* count : {kWorkMetric, kSassWorkMetric}) {
+      const auto is_count = [&](const Column& column) { return column.name == count; };
+      if (!has_section_ && std::none_of(asked_.begin(), asked_.end(), is_count)) merged.drop_column(count);
+    }
     if (!replayed_.rows.empty()) add_rows(std::move(replayed_), "kernel replay", merged);
     append(merged.problems, to_text(problems_));
     // A metric that was lost still has its column. ncu answers a name with no suffix with several that have
@@ -68,7 +71,9 @@ class Joiner {
     // The launches that were left out say why.
     if (run.outcome.failed() && run.outcome.signature.rule != kLaunchesMissed)
       problems_.push_back(describe_failure(name + " failed", run.outcome, rules_));
-    for (const auto& problem : run.problems) problems_.push_back(say("{}{}", name, problem));
+    for (const auto& problem : run.problems)
+      problems_.push_back(say("{}{}", run.trace ? "the trace" : name, problem));
+    if (run.trace && run.trace->totals().rows > 0) collection_.trace = std::move(run.trace);
     for (const Message& note : run.notes) add_once(collection_.notes, note);
     for (const auto& [reason, count] : run.census.value_or(Census{}).left_out)
       left_out_[reason] = std::max(left_out_[reason], count);

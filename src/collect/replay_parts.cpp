@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tables/launch_matching.h"
+
 namespace metric_bisect {
 namespace {
 
@@ -20,17 +22,12 @@ std::vector<Strings> dealt_out(const Strings& metrics, int passes) {
 }
 
 Strings with_metric(Strings metrics, const std::string& metric) {
-  metrics.insert(std::upper_bound(metrics.begin(), metrics.end(), metric), metric);
+  if (!contains(metrics, metric))
+    metrics.insert(std::upper_bound(metrics.begin(), metrics.end(), metric), metric);
   return metrics;
 }
 
-}  // namespace
-
-std::vector<Strings> replay_parts(const Strings& metrics, const std::string& work,
-                                  const std::function<int(const Strings&)>& passes_of) {
-  if (work.empty()) return dealt_out(metrics, passes_of(metrics));
-  if (Strings all = contains(metrics, work) ? metrics : with_metric(metrics, work); passes_of(all) == 1)
-    return {all};
+std::vector<Strings> packed(const Strings& metrics, const std::string& work, const PassCounter& passes_of) {
   std::vector<Strings> parts{{work}};
   Strings rest;
   for (const auto& metric : metrics) {
@@ -47,6 +44,27 @@ std::vector<Strings> replay_parts(const Strings& metrics, const std::string& wor
   if (rest.empty()) return parts;
   for (const Strings& part : dealt_out(rest, passes_of(rest))) parts.push_back(with_metric(part, work));
   return parts;
+}
+
+}  // namespace
+
+std::vector<Strings> replay_parts(const Strings& metrics, const Strings& counts,
+                                  const PassCounter& passes_of) {
+  if (counts.empty()) return dealt_out(metrics, passes_of(metrics));
+  const Strings all = with_metric(metrics, kWorkMetric);
+  if (passes_of(all) == 1) return {all};
+  std::vector<Strings> parts = packed(metrics, kWorkMetric, passes_of);
+
+  // The SASS metrics have a count of their own, which can stand in for a run that is made only to count.
+  Strings sass;
+  Strings others;
+  for (const auto& metric : all) (contains(metric, "_sass_") ? sass : others).push_back(metric);
+  if (sass.empty() || !contains(counts, kSassWorkMetric) || passes_of(others) > kMostPassesInAPart)
+    return parts;
+  sass = with_metric(sass, kSassWorkMetric);
+  int runs = 0;
+  for (const Strings& part : parts) runs += passes_of(part);
+  return passes_of(others) + passes_of(sass) < runs ? std::vector{others, sass} : parts;
 }
 
 }  // namespace metric_bisect

@@ -10,9 +10,11 @@
 
 namespace metric_bisect {
 
-// Where it can, it makes parts of one pass, so that every run has the count. The first part is always such a
-// one. `work` is the metric that counts, or empty if there is none. The group can be configured with it.
-std::vector<Strings> replay_parts(const Strings& metrics, const std::string& work,
-                                  const std::function<int(const Strings&)>& passes_of);
+using PassCounter = std::function<int(const Strings&)>;
+
+// Where it can, it makes parts of one pass, so that every run has the count. At least two runs have it.
+// `counts` are those of kWorkMetric and kSassWorkMetric that the group can be configured with.
+std::vector<Strings> replay_parts(const Strings& metrics, const Strings& counts,
+                                  const PassCounter& passes_of);
 
 }  // namespace metric_bisect

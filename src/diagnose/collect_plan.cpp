@@ -162,6 +162,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
   if (!report && !job.max_passes && plan.groups[0].size() <= kLongestListToTry) {
     const std::optional<int> passes = passes_on_device(plan.groups[0], device, profiler);
     is_verified = passes.has_value();
+    plan.passes = passes;
     // A journal knows a group by its metrics.
     plan.has_unasked_time =
         passes && job.journal.empty() && add_time_if_free(*passes, device, profiler, plan.groups[0]);

@@ -10,6 +10,7 @@ struct CollectPlan {
   std::vector<Strings> groups;  // each sorted
   Strings partial_sections;     // the last group, if there are any: the device lacks some of their metrics
   Messages problems;
+  std::optional<int> passes;  // where there is one group, and they are known
   bool has_unasked_time = false;
 };
 

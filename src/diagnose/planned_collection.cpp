@@ -130,11 +130,16 @@ PlannedCollection collect_groups(CollectRuns& runs, const std::optional<Report>&
                       .groups = plan.groups,
                       .per_kernel = target.selection.per_kernel ? std::nullopt : options.sample,
                       .replay = options.replay};
+  // A count of launches ends collecting, and would cut the trace short.
+  const bool traces_meanwhile = options.traces && profiler->abilities().runs_one_pass && !target.samples() &&
+                                plan.passes == 1 && options.replay != Replay::rotate &&
+                                !target.selection.launch_count && job.journal.empty();
   const CollectorSetup setup{
       .run = run,
       .configure = run,
       .settings = {.keep_table = true,
                    .keep_files = profiler->writes_files(recipe),
+                   .also_traces = traces_meanwhile,
                    .timeout = runs.timeout()},
       .width = width_of(job, recipe.stage),
       .may_add_metrics = !report || !report->max_passes,
@@ -159,7 +164,7 @@ PlannedCollection collect_groups(CollectRuns& runs, const std::optional<Report>&
 
   const auto whole = static_cast<std::size_t>(
       std::count_if(groups.begin(), groups.end(), [](const GroupRuns& group) { return group.is_whole; }));
-  if (whole > 0 && whole < groups.size())
+  if (journal && whole > 0 && (whole < groups.size() || result.interrupted))
     result.journal =
         job.journal.empty() ? save_journal(folder.path("journal"), options.journal_stem) : job.journal;
   if (!result.interrupted) merge_new_reports(options.native_folder, earlier_reports, target, tools, notes);
@@ -183,7 +188,7 @@ void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, con
   const bool stands_in = trace_may_serve(collection.failure) &&
                          (collection.merged.table.rows.empty() || collection.program_broke);
   if (runs.target.program.empty() || result.interrupted ||
-      (!stands_in && (!options.traces || collection.failure.failed())))
+      (!stands_in && (!options.traces || collection.failure.failed())) || collection.trace)
     return;
   if (stands_in)
     runs.job.notify(say("The counters failed, so the program is traced for its kernels' times."));

@@ -20,25 +20,27 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSource, file, range)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchSpan, first, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, image_device, makes_choices, chip, image_path,
                                    sampling, selection, replay, pass, counters_folder, group_sizes,
-                                   read_singly, keeps_branches_whole, sample_cycles, counter_files, sources)
+                                   read_singly, keeps_branches_whole, sample_cycles, counter_files, sources,
+                                   also_traces, other_cuptis)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CatalogEntry, base, kind, device_level)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, chip, capability, refusal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedWork, kind, name, device, peak_bandwidth, shape, registers,
-                                   shared_memory, occupancy, occupancy_limiter)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedScope, nvtx_range, is_wanted)
+                                   shared_memory, occupancy, occupancy_limiter, launches_kernels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NvtxRange, domain, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRanges, pushed, started, beside, helps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedScope, ranges, last_call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
-                                   registers, shared_memory, flags, launches, range, values)
+                                   registers, shared_memory, sm_share, flags, launches, range, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Census, launches, chosen, profiled, shapes, graph_launches, whole_graphs,
                                    ordered_graphs, profiler_starts, left_out, nvtx_ranges,
                                    launches_beside_ranges, missed_beside_ranges, unsampled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
-                                   driver_cuda_version, passes, names, catalog, suffixes, devices, image,
-                                   units, descriptions, launches)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, host, job_size, cuptis, unmatched, passes,
-                                   units, entering, entering_kernel, settled, launches, counter_file, works,
-                                   scopes, launches_made, launches_traced, dropped_records, census,
-                                   awaits_kill)
+                                   driver_cuda_version, is_older_than_gpu, passes, names, catalog, suffixes,
+                                   devices, image, units, descriptions, launches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, host, first_rank, ranks, cupti, unmatched,
+                                   passes, units, entering, entering_kernel, settled, launches, counter_file,
+                                   works, scopes, dropped_records, census, awaits_kill)
 
 namespace {
 

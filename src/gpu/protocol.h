@@ -31,12 +31,25 @@ constexpr const char* kCollectingIsOff = "metric-bisect: collecting is off in th
 struct RankVariables {
   const char* rank;
   const char* job_size;
+  const char* local_rank = nullptr;
+  const char* local_size = nullptr;
 };
-constexpr std::array<RankVariables, 5> kRankVariables{{{"RANK", "WORLD_SIZE"},
-                                                       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                                       {"PMI_RANK", "PMI_SIZE"},
-                                                       {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
-                                                       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
+constexpr std::array<RankVariables, 5> kRankVariables{
+    {{"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+     {"PMI_RANK", "PMI_SIZE"},
+     {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
+
+// A process keeps these in a mapped file, and adds to them where it makes a launch. So the main process knows
+// what is missing, however the process ends.
+struct LiveCounts {
+  std::uint64_t launches_due = 0;    // to have values, or to be counted as left out
+  std::uint64_t kernels_made = 0;    // that a trace is due to have
+  std::uint64_t kernels_traced = 0;  // of those, and in the trace's file
+  std::uint64_t other_clients = 0;   // how often the program's own profiler has asked for CUPTI
+};
+constexpr const char* kCountsExtension = ".counts";
 
 // Launches by their numbers in their process, with both ends.
 struct LaunchSpan {
@@ -82,8 +95,10 @@ struct WorkerRequest {
   std::vector<LaunchSpan> read_singly;   // each of these launches is a batch by itself
   bool keeps_branches_whole = false;     // a graph with branches is not run by node
   std::uint64_t sample_cycles = 0;
-  bool makes_choices =
-      true;  // a trace needs none unless the launches are to be counted, or ended, as they are made
+  // A trace needs none unless the launches are to be counted, or ended, as they are made.
+  bool makes_choices = true;
+  bool also_traces = false;               // while it collects
+  std::vector<std::string> other_cuptis;  // that the program may load for a profiler of its own
 
   // For `combine`.
   std::vector<std::string> counter_files;
@@ -110,6 +125,7 @@ struct LaunchRecord {
   std::string nvtx_range;
   std::optional<int> registers;
   std::optional<std::uint64_t> shared_memory;
+  double sm_share = 1;  // of the GPU's SMs, which is less in a green context
   RowFlags flags;
   std::uint64_t launches = 1;  // more in a row of rotation
   std::size_t range = 0;       // in the reply's counter file
@@ -122,6 +138,7 @@ struct WorkerReply {
   std::string cupti_path;
   std::string nvperf_path;
   int driver_cuda_version = 0;  // 13000 for 13.0
+  bool is_older_than_gpu = false;
   int passes = 0;
   std::vector<std::string> names;
   std::vector<CatalogEntry> catalog;
@@ -138,8 +155,9 @@ struct ProcessReply {
   std::string error;  // text for the rules
   std::string rank;   // as the launcher numbers the process
   std::string host;
-  std::string job_size;             // how many ranks the launcher says that there are
-  std::vector<std::string> cuptis;  // all that are loaded, with the one in use first
+  std::int64_t first_rank = 0;  // of those that its launcher says it has started
+  std::int64_t ranks = 0;
+  std::string cupti;  // the path of the one in use
   int passes = 0;
   std::vector<std::string> units;
 
@@ -155,8 +173,6 @@ struct ProcessReply {
   // Of a trace, whose records are in a file beside this one. These lists go on from the last reply's.
   std::vector<TracedWork> works;
   std::vector<TracedScope> scopes;
-  std::uint64_t launches_made = 0;    // so far, outside graphs
-  std::uint64_t launches_traced = 0;  // of those, since the last reply
   std::uint64_t dropped_records = 0;
 
   std::optional<Census> census;  // replaces the one before

@@ -15,8 +15,7 @@ LaunchChooser::LaunchChooser(Selection selection, Overlap overlap)
       overlap_(overlap),
       wanted_(selection_.kernel),
       unwanted_(selection_.skip_kernel),
-      nvtx_filters_(selection_.nvtx_include.begin(), selection_.nvtx_include.end()),
-      started_(selection_.profile_from_start) {}
+      nvtx_filters_(selection_.nvtx_include.begin(), selection_.nvtx_include.end()) {}
 
 LaunchChooser::Kernel& LaunchChooser::kernel_named(const std::string& name) {
   const auto [entry, is_new] = kernels_.try_emplace(name);
@@ -82,7 +81,7 @@ LaunchChooser::Decision LaunchChooser::choose(const LaunchFacts& launch) {
 Choice LaunchChooser::judge(const LaunchFacts& launch) {
   note_ranges(launch.ranges);
   const NameVerdict name = judge_names(launch);
-  const bool passes_filters = !is_finished() && name.wanted && is_in_scope(launch.ranges);
+  const bool passes_filters = !is_finished() && name.wanted && is_in_scope(launch.ranges, started_);
   if (name.must_overlap) {
     if (passes_filters)
       leave_out(name.hides_wanted_kernels ? LeftOut::graph_must_overlap : LeftOut::must_overlap);
@@ -113,7 +112,6 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
 
 void LaunchChooser::set_started(bool started) {
   if (started) ++census_.profiler_starts;
-  // ncu heeds cudaProfilerStop even where it profiles from the start.
   started_ = started;
 }
 

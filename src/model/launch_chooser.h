@@ -53,8 +53,10 @@ class LaunchChooser {
   bool may_wait(const std::string& kernel);
   // For cudaProfilerStart and cudaProfilerStop.
   void set_started(bool started);
-  // Whether those calls and --nvtx-include let a launch in these ranges through.
-  bool is_in_scope(const OpenRanges& ranges) const { return started_ && in_wanted_range(ranges); }
+  // Whether those calls and --nvtx-include let a launch through.
+  bool is_in_scope(const OpenRanges& ranges, bool is_started) const {
+    return (is_started || selection_.profile_from_start) && in_wanted_range(ranges);
+  }
   // Whether --launch-skip has been passed, and --launch-count not yet reached.
   bool is_within_counts() const { return skipped_ == selection_.launch_skip && !is_finished(); }
   // True once no later launch can be chosen.
@@ -93,7 +95,7 @@ class LaunchChooser {
   NamePattern overlapping_{kOverlappingKernels};
   std::vector<NvtxFilter> nvtx_filters_;
   std::unordered_map<std::string, Kernel> kernels_;
-  bool started_;
+  bool started_ = false;
   std::int64_t skipped_ = 0;
   std::uint64_t beyond_samples_ = 0;
   Census census_;

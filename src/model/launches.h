@@ -34,6 +34,8 @@ enum class RowFlag {
   rotated,
   uneven_work,
   too_few_launches,
+  started_early,
+  launches_kernels,
 };
 
 constexpr auto kRowFlagNames = enum_names<RowFlag>({{RowFlag::graph_node, "graph-node"},
@@ -44,7 +46,9 @@ constexpr auto kRowFlagNames = enum_names<RowFlag>({{RowFlag::graph_node, "graph
                                                     {RowFlag::estimated, "totals-estimated"},
                                                     {RowFlag::rotated, "from-different-launches"},
                                                     {RowFlag::uneven_work, "launches-differ-in-work"},
-                                                    {RowFlag::too_few_launches, "too-few-launches"}});
+                                                    {RowFlag::too_few_launches, "too-few-launches"},
+                                                    {RowFlag::started_early, "started-early"},
+                                                    {RowFlag::launches_kernels, "launches-kernels"}});
 
 struct RowFlags {
   std::uint32_t bits = 0;

@@ -1,6 +1,7 @@
 // --nvtx-include, in ncu's syntax. docs/collecting.md describes it.
 #pragma once
 
+#include <compare>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,14 +14,21 @@ namespace metric_bisect {
 struct NvtxRange {
   std::string domain;  // empty for the default one
   std::string name;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
+  auto operator<=>(const NvtxRange&) const = default;
 };
 
 // The ranges that hold a launch.
 struct OpenRanges {
   std::vector<NvtxRange> pushed;   // by the launching thread, the outermost first
   std::vector<NvtxRange> started;  // by any thread
-  std::vector<NvtxRange>
-      beside;  // pushed by other threads. A thread that never pushes has them in `pushed` too.
+  std::vector<NvtxRange> beside;   // pushed by other threads
+  // The thread never pushes a range, so it is taken to work for the others, and `pushed` starts with theirs.
+  bool helps = false;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
+  auto operator<=>(const OpenRanges&) const = default;
 };
 
 // "outer/inner", for a table's cell.

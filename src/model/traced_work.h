@@ -8,6 +8,7 @@
 
 #include "base/enum_names.h"
 #include "model/launches.h"
+#include "model/nvtx_filter.h"
 
 namespace metric_bisect {
 
@@ -28,12 +29,16 @@ struct TracedWork {
   std::uint64_t shared_memory = 0;
   std::optional<double> occupancy;  // in percent
   std::string occupancy_limiter;
+  bool launches_kernels = false;  // its code can launch kernels or graphs, which no trace sees
 };
+
+// cudaProfilerStart and cudaProfilerStop.
+enum class ProfilerCall { none, start, stop };
 
 // Where in the program a call was made.
 struct TracedScope {
-  std::string nvtx_range;
-  bool is_wanted = true;  // by --nvtx-include, cudaProfilerStart and cudaProfilerStop
+  OpenRanges ranges;
+  ProfilerCall last_call = ProfilerCall::none;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the generated code.
   auto operator<=>(const TracedScope&) const = default;

@@ -11,6 +11,7 @@
 #include "model/kernel_name.h"
 #include "process/interrupt.h"
 #include "process/parallel.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 namespace {
@@ -110,7 +111,9 @@ TrialResult Executor::run(Profiler& profiler, const Trial& trial) const {
   TrialResult result;
   retry_launch([&] { result = profiler.run(trial); });
   // A child that could not write its files fails whatever its metrics are.
-  if (!result.outcome.succeeded() && result.table.rows.empty()) runner_.require_usable_scratch();
+  if (!result.outcome.succeeded() && result.table.rows.empty() &&
+      (!result.trace || result.trace->totals().rows == 0))
+    runner_.require_usable_scratch();
   return result;
 }
 

@@ -29,7 +29,7 @@ class Cupti : public Profiler {
         tools_(tools),
         chosen_library_(target.profiler_path),
         workers_(tools, target.profiler_path) {
-    if (target_.needs_gpu) choose_cupti_for_driver(target_, workers_);
+    choose_cupti(CuptiJob::counters, target_, workers_);
     target_.profiler_path = workers_.library();
     // This worker loads its libraries while the other waits for the driver. A launcher's jobs go one at a
     // time.
@@ -241,7 +241,10 @@ const Backend& cupti_backend() {
 }
 
 Strings list_chips(const Target& target, const Tools& tools) {
-  Strings chips = Workers(tools, target.profiler_path).require({.operation = Operation::list_chips}).names;
+  Target chosen{.needs_gpu = false};
+  Workers workers(tools, target.profiler_path);
+  choose_cupti(CuptiJob::counters, chosen, workers);
+  Strings chips = workers.require({.operation = Operation::list_chips}).names;
   std::sort(chips.begin(), chips.end());
   return chips;
 }

@@ -28,32 +28,39 @@ void require_device(int number, const std::vector<DeviceFacts>& devices) {
 
 namespace {
 
-// A CUPTI works with the drivers of its own major version of CUDA, and with later ones.
-bool fits_driver(const WorkerReply& survey) {
-  return parse_version(survey.cupti_version).first <= survey.driver_cuda_version / 1000;
+// Empty if it can.
+std::string why_it_cannot(CuptiJob job, const Target& target, Workers& workers) {
+  // Every CUPTI that has the counters knows this chip.
+  const WorkerAnswer answer = workers.ask(
+      {.operation = Operation::describe_libraries, .chip = job == CuptiJob::counters ? "GA100" : ""},
+      Tools::kQuerySeconds);
+  const Outcome& outcome = answer.result.outcome;
+  if (outcome.category == Category::crash) return "crashes here";
+  if (outcome.failed())
+    return outcome.category == Category::version_mismatch ? "is too old" : "does not work";
+  if (!target.needs_gpu) return {};
+  // A CUPTI works with the drivers of its own major version of CUDA, and with later ones.
+  const int driver = answer.reply.driver_cuda_version;
+  if (driver > 0 && parse_version(answer.reply.cupti_version).first > driver / 1000)
+    return fmt::format("is too new for this driver, which supports CUDA {}.{}", driver / 1000,
+                       driver / 10 % 100);
+  return answer.reply.is_older_than_gpu ? "is older than this GPU" : "";
 }
 
 }  // namespace
 
-void choose_cupti_for_driver(Target& target, Workers& workers) {
+void choose_cupti(CuptiJob job, Target& target, Workers& workers) {
   if (!workers.has_other_libraries()) return;
-  const WorkerRequest request{.operation = Operation::describe_libraries};
-  const WorkerAnswer answer = workers.ask_once(request, Tools::kQuerySeconds);
-  if (!answer.result.outcome.succeeded()) return;
-  const WorkerReply& first = answer.reply;
-  const std::string first_library = workers.library();
-  while (!fits_driver(first) && workers.try_next_library()) {
-    const WorkerAnswer other = workers.ask_once(request, Tools::kQuerySeconds);
-    if (!other.result.outcome.succeeded() || !fits_driver(other.reply)) continue;
+  const std::string first = workers.library();
+  const std::string fault = why_it_cannot(job, target, workers);
+  while (!fault.empty() && workers.try_next_library()) {
+    if (!why_it_cannot(job, target, workers).empty()) continue;
     target.notes.push_back(
-        say("CUPTI {} is too new for this driver, which supports CUDA {}, so this one is used: {}",
-            first.cupti_version,
-            fmt::format("{}.{}", first.driver_cuda_version / 1000, first.driver_cuda_version / 10 % 100),
-            private_text(workers.library())));
+        say("{} {}, so this CUPTI is used: {}", private_text(first), fault, private_text(workers.library())));
     target.helper_cupti = workers.library();
     return;
   }
-  workers.use_library(first_library);
+  if (!fault.empty()) workers.use_library(first);
 }
 
 std::string identify_devices(Target& target, Workers& workers, bool reads_image) {
@@ -84,7 +91,7 @@ std::string identify_devices(Target& target, Workers& workers, bool reads_image)
 void identify_devices_if_possible(Target& target, const Tools& tools) {
   try {
     Workers workers(tools, target.helper_cupti);
-    choose_cupti_for_driver(target, workers);
+    choose_cupti(CuptiJob::counters, target, workers);
     identify_devices(target, workers, false);
   } catch (const Blocked&) {
     target.gpu.clear();

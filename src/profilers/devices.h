@@ -10,8 +10,10 @@ Environment pin_device(const Target& target, std::size_t slot);
 // Throws a UserError if there is no device of that number.
 void require_device(int number, const std::vector<DeviceFacts>& devices);
 
-// Where the workers' CUPTI is too new for the driver, changes to an installed one that fits, with a note.
-void choose_cupti_for_driver(Target& target, Workers& workers);
+enum class CuptiJob { trace, counters };
+// Changes the workers to the first installed CUPTI that can do the job here, with a note if that is not the
+// first of all. Where none can, the first stays, and says what is wrong when it is used.
+void choose_cupti(CuptiJob job, Target& target, Workers& workers);
 
 // Fills in the chip of the target's devices, and returns why CUPTI will not profile them, if it will not.
 // Throws Blocked where there is no driver, and a UserError for a device that is not there or a mix of chips.

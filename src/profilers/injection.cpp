@@ -9,6 +9,7 @@
 #include "profilers/devices.h"
 #include "profilers/observation.h"
 #include "profilers/process_replies.h"
+#include "profilers/toolkit.h"
 #include "profilers/wrapper.h"
 
 namespace metric_bisect {
@@ -36,20 +37,9 @@ void wait_for_last_rows(const ScratchFolder& folder, ProcessReplies& replies) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
-void note_cuptis(const Strings& loaded, const std::string& ours, Messages& notes) {
-  for (const auto& path : loaded) {
-    if (!same_file(path, ours))
-      notes.push_back(
-          path == loaded.front()
-              ? say("The program brings its own CUPTI, which was used for its runs: {}", private_text(path))
-              : say("The program has loaded another version of CUPTI beside ours. If either fails, give that "
-                    "one with --cupti: {}",
-                    private_text(path)));
-  }
-}
-
 InjectedRun run_once(const Target& target, const Tools& tools, const Trial& trial, const std::string& cupti,
-                     const WorkerRequest& request) {
+                     WorkerRequest request) {
+  request.other_cuptis = protons_cuptis(tools.command);
   const auto shared_folder = std::make_shared<ScratchFolder>(tools.runner.scratch());
   const ScratchFolder& folder = *shared_folder;
   const std::string library = helper_path("libmetric-bisect-inject.so");
@@ -93,17 +83,30 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
                   .was_loaded = !replies.is_empty()};
   TrialResult& result = run.result;
   if (const Strings ranks = replies.missing_ranks(); !ranks.empty() && !run.was_ended) {
-    result.problems.push_back(fmt::format(
-        " has nothing from {} of the job: {}. The collector was never loaded there, or could not reach {}",
-        count_of(ranks.size(), "rank"), abbreviate(ranks, 8), folder.path()));
+    const std::string which =
+        fmt::format("{} of the job: {}", count_of(ranks.size(), "rank"), abbreviate(ranks, 8));
+    // On one machine, a launcher that gave one rank the collector has given it to all. CUDA loads it as it
+    // starts.
+    if (runs_elsewhere(target) || !unsent_error.empty()) {
+      result.problems.push_back(fmt::format(
+          " has nothing from {}. Either they never used CUDA, or their nodes cannot reach {} and {}", which,
+          library, folder.path()));
+    } else {
+      result.notes.push_back(say(
+          "Nothing came from {}. They launched no kernel, unless something cleared their variables.", which));
+    }
   }
   replies.finish(result);
   if (request.operation == Operation::trace)
     replies.finish_trace(selection_for(target, trial.recipe), shared_folder, result);
+  if (request.also_traces) replies.finish_trace(target.selection, shared_folder, result);
   const std::string error = replies.error().empty() ? unsent_error : replies.error();
   if (!error.empty()) result.outcome = failure_of_text(tools.rules, error);
   if (result.outcome.succeeded()) result.outcome.replay_passes = replies.passes();
-  note_cuptis(replies.cuptis(), cupti, result.notes);
+  if (!replies.cupti().empty() && !same_file(replies.cupti(), cupti))
+    result.notes.push_back(say("The program brings its own CUPTI, which was used for its runs: {}",
+                               private_text(replies.cupti())));
+  result.table.is_cut_short = observation.interrupted;
   if (const std::uint64_t missed = result.census.value_or(Census{}).missed_beside_ranges; missed > 0)
     result.notes.push_back(
         say("--nvtx-include passed over {} that other threads made while the range was open, since those "
@@ -204,6 +207,7 @@ TrialResult run_injected(const Target& target, const Tools& tools, const Trial& 
   request.pass = trial.recipe.pass.value_or(0);
   request.counters_folder = trial.settings.counters_folder;
   request.group_sizes = trial.recipe.group_sizes;
+  request.also_traces = trial.settings.also_traces;
   InjectedRun run = run_once(target, tools, trial, cupti, request);
 
   if (const std::optional<Message> why = prepare_second_run(run, trial, request)) {

@@ -36,15 +36,30 @@ Strings split_items(const std::string& argument) {
   return items;
 }
 
-Strings overview_of(const Catalog& catalog, const RuleBase& rules) {
+bool takes_one_pass(Strings metrics, Profiler& profiler) {
+  std::sort(metrics.begin(), metrics.end());
+  return profiler.abilities().configures &&
+         profiler.run({{.items = metric_items(metrics)}, {.timeout = Tools::kQuerySeconds}})
+                 .outcome.replay_passes == 1;
+}
+
+Strings overview_of(Profiler& profiler, const RuleBase& rules) {
   Strings names;
-  for (const auto& [role, candidates] : rules.overview()) {
-    const auto known = std::find_if(candidates.begin(), candidates.end(),
-                                    [&](const auto& name) { return catalog.knows(name); });
-    if (known != candidates.end()) names.push_back(*known);
+  Strings more;
+  for (auto [role, candidates] : rules.overview()) {
+    std::erase_if(candidates, [&](const std::string& name) { return !profiler.catalog().knows(name); });
+    if (role.starts_with("more_")) {
+      append(more, candidates);
+    } else if (!candidates.empty()) {
+      names.push_back(candidates.front());
+    }
   }
   if (names.empty())
     throw UserError("this profiler lists none of the metrics of `overview`. Use --profiler cupti or ncu.");
+  for (const auto& name : more) {
+    names.push_back(name);
+    if (!takes_one_pass(names, profiler)) names.pop_back();
+  }
   return names;
 }
 
@@ -126,7 +141,7 @@ Strings resolve_spec(const MetricSpec& spec, Profiler& profiler, const RuleBase&
     if (item.kind == Kind::name) {
       names.push_back(profiler.catalog().resolve(item.text));
     } else if (item.kind == Kind::overview) {
-      append(names, overview_of(profiler.catalog(), rules));
+      append(names, overview_of(profiler, rules));
     } else if (item.kind != Kind::pattern) {
       append(names, profiler.all_names(item.kind == Kind::all_suffixed));
     } else {

@@ -25,8 +25,11 @@ std::string text_of(const std::optional<Number>& number) {
 // own.
 bool is_our_own_rank(const ProcessReply& reply) {
   return std::any_of(kRankVariables.begin(), kRankVariables.end(), [&](const RankVariables& names) {
+    const char* size = names.local_size != nullptr && !environment_variable(names.local_size).empty()
+                           ? names.local_size
+                           : names.job_size;
     return environment_variable(names.rank) == reply.rank &&
-           environment_variable(names.job_size) == reply.job_size;
+           environment_variable(size) == std::to_string(reply.ranks);
   });
 }
 
@@ -57,10 +60,19 @@ Row row_of(const LaunchRecord& launch) {
           .registers = SharedText(text_of(launch.registers)),
           .shared_memory = SharedText(text_of(launch.shared_memory)),
           .flags = launch.flags,
-          .launches = launch.launches};
+          .launches = launch.launches,
+          .sm_share = launch.sm_share};
   for (const auto& value : launch.values) row.values.push_back(value ? format_number(*value) : "");
   row.values.shrink_to_fit();
   return row;
+}
+
+std::uint64_t ProcessReplies::Process::unread() const {
+  std::uint64_t accounted_for = census.profiled;
+  for (const auto& [reason, count] : census.left_out) {
+    if (reason != LeftOut::must_overlap && reason != LeftOut::graph_must_overlap) accounted_for += count;
+  }
+  return counts.launches_due - std::min(counts.launches_due, accounted_for);
 }
 
 void ProcessReplies::read() {
@@ -71,6 +83,8 @@ void ProcessReplies::read() {
     const std::string label = entry->path().stem();
     process.id = label.substr(label.find('-') + 1);
 
+    std::ifstream(std::filesystem::path(entry->path()).replace_extension(kCountsExtension), std::ios::binary)
+        .read(reinterpret_cast<char*>(&process.counts), sizeof process.counts);
     std::ifstream file(entry->path());
     file.seekg(process.bytes_read);
     // A line with no newline is still being written.
@@ -85,9 +99,8 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
   if (error_.empty()) error_ = reply.error;
   if (!reply.rank.empty()) process.rank = reply.rank;
   if (!reply.host.empty()) process.host = reply.host;
-  if (!reply.rank.empty() && !is_our_own_rank(reply))
-    job_size_ = std::max(job_size_, parse_integer(reply.job_size).value_or(0));
-  if (!reply.cuptis.empty()) cuptis_ = reply.cuptis;
+  if (!reply.rank.empty() && !is_our_own_rank(reply)) started_ranks_.emplace(reply.first_rank, reply.ranks);
+  if (!reply.cupti.empty()) cupti_ = reply.cupti;
   if (reply.unmatched) unmatched_.push_back(*reply.unmatched);
   if (reply.passes > 0) passes_ = reply.passes;
   if (!reply.units.empty()) units_ = reply.units;
@@ -108,8 +121,6 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
 
   process.works.insert(process.works.end(), reply.works.begin(), reply.works.end());
   process.scopes.insert(process.scopes.end(), reply.scopes.begin(), reply.scopes.end());
-  process.launches_made = std::max(process.launches_made, reply.launches_made);
-  process.launches_traced += reply.launches_traced;
   process.dropped_records += reply.dropped_records;
 }
 
@@ -138,7 +149,7 @@ void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
 std::uint64_t ProcessReplies::launches_seen() const {
   std::uint64_t launches = 0;
   for (const auto& [path, process] : processes_)
-    launches += std::max({process.census.launches, process.begun, process.launches_made});
+    launches += std::max({process.census.launches, process.begun, process.counts.kernels_made});
   return launches;
 }
 
@@ -174,8 +185,10 @@ Strings ProcessReplies::missing_ranks() const {
   std::set<std::string> seen;
   for (const auto& [path, process] : processes_) seen.insert(process.rank.get());
   Strings missing;
-  for (std::int64_t rank = 0; rank < std::min(job_size_, kLargestJob); ++rank) {
-    if (!seen.contains(std::to_string(rank))) missing.push_back(std::to_string(rank));
+  for (const auto& [first, count] : started_ranks_) {
+    for (std::int64_t rank = first; rank < first + std::min(count, kLargestJob); ++rank) {
+      if (seen.insert(std::to_string(rank)).second) missing.push_back(std::to_string(rank));
+    }
   }
   return missing;
 }
@@ -198,25 +211,35 @@ void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<vo
                                   TrialResult& result) {
   std::vector<TracedProcess> traced;
   std::uint64_t lost = 0;
+  std::uint64_t dropped = 0;
   for (auto& [path, process] : processes_) {
     traced.push_back({std::filesystem::path(path).replace_extension(".trace"), process.id, process.rank,
                       std::move(process.works), std::move(process.scopes)});
-    lost += std::max(process.untraced(), process.dropped_records);
+    lost += process.untraced();
+    dropped += process.dropped_records;
   }
   const auto trace = std::make_shared<const Trace>(std::move(traced), selection, std::move(folder));
   result.kernels = trace->totals().all_kernels;
   if (!trial_.settings.keep_table) return;
   result.trace = trace;
   if (lost > 0)
-    result.problems.push_back(
-        fmt::format(" lacks at least {}, whose records never came. A process may have ended with no warning, "
-                    "or may have a profiler of its own",
-                    count_of(lost, "launch")));
-  if (const std::size_t rows = trace->totals().untimed_rows; rows > 0)
     result.problems.push_back(fmt::format(
-        " has no time for {}, which had not ended when the program did. Make the program wait for "
-        "the GPU before it exits",
-        count_of(rows, "row")));
+        " lacks {} that the program made. {}", count_of(lost, "launch"),
+        error_.empty()
+            ? "A process that ends by _exit or by a signal loses those since it last waited for the GPU"
+            : "Collecting had failed"));
+  if (dropped > lost)
+    result.problems.push_back(fmt::format(" lacks {} that CUPTI dropped", count_of(dropped, "record")));
+  if (const std::size_t rows = trace->totals().untimed_rows; rows > 0)
+    result.problems.push_back(
+        fmt::format(" has no time for {}. Either that work had not ended when the program did, or CUPTI had "
+                    "no memory on the GPU for its records",
+                    count_of(rows, "row")));
+  if (const auto& parents = trace->totals().launching_kernels; !parents.empty())
+    result.problems.push_back(
+        fmt::format(" cannot see the kernels that {} may have launched from the GPU. With --metrics, their "
+                    "work is counted in their parent's row",
+                    abbreviate({parents.begin(), parents.end()}, 3)));
 }
 
 void ProcessReplies::finish(TrialResult& result) {
@@ -233,8 +256,11 @@ void ProcessReplies::finish(TrialResult& result) {
     };
     if (process.rank.get() == "0" && std::any_of(processes_.begin(), processes_.end(), is_elsewhere))
       census.first_host = process.host;
-    if (process.begun > process.settled)
-      census.left_out[LeftOut::process_ended] += process.begun - process.settled;
+    if (process.unread() > 0) census.left_out[LeftOut::process_ended] += process.unread();
+    if (process.counts.other_clients > 0)
+      add_once(
+          result.notes,
+          say("The program's own profiler got no records, since a process can have only one CUPTI client."));
     for (Row& row : process.rows) {
       const auto unsampled =
           process.census.unsampled.find(static_cast<std::uint64_t>(parse_integer(row.launch).value_or(0)));

@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <map>
+#include <set>
 
 #include "process/stopwatch.h"
 #include "profilers/profiler.h"
@@ -24,8 +25,8 @@ class ProcessReplies {
   bool may_be_killed() const;
 
   const std::string& error() const { return error_; }
-  // Those that the program's processes had loaded, with the one in use first.
-  const Strings& cuptis() const { return cuptis_; }
+  // The one that the program's processes used.
+  const std::string& cupti() const { return cupti_; }
   bool is_empty() const { return processes_.empty(); }
   // The ranks of the launcher's job that never replied.
   Strings missing_ranks() const;
@@ -54,12 +55,15 @@ class ProcessReplies {
     LaunchSpan unsettled;
     std::vector<TracedWork> works;
     std::vector<TracedScope> scopes;
-    std::uint64_t launches_made = 0;
-    std::uint64_t launches_traced = 0;
+    LiveCounts counts;
     std::uint64_t dropped_records = 0;
     bool awaits_kill = false;
 
-    std::uint64_t untraced() const { return launches_made - std::min(launches_made, launches_traced); }
+    std::uint64_t untraced() const {
+      return counts.kernels_made - std::min(counts.kernels_made, counts.kernels_traced);
+    }
+    // Those that were due to have values, and that the process has not accounted for.
+    std::uint64_t unread() const;
   };
 
   void take(const ProcessReply& reply, Process& process);
@@ -73,9 +77,9 @@ class ProcessReplies {
   Strings units_;
   Strings counter_files_;
   std::string error_;
-  Strings cuptis_;
+  std::string cupti_;
   std::vector<LaunchSpan> unmatched_;
-  std::int64_t job_size_ = 0;
+  std::set<std::pair<std::int64_t, std::int64_t>> started_ranks_;  // the first, and how many
   std::string last_kernel_;
   std::optional<int> passes_;
   std::uint64_t launches_begun_ = 0;

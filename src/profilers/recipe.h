@@ -56,6 +56,7 @@ struct RunSettings {
   bool is_whole = false;        // it takes as long as the user's own run would
   bool keep_table = false;      // the run is for its data, so even an interrupted one gives its rows
   bool keep_files = false;      // those that the command names
+  bool also_traces = false;     // in the same run, where the profiler is our own
   bool hides_command = false;   // from the log and the journal
   std::string native_path;      // where to keep the profiler's own file
   std::string counters_folder;  // where one pass of several leaves its counters

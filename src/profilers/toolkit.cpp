@@ -47,23 +47,29 @@ Strings toolkit_roots() {
   return roots;
 }
 
-// The folders under which a Python of the command, or else of ours, has its packages.
-Strings python_prefixes(const Strings& command) {
+std::string prefix_of(const std::string& program) { return fs::path(program).parent_path().parent_path(); }
+
+// The folders under which a Python that the command names has its packages.
+Strings commands_python_prefixes(const Strings& command) {
   constexpr std::size_t kMostWords = 30;
-  const auto prefix_of = [](const std::string& program) {
-    return fs::path(program).parent_path().parent_path().string();
-  };
   Strings prefixes;
   for (std::size_t place = 0; place < std::min(command.size(), kMostWords); ++place) {
     // A virtual environment's python is a link, and it is the link's folder that counts.
     const std::string program = find_program(command[place]);
     if (program.empty()) continue;
-    prefixes.push_back(prefix_of(fs::absolute(program).lexically_normal()));
+    if (fs::path(program).filename().string().starts_with("python"))
+      prefixes.push_back(prefix_of(fs::absolute(program).lexically_normal()));
     std::string first_line;
     if (std::ifstream file(program); file.peek() == '#') std::getline(file, first_line);
     if (std::string python; RE2::PartialMatch(first_line, R"(^#! *(?:\S*/env +)?(\S*python[\d.]*))", &python))
       prefixes.push_back(prefix_of(find_program(python)));
   }
+  return prefixes;
+}
+
+// Those, and then the folders of any other Python that the command might start.
+Strings python_prefixes(const Strings& command) {
+  Strings prefixes = commands_python_prefixes(command);
   std::error_code ignored;
   const std::string home = environment_variable("HOME");
   append(prefixes, {environment_variable("VIRTUAL_ENV"), environment_variable("CONDA_PREFIX"),
@@ -75,15 +81,21 @@ Strings python_prefixes(const Strings& command) {
   return prefixes;
 }
 
-// Where NVIDIA's wheels, and Triton's, put their libraries.
-Strings python_library_folders(const Strings& command) {
+constexpr const char* kNvidiaWheels = "nvidia/*/lib";
+constexpr const char* kTritonsCupti = "triton/backends/nvidia/lib/cupti";
+
+Strings package_folders(const Strings& command, const Strings& prefixes, const char* pattern) {
   Strings sites = split(environment_of(command)["PYTHONPATH"], ":");
-  for (const auto& prefix : python_prefixes(command))
-    append(sites, matching(prefix, "lib/python3*/*-packages"));
+  for (const auto& prefix : prefixes) append(sites, matching(prefix, "lib/python3*/*-packages"));
   Strings folders;
-  for (const char* pattern : {"nvidia/*/lib", "triton/backends/nvidia/lib/cupti"}) {
-    for (const auto& site : sites) append(folders, matching(site, pattern));
-  }
+  for (const auto& site : sites) append(folders, matching(site, pattern));
+  return folders;
+}
+
+Strings python_library_folders(const Strings& command) {
+  const Strings prefixes = python_prefixes(command);
+  Strings folders = package_folders(command, prefixes, kNvidiaWheels);
+  append(folders, package_folders(command, prefixes, kTritonsCupti));
   return folders;
 }
 
@@ -122,11 +134,19 @@ std::string find_cupti(const std::string& chosen, const Strings& command) {
 }
 
 Strings installed_cuptis(const Strings& command) {
-  Strings roots = toolkit_roots();
+  const Strings prefixes = commands_python_prefixes(command);
+  Strings roots = prefixes.empty() ? Strings{} : package_folders(command, prefixes, kNvidiaWheels);
+  append(roots, toolkit_roots());
   append(roots, python_library_folders(command));
   Strings libraries;
   for (const auto& root : roots) add_file_once(cupti_under(root), libraries);
   return libraries;
+}
+
+Strings protons_cuptis(const Strings& command) {
+  Strings folders = split(environment_of(command)["TRITON_CUPTI_LIB_PATH"], ":");
+  if (folders.empty()) folders = package_folders(command, python_prefixes(command), kTritonsCupti);
+  return folders.empty() ? Strings{} : matching(folders.front(), "libcupti.so");
 }
 
 Strings folders_with_library(const std::string& name, const Strings& command) {

@@ -14,7 +14,7 @@ class Tracer : public Profiler {
  public:
   Tracer(Target target, const Tools& tools) : target_(std::move(target)), tools_(tools) {
     Workers workers(tools, target_.profiler_path);
-    choose_cupti_for_driver(target_, workers);
+    choose_cupti(CuptiJob::trace, target_, workers);
     library_ = workers.library();
   }
 

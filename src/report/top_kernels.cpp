@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "model/kernel_name.h"
+#include "tables/bound_by.h"
 #include "tables/kernel_summary.h"
 #include "tables/quantity.h"
 
@@ -22,8 +23,8 @@ namespace {
 constexpr std::size_t kTopKernels = 12;
 constexpr int kCellsInBar = 10;
 constexpr std::size_t kShortestName = 20;
-// A kernel that uses less than this share of every resource is waiting most of the time.
-constexpr double kBusyPercent = 50;
+// A kernel is said to be bound by one thing if its shapes with that verdict take this share of its time.
+constexpr double kMostOfItsTime = 2.0 / 3;
 
 // A mean over the shapes that have a value, each weighted by its time.
 class WeightedMean {
@@ -46,9 +47,8 @@ struct TopKernel {
   std::uint64_t calls = 0;
   double time = 0;
   WeightedMean bytes_per_nanosecond;
-  WeightedMean memory;  // these three in percent of the peak
-  WeightedMean tensor;
-  WeightedMean compute;
+  WeightedMean tensor;  // in percent of the peak
+  std::map<std::string, double> time_bound_by;
 };
 
 std::optional<double> first_value(const Table& table, const Row& row, const Strings& metrics) {
@@ -58,17 +58,7 @@ std::optional<double> first_value(const Table& table, const Row& row, const Stri
   return std::nullopt;
 }
 
-// From the bytes and the time of the same launches.
-std::optional<double> bandwidth_of(const Table& table, const Row& row) {
-  std::optional<double> bytes = first_value(table, row, {"dram__bytes.sum"});
-  const auto read = first_value(table, row, {"dram__bytes_read.sum", "dram__bytes_op_read.sum"});
-  const auto written = first_value(table, row, {"dram__bytes_write.sum", "dram__bytes_op_write.sum"});
-  if (!bytes && read && written) bytes = *read + *written;
-  const double nanoseconds = first_value(table, row, {kTimeMetric}).value_or(0);
-  return bytes && nanoseconds > 0 ? std::optional(*bytes / nanoseconds) : std::nullopt;
-}
-
-std::vector<TopKernel> by_time(const Table& table, const Trace* trace, const OverviewMetrics& metrics) {
+std::vector<TopKernel> by_time(const Table& table, const Trace* trace, const Strings& tensor_metrics) {
   const std::optional<std::size_t> time = time_column(table);
   std::map<std::string, TopKernel> by_name;
   for (const Row& row : table.rows) {
@@ -79,12 +69,10 @@ std::vector<TopKernel> by_time(const Table& table, const Trace* trace, const Ove
     kernel.calls += row.launches;
     const double weight = total.value_or(0);
     kernel.time += weight;
-    const std::optional<double> bandwidth = bandwidth_of(table, row);
-    kernel.bytes_per_nanosecond.add(bandwidth, weight);
-    if (bandwidth && trace != nullptr && trace->totals().peak_bandwidths.contains(row.device))
-      kernel.memory.add(100 * *bandwidth * 1e9 / trace->totals().peak_bandwidths.at(row.device), weight);
-    kernel.tensor.add(first_value(table, row, metrics.tensor), weight);
-    kernel.compute.add(first_value(table, row, metrics.compute), weight);
+    kernel.bytes_per_nanosecond.add(first_value(table, row, {kBandwidthColumn}), weight);
+    kernel.tensor.add(first_value(table, row, tensor_metrics), weight);
+    if (const auto bound = table.column_named(kBoundColumn))
+      kernel.time_bound_by[std::string(row.values[*bound])] += weight;
   }
   std::vector<TopKernel> kernels;
   for (auto& [name, kernel] : by_name) kernels.emplace_back(kernel).name = name;
@@ -95,12 +83,10 @@ std::vector<TopKernel> by_time(const Table& table, const Trace* trace, const Ove
 }
 
 std::string bound_by(const TopKernel& kernel) {
-  const std::optional<double> memory = kernel.memory.value();
-  const std::optional<double> issued = kernel.compute.value();
-  if (!memory || !issued) return {};
-  const double compute = std::max(*issued, kernel.tensor.value().value_or(0));
-  if (std::max(*memory, compute) < kBusyPercent) return "latency";
-  return *memory >= compute ? "memory" : "compute";
+  for (const auto& [verdict, time] : kernel.time_bound_by) {
+    if (time >= kMostOfItsTime * kernel.time) return verdict;
+  }
+  return kernel.time_bound_by.empty() ? "" : "mixed";
 }
 
 std::string bar_for(double share) {
@@ -162,9 +148,9 @@ std::string format_top(const std::vector<TopKernel>& kernels, const std::vector<
 
 }  // namespace
 
-std::string top_kernels(const Merged& kernels, const Trace* trace, const OverviewMetrics& metrics,
+std::string top_kernels(const Merged& kernels, const Trace* trace, const Strings& tensor_metrics,
                         const std::string& path, const Screen& screen) {
-  std::vector<TopKernel> top = by_time(kernels.table, trace, metrics);
+  std::vector<TopKernel> top = by_time(kernels.table, trace, tensor_metrics);
   double all_time = 0;
   std::uint64_t all_calls = 0;
   for (const TopKernel& kernel : top) {

@@ -1,5 +1,4 @@
-// The summary that collect prints: the kernels that take the most time. docs/collecting.md has the rule for
-// "bound by".
+// The summary that collect prints: the kernels that take the most time.
 #pragma once
 
 #include <string>
@@ -9,14 +8,9 @@
 
 namespace metric_bisect {
 
-// The metrics that it has a column for. Of each list, it takes the first that the table has.
-struct OverviewMetrics {
-  Strings tensor;
-  Strings compute;
-};
-
-// `kernels` is from kernel_table, and `trace` may be null. `path` is where the table is, or empty.
-std::string top_kernels(const Merged& kernels, const Trace* trace, const OverviewMetrics& metrics,
+// `kernels` is from kernel_table, and `trace` may be null. Of `tensor_metrics`, the first that the table has
+// gets a column. `path` is where the table is, or empty.
+std::string top_kernels(const Merged& kernels, const Trace* trace, const Strings& tensor_metrics,
                         const std::string& path, const Screen& screen);
 
 }  // namespace metric_bisect

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -38,11 +39,29 @@ bool share_process_ids(const std::vector<const Table*>& runs) {
 }
 
 std::optional<std::size_t> work_column(const Table& table) {
-  for (const char* name : {kWorkMetric, "sm__inst_executed.sum",
+  for (const char* name : {table.counts_by_sass ? kSassWorkMetric : kWorkMetric, "sm__inst_executed.sum",
                            "Instruction Statistics: Executed Instructions", "inst_executed"}) {
     if (const auto column = table.column_named(name)) return column;
   }
   return std::nullopt;
+}
+
+// A kernel that polls a barrier runs a few more instructions in one launch than in the next, as cuBLAS's do
+// on Hopper. Counts that are further apart than the second of these are of different work.
+constexpr double kLeastTolerance = 0.001;
+constexpr double kMostJitter = 0.02;
+
+// The widest spread, as a share, among counts that are of the same work.
+double jitter_of(std::vector<double> counts) {
+  std::sort(counts.begin(), counts.end());
+  double widest = 0;
+  for (std::size_t first = 0, next = 1; next <= counts.size(); ++next) {
+    if (next < counts.size() && counts[next] <= counts[next - 1] * (1 + kMostJitter)) continue;
+    if (const double spread = counts[next - 1] / counts[first] - 1; spread <= kMostJitter)
+      widest = std::max(widest, spread);
+    first = next;
+  }
+  return widest;
 }
 
 // Shared texts are equal exactly when they are at one address.
@@ -70,6 +89,10 @@ class Matcher {
 
   Matching run() {
     for (std::size_t run = 0; run < runs_.size(); ++run) pair_launches(run);
+    for (Launch& launch : launches_) {
+      // A few launches show less than the whole of the spread.
+      if (!launch.counts_agree(kLeastTolerance + 2 * jitters_[launch.kernel])) launch.is_refuted = true;
+    }
     for (const auto& [likeness, by_process] : kinds_) {
       std::map<std::string, std::size_t> processes_of_rank;
       for (const auto& entry : by_process) ++processes_of_rank[entry.first.first];
@@ -100,10 +123,16 @@ class Matcher {
   struct Launch {
     Setting setting;
     std::uint64_t repeats = 1;  // more in a summary
-    std::string_view work;
+    const std::string* kernel = nullptr;
+    double least_work = std::numeric_limits<double>::max();
+    double most_work = 0;
     std::size_t runs = 0;
     std::size_t counted_runs = 0;
     bool is_refuted = false;
+
+    bool counts_agree(double tolerance) const {
+      return counted_runs == 0 || most_work - least_work <= tolerance * least_work;
+    }
   };
 
   void find_kinds(const Table& run) {
@@ -143,6 +172,7 @@ class Matcher {
     const Table& table = *runs_[run];
     const std::optional<std::size_t> work = work_column(table);
     std::map<ProcessKey, std::map<std::string, const Kind*>> last_launches;  // by stream
+    std::map<std::pair<const Kind*, const std::string*>, std::vector<double>> counts;
     std::vector<std::size_t>& numbers = matching_.launch_of.emplace_back();
     for (std::size_t place = 0; place < table.rows.size(); ++place) {
       const Row& row = table.rows[place];
@@ -153,33 +183,42 @@ class Matcher {
       const Setting setting{stream, std::exchange(last_launches[kind.process][stream], &kind)};
       const auto [entry, is_new] =
           kind.launches.try_emplace(by_id_ ? row.launch : std::to_string(occurrence), launches_.size());
-      if (is_new) launches_.push_back({setting, row.launches});
+      if (is_new) launches_.push_back({setting, row.launches, &row.kernel.get()});
       Launch& launch = launches_[entry->second];
       kind.order_differs = kind.order_differs || launch.setting != setting;
-      weigh_evidence(launch, row, work ? row.values[*work] : "");
+      const std::optional<double> count = work ? to_number(row.values[*work]) : std::nullopt;
+      weigh_evidence(launch, row, count);
+      if (count > 0) counts[{&kind, launch.kernel}].push_back(*count);
       numbers.push_back(entry->second);
     }
+    for (auto& [kind, own] : counts)
+      jitters_[kind.second] = std::max(jitters_[kind.second], jitter_of(std::move(own)));
   }
 
-  static void weigh_evidence(Launch& launch, const Row& row, std::string_view work) {
+  static void weigh_evidence(Launch& launch, const Row& row, std::optional<double> work) {
     ++launch.runs;
     if (launch.repeats != row.launches) launch.is_refuted = true;
-    if (work.empty()) return;
-    if (launch.counted_runs++ == 0) launch.work = work;
-    if (!is_same_work(launch.work, work)) launch.is_refuted = true;
+    if (!work) return;
+    ++launch.counted_runs;
+    launch.least_work = std::min(launch.least_work, *work);
+    launch.most_work = std::max(launch.most_work, *work);
   }
 
   // A kernel whose work varies may happen to be the same in the runs that were counted.
   void refute_unless_vouched_for(const Kind& kind) {
     for (const auto& [key, number] : kind.launches) {
       Launch& launch = launches_[number];
-      if (launch.runs > 1 && launch.counted_runs < launch.runs) launch.is_refuted = true;
+      if (launch.runs > 1 && (launch.counted_runs < launch.runs || !launch.counts_agree(kLeastTolerance)))
+        launch.is_refuted = true;
     }
   }
 
   bool may_be_another_launch(const Kind& kind) const {
     // A run that has none of them gives their rows no value, right or wrong.
-    std::set<std::size_t> counts(kind.counts.begin(), kind.counts.end());
+    std::set<std::size_t> counts;
+    for (std::size_t run = 0; run < kind.counts.size(); ++run) {
+      if (!runs_[run]->is_cut_short) counts.insert(kind.counts[run]);
+    }
     counts.erase(0);
     const bool work_varies = std::any_of(kind.launches.begin(), kind.launches.end(), [&](const auto& entry) {
       return launches_[entry.second].is_refuted;
@@ -230,18 +269,11 @@ class Matcher {
   std::map<Likeness, std::map<ProcessKey, Kind>> kinds_;
   std::vector<std::vector<Kind*>> kinds_of_rows_;  // by run
   std::vector<Launch> launches_;
+  std::map<const std::string*, double> jitters_;  // by kernel
   Matching matching_;
 };
 
 }  // namespace
-
-bool is_same_work(std::string_view first, std::string_view second) {
-  // A kernel that polls a barrier runs a few more instructions in one run than in another.
-  constexpr double kTolerance = 0.001;
-  const double a = to_number(first).value_or(0);
-  const double b = to_number(second).value_or(0);
-  return a == b || std::abs(a - b) < kTolerance * std::min(a, b);
-}
 
 Matching match_launches(const std::vector<const Table*>& runs, Origin origin) {
   return Matcher(runs, origin).run();

@@ -2,9 +2,9 @@
 //
 // Launches are *alike* if they share process, device, kernel, shape, NVTX range, registers and shared memory,
 // as far as every run gives these. Alike launches are paired by their IDs, where the files agree on what each
-// ID is, and otherwise by their order. A pairing is *refuted* if the runs give different instruction counts
-// for it. One by order is refuted too if the runs launched differently, unless every one of them has a count
-// to vouch for it.
+// ID is, and otherwise by their order. A pairing is *refuted* if the runs' instruction counts for it differ
+// by more than those of that kernel do within one run. One by order is refuted too if the runs launched
+// differently, unless every one of them has the very same count to vouch for it.
 #pragma once
 
 #include <string_view>
@@ -14,10 +14,9 @@
 
 namespace metric_bisect {
 
-// Whether two instruction counts are those of the same work.
-bool is_same_work(std::string_view first, std::string_view second);
-
 constexpr const char* kWorkMetric = "smsp__inst_executed.sum";
+// The same count, in the pass that the SASS metrics have to themselves.
+constexpr const char* kSassWorkMetric = "smsp__sass_inst_executed.sum";
 
 // Where the runs come from.
 enum class Origin {

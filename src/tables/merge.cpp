@@ -127,7 +127,8 @@ class Merger {
       const std::string_view value = run.table.rows[i].values[source];
       Cells& cells = merged_.table.rows[places[i]].values;
       if (value.empty() || (same_unit && cells[first] == value)) continue;
-      if (column.name == kWorkMetric && !cells[first].empty() && is_same_work(cells[first], value)) continue;
+      // The matcher has found the two counts to be of the same work.
+      if ((column.name == kWorkMetric || column.name == kSassWorkMetric) && !cells[first].empty()) continue;
       if (same_unit && cells[first].empty()) {
         cells.set(first, value);
         contributed = true;

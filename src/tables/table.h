@@ -55,6 +55,7 @@ struct Row {
   std::uint64_t launches = 1;  // more where the row is a mean
   std::uint64_t unsampled =
       0;  // launches of its kernel and shape that a sample passed over, in one row of the sample
+  double sm_share = 1;  // of the GPU's SMs, which is less in a green context
 };
 
 // A row for each launch, in the order of launching.
@@ -63,6 +64,8 @@ struct Table {
   std::vector<Row> rows;
   // Its processes ran at the same time, so the order in which they began may differ in another run.
   bool processes_overlap = false;
+  bool counts_by_sass = false;  // its SASS count of instructions is the evidence that joins it
+  bool is_cut_short = false;    // by an interrupt, so its launches are only the first of the program's
 
   // The names of the columns that have no value in any row.
   Strings empty_columns() const;

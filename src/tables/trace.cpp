@@ -1,12 +1,15 @@
 #include "tables/trace.h"
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <functional>
 #include <queue>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
+#include "model/kernel_name.h"
 #include "model/launch_chooser.h"
 #include "tables/quantity.h"
 
@@ -46,28 +49,56 @@ struct Pick {
   std::uint64_t number = 0;  // of a kernel, among all that its process ran
   bool has_row = false;
   bool is_in_totals = false;
+  RowFlags flags;
 };
 
-// The process has judged each call's scope. The other filters are applied here, where a graph's kernels are
-// known.
-void read_and_choose(const TracedProcess& process, Selection selection,
+// A programmatic dependent launch starts while the kernel before it runs, and waits for that inside itself.
+// Its own time is from that kernel's end.
+class StreamClocks {
+ public:
+  // True if the record started early.
+  bool trim(TraceRecord& kernel) {
+    if (!kernel.has_ended()) return false;
+    const std::uint64_t before = std::exchange(ends_[kernel.stream], kernel.end);
+    if (kernel.start >= before || kernel.end <= before) return false;
+    kernel.start = before;
+    return true;
+  }
+
+ private:
+  std::unordered_map<std::uint32_t, std::uint64_t> ends_;
+};
+
+void read_and_choose(const TracedProcess& process, const Selection& selection,
                      const std::function<void(const TraceRecord&, const Pick&)>& take) {
-  selection.profile_from_start = true;
-  selection.nvtx_include.clear();
-  LaunchChooser chooser(selection, Overlap::is_harmless);
+  // The scopes are few, so they are judged once, and the chooser applies the other filters.
+  std::vector<bool> in_scope;
+  const LaunchChooser judge(selection);
+  for (const TracedScope& scope : process.scopes)
+    in_scope.push_back(judge.is_in_scope(scope.ranges, scope.last_call == ProfilerCall::start));
+  Selection others = selection;
+  others.profile_from_start = true;
+  others.nvtx_include.clear();
+  LaunchChooser chooser(others, Overlap::is_harmless);
+  const bool has_other_filters = others != Selection{};
+  StreamClocks clocks;
   const OpenRanges no_ranges;
   std::uint64_t kernels = 0;
-  read_in_order(process, [&](const TraceRecord& record) {
+  read_in_order(process, [&](TraceRecord record) {
     const TracedWork& work = process.works[record.work];
-    const bool is_in_scope = process.scopes[record.scope].is_wanted;
+    const bool is_in_scope = in_scope[record.scope];
     Pick pick;
+    if (record.graph_node != 0) pick.flags.add(RowFlag::graph_node);
     if (work.kind != WorkKind::kernel) {
       pick.has_row = pick.is_in_totals =
           is_in_scope && selection.kernel.empty() && chooser.is_within_counts();
       return take(record, pick);
     }
     pick.number = ++kernels;
-    if (is_in_scope) {
+    if (clocks.trim(record)) pick.flags.add(RowFlag::started_early);
+    if (work.launches_kernels) pick.flags.add(RowFlag::launches_kernels);
+    pick.has_row = pick.is_in_totals = is_in_scope;
+    if (is_in_scope && has_other_filters) {
       const LaunchChooser::Decision decision =
           chooser.choose({work.name, work.device, work.shape, no_ranges});
       pick.has_row = decision.choice == Choice::profile;
@@ -105,14 +136,22 @@ struct WorkTotal {
   TraceRecord first;
   bool shares_stream = true;
   bool shares_scope = true;
-  bool is_in_graph = false;
+  double squares = 0;  // of the durations
+  RowFlags flags;
 
-  void add(const TraceRecord& record) {
+  double mean() const { return static_cast<double>(nanoseconds) / static_cast<double>(launches); }
+  double deviation() const {
+    return std::sqrt(std::max(squares / static_cast<double>(launches) - mean() * mean(), 0.0));
+  }
+
+  void add(const TraceRecord& record, RowFlags more) {
     if (launches++ == 0) first = record;
     nanoseconds += record.end - record.start;
     shares_stream = shares_stream && record.stream == first.stream;
     shares_scope = shares_scope && record.scope == first.scope;
-    is_in_graph = is_in_graph || record.graph_node != 0;
+    squares +=
+        static_cast<double>(record.end - record.start) * static_cast<double>(record.end - record.start);
+    flags.add(more);
   }
 };
 
@@ -120,11 +159,10 @@ Row row_of_total(const TracedProcess& process, const WorkTotal& total) {
   const TracedWork& work = process.works[total.first.work];
   Row row = first_row_of(process, work);
   row.launches = total.launches;
-  const double mean = static_cast<double>(total.nanoseconds) / static_cast<double>(total.launches);
-  row.values = cells_of(work, total.first.has_ended() ? format_number(mean) : "");
+  row.values = cells_of(work, total.first.has_ended() ? format_number(total.mean()) : "");
   if (total.shares_stream) row.stream = std::to_string(total.first.stream);
-  if (total.shares_scope) row.nvtx_range = process.scopes[total.first.scope].nvtx_range;
-  if (total.is_in_graph) row.flags.add(RowFlag::graph_node);
+  if (total.shares_scope) row.nvtx_range = describe(process.scopes[total.first.scope].ranges);
+  row.flags = total.flags;
   return row;
 }
 
@@ -166,13 +204,19 @@ void Trace::add_totals(const TracedProcess& process, std::map<std::string, Kerne
       ++summary->calls;
       summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
       summary->add_launches(grid, 1);
-      if (pick.is_in_totals) totals[{record.work, record.has_ended()}].add(record);
+      if (pick.is_in_totals) totals[{record.work, record.has_ended()}].add(record, pick.flags);
     } else if (pick.is_in_totals) {
       ++totals_.transfers;
       totals_.transfer_nanoseconds += nanoseconds;
     }
   });
-  for (const auto& entry : totals) totals_.kernels.table.rows.push_back(row_of_total(process, entry.second));
+  for (const auto& [key, total] : totals) {
+    const Row& row = totals_.kernels.table.rows.emplace_back(row_of_total(process, total));
+    double& deviation = totals_.deviations[{row.kernel, row.grid, row.block}];
+    deviation = std::max(deviation, total.deviation());
+    if (row.flags.has(RowFlag::launches_kernels))
+      totals_.launching_kernels.insert(function_name(row.kernel.get()));
+  }
 }
 
 void Trace::for_each_row(const RowVisitor& visit) const {
@@ -184,18 +228,17 @@ void Trace::for_each_row(const RowVisitor& visit) const {
       rows.back().first.values = cells_of(work, "");
     }
     std::vector<SharedText> ranges;
-    for (const TracedScope& scope : process.scopes) ranges.emplace_back(scope.nvtx_range);
+    for (const TracedScope& scope : process.scopes) ranges.emplace_back(describe(scope.ranges));
     read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
       if (!pick.has_row) return;
       auto& [row, occurrence] = rows[record.work];
       row.values.set(kStartCell, record.has_ended() ? std::to_string(record.start - first_start_) : "");
       row.values.set(kDurationCell, record.has_ended() ? std::to_string(record.end - record.start) : "");
-      if (pick.number == 0) row.values.set(kBytesCell, std::to_string(record.bytes));
+      if (pick.number == 0) row.values.set(kBytesCell, record.bytes == 0 ? "" : std::to_string(record.bytes));
       if (pick.number != 0) row.launch = std::to_string(pick.number);
       row.stream = std::to_string(record.stream);
       row.nvtx_range = ranges[record.scope];
-      row.flags = {};
-      if (record.graph_node != 0) row.flags.add(RowFlag::graph_node);
+      row.flags = pick.flags;
       visit(row, ++*occurrence, {});
     });
   }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,9 @@ class Trace {
     std::uint64_t transfers = 0;  // copies and memsets
     std::uint64_t transfer_nanoseconds = 0;
     std::map<std::string, double> peak_bandwidths;  // by device
+    std::set<std::string> launching_kernels;        // that have rows, and can launch kernels from the GPU
+    // By kernel, grid and block: the standard deviation of its durations, the largest of any process.
+    std::map<Strings, double> deviations;
   };
 
   // The files last as long as `folder` does.

@@ -74,7 +74,7 @@ Merged frame_for(const Merged& measured, const std::vector<Column>& timed_column
       .table = {.columns = measured.table.columns}, .runs = measured.runs, .problems = measured.problems};
   joined.table.columns.insert(joined.table.columns.end(), timed_columns.begin(), timed_columns.end());
   joined.runs.emplace_back(kTraceRun);
-  if (!measured.table.rows.empty()) joined.late_columns = timed_columns.size();
+  if (!measured.table.rows.empty()) joined.late_columns = measured.late_columns + timed_columns.size();
   return joined;
 }
 
@@ -106,8 +106,11 @@ class LaunchJoiner {
     const Row& row = measured_.table.rows[place];
     const bool counts_agree = is_whole_ ? alike.measured_launches == alike.traced_launches
                                         : alike.measured_launches <= alike.traced_launches;
-    if (counts_agree && times_agree(row, traced))
-      return visit(with_cells_of(row, columns, traced.values), occurrence, measured_.missing_from[place]);
+    if (counts_agree && times_agree(row, traced)) {
+      Row both = with_cells_of(row, columns, traced.values);
+      both.flags.add(traced.flags);
+      return visit(both, occurrence, measured_.missing_from[place]);
+    }
     Row alone = is_whole_ ? row : moved_right(traced, columns);
     alone.flags.add(RowFlag::runs_differ);
     visit(alone, occurrence, {});
@@ -187,6 +190,7 @@ Merged join_kernels(const Merged& measured, const Merged& timed) {
       const Row& values = measured.table.rows[place];
       whole = with_cells_of(std::move(whole), 0, values.values);
       whole.flags.add(values.flags);
+      whole.sm_share = values.sm_share;
       // The counters' totals are then over other launches than the row's.
       for (std::size_t column = 0; values.launches != row.launches && column < columns; ++column) {
         if (contains(measured.table.columns[column].name, "total:")) whole.values.set(column, "");

@@ -144,6 +144,9 @@ class Doctor {
     bool has_library = false;
     try {
       workers.emplace(tools_, job_.target.profiler_path);
+      Target chosen;
+      choose_cupti(CuptiJob::counters, chosen, *workers);
+      for (const Message& note : chosen.notes) add("another CUPTI", Level::note, note.sentence);
       const WorkerReply library = workers->require({.operation = Operation::list_chips});
       has_library = true;
       for (const Backend* backend : all_backends()) {

@@ -53,9 +53,16 @@ class Batching(Collector):
                              "wait:never")
         self.wait_until((self.folder / "ready").exists)
         process.send_signal(signal.SIGINT)
-        process.communicate()
+        self.assertRegex(process.communicate()[1], r"interrupted.*run:\n.* collect --cupti")
         rows = rows_of(self.read("data.csv"))
         self.assertEqual((process.returncode, [(row[INSTRUCTIONS], row[HIT_RATE]) for row in rows]), (3, [("5", "")] * 3))
+
+    def test_a_run_that_was_interrupted_is_not_said_to_differ(self):
+        steps = "if [ -s runs ]; then APP a=5 touch:ready wait:never; else APP a=5x3; fi"
+        process = self.start("collect", *self.cupti, "--metrics", TEN, "--replay", "application", "--", *self.program_for(steps))
+        self.wait_until((self.folder / "ready").exists)
+        process.send_signal(signal.SIGINT)
+        self.assertNotIn("differ", "".join(process.communicate()))
 
     def test_progress_counts_runs_and_launches(self):
         ours, theirs = pty.openpty()
@@ -63,7 +70,7 @@ class Batching(Collector):
                              stderr=theirs)
         os.close(theirs)  # so that the read fails if the program ends first
         shown = b""
-        while b"run 1 of 4: 3 launches" not in shown:
+        while b"run 1 of 3: 3 launches" not in shown:
             shown += os.read(ours, 1000)
         self.write("go", "")
         process.communicate()
@@ -74,7 +81,7 @@ class Replay(Collector):
     def test_application_replay_gets_a_metric_of_two_passes_and_repeats_no_kernel(self):
         self.assertEqual(self.work("once=3 a=5x300 b=7", "--replay", "application", metrics=TEN),
                          "once=3" + " a=5" * 300 + " b=7")
-        self.assertEqual(self.runs(), 4)
+        self.assertEqual(self.runs(), 3)
 
     def test_kernel_replay_takes_one_run_and_one_session(self):
         self.assertEqual(self.work("a=5x3", "--replay", "kernel", metrics=TEN), "a=5 a=5 a=5")

@@ -1,5 +1,6 @@
 """The collector leaves a program as it was, with its graphs, faults, libraries and processes."""
 import fcntl
+import json
 import unittest
 
 from collector_harness import APP, Collector
@@ -107,12 +108,32 @@ class Loading(Collector):
             self.assertEqual(report["target"]["profiler_version"], "12.8")
             self.assertIn("too new for this driver", " ".join(report["notes"]))
 
+    def test_the_cupti_of_the_programs_python_comes_first_unless_it_cannot_do_the_job(self):
+        python = self.write("venv/bin/python3", f'#!/bin/sh\nexec {APP} "$@"\n', executable=True)
+        library = "venv/lib/python3.12/site-packages/nvidia/cuda_cupti/lib/libcupti.so.12"
+        self.write(library, (BUILD / "faulty-gpu/libcupti.so.99").read_bytes())
+        report = self.json_of("diagnose", "--metrics", INSTRUCTIONS, "--max-probes", 1, "--", python, "a", status=3)
+        self.assertIn("venv/lib", json.dumps(report["target"]))
+        self.write(library, (BUILD / "libmetric-bisect-inject.so").read_bytes())
+        self.start("diagnose", "--metrics", INSTRUCTIONS, "--max-probes", 1, "--out", "r.json", "--", python, "a").communicate()
+        self.assertIn("libcupti.so.12 is too old, so this CUPTI is used", self.read("r.json"))
+
 
 class Processes(Collector):
     def test_ranks_that_never_replied_are_reported(self):
-        self.assertEqual(self.work("export WORLD_SIZE=3; RANK=1 APP a=1; env -u CUDA_INJECTION64_PATH RANK=2 APP b",
-                                   status=1), "a=1")
-        self.assertIn("2 ranks of the job: 0 and 2", self.errors.replace("0, 2", "0 and 2"))
+        steps = "export WORLD_SIZE=3; RANK=1 APP a=1; RANK=2 true"
+        for options, status in (((), 0), (("--launcher", "env"), 1)):
+            self.assertEqual(self.work(steps, *options, status=status), "a=1")
+            self.assertIn("2 ranks of the job: 0 and 2", self.errors.replace("0, 2", "0 and 2"))
+
+    def test_torchrun_starts_only_the_ranks_of_its_own_node(self):
+        self.collect("export WORLD_SIZE=4 LOCAL_WORLD_SIZE=2; RANK=2 LOCAL_RANK=0 APP a; RANK=3 LOCAL_RANK=1 APP b")
+        self.assertNotIn("ranks", self.errors)
+
+    def test_a_programs_own_x_is_not_taken_for_the_launchers(self):
+        mpiexec = self.write("mpiexec", '#!/bin/sh\n[ "$1" = -n ] && shift 2 && exec "$@"\n', executable=True)
+        table = self.json_of("collect", *self.cupti, "--", mpiexec, "-n", "1", APP, "-x")
+        self.assertEqual(kernel_names(table["launches"]), ["-x"])
 
     def test_open_mpi_is_told_to_pass_our_variables_on(self):
         # It sends another node only the variables that it is told to, in one of its two ways.
@@ -132,6 +153,9 @@ exec "$@"
     def test_processes_on_one_gpu_take_turns(self):
         self.assertEqual(sorted(self.work("APP a=1 touch:first wait:second a=3 & APP wait:first b=2 touch:second; wait").split()),
                          ["a=1", "a=3", "b=2"])
+
+    def test_the_counters_of_a_process_that_died_are_waited_for(self):
+        self.assertEqual(self.work("APP a=1 sync _exit; FAULTY_BUSY_STARTS=3 APP b=2"), "a=1 b=2")
 
     def test_processes_on_different_gpus_keep_their_sessions(self):
         self.collect("APP a touch:first wait:second a & APP device:1 wait:first b touch:second; wait")

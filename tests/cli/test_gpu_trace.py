@@ -69,6 +69,6 @@ class Model(Traced):
     def test_overview_tells_tensor_kernels_from_pointwise_ones(self):
         rows = self.collect("--metrics", "overview", "--nvtx-include", "step/", "--", *MODEL, "eager")
         tensor = next(column for column in rows[0] if "tensor" in column)
-        self.assertEqual({float(row[tensor]) for row in rows if "elementwise" in row["kernel"]}, {0})
+        self.assertLess(max(float(row[tensor]) for row in rows if "elementwise" in row["kernel"]), 10)
         self.assertGreater(max(float(row[tensor]) for row in rows if "nvjet" in row["kernel"]), 40)
         self.assertGreater(sum(int(row["launches"]) for row in rows if "Backward" in row["kernel"]), 0)

@@ -1,6 +1,7 @@
 """The generator of programs: random_work.cpp computes what it would alone, and each launch has a row or is counted.
 
 One `collect` runs a batch of seeds, each as a rank of its own, since setting up takes longer than a seed does.
+With TEST_EVERY_MODE=1, each seed runs under every mode.
 """
 import collections
 import os
@@ -39,6 +40,8 @@ def calls_with(lacking, outcomes):
 
 
 class RandomPrograms:
+    maxDiff = 3000
+
     def command_for(self, seeds, ending):
         one = f"RANK=$0 {BUILD}/random-work $0 {ending} >>out.$0 2>>errors.$0; echo $? >status.$0"
         return ["sh", "-c", f"rm -f out.* errors.*; echo {' '.join(map(str, seeds))} | xargs -n1 -P{self.AT_ONCE} sh -c '{one}'"]
@@ -51,13 +54,15 @@ class RandomPrograms:
         errors = re.findall(".* gave error .*", self.read(f"errors.{seed}"))
         return processes, ([process[1:4] for process in processes], errors, self.read(f"status.{seed}"))
 
-    def judge(self, seeds, ending=""):
+    def judge(self, seeds, modes, ending=""):
         subprocess.run(self.command_for(seeds, ending), cwd=self.folder, env=self.environment, check=True, capture_output=True)
         alone = {seed: self.outcome_of(seed)[1] for seed in seeds}
-        self.assertEqual({seed: errors for seed, (printed, errors, _) in alone.items() if errors or not printed}, {})
-        for mode in os.environ.get("RANDOM_MODES", " ".join(MODES)).split():
+        with self.subTest("alone", seeds=seeds):
+            self.assertEqual({seed: errors for seed, (printed, errors, _) in alone.items() if errors or not printed}, {})
+        for mode in MODES if os.environ.get("TEST_EVERY_MODE") else modes:
             with self.subTest(mode=mode, seeds=seeds, ending=ending):
                 table = self.table_of(*self.cupti, *MODES[mode], "--", *self.command_for(seeds, ending), status=None)
+                print(f"{mode}, {seeds}: {len(table['launches'])} rows", *re.findall("Missed: .{1,90}", self.errors), sep="; ")
                 outcomes = {seed: self.outcome_of(seed) for seed in seeds}
                 self.assertEqual({seed: outcome[1] for seed, outcome in outcomes.items() if outcome[1] != alone[seed]}, {})
                 processes = [process for each, _ in outcomes.values() for process in each]
@@ -95,11 +100,22 @@ class RandomPrograms:
         missed = [line for line in self.errors.splitlines() if line.startswith("Missed:")]
         self.assertEqual(self.status, 1 if missed or "runs-differ" in self.errors else 0, self.errors)
         if mode in ("trace", "overview"):
-            return self.assertEqual(lacking.total(), launches_in(line for line in missed if "trace lacks" in line), self.errors)
+            # The counters may have a launch that the trace lacks.
+            only_counted = sum(not row["values"].get("kind") and not {"whole-graph", "runs-differ"} & set(row.get("flags", []))
+                               for row in rows)
+            said = launches_in(line for line in missed if "trace lacks" in line)
+            return self.assertEqual(lacking.total() + only_counted, said, self.errors)
         # A graph that is measured whole, or missed whole, is one launch.
         calls = lacking.total() / MOST_KERNELS_IN_A_GRAPH if mode == "rotate" else calls_with(lacking, outcomes)
         self.assertLessEqual(calls, launches_in(missed) + whole_graphs, f"{lacking}\n{self.errors}")
         self.assertLessEqual(launches_in(missed), lacking.total(), self.errors)
+
+    def test_each_seed_under_the_trace_and_one_other_mode(self):
+        size = 5 if IS_SANITIZED else 50
+        for turn, mode in enumerate(list(MODES)[1:]):
+            seeds = range(turn * size, (turn + 1) * size)
+            self.judge(seeds[:size * 3 // 4], ["trace", mode])
+            self.judge(seeds[size * 3 // 4:], ["trace", mode], "ending")
 
 
 @needs_core
@@ -110,22 +126,8 @@ class OnTheStandIn(RandomPrograms, Case):
         super().setUp()
         self.cupti = self.use_faulty_gpu(chips="GH100", image=str(H200_IMAGE))
 
-    def test_seeds_that_end_well(self):
-        for first in range(0, 5 if IS_SANITIZED else 150, 25):
-            self.judge(range(first, first + (5 if IS_SANITIZED else 25)))
-
-    def test_seeds_that_end_in_any_way(self):
-        for first in range(150, 155 if IS_SANITIZED else 200, 5):
-            self.judge(range(first, first + 5), "ending")
-
 
 @needs_gpu
 class OnGpu(RandomPrograms, Case):
     AT_ONCE = 12
     cupti = ("--timeout", 240)
-
-    def test_seeds_that_end_well(self):
-        self.judge(range(int(os.environ.get("RANDOM_SEEDS", 150))))
-
-    def test_seeds_that_end_in_any_way(self):
-        self.judge(range(150, 150 + int(os.environ.get("RANDOM_SEEDS", 150)) // 3), "ending")

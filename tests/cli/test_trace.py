@@ -4,7 +4,7 @@ import pty
 import re
 
 from collector_harness import APP, WithSteps
-from harness import H200_IMAGE, INSTRUCTIONS, TIME, rows_of
+from harness import BUILD, FIXTURES, H200_IMAGE, INSTRUCTIONS, TIME, rows_of
 
 CLOSED = "35"
 
@@ -61,6 +61,29 @@ class Rows(Traced):
         self.assertEqual(self.times("a=1", "--kernel", "b", status=1), "")
         self.assertIn("no kernel", self.errors)
 
+    def test_launches_are_counted_where_they_are_made(self):
+        for steps in ("a=1 sync bx7 _exit", "a=1 sync chain:b,b,b graph bx4 _exit"):
+            with self.subTest(steps):
+                self.assertEqual(self.times(steps, status=1), "a=1")
+                self.assertIn("the trace lacks 7 launches", self.errors)
+
+    def test_with_no_option_the_whole_program_is_timed(self):
+        self.assertEqual(self.times("a=1 start b=2 stop c=3"), "a=1 b=2 c=3")
+
+    def test_a_dependent_launch_has_only_its_own_time(self):
+        rows = self.collect("long=500 dependent=2 next=3")
+        self.assertEqual([(row["duration"], row["flags"]) for row in rows], [("500", ""), ("2", "started-early"), ("3", "")])
+
+    def test_the_programs_own_profiler_is_neither_refused_nor_let_in(self):
+        for steps in ("a=1 client b=2", f"a=1 client:{BUILD}/faulty-gpu/libcupti.so.99 b=2"):
+            self.assertEqual(self.times(steps), "a=1 b=2")
+
+    def test_what_only_a_kernels_code_shows(self):
+        rows = self.collect(f"module:{FIXTURES}/programs/kernel_code.cubin plain barriers starts_graph calls_a_starter", status=1)
+        self.assertEqual([(row["theoretical_occupancy"], row["flags"]) for row in rows],
+                         [("50", ""), ("6.25", ""), ("50", "launches-kernels"), ("50", "launches-kernels")])
+        self.assertIn("cannot see the kernels that calls_a_starter, starts_graph may have launched", self.errors)
+
     def test_totals_cover_every_launch_whatever_is_sampled(self):
         for options in ((), ("--per-kernel", 1), ("--per-kernel", 1, "--metrics", INSTRUCTIONS), ("--metrics", INSTRUCTIONS)):
             with self.subTest(options):
@@ -113,11 +136,15 @@ class Overview(Traced):
         rows = self.collect("a=60x50 b=7", "--metrics", "overview")
         self.assertEqual([(row["launches"], row["total:duration"], row["dram__bytes.sum"]) for row in rows],
                          [("50", "3000", "60"), ("1", "7", "7")])
-        self.assertEqual(self.runs(), 2)
+        self.assertEqual((self.runs(), rows[0]["bound_by"], rows[0]["GB/s"]), (1, "compute", "1"))
         self.assertRegex(self.errors, r"(?s)GB/s +tensor +bound by +kernel\n100% █+ +3.00 +50 +1 +100% +compute +a\n")
 
+    def test_samples_that_are_unlike_the_rest_give_no_verdict(self):
+        row, = self.collect("a=5000x3 a=900000x20", "--metrics", "overview")
+        self.assertEqual(row["bound_by"], "unclear")
+
     def test_launches_of_runs_that_differ_are_not_joined(self):
-        rows = self.collect("a=5x4 tuned=1xrun", "--metrics", "overview", "--table", "launches", status=1)
+        rows = self.collect("a=5x4 tuned=1xrun", "--metrics", "overview", "--table", "launches", "--journal", "j", status=1)
         self.assertEqual([(row["kernel"], row[TIME], row["duration"], row["flags"]) for row in rows],
                          [("a", "5", "5", "")] * 3
                          + [("a", "", "5", ""), ("tuned", "1", "", "runs-differ"), ("tuned", "", "1", "")])
@@ -126,7 +153,7 @@ class Overview(Traced):
         for chip in set(self.run_tool("list", "--chips").split()) - {"GV11B"}:
             with self.subTest(chip):
                 group, = self.json_of("check", "--chip", chip, "--metrics", "overview")["plan"]["groups"]
-                self.assertEqual((len(group["metrics"]), group["passes"]), (5, 1))
+                self.assertEqual((len(group["metrics"]) > 5, group["passes"]), (True, 1))
 
 
 class Summary(Traced):

@@ -20,9 +20,13 @@ TEST_CASE("each call keeps its scope, in whatever order threads note them") {
     std::shuffle(calls.begin(), calls.end(), random);
     CallScopes scopes;
     std::map<std::uint32_t, std::string> ranges;
-    for (const std::uint32_t call : calls) scopes.note(call, {ranges[call] = std::string(random() % 3, 'r')});
+    for (const std::uint32_t call : calls) {
+      ranges[call] = std::string(random() % 3, 'r');
+      scopes.note(call, scopes.place_of({{.pushed = {{"", ranges[call]}}}}));
+    }
     const std::vector<TracedScope> known = scopes.take_new_scopes();
-    for (const auto& [call, range] : ranges) REQUIRE(known.at(scopes.scope_of(call)).nvtx_range == range);
+    for (const auto& [call, range] : ranges)
+      REQUIRE(describe(known.at(scopes.scope_of(call)).ranges) == range);
   }
 }
 

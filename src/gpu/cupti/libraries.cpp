@@ -19,12 +19,17 @@ std::string loader_error() {
   return text == nullptr ? "no reason given" : text;
 }
 
+bool only_traces = false;
+
 void* open_cupti() {
   const char* chosen = std::getenv(kCuptiVariable);
   if (chosen == nullptr) throw CallFailed("cannot load libcupti: metric-bisect did not choose one");
   const fs::path path = chosen;
   // A program such as PyTorch brings its own copy, and two copies in one process fight over the driver.
-  if (void* loaded = dlopen(path.filename().c_str(), RTLD_NOW | RTLD_NOLOAD)) return loaded;
+  // One from before CUDA 12.6 can only trace. It does not fight, since the collector keeps it from starting.
+  void* loaded = dlopen(path.filename().c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (loaded != nullptr && (only_traces || dlsym(loaded, "cuptiRangeProfilerEnable") != nullptr))
+    return loaded;
   // libcupti asks for these by bare name and would take any version's copy, so the matching ones go first.
   for (const char* companion : {kNvperfHost, "libnvperf_target.so"}) {
     dlopen((path.parent_path() / companion).c_str(), RTLD_NOW);
@@ -66,15 +71,12 @@ std::string toolkit_version(std::uint32_t api) {
 
 }  // namespace
 
+void accept_cupti_that_only_traces() { only_traces = true; }
+
 void* cupti_symbol(const char* name) {
   void* symbol = dlsym(cupti_library(), name);
   if (symbol != nullptr) return symbol;
-  const char* chosen = std::getenv(kCuptiVariable);
-  std::error_code ignored;
-  const std::string loaded = path_of(cupti_library());
-  const bool is_ours = chosen != nullptr && fs::equivalent(loaded, chosen, ignored);
-  throw CallFailed(std::string(is_ours ? "this CUPTI" : "the program's own CUPTI") +
-                   " is too old: " + loaded + " has no " + name);
+  throw CallFailed("this CUPTI is too old: " + cupti_path() + " has no " + name);
 }
 
 void* nvperf_symbol(const char* name) {
@@ -121,26 +123,7 @@ std::uint32_t cupti_api_version() {
   return version;
 }
 
-std::vector<std::string> loaded_cuptis() {
-  std::vector<std::string> paths{path_of(cupti_library())};
-  const auto add = [](dl_phdr_info* library, std::size_t /*size*/, void* found) {
-    auto& known = *static_cast<std::vector<std::string>*>(found);
-    std::error_code ignored;
-    if (fs::path(library->dlpi_name).filename().string().starts_with("libcupti.so") &&
-        !fs::equivalent(library->dlpi_name, known.front(), ignored))
-      known.emplace_back(library->dlpi_name);
-    return 0;
-  };
-  dl_iterate_phdr(add, &paths);
-  const auto is_our_version = [](const std::string& path) {
-    std::uint32_t version = 0;
-    const auto get_version = reinterpret_cast<decltype(&cuptiGetVersion)>(
-        dlsym(dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD), "cuptiGetVersion"));
-    return get_version != nullptr && get_version(&version) == CUPTI_SUCCESS && version == cupti_api_version();
-  };
-  paths.erase(std::remove_if(paths.begin() + 1, paths.end(), is_our_version), paths.end());
-  return paths;
-}
+std::string cupti_path() { return path_of(cupti_library()); }
 
 void describe_libraries(WorkerReply& reply) {
   reply.cupti_version = toolkit_version(cupti_api_version());

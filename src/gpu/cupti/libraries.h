@@ -21,6 +21,8 @@ class CallFailed : public std::runtime_error {
 
 constexpr CUresult kDriverLacksCall = static_cast<CUresult>(36);  // which only the headers of CUDA 13 name
 
+// Before any call of CUPTI's.
+void accept_cupti_that_only_traces();
 void* cupti_symbol(const char* name);
 // Where there is no driver it throws. It gives null for a call that this driver lacks.
 void* cuda_symbol(const char* name);
@@ -39,8 +41,7 @@ auto or_lacking(CUresult (*call)(Arguments...)) {
 std::uint32_t cupti_api_version();
 // Fills in the version and paths of the libraries that were loaded.
 void describe_libraries(WorkerReply& reply);
-// The paths of every CUPTI in this process, with the one that we use first.
-std::vector<std::string> loaded_cuptis();
+std::string cupti_path();
 
 }  // namespace metric_bisect::gpu
 

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "gpu/inject/driver_objects.h"
+#include "gpu/inject/kernel_code.h"
 
 namespace metric_bisect::gpu {
 namespace {
@@ -28,6 +29,13 @@ const char* name_of_copy(std::uint8_t kind) {
   }
 }
 
+// The driver runs some of a graph's copies and memsets as kernels, with names such as memcpy32_post.
+bool is_drivers_own(const CUpti_ActivityKernel9& kernel, std::string_view verb) {
+  if (kernel.graphNodeId == 0 || kernel.name == nullptr) return false;
+  const std::string_view name = kernel.name;
+  return name.starts_with(verb) && name.find_first_of("0123456789") == verb.size();
+}
+
 template <class Activity>
 TraceRecord record_of(const Activity& activity, std::uint32_t work) {
   return {.start = activity.start,
@@ -43,8 +51,14 @@ TraceRecord record_of(const Activity& activity, std::uint32_t work) {
 // Later versions of each record only add fields.
 std::optional<TraceRecord> ActivityReader::read(const CUpti_Activity& activity) {
   switch (activity.kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      return read_kernel(reinterpret_cast<const CUpti_ActivityKernel9&>(activity));
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
+      const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(activity);
+      if (has_profiler_ && kernel.name != nullptr && std::string_view(kernel.name) == "WaitNs")
+        return std::nullopt;
+      if (is_drivers_own(kernel, "memcpy")) return read_transfer(kernel, WorkKind::copy, name_of_copy(0));
+      if (is_drivers_own(kernel, "memset")) return read_transfer(kernel, WorkKind::memset, "[memset]");
+      return read_kernel(kernel);
+    }
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpy5&>(activity);
       return read_transfer(copy, WorkKind::copy, name_of_copy(copy.copyKind));
@@ -76,11 +90,14 @@ TraceRecord ActivityReader::read_kernel(const CUpti_ActivityKernel9& kernel) {
   if (variants == places_.end()) variants = places_.try_emplace(std::string(symbol)).first;
   const auto [place, is_new] = variants->second.try_emplace({kernel.deviceId, shape, needs});
   if (is_new) {
+    const KernelCode code = code_of(symbol);
+    needs.barriers = code.barriers;
     TracedWork work{.name = demangle(kernel.name),
                     .device = static_cast<int>(kernel.deviceId),
                     .shape = shape,
                     .registers = needs.registers,
-                    .shared_memory = needs.static_shared_memory + needs.dynamic_shared_memory};
+                    .shared_memory = needs.static_shared_memory + needs.dynamic_shared_memory,
+                    .launches_kernels = code.launches_kernels};
     if (const std::size_t device = kernel.deviceId; device < devices_.size()) {
       work.peak_bandwidth = devices_[device].peak_bandwidth;
       add_occupancy(devices_[device], needs, work);
@@ -96,13 +113,14 @@ TraceRecord ActivityReader::read_transfer(const Transfer& transfer, WorkKind kin
   const auto [place, is_new] = places_[name].try_emplace({device, {}, {}});
   if (is_new) place->second = add({.kind = kind, .name = name, .device = static_cast<int>(device)});
   TraceRecord record = record_of(transfer, place->second);
-  record.bytes = transfer.bytes;
+  if constexpr (requires { transfer.bytes; }) record.bytes = transfer.bytes;
   return record;
 }
 
 std::uint32_t ActivityReader::add(TracedWork work) {
+  kinds_.push_back(work.kind);
   new_works_.push_back(std::move(work));
-  return works_++;
+  return static_cast<std::uint32_t>(kinds_.size() - 1);
 }
 
 }  // namespace metric_bisect::gpu

@@ -19,9 +19,12 @@ namespace metric_bisect::gpu {
 // One thread at a time may use it.
 class ActivityReader {
  public:
+  // While it has a range profiler, CUPTI runs a kernel of its own before each launch that it measures.
+  void leave_out_profilers_kernel() { has_profiler_ = true; }
   void set_devices(std::vector<DeviceLimits> devices) { devices_ = std::move(devices); }
   // Without its scope. Nothing for a record of another kind.
   std::optional<TraceRecord> read(const CUpti_Activity& activity);
+  bool is_kernel(const TraceRecord& record) const { return kinds_.at(record.work) == WorkKind::kernel; }
   // The end of the list that the records point into, from where the last call stopped.
   std::vector<TracedWork> take_new_works() { return std::exchange(new_works_, {}); }
 
@@ -33,10 +36,11 @@ class ActivityReader {
   TraceRecord read_transfer(const Transfer& transfer, WorkKind kind, const char* name);
   std::uint32_t add(TracedWork work);
 
+  bool has_profiler_ = false;
   std::vector<DeviceLimits> devices_;
   std::map<std::string, std::map<Variant, std::uint32_t>, std::less<>> places_;  // by symbol
   std::vector<TracedWork> new_works_;
-  std::uint32_t works_ = 0;
+  std::vector<WorkKind> kinds_;  // of every work
 };
 
 }  // namespace metric_bisect::gpu

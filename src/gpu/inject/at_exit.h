@@ -24,6 +24,14 @@ class AtExit {
     return at_exit;
   }
 
+  static AtExit in_turn(AtExit first, AtExit second) {
+    if (!first.work_ || !second.work_) return first.work_ ? std::move(first) : std::move(second);
+    return run([first = std::move(first), second = std::move(second)](CUresult& result) mutable {
+      first.finish(result);
+      second.finish(result);
+    });
+  }
+
   void finish(CUresult& result) {
     if (const auto work = std::move(work_)) work->finish(result);
   }

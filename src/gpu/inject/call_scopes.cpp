@@ -11,14 +11,18 @@ constexpr std::size_t kMostChanges = 250'000;
 
 }  // namespace
 
-void CallScopes::note(std::uint32_t call, const TracedScope& scope) {
+std::uint32_t CallScopes::place_of(const TracedScope& scope) {
   const auto [entry, is_new] = places_.try_emplace(scope, places_.size());
   if (is_new) new_scopes_.push_back(scope);
+  return entry->second;
+}
+
+void CallScopes::note(std::uint32_t call, std::uint32_t scope) {
   const std::uint32_t before = scope_of(call);
-  if (entry->second != before) {
+  if (scope != before) {
     // Another thread has overtaken this one, and its calls keep their scope.
     if (call < latest_call_) changes_.try_emplace(call + 1, before);
-    changes_[call] = entry->second;
+    changes_[call] = scope;
     if (changes_.size() > kMostChanges) changes_.erase(changes_.begin());
   }
   latest_call_ = std::max(latest_call_, call);

@@ -14,8 +14,9 @@ namespace metric_bisect::gpu {
 // One thread at a time may use it.
 class CallScopes {
  public:
-  void note(std::uint32_t call, const TracedScope& scope);
-  // A place in the list of scopes.
+  // Each scope is known by its place in the list of scopes.
+  std::uint32_t place_of(const TracedScope& scope);
+  void note(std::uint32_t call, std::uint32_t scope);
   std::uint32_t scope_of(std::uint32_t call) const;
   // The end of that list, from where the last call stopped.
   std::vector<TracedScope> take_new_scopes() { return std::exchange(new_scopes_, {}); }

@@ -84,12 +84,7 @@ AtExit synchronize(const DriverCall& call) {
   return on_success([&collector = call.collector] { collector.program_has_waited(); });
 }
 
-AtExit fetch_results(const DriverCall& call) {
-  return AtExit::run([copy = transfer(call), wait = synchronize(call)](CUresult& result) mutable {
-    copy.finish(result);
-    wait.finish(result);
-  });
-}
+AtExit fetch_results(const DriverCall& call) { return AtExit::in_turn(transfer(call), synchronize(call)); }
 
 // Graphs.
 
@@ -112,12 +107,11 @@ AtExit end_capture(const DriverCall& call) {
 
 AtExit launch_graph(const DriverCall& call) {
   auto& given = call.parameters<cuGraphLaunch_params>();
-  return call.collector.launch_graph(given.hGraph, call.stream(given.hStream), call.data.context);
+  return call.collector.launch_graph(given.hGraph, call.stream(given.hStream), call.data);
 }
 
 template <class Parameters>
 AtExit instantiate(const DriverCall& call) {
-  if (!call.collector.request().makes_choices) return {};
   return on_success([given = call.parameters<Parameters>(), &graphs = call.collector.graphs()] {
     unsigned long long flags = 0;
     if constexpr (requires { given.flags; }) flags = given.flags;
@@ -181,9 +175,11 @@ bool change_node(GraphCopy& copy, const cuGraphExecNodeSetParams_params& given) 
   return true;
 }
 
-bool change_node(GraphCopy& copy, const cuGraphNodeSetEnabled_params& given) {
-  copy.set_enabled(given.hNode, given.isEnabled != 0);
-  return true;
+AtExit set_node_enabled(const DriverCall& call) {
+  return on_success(
+      [given = call.parameters<cuGraphNodeSetEnabled_params>(), &graphs = call.collector.graphs()] {
+        graphs.set_enabled(given.hGraphExec, given.hNode, given.isEnabled != 0);
+      });
 }
 
 template <class Parameters>
@@ -238,7 +234,7 @@ AtExit destroy_green_context(const DriverCall& call) {
 
 template <bool Started>
 AtExit set_started(const DriverCall& call) {
-  call.collector.tally().lock()->set_started(Started);
+  call.collector.set_started(Started);
   return {};
 }
 
@@ -283,7 +279,7 @@ constexpr auto kCalls = std::to_array<Row>({
     {"cuGraphInstantiateWithFlags", instantiate<cuGraphInstantiateWithFlags_params>},
     {"cuGraphInstantiateWithParams", instantiate<cuGraphInstantiateWithParams_params>},
     {"cuGraphKernelNodeSetAttribute", set_node_attribute},
-    {"cuGraphNodeSetEnabled", follow_change<cuGraphNodeSetEnabled_params>},
+    {"cuGraphNodeSetEnabled", set_node_enabled},
     {"cuGraphExecDestroy", destroy_executable},
     {"cuGraphExecUpdate", update_executable},
     {"cuGraphExecUpdate_v2", update_executable},

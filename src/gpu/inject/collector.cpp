@@ -7,6 +7,7 @@
 
 #include "gpu/cupti/libraries.h"
 #include "gpu/inject/graphs/launch.h"
+#include "gpu/inject/kernel_code.h"
 #include "gpu/inject/nvtx.h"
 #include "gpu/inject/replies.h"
 #include "gpu/inject/trace.h"
@@ -41,6 +42,7 @@ Launch Collector::decide(const Place& place, const std::string& name, const Kern
   const auto decision = tally_.lock()->choose({name, place.device, kernel.shape, ranges, members});
   Launch launch{.place = place, .choice = decision.choice, .function = kernel.function};
   if (launch.choice != Choice::profile || only_counts()) return launch;
+  add_to(live_counts().launches_due, 1);
   launch.record = {.kernel = name,
                    .device = place.device,
                    .grid = grid_of(kernel.shape),
@@ -48,7 +50,8 @@ Launch Collector::decide(const Place& place, const std::string& name, const Kern
                    .number = decision.number,
                    .stream = id_of(place.stream),
                    .nvtx_range = describe(ranges),
-                   .registers = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_NUM_REGS, place.device)};
+                   .registers = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_NUM_REGS, place.device),
+                   .sm_share = place.sm_share};
   if (const auto fixed = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, place.device))
     launch.record.shared_memory = static_cast<std::uint64_t>(*fixed) + kernel.dynamic_shared_memory;
   return launch;
@@ -68,6 +71,7 @@ std::optional<Device::Ticket> Collector::begin(Launch launch) {
 }
 
 void Collector::end(std::optional<Device::Ticket> ticket, bool launched) {
+  if (ticket && !launched && ticket->launch.choice == Choice::profile) add_to(live_counts().launches_due, -1);
   if (ticket) shield([&] { device(ticket->launch.place.device).end(std::move(*ticket), launched); });
 }
 
@@ -83,32 +87,39 @@ void Collector::call_begins(std::uint32_t call, CUcontext current) {
   // Until there is a context, the driver may not be ready for questions. A thread with none may launch all
   // the same.
   if (!has_context_ && current == nullptr && primary_holders_.lock()->empty()) return;
-  has_context_ = true;
-  if (!only_counts()) return;
-  const OpenRanges ranges = open_nvtx_ranges();
-  const bool is_wanted = tally_.lock()->is_in_scope(ranges);
-  note_traced_call(call, {describe(ranges), is_wanted});
+  if (!has_context_) has_context_ = true;
+  if (traces()) note_traced_call(call);
+}
+
+void Collector::set_started(bool is_started) {
+  tally_.lock()->set_started(is_started);
+  if (traces()) note_profiler_call(is_started ? ProfilerCall::start : ProfilerCall::stop);
 }
 
 AtExit Collector::launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current) {
-  if (!only_counts()) return choose_kernel(kernel, symbol, current);
   if (is_capturing() && is_being_captured(kernel.stream)) return {};
-  return AtExit::run([chosen = request_.makes_choices ? choose_kernel(kernel, symbol, current)
-                                                      : AtExit{}](CUresult& result) mutable {
-    if (result == CUDA_SUCCESS) count_traced_launch();
-    chosen.finish(result);
-  });
+  AtExit counted = traces() ? count_traced_launch() : AtExit{};
+  return AtExit::in_turn(std::move(counted),
+                         request_.makes_choices ? choose_kernel(kernel, symbol, current) : AtExit{});
 }
 
-AtExit Collector::launch_graph(CUgraphExec& executable, CUstream stream, CUcontext current) {
-  return request_.makes_choices ? enter_graph_launch(*this, executable, stream, current) : AtExit{};
+AtExit Collector::launch_graph(CUgraphExec& executable, CUstream stream, const CUpti_CallbackData& call) {
+  if (is_capturing() && is_being_captured(stream)) return {};
+  AtExit counted =
+      traces() ? count_traced_graph(call.correlationId, graphs_.kernels_in(executable)) : AtExit{};
+  return AtExit::in_turn(std::move(counted), request_.makes_choices
+                                                 ? enter_graph_launch(*this, executable, stream, call)
+                                                 : AtExit{});
 }
 
 AtExit Collector::choose_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current) {
   const std::optional<Place> place = place_for(kernel.stream, current);
   if (!place) return {};
   Undecided undecided(*this);
-  return surround(decide(*place, name_of(symbol), kernel), std::move(undecided));
+  Launch launch = decide(*place, name_of(symbol), kernel);
+  if (launch.choice == Choice::profile && symbol != nullptr && code_of(symbol).launches_kernels)
+    launch.record.flags.add(RowFlag::launches_kernels);
+  return surround(std::move(launch), std::move(undecided));
 }
 
 // CUPTI cannot profile such a launch, whose parts wait for each other.
@@ -187,7 +198,7 @@ void Collector::close_sessions() {
 // A forked Python worker ends by _exit, with no exit handlers, soon after it has waited for its results.
 void Collector::program_has_waited() {
   graphs_.release_what_has_run();
-  if (only_counts()) {
+  if (traces() && !is_capturing()) {
     flush_trace_if_cheap();
     send_census_if_changed();
   }
@@ -208,7 +219,7 @@ void Collector::do_background_work() {
   const auto now = std::chrono::steady_clock::now();
   if (now - last_census_ < kCensusInterval && !is_about_to_be_ended) return;
   last_census_ = now;
-  if (only_counts() && !is_capturing()) flush_finished_trace();
+  if (traces() && !is_capturing()) flush_finished_trace();
   send_census_if_changed();
 }
 
@@ -224,7 +235,7 @@ void Collector::finish() {
     recorder->stop();
   }
   is_stopped_ = true;
-  if (only_counts()) flush_whole_trace();
+  if (traces()) flush_whole_trace();
   send_census();
   may_report_failure_ = false;
 }

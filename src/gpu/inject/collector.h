@@ -2,6 +2,8 @@
 // it only counts.
 #pragma once
 
+#include <cupti.h>
+
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -37,7 +39,8 @@ class Collector {
     std::unique_ptr<Collector, Leave> counted_;
   };
 
-  explicit Collector(WorkerRequest request) : request_(std::move(request)), tally_(request_.selection) {}
+  explicit Collector(WorkerRequest request)
+      : request_(std::move(request)), tally_(request_.selection), graphs_(request_.makes_choices) {}
 
   // All of our work inside the program runs through this. A failure turns collecting off, and goes no
   // further.
@@ -53,11 +56,12 @@ class Collector {
   // These are for the entry of a driver call. `current` is the thread's context, or null.
   void call_begins(std::uint32_t call, CUcontext current);
   AtExit launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current);
-  AtExit launch_graph(CUgraphExec& executable, CUstream stream, CUcontext current);
+  AtExit launch_graph(CUgraphExec& executable, CUstream stream, const CUpti_CallbackData& call);
   AtExit launch_on_several_devices(const KernelLaunch& first, const char* symbol, CUcontext current);
   AtExit wait_for_host(CUstream stream, CUcontext current);
   AtExit transfer(const Place& place);
 
+  void set_started(bool is_started);
   void capture_begins();
   void capture_ended();
   void primary_context_retained(CUdevice device) { ++(*primary_holders_.lock())[device]; }
@@ -83,6 +87,7 @@ class Collector {
     return device(place.device).pending().wait_for_markers(place);
   }
 
+  bool traces() const { return only_counts() || request_.also_traces; }
   bool is_recording() const { return !only_counts() && !is_stopped_; }
   // A plain trace only reads the calls' parameters, and the driver is not ready before there is a context.
   bool may_call_the_driver() const { return request_.makes_choices && has_context_; }

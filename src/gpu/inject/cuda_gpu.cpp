@@ -1,6 +1,10 @@
 #include "gpu/inject/cuda_gpu.h"
 
+#include <chrono>
+#include <functional>
 #include <string>
+#include <string_view>
+#include <thread>
 #include <vector>
 
 #include "gpu/cupti/counter_files.h"
@@ -13,6 +17,20 @@
 
 namespace metric_bisect::gpu {
 namespace {
+
+constexpr std::chrono::seconds kPatienceWithTheDead{10};
+
+// The counters of a process that died in its turn are free only once the driver has cleaned up after it.
+void once_counters_are_free(const GpuTurn& turn, const std::function<void()>& work) {
+  for (const auto start = Gpu::Clock::now();; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+    try {
+      return work();
+    } catch (const CallFailed& error) {
+      const bool is_busy = std::string_view(error.what()).find("HARDWARE_BUSY") != std::string_view::npos;
+      if (!is_busy || !turn.was_abandoned() || Gpu::Clock::now() - start > kPatienceWithTheDead) throw;
+    }
+  }
+}
 
 // Makes each call with the session's context current, whatever the thread's own is.
 class SessionInContext final : public Session {
@@ -30,7 +48,7 @@ class SessionInContext final : public Session {
 
   void start(int pass) override {
     const CurrentContext current(context_);
-    session_->start(pass);
+    once_counters_are_free(*turn_, [&] { session_->start(pass); });
     finish_before_exit();
   }
 
@@ -98,7 +116,6 @@ class CudaGpu final : public Gpu {
       groups.push_back({group.metrics, host.passes(),
                         [&host](const Bytes& model) { return std::make_unique<CounterMean>(host, model); }});
     }
-    reply.cuptis = loaded_cuptis();
     send(reply);
     return groups;
   }
@@ -126,11 +143,13 @@ class CudaGpu final : public Gpu {
     GpuTurn::Held turn = turn_.take();
     if (!turn) return nullptr;
     const CurrentContext current(purpose.context);
-    return std::make_unique<SessionInContext>(
-        request_.sampling
-            ? open_sampling_session(request_, device_)
-            : open_range_session(*hosts_[purpose.group], purpose.context, purpose.ranges, most_launches),
-        purpose.context, std::move(turn));
+    std::unique_ptr<Session> session;
+    once_counters_are_free(turn_, [&] {
+      session = request_.sampling ? open_sampling_session(request_, device_)
+                                  : open_range_session(*hosts_[purpose.group], purpose.context,
+                                                       purpose.ranges, most_launches);
+    });
+    return std::make_unique<SessionInContext>(std::move(session), purpose.context, std::move(turn));
   }
 
   bool is_wanted_by_another_process() const override { return turn_.is_wanted(); }

@@ -15,6 +15,9 @@
 #include "gpu/inject/background.h"
 #include "gpu/inject/call_table.h"
 #include "gpu/inject/driver_objects.h"
+#include "gpu/inject/kernel_code.h"
+#include "gpu/inject/other_clients.h"
+#include "gpu/inject/replies.h"
 #include "gpu/inject/trace.h"
 
 namespace metric_bisect::gpu {
@@ -52,8 +55,16 @@ void as_our_own_calls(Work work) {
   --depth;
 }
 
-void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
+void on_module(const CUpti_ResourceData& data) {
+  const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+  if (Subscription* current = subscription;
+      current != nullptr && module != nullptr && module->pCubin != nullptr)
+    current->collector.shield([&] { read_module({module->pCubin, module->cubinSize}); });
+}
+
+void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                       const void* details) {
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_module(*static_cast<const CUpti_ResourceData*>(details));
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (depth++ > 0) return;
@@ -100,6 +111,7 @@ void subscribe(Subscription& current) {
   }
   for (const auto& entry : current.calls)
     CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, entry.first);
+  CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 }
 
 }  // namespace
@@ -109,8 +121,11 @@ void watch_driver_calls(const WorkerRequest& request) {
   as_our_own_calls([&](Subscription& current) {
     if (::pthread_atfork(nullptr, nullptr, [] { subscription = nullptr; }) != 0)
       throw CallFailed("the collector cannot arrange to be told of a fork");
+    if (request.operation == Operation::trace) accept_cupti_that_only_traces();
     subscribe(current);
-    if (request.operation == Operation::trace) start_trace();
+    send({.cupti = cupti_path()});
+    if (current.collector.traces()) start_trace(request.also_traces);
+    mute_other_clients(request.other_cuptis);
     finish_before_exit();
     start_background_thread(
         [] { as_our_own_calls([](Subscription& now) { now.collector.do_background_work(); }); });

@@ -17,6 +17,13 @@ std::optional<Place> place_of(CUstream stream, CUcontext current) {
   Place place{.context = context, .stream = stream};
   if (context != current || CUDA_TRY(cuCtxGetDevice, &place.device) != CUDA_SUCCESS)
     place.device = device_of(context);
+  CUdevResource own{};
+  int all = 0;
+  if (green != nullptr &&
+      CUDA_TRY(cuGreenCtxGetDevResource, green, &own, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS &&
+      CUDA_TRY(cuDeviceGetAttribute, &all, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, place.device) ==
+          CUDA_SUCCESS)
+    place.sm_share = static_cast<double>(own.sm.smCount) / all;
   return place;
 }
 

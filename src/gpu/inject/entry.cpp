@@ -21,12 +21,22 @@ ProcessReply introduction() {
   for (const RankVariables& variables : kRankVariables) {
     const char* rank = std::getenv(variables.rank);
     const char* size = std::getenv(variables.job_size);
-    if (rank != nullptr) return {.rank = rank, .host = host.data(), .job_size = size == nullptr ? "" : size};
+    if (rank == nullptr) continue;
+    const auto number = [](const char* text) { return text == nullptr ? 0 : std::atoll(text); };
+    // A launcher that runs once on each node starts only that node's ranks.
+    const char* local_size = variables.local_size == nullptr ? nullptr : std::getenv(variables.local_size);
+    const std::int64_t first =
+        local_size == nullptr ? 0 : number(rank) - number(std::getenv(variables.local_rank));
+    return {.rank = rank,
+            .host = host.data(),
+            .first_rank = first,
+            .ranks = number(local_size == nullptr ? size : local_size)};
   }
   return {};
 }
 
 void start(const std::string& request_path) {
+  live_counts();
   send(introduction());
   std::ifstream file(request_path);
   std::string line;

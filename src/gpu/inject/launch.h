@@ -21,6 +21,7 @@ struct Place {
   CUcontext context = nullptr;
   CUdevice device = 0;
   CUstream stream = nullptr;
+  double sm_share = 1;  // of the GPU's SMs
 };
 
 // A kernel, a whole graph or a wait that is about to go into a stream, and what was decided about it.

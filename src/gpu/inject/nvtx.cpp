@@ -61,6 +61,14 @@ Guarded<NvtxState>& shared() {
   return *state;
 }
 
+std::atomic<std::uint64_t> range_changes{0};
+
+Guarded<NvtxState>::Access change_ranges() {
+  auto state = shared().lock();
+  ++range_changes;
+  return state;
+}
+
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
 
 std::string text_of(const wchar_t* text) {
@@ -90,7 +98,7 @@ const void* NVTX_API register_string(nvtxDomainHandle_t /*domain*/, Text text) {
 
 template <class Text>
 int NVTX_API push_in(nvtxDomainHandle_t domain, Text text) {
-  const auto state = shared().lock();
+  const auto state = change_ranges();
   std::vector<NvtxRange>& ranges = state->pushed[this_thread()];
   ranges.push_back({text_behind(domain), text_of(text)});
   if (ranges.back().domain.empty()) has_pushed_a_range() = true;
@@ -99,7 +107,7 @@ int NVTX_API push_in(nvtxDomainHandle_t domain, Text text) {
 
 int NVTX_API pop_in(nvtxDomainHandle_t domain) {
   const std::string name = text_behind(domain);
-  const auto state = shared().lock();
+  const auto state = change_ranges();
   std::vector<NvtxRange>& ranges = state->pushed[this_thread()];
   const auto top = std::find_if(ranges.rbegin(), ranges.rend(),
                                 [&](const NvtxRange& range) { return range.domain == name; });
@@ -112,12 +120,12 @@ int NVTX_API pop_in(nvtxDomainHandle_t domain) {
 
 template <class Text>
 nvtxRangeId_t NVTX_API start_in(nvtxDomainHandle_t domain, Text text) {
-  const auto state = shared().lock();
+  const auto state = change_ranges();
   state->started[++state->last_id] = {text_behind(domain), text_of(text)};
   return state->last_id;
 }
 
-void NVTX_API end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) { shared().lock()->started.erase(id); }
+void NVTX_API end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) { change_ranges()->started.erase(id); }
 
 template <class Text>
 int NVTX_API push(Text text) {
@@ -238,6 +246,8 @@ void fill_tables(const NvtxExportTableCallbacks& callbacks) {
 
 }  // namespace
 
+std::uint64_t nvtx_changes() { return range_changes; }
+
 OpenRanges open_nvtx_ranges() {
   OpenRanges open;
   const auto state = shared().lock();
@@ -246,7 +256,8 @@ OpenRanges open_nvtx_ranges() {
     into.insert(into.end(), ranges.begin(), ranges.end());
   }
   // A helper thread, such as autograd's, works for the thread that has the ranges.
-  if (!has_pushed_a_range()) open.pushed.insert(open.pushed.begin(), open.beside.begin(), open.beside.end());
+  open.helps = !has_pushed_a_range() && !open.beside.empty();
+  if (open.helps) open.pushed.insert(open.pushed.begin(), open.beside.begin(), open.beside.end());
   for (const auto& [id, range] : state->started) open.started.push_back(range);
   return open;
 }

@@ -63,7 +63,7 @@ void add_occupancy(const DeviceLimits& device, const KernelNeeds& needs, TracedW
   function.sharedSizeBytes = needs.static_shared_memory;
   function.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
   function.maxDynamicSharedSizeBytes = needs.dynamic_shared_memory;
-  function.numBlockBarriers = 1;
+  function.numBlockBarriers = needs.barriers;
   cudaOccDeviceState state;
   state.cacheConfig = static_cast<cudaOccCacheConfig>(needs.cache_preference);
   state.carveoutConfig = needs.carve_out;

@@ -21,6 +21,7 @@ std::vector<DeviceLimits> limits_of_devices();
 struct KernelNeeds {
   int threads = 0;  // in a block
   int registers = 0;
+  int barriers = 1;
   std::size_t static_shared_memory = 0;
   std::size_t dynamic_shared_memory = 0;
   int cache_preference = CACHE_PREFER_NONE;

@@ -1,6 +1,7 @@
 #include "gpu/inject/replies.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,6 +22,8 @@ class ReplyFile {
   explicit ReplyFile(const char* extension) : extension_(extension) {}
 
   void append(std::string_view line) {
+    // What follows a piece of a line or of a record could not be read.
+    if (!failure_.empty()) throw CallFailed(failure_);
     if (!is_still_open()) open();
     while (!line.empty()) {
       const ssize_t count = ::write(number_, line.data(), line.size());
@@ -28,6 +31,8 @@ class ReplyFile {
       if (count > 0) line.remove_prefix(static_cast<std::size_t>(count));
     }
   }
+
+  int number() const { return number_; }
 
  private:
   // A program may close every descriptor, and get the number back for a file of its own.
@@ -38,15 +43,17 @@ class ReplyFile {
 
   void open() {
     const std::string path = replies_folder() + '/' + process_label() + extension_;
-    number_ = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    number_ = ::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (number_ < 0 || ::fstat(number_, &opened_) != 0) fail();
   }
 
-  [[noreturn]] static void fail() {
+  [[noreturn]] void fail() {
     const std::string reason = std::generic_category().message(errno);
-    throw CallFailed("the collector cannot write to " + replies_folder() + ": " + reason);
+    failure_ = "the collector cannot write to " + replies_folder() + ": " + reason;
+    throw CallFailed(failure_);
   }
 
+  std::string failure_;
   const char* extension_;
   int number_ = -1;
   struct stat opened_ {};
@@ -67,6 +74,19 @@ const std::string& process_label() {
       new std::string(std::to_string(std::chrono::system_clock::now().time_since_epoch().count()) + '-' +
                       std::to_string(::getpid()));
   return *label;
+}
+
+LiveCounts& live_counts() {
+  static auto* const counts = [] {
+    // Written first, since a full disk would end a program that touched a hole in the mapping.
+    ReplyFile file(kCountsExtension);
+    file.append(std::string(sizeof(LiveCounts), '\0'));
+    void* mapped = ::mmap(nullptr, sizeof(LiveCounts), PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
+    ::close(file.number());
+    if (mapped == MAP_FAILED) throw CallFailed("the collector cannot map a file in " + replies_folder());
+    return static_cast<LiveCounts*>(mapped);
+  }();
+  return *counts;
 }
 
 void send(const ProcessReply& reply) {

@@ -1,6 +1,8 @@
 // What a process of the program tells the main process. Each appends to a file of its own.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <string>
 
 #include "gpu/protocol.h"
@@ -12,6 +14,12 @@ void send(const ProcessReply& reply);
 void send_trace(const std::vector<TraceRecord>& records);
 // Tells the main process, or else the program's stderr, which the main process reads.
 void report_failure(const std::string& error) noexcept;
+
+// Throws if its file cannot be made. Threads add to a count through add_to.
+LiveCounts& live_counts();
+inline void add_to(std::uint64_t& count, std::int64_t more) {
+  std::atomic_ref(count).fetch_add(static_cast<std::uint64_t>(more), std::memory_order_relaxed);
+}
 
 std::string replies_folder();
 // When this process began to use CUDA, and its id. Sorting these puts processes in the order they began.

@@ -1,6 +1,7 @@
 #include "gpu/inject/turn.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
@@ -64,10 +65,16 @@ GpuTurn::Held GpuTurn::take() {
   const bool taken = wait_for(kQueue) && wait_for(kTurn);
   try_lock(file_.get(), kQueue, F_UNLCK);
   gave_up_before_ = !taken;
+  if (taken) {
+    // The file has a size while a turn is held.
+    was_abandoned_ = ::lseek(file_.get(), 0, SEEK_END) > 0;
+    [[maybe_unused]] const int ignored = ::ftruncate(file_.get(), 1);
+  }
   return Held(taken ? this : nullptr);
 }
 
 void GpuTurn::Release::operator()(GpuTurn* turn) const {
+  [[maybe_unused]] const int ignored = ::ftruncate(turn->file_.get(), 0);
   struct flock lock = lock_on(kTurn, F_UNLCK);
   ::fcntl(turn->file_.get(), F_SETLK, &lock);
 }

@@ -20,6 +20,8 @@ class GpuTurn {
 
   // Null if it gave up, because the holder may be in a kernel that is waiting for this very process.
   Held take();
+  // Whether the last holder ended without giving its turn back. It may still have the counters for a moment.
+  bool was_abandoned() const { return was_abandoned_; }
   // Whether another process is waiting for its turn.
   bool is_wanted() const;
   // Tells the others that this process launches kernels that wait for peers.
@@ -27,6 +29,7 @@ class GpuTurn {
 
  private:
   Descriptor file_;
+  bool was_abandoned_ = false;
   bool gave_up_before_ = false;
 };
 

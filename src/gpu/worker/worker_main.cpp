@@ -23,10 +23,29 @@ void list_metrics(const WorkerRequest& request, WorkerReply& reply) {
   }
 }
 
+constexpr std::uint32_t kCuptiApiOfBlackwell = 26;
+
 void list_suffixed_metrics(const WorkerRequest& request, WorkerReply& reply) {
   const Host host(request);
   for (const auto& entry : host.base_metrics()) {
     for (const auto& suffix : host.suffixes(entry)) reply.names.push_back(entry.base + suffix);
+  }
+}
+
+// With a chip, it also shows that the library can open one.
+void try_libraries(const WorkerRequest& request, WorkerReply& reply) {
+  describe_libraries(reply);
+  if (!request.chip.empty()) (void)Host(request);
+  try {
+    CUDA_CALL(cuDriverGetVersion, &reply.driver_cuda_version);
+    // Starting the driver is slow, and only a library from before Blackwell can be too old for a GPU.
+    if (cupti_api_version() >= kCuptiApiOfBlackwell) return;
+    int major = 0;
+    CUDA_CALL(cuInit, 0);
+    CUDA_CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+    reply.is_older_than_gpu = major >= 10;
+  } catch (const CallFailed&) {
+    // Whatever needs the driver will say what is wrong with it.
   }
 }
 
@@ -72,8 +91,7 @@ void answer(const WorkerRequest& request, WorkerReply& reply) {
     case Operation::survey_devices:
       return survey_devices(request, reply);
     case Operation::describe_libraries:
-      describe_libraries(reply);
-      return CUDA_CALL(cuDriverGetVersion, &reply.driver_cuda_version);
+      return try_libraries(request, reply);
     case Operation::check_image:
       return check_image(request);
     case Operation::configure:

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "gpu/cupti/libraries.h"
+#include "gpu/inject/replies.h"
+#include "gpu/inject/trace.h"
 
 namespace metric_bisect::gpu {
 namespace {
@@ -15,8 +17,9 @@ namespace {
 // One launch of a graph, from the entry of the call to its exit. It keeps the graph locked meanwhile.
 class GraphLaunch {
  public:
-  GraphLaunch(Collector& collector, CUgraphExec& parameter, const Place& place)
+  GraphLaunch(Collector& collector, CUgraphExec& parameter, const Place& place, std::uint32_t call)
       : collector_(collector),
+        call_(call),
         undecided_(collector),
         parameter_(parameter),
         programs_graph_(parameter),
@@ -44,6 +47,7 @@ class GraphLaunch {
     collector_.end(std::move(ticket_), launched);
     if (launched) {
       const bool is_replaced = substitute_ != nullptr && substitute_ran();
+      if (is_replaced && collector_.traces()) forget_traced_graph(call_);
       for (Step& step : steps_) {
         if (is_replaced && result == CUDA_SUCCESS) {
           result = run(step);
@@ -151,7 +155,11 @@ class GraphLaunch {
     transfer = {};
     if (result == CUDA_SUCCESS) return result;
 
-    if (is_chosen) collector_.tally().lock()->leave_out(LeftOut::graph_not_split);
+    if (is_chosen) {
+      // The refusal has taken it off that count.
+      add_to(live_counts().launches_due, 1);
+      collector_.tally().lock()->leave_out(LeftOut::graph_not_split);
+    }
     ticket = collector_.begin({.place = place_});
     try {
       result = launch_step_as_graph(*step.node, place_.stream);
@@ -176,6 +184,7 @@ class GraphLaunch {
   }
 
   Collector& collector_;
+  std::uint32_t call_;
   Collector::Undecided undecided_;
   CUgraphExec& parameter_;
   CUgraphExec programs_graph_;
@@ -192,10 +201,11 @@ class GraphLaunch {
 
 }  // namespace
 
-AtExit enter_graph_launch(Collector& collector, CUgraphExec& executable, CUstream stream, CUcontext current) {
-  const std::optional<Place> place = collector.place_for(stream, current);
+AtExit enter_graph_launch(Collector& collector, CUgraphExec& executable, CUstream stream,
+                          const CUpti_CallbackData& call) {
+  const std::optional<Place> place = collector.place_for(stream, call.context);
   if (!place) return {};
-  auto owned = std::make_unique<GraphLaunch>(collector, executable, *place);
+  auto owned = std::make_unique<GraphLaunch>(collector, executable, *place, call.correlationId);
   GraphLaunch& launch = *owned;
   // Made first, so that nothing can fail once the call has been changed.
   AtExit at_exit = AtExit::run([owned = std::move(owned)](CUresult& result) { owned->exit(result); });

@@ -7,6 +7,24 @@
 namespace metric_bisect::gpu {
 namespace {
 
+CUgraphNodeType type_of(CUgraphNode node) {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  CUDA_TRY(cuGraphNodeGetType, node, &type);
+  return type;
+}
+
+std::size_t count_kernels(CUgraph graph) {
+  std::size_t kernels = 0;
+  for (CUgraphNode node : nodes_of(graph)) {
+    const CUgraphNodeType type = type_of(node);
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) ++kernels;
+    if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH &&
+                                 CUDA_TRY(cuGraphChildGraphNodeGetGraph, node, &child) == CUDA_SUCCESS)
+      kernels += count_kernels(child);
+  }
+  return kernels;
+}
+
 // A change that the driver refuses us is the same as one that we cannot follow.
 void follow(ExecutableGraph& graph, const std::function<bool()>& change) {
   // Taken away first, so that no failure leaves a plan that is out of date.
@@ -38,12 +56,31 @@ void GraphRegistry::take_graph(ExecutableGraph& known, CUgraph graph) {
 
 void GraphRegistry::add(CUgraphExec executable, CUgraph graph, unsigned long long flags) {
   if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) kernels_launch_graphs_ = true;
-  SharedGraph known = std::make_shared<Guarded<ExecutableGraph>>(ExecutableGraph{.flags = flags});
-  take_graph(*known->lock(), graph);
+  SharedGraph known = std::make_shared<Guarded<ExecutableGraph>>(
+      ExecutableGraph{.flags = flags, .kernel_nodes = count_kernels(graph)});
+  if (follows_nodes_) take_graph(*known->lock(), graph);
   std::swap((*graphs_.lock())[executable], known);
 }
 
+void GraphRegistry::set_enabled(CUgraphExec executable, CUgraphNode node, bool is_enabled) {
+  const SharedGraph shared = find(executable);
+  const auto known = shared->lock();
+  known->disabled_kernels.erase(node);
+  if (!is_enabled && type_of(node) == CU_GRAPH_NODE_TYPE_KERNEL) known->disabled_kernels.insert(node);
+  follow(*known, [&] {
+    if (known->copy) known->copy->set_enabled(node, is_enabled);
+    return known->copy.has_value();
+  });
+}
+
+std::size_t GraphRegistry::kernels_in(CUgraphExec executable) {
+  const SharedGraph shared = find(executable);
+  const auto known = shared->lock();
+  return known->kernel_nodes - std::min(known->kernel_nodes, known->disabled_kernels.size());
+}
+
 void GraphRegistry::update(CUgraphExec executable, CUgraph graph) {
+  if (!follows_nodes_) return;
   const SharedGraph shared = find(executable);
   const auto known = shared->lock();
   if (known->copy) return take_graph(*known, graph);

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,8 @@ namespace metric_bisect::gpu {
 struct ExecutableGraph {
   unsigned long long flags = 0;
   GraphSummary summary;
+  std::size_t kernel_nodes = 0;  // outside the bodies of conditional nodes
+  std::set<CUgraphNode> disabled_kernels;
   std::optional<GraphCopy> copy;  // none once it is known that it has to be launched whole
   std::optional<NodePlan> plan;
   bool has_changed = false;  // since the plan was made
@@ -33,7 +36,11 @@ using SharedGraph = std::shared_ptr<Guarded<ExecutableGraph>>;
 // Threads may share it. What it cannot follow makes that graph one to launch whole, and is no failure.
 class GraphRegistry {
  public:
+  // Unless it follows nodes, it only counts a graph's kernels.
+  explicit GraphRegistry(bool follows_nodes) : follows_nodes_(follows_nodes) {}
+
   void add(CUgraphExec executable, CUgraph graph, unsigned long long flags);
+  void set_enabled(CUgraphExec executable, CUgraphNode node, bool is_enabled);
   void update(CUgraphExec executable, CUgraph graph);
   // `change` returns false if it cannot make the change in the copy.
   void change(CUgraphExec executable, const std::function<bool(GraphCopy&)>& change);
@@ -43,6 +50,8 @@ class GraphRegistry {
 
   // A graph that was never seen is one to launch whole.
   SharedGraph find(CUgraphExec executable);
+  // The fewest that a launch of it runs.
+  std::size_t kernels_in(CUgraphExec executable);
   // Null if the graph has to be launched whole.
   const NodePlan* plan_for(ExecutableGraph& graph);
   SubstitutionProof& proof() { return proof_; }
@@ -61,6 +70,7 @@ class GraphRegistry {
 
   void take_graph(ExecutableGraph& known, CUgraph graph);
 
+  const bool follows_nodes_;
   Guarded<std::map<CUgraphExec, SharedGraph>> graphs_;
   Guarded<UnsureAttributes> unsure_;
   Guarded<std::vector<Running>> running_;
