@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(metric-bisect VERSION 3.0.0 LANGUAGES CXX
+project(metric-bisect VERSION 4.0.0 LANGUAGES CXX
         DESCRIPTION "Finds why an NVIDIA profiler fails, and how to get the data anyway")
 
 option(METRIC_BISECT_CUDA "Build the profiler core if CUPTI is found" ON)
