@@ -19,7 +19,9 @@ add_folder(process base Boost::filesystem Threads::Threads)
 add_folder(rules model tomlplusplus::tomlplusplus re2::re2)
 add_folder(search model)
 add_folder(tables model re2::re2)
-add_folder(profilers process rules tables)
+add_folder(command_line model)
+add_folder(environment process model)
+add_folder(profilers command_line environment rules tables)
 add_folder(report profilers)
 add_folder(store report)
 add_folder(probing profilers search store)
@@ -41,7 +43,7 @@ file(RELATIVE_PATH bin_to_data "/${CMAKE_INSTALL_BINDIR}" "/${DATA_DIR}")
 set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "METRIC_BISECT_VERSION=\"${PROJECT_VERSION}\";METRIC_BISECT_BIN_TO_HELPERS=\"${bin_to_helpers}\";METRIC_BISECT_BIN_TO_DATA=\"${bin_to_data}\"")
 # A wheel runs on other machines, where the builder's folders mean nothing.
-set_source_files_properties(profilers/toolkit.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(environment/toolkit.cpp PROPERTIES COMPILE_DEFINITIONS
   "METRIC_BISECT_BUILD_CUPTI=\"$<$<NOT:$<BOOL:${SKBUILD}>>:${BUILD_CUPTI_ROOT}>\"")
 
 # The HTML page's template, style and script are compiled in.
@@ -53,9 +55,9 @@ configure_file(report/page_assets.h.in generated/page_assets.h @ONLY)
 target_include_directories(report SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 # So are the lines that try a framework's own profiler.
-file(READ profilers/framework_control.py FRAMEWORK_CONTROL)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profilers/framework_control.py)
-configure_file(profilers/framework_control.h.in generated/framework_control.h @ONLY)
+file(READ profilers/frameworks/framework_control.py FRAMEWORK_CONTROL)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profilers/frameworks/framework_control.py)
+configure_file(profilers/frameworks/framework_control.h.in generated/framework_control.h @ONLY)
 target_include_directories(profilers SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 add_executable(metric-bisect-guard process/guard_main.cpp)

@@ -10,7 +10,7 @@
 #include "cli/output_file.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
-#include "profilers/toolkit.h"
+#include "environment/toolkit.h"
 #include "profilers/wrapper.h"
 #include "store/documents.h"
 

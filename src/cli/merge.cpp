@@ -12,7 +12,7 @@
 #include "base/limits.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "profilers/ncu_reports.h"
+#include "profilers/ncu/reports.h"
 #include "rules/classifier.h"
 #include "store/documents.h"
 #include "tables/export_reader.h"

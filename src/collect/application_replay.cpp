@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "profilers/cupti/process_replies.h"
 #include "profilers/observation.h"
-#include "profilers/process_replies.h"
 #include "tables/launch_matching.h"
 
 namespace metric_bisect {

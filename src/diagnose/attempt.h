@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "collect/joining.h"
+#include "command_line/correction.h"
 #include "model/finding.h"
-#include "profilers/correction.h"
 
 namespace metric_bisect {
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/failing_subset.h"
 #include "diagnose/findings.h"
 #include "diagnose/metrics/replay.h"
 #include "model/kernel_name.h"
 #include "model/name_pattern.h"
+#include "search/failing_subset.h"
 
 namespace metric_bisect {
 namespace {

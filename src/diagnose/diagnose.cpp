@@ -15,8 +15,8 @@
 #include "model/metric_name.h"
 #include "probing/identity.h"
 #include "probing/machine.h"
+#include "profilers/cupti/tracer.h"
 #include "profilers/named_files.h"
-#include "profilers/tracer.h"
 
 namespace metric_bisect {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "profilers/toolkit.h"
+#include "environment/toolkit.h"
 
 namespace metric_bisect {
 namespace {

@@ -18,9 +18,9 @@
 #include "probing/machine.h"
 #include "process/interrupt.h"
 #include "profilers/backend.h"
+#include "profilers/cupti/tracer.h"
 #include "profilers/named_files.h"
-#include "profilers/ncu_reports.h"
-#include "profilers/tracer.h"
+#include "profilers/ncu/reports.h"
 #include "rules/advice.h"
 
 namespace metric_bisect {

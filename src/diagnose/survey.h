@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "command_line/correction.h"
 #include "diagnose/inquiry.h"
-#include "profilers/correction.h"
 
 namespace metric_bisect {
 

@@ -5,10 +5,10 @@
 #include <memory>
 #include <span>
 
+#include "command_line/grammar.h"
 #include "model/item.h"
 #include "model/message.h"
 #include "model/target.h"
-#include "profilers/grammar.h"
 
 namespace metric_bisect {
 

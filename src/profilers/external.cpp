@@ -11,14 +11,14 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
+#include "command_line/option_values.h"
+#include "environment/toolkit.h"
 #include "model/chips.h"
 #include "process/piped_input.h"
-#include "profilers/devices.h"
-#include "profilers/injection.h"
-#include "profilers/option_values.h"
+#include "profilers/cupti/devices.h"
+#include "profilers/cupti/injection.h"
 #include "profilers/printed_tables.h"
 #include "profilers/profiler_log.h"
-#include "profilers/toolkit.h"
 #include "profilers/wrapper.h"
 
 namespace metric_bisect {

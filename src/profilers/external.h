@@ -2,11 +2,11 @@
 
 #include <optional>
 
+#include "command_line/correction.h"
+#include "command_line/slips.h"
 #include "profilers/backend.h"
-#include "profilers/correction.h"
 #include "profilers/named_files.h"
 #include "profilers/observation.h"
-#include "profilers/slips.h"
 
 namespace metric_bisect {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "command_line/typed_command.h"
 #include "process/scratch.h"
 #include "profilers/backend.h"
-#include "profilers/typed_command.h"
 #include "tables/trial_result.h"
 
 namespace metric_bisect {

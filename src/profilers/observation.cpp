@@ -9,7 +9,7 @@
 #include "base/limits.h"
 #include "process/interrupt.h"
 #include "process/stopwatch.h"
-#include "profilers/devices.h"
+#include "profilers/cupti/devices.h"
 #include "profilers/wrapper.h"
 
 namespace metric_bisect {

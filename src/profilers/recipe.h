@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "command_line/typed_command.h"
+#include "environment/variables.h"
 #include "model/item.h"
 #include "model/stage.h"
 #include "model/target.h"
 #include "process/child.h"
-#include "profilers/environment.h"
-#include "profilers/typed_command.h"
 
 namespace metric_bisect {
 

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/installation.h"
+#include "command_line/typed_command.h"
 #include "profilers/backend.h"
-#include "profilers/typed_command.h"
 
 namespace metric_bisect {
 namespace {

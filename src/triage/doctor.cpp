@@ -7,15 +7,15 @@
 #include <filesystem>
 
 #include "diagnose/environment/control.h"
+#include "environment/toolkit.h"
 #include "model/chips.h"
 #include "probing/executor.h"
 #include "probing/machine.h"
 #include "process/parallel.h"
-#include "profilers/devices.h"
+#include "profilers/cupti/devices.h"
+#include "profilers/cupti/tracer.h"
+#include "profilers/cupti/worker.h"
 #include "profilers/observation.h"
-#include "profilers/toolkit.h"
-#include "profilers/tracer.h"
-#include "profilers/worker.h"
 #include "rules/advice.h"
 #include "triage/services.h"
 

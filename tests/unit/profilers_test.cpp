@@ -3,12 +3,12 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "command_line/typed_command.h"
 #include "model/chips.h"
 #include "model/kernel_name.h"
 #include "probing/machine.h"
 #include "process/runner.h"
 #include "profilers/observation.h"
-#include "profilers/typed_command.h"
 #include "profilers/wrapper.h"
 #include "triage/services.h"
 

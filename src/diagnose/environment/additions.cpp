@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "profilers/toolkit.h"
+#include "environment/toolkit.h"
 
 namespace metric_bisect {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <vector>
 
+#include "environment/variables.h"
 #include "model/message.h"
 #include "model/outcome.h"
-#include "profilers/environment.h"
 #include "rules/rule_base.h"
 
 namespace metric_bisect {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "profilers/toolkit.h"
-#include "profilers/worker.h"
+#include "environment/toolkit.h"
+#include "profilers/cupti/worker.h"
 
 namespace metric_bisect {
 namespace {

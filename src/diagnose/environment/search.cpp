@@ -10,7 +10,7 @@
 
 #include "diagnose/attempt.h"
 #include "diagnose/environment/additions.h"
-#include "diagnose/failing_subset.h"
+#include "search/failing_subset.h"
 
 namespace metric_bisect {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
+#include "environment/variables.h"
 #include "model/finding.h"
-#include "profilers/environment.h"
 #include "rules/rule_base.h"
 
 namespace metric_bisect {

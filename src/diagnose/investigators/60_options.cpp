@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/failing_subset.h"
 #include "diagnose/option_findings.h"
+#include "search/failing_subset.h"
 
 namespace metric_bisect {
 namespace {

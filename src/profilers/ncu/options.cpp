@@ -1,0 +1,276 @@
+#include "profilers/ncu/options.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "model/kernel_name.h"
+#include "model/name_pattern.h"
+
+namespace metric_bisect {
+namespace {
+
+constexpr std::size_t kLongestMetricsOption = 100'000;
+// ncu takes a count of 0 for no limit, so an empty window starts past every launch.
+constexpr std::int64_t kPastEveryLaunch = 1'000'000'000;
+constexpr std::string_view kRegexPrefix = "regex:";
+
+bool is_on(const std::string& value) { return contains(Strings{"yes", "on", "true", "1"}, lower(value)); }
+
+std::string without_matches_of(const std::string& unwanted, const std::string& wanted) {
+  return "^(?!.*(?:" + unwanted + "))" + (wanted.empty() ? "" : ".*(?:" + wanted + ")");
+}
+
+// ncu spells a template's constants as in tiled<(int)128, (bool)1>, and the C++ runtime as in tiled<128,
+// true>.
+std::string with_casts(std::string pattern) {
+  RE2::GlobalReplace(&pattern, R"((<|, )(-?\d))", R"(\1(?:\\([^()]*\\))?\2)");
+  RE2::GlobalReplace(&pattern, R"((<|, )true\b)", R"(\1(?:true|\\(bool\\)1))");
+  RE2::GlobalReplace(&pattern, R"((<|, )false\b)", R"(\1(?:false|\\(bool\\)0))");
+  return pattern;
+}
+
+std::string without_casts(std::string pattern) {
+  RE2::GlobalReplace(&pattern, R"(\\\(bool\\\)1)", "true");
+  RE2::GlobalReplace(&pattern, R"(\\\(bool\\\)0)", "false");
+  RE2::GlobalReplace(&pattern, R"(\\\((?:int|long)\\\)(-?\d+))", R"(\1l?)");
+  return pattern;
+}
+
+// The value of --kernel-name as a pattern.
+std::string as_pattern(const std::string& filter) {
+  if (filter.starts_with(kRegexPrefix)) return filter.substr(kRegexPrefix.size());
+  return filter.empty() ? "" : "^" + RE2::QuoteMeta(filter) + "$";
+}
+
+TypedCommand with_ranges(TypedCommand command, const Strings& ranges) {
+  if (ranges.empty()) return command;
+  command = command.with_flag("nvtx").without({"nvtx-include"});
+  for (const auto& range : ranges) {
+    command = command.with_added(make_option("nvtx-include", range));
+    // A plain name is a range of either kind to us, and only a start/end range to ncu.
+    if (range.find_first_of("/[],") == std::string::npos)
+      command = command.with_added(make_option("nvtx-include", range + "/"));
+  }
+  return command;
+}
+
+}  // namespace
+
+const Grammar& ncu_grammar() {
+  static const Grammar grammar{
+      .flags = split("help version forward-signals call-stack nvtx support-32bit null-stdin list-sets "
+                     "list-sections section-folder-restore list-rules list-metrics query-metrics list-chips "
+                     "disable-profiler-start-stop quiet verbose disable-extra-suffixes force-overwrite "
+                     "open-in-ui csv print-metric-attribution print-fp print-rule-details details-all "
+                     "lockstep-kernel-launch disable-pm-warp-sampling",
+                     " "),
+      .valued =
+          split("metrics section section-folder section-folder-recursive set export import log-file "
+                "clock-control cache-control page port launch-count launch-skip launch-skip-before-match "
+                "replay-mode kernel-name kernel-name-base kernel-id kill target-processes "
+                "target-processes-filter profile-from-start nvtx-include nvtx-exclude graph-profiling",
+                " "),
+      .short_names = {{'h', "help"},
+                      {'v', "version"},
+                      {'f', "force-overwrite"},
+                      {'p', "port"},
+                      {'k', "kernel-name"},
+                      {'c', "launch-count"},
+                      {'s', "launch-skip"},
+                      {'o', "export"},
+                      {'i', "import"}},
+      .has_argument_files = true,
+      .measuring = {"metrics", "section", "set", "rule"},
+      .replaced = split("log-file csv page print- units details-all quiet open-in-ui", " "),
+      .filters = split("kernel-name kernel-regex kernel-id launch-count launch-skip launch-skip-before-match "
+                       "nvtx-include nvtx-exclude range-filter native- python- devices filter-mode "
+                       "profile-from-start target-processes-filter",
+                       " "),
+      .file_names = {"export", "log-file"},
+      .enablers = split(
+          "nvtx kernel-name-base force-overwrite clock-control section-folder section-folder-recursive", " "),
+      .needs = {{"kill", "launch-count"},
+                {"app-replay-mode", "replay-mode"},
+                {"app-replay-match", "replay-mode"},
+                {"app-replay-buffer", "replay-mode"},
+                {"range-replay-options", "replay-mode"},
+                {"source-folders", "import-source"}},
+      .renamed = {{"output", {"export"}},
+                  {"export-profile", {"export"}},
+                  {"kernel-regex", {"kernel-name", "regex:"}},
+                  {"kernels", {"kernel-name", "regex:"}},
+                  {"kernel-regex-base", {"kernel-name-base"}},
+                  {"profile-child-processes", {"target-processes", "all"}},
+                  {"analysis-metrics", {"set", "full"}},
+                  {"m", {"metrics"}},
+                  {"sampling-interval", {"warp-sampling-interval"}},
+                  {"sampling-max-passes", {"warp-sampling-max-passes"}},
+                  {"sampling-buffer-size", {"warp-sampling-buffer-size"}}},
+      .other_modes = {"import", "mode", "mps"}};
+  return grammar;
+}
+
+std::vector<TypedOption> ncu_options_for(const Items& items) {
+  std::vector<TypedOption> options;
+  for (const auto& set : names_of_kind(items, ItemKind::set)) options.push_back(make_option("set", set));
+  for (const auto& section : names_of_kind(items, ItemKind::section))
+    options.push_back(make_option("section", section));
+  std::string list;
+  for (const Item& item : items) {
+    if (item.kind == ItemKind::set || item.kind == ItemKind::section) continue;
+    const std::string spelling = spelling_of(item);
+    if (!list.empty() && list.size() + spelling.size() >= kLongestMetricsOption)
+      options.push_back(make_option("metrics", std::exchange(list, {})));
+    list += (list.empty() ? "" : ",") + spelling;
+  }
+  if (!list.empty()) options.push_back(make_option("metrics", list));
+  return options;
+}
+
+bool NcuOptions::accepts(const std::string& name) const {
+  static const std::map<std::string, Version> first_versions{
+      {"app-replay-mode", {2022, 3}}, {"graph-profiling", {2022, 4}},
+      {"config-file", {2023, 1}},     {"filter-mode", {2022, 4}},
+      {"communicator", {2025, 4}},    {"communicator-shmem-num-peers", {2026, 1}}};
+  if (grammar_.is_complete) return grammar_.lists(name);
+  const auto first = first_versions.find(name);
+  return first == first_versions.end() || version_ == Version{} || version_ >= first->second;
+}
+
+bool NcuOptions::follows_children(const TypedCommand& command) const {
+  if (command.has("target-processes")) return command.value_of("target-processes") == "all";
+  return version_ >= Version{2023, 3};
+}
+
+bool NcuOptions::counts_each_kernel(const TypedCommand& command, const Selection& selection) const {
+  const bool counts_already = selection.launch_skip != 0 || selection.launch_count ||
+                              command.has("launch-skip") || command.has("launch-count") ||
+                              command.has("filter-mode");
+  const bool refuses_it =
+      command.value_of("communicator") == "shmem" || command.value_of("replay-mode").ends_with("range");
+  return !counts_already && !refuses_it && accepts("filter-mode");
+}
+
+TypedCommand NcuOptions::options_for(TypedCommand command, const Target& target, const Recipe& recipe) const {
+  if (recipe.stage == Stage::builtin) {
+    std::erase_if(command.options,
+                  [](const TypedOption& option) { return !option.name.starts_with("section-folder"); });
+  } else {
+    if (target.typed_command.empty()) command = command.with("target-processes", "all");
+    // ncu heeds cudaProfilerStop even where it profiles from the start.
+    if (target.typed_command.empty() && target.selection.profile_from_start && grammar_.is_complete &&
+        accepts("disable-profiler-start-stop"))
+      command = command.with_flag("disable-profiler-start-stop");
+    if (recipe.replay && recipe.replay != Replay::automatic)
+      command = with_replay_mode(command, *recipe.replay);
+    command = with_ranges(with_kernel_filter(command, target, recipe), target.selection.nvtx_include);
+    // As our own collector does, it is to take the launches of helper threads too.
+    if (!target.selection.nvtx_include.empty() && accepts("nvtx-push-pop-scope"))
+      command = command.with("nvtx-push-pop-scope", "process");
+    if (!target.selection.profile_from_start) command = command.with("profile-from-start", "off");
+    command = with_launch_counts(command, target, recipe);
+  }
+  if (recipe.stage == Stage::typed || recipe.stage == Stage::command_line) return command;
+  command = command.without(grammar_.measuring);
+  for (TypedOption& option : ncu_options_for(recipe.items)) command.options.push_back(std::move(option));
+  return command;
+}
+
+TypedCommand NcuOptions::with_kernel_filter(const TypedCommand& command, const Target& target,
+                                            const Recipe& recipe) const {
+  if (!target.selection.kernel.empty() || !target.selection.skip_kernel.empty()) {
+    const Selection selection = selection_for(target, recipe);
+    return with_kernel_pattern(command, "demangled",
+                               with_casts(selection.skip_kernel.empty()
+                                              ? selection.kernel
+                                              : without_matches_of(selection.skip_kernel, selection.kernel)));
+  }
+  if (!recipe.only_kernels.empty())
+    return with_kernel_pattern(command, "", "^(" + any_of_pattern(recipe.only_kernels) + ")$");
+  if (recipe.skipped_kernels.empty()) return command;
+
+  const std::string base = command.value_of("kernel-name-base");
+  const std::string wanted = as_pattern(command.value_of("kernel-name"));
+  const std::string names = any_of_pattern(recipe.skipped_kernels);
+  if (wanted.empty()) return with_kernel_pattern(command, "", "^(?!(" + names + ")$)");
+  std::string unwanted = "^(" + names + ")$";
+  if (base == "demangled") unwanted = whole_name_pattern(recipe.skipped_kernels);
+  if (base == "mangled") unwanted = "[0-9](" + names + ")";
+  return with_kernel_pattern(command, base, without_matches_of(unwanted, wanted));
+}
+
+// An empty base is ncu's default, the function's name.
+TypedCommand NcuOptions::with_kernel_pattern(const TypedCommand& command, const std::string& base,
+                                             const std::string& pattern) const {
+  const TypedCommand based =
+      base.empty() ? command.without({"kernel-name-base"}) : command.with("kernel-name-base", base);
+  return based.with("kernel-name", std::string(kRegexPrefix) + pattern);
+}
+
+TypedCommand NcuOptions::with_launch_counts(TypedCommand command, const Target& target,
+                                            const Recipe& recipe) const {
+  const Selection selection = selection_for(target, recipe);
+  const bool samples = selection.per_kernel && counts_each_kernel(command, selection);
+  const std::int64_t typed_skip = parse_integer(command.value_of("launch-skip")).value_or(0);
+  const std::int64_t skip = selection.launch_skip + (target.selection.launch_skip == 0 ? typed_skip : 0);
+  if (selection.launch_count == 0) {
+    command = command.with("launch-skip", std::to_string(kPastEveryLaunch));
+  } else if (skip != typed_skip) {
+    command = command.with("launch-skip", std::to_string(skip));
+  }
+  if (samples) {
+    command = command.with("filter-mode", "per-launch-config")
+                  .with("launch-count", std::to_string(selection.per_kernel.value_or(1)));
+  } else if (selection.launch_count && (!selection.per_kernel || selection.kill)) {
+    command =
+        command.with("launch-count", std::to_string(std::max<std::int64_t>(*selection.launch_count, 1)));
+  }
+  const bool is_shortened = recipe.first_launch_only && !command.has("launch-count") && !command.has("kill");
+  if (is_shortened) command = command.with("launch-count", "1");
+  return selection.kill || is_shortened ? command.with("kill", "yes") : command;
+}
+
+TypedCommand with_replay_mode(TypedCommand command, Replay replay) {
+  command = command.without(replay == Replay::application ? Strings{"graph-profiling", "range-replay-options"}
+                                                          : Strings{"app-replay-", "range-replay-options"});
+  return command.with("replay-mode", std::string(kReplayNames.of(replay)));
+}
+
+std::optional<Selection> selection_of_ncu_command(const TypedCommand& command) {
+  const Strings translated{"kernel-name", "launch-count", "launch-skip", "nvtx-include",
+                           "profile-from-start"};
+  const auto has_no_equal = [&](const TypedOption& option) {
+    return has_role(ncu_grammar().filters, option.name) && !contains(translated, option.name);
+  };
+  if (std::any_of(command.options.begin(), command.options.end(), has_no_equal) ||
+      command.has("disable-profiler-start-stop"))
+    return std::nullopt;
+  // With this, even a thread that has ranges of its own is in those of the others.
+  if (command.has("nvtx-include") && command.value_of("nvtx-push-pop-scope") == "process")
+    return std::nullopt;
+
+  Selection selection{.nvtx_include = command.values_of("nvtx-include"),
+                      .launch_skip = parse_integer(command.value_of("launch-skip")).value_or(0),
+                      .launch_count = parse_integer(command.value_of("launch-count")),
+                      .kill = is_on(command.value_of("kill"))};
+  if (selection.launch_count == 0) selection.launch_count.reset();
+  if (command.has("profile-from-start"))
+    selection.profile_from_start = is_on(command.value_of("profile-from-start"));
+  const std::string filter = command.value_of("kernel-name");
+  const std::string base = command.value_of("kernel-name-base");
+  if (filter.empty()) return selection;
+  if (base == "mangled") return std::nullopt;
+  if (base == "demangled") {
+    selection.kernel = without_casts(as_pattern(filter));
+  } else if (!filter.starts_with(kRegexPrefix)) {
+    selection.kernel = whole_name_pattern({filter});
+  } else {
+    // Our patterns see the whole name, so this one is held to the function's part of it.
+    if (!RE2::FullMatch(as_pattern(filter), R"([\w|]+)")) return std::nullopt;
+    selection.kernel = R"(^[^<(]*\b\w*()" + as_pattern(filter) + R"()\w*([<(]|$))";
+  }
+  return NamePattern(selection.kernel).is_valid() ? std::optional(selection) : std::nullopt;
+}
+
+}  // namespace metric_bisect
