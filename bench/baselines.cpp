@@ -18,14 +18,14 @@ MetricSet explain(const MetricSet& background, bool background_grew, const Metri
 
 MetricSet ddmin(MetricSet failing, const Fails& fails) {
   for (std::size_t count = 2; failing.size() > 1;) {
-    std::vector<MetricSet> trials;
+    std::vector<MetricSet> probes;
     for (std::size_t i = 0; i < count; ++i)
-      trials.push_back(slice(failing, i * failing.size() / count, (i + 1) * failing.size() / count));
-    for (std::size_t i = 0; i < count; ++i) trials.push_back(subtract(failing, trials[i]));
+      probes.push_back(slice(failing, i * failing.size() / count, (i + 1) * failing.size() / count));
+    for (std::size_t i = 0; i < count; ++i) probes.push_back(subtract(failing, probes[i]));
     const auto found =
-        static_cast<std::size_t>(std::find_if(trials.begin(), trials.end(), fails) - trials.begin());
-    if (found < trials.size()) {
-      failing = trials[found];
+        static_cast<std::size_t>(std::find_if(probes.begin(), probes.end(), fails) - probes.begin());
+    if (found < probes.size()) {
+      failing = probes[found];
       count = found < count ? 2 : std::max<std::size_t>(count - 1, 2);
     } else if (count < failing.size()) {
       count = std::min(2 * count, failing.size());

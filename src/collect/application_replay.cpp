@@ -14,23 +14,23 @@ constexpr std::size_t kValuesPerRequest = 100'000;
 
 }  // namespace
 
-ApplicationReplay::ApplicationReplay(Profiler& profiler, RunTrial run, Scratch& scratch, Trial trial,
+ApplicationReplay::ApplicationReplay(Profiler& profiler, RunProbe run, Scratch& scratch, Probe probe,
                                      int passes)
-    : profiler_(profiler), run_(std::move(run)), trial_(std::move(trial)), passes_(std::max(passes, 1)) {
-  trial_.recipe.replay = Replay::application;
-  trial_.settings.keep_table = true;
-  if (passes_ > 1) trial_.settings.counters_folder = counters_.emplace(scratch).path();
+    : profiler_(profiler), run_(std::move(run)), probe_(std::move(probe)), passes_(std::max(passes, 1)) {
+  probe_.recipe.replay = Replay::application;
+  probe_.settings.keep_table = true;
+  if (passes_ > 1) probe_.settings.counters_folder = counters_.emplace(scratch).path();
 }
 
 bool ApplicationReplay::has_more() const {
   return runs_.empty() || (runs_.back().outcome.succeeded() && static_cast<int>(runs_.size()) < passes_);
 }
 
-const TrialResult& ApplicationReplay::run_next(std::size_t slot) {
+const ProbeResult& ApplicationReplay::run_next(std::size_t slot) {
   INVARIANT(has_more());
-  trial_.settings.slot = slot;
-  trial_.recipe.pass = static_cast<int>(runs_.size());
-  TrialResult result = run_(trial_);
+  probe_.settings.slot = slot;
+  probe_.recipe.pass = static_cast<int>(runs_.size());
+  ProbeResult result = run_(probe_);
   if (runs_.empty()) unfilled_ = result.table.columns;
 
   const Strings empty = result.table.empty_columns();
@@ -43,9 +43,9 @@ const TrialResult& ApplicationReplay::run_next(std::size_t slot) {
   return runs_.emplace_back(std::move(result));
 }
 
-std::vector<TrialResult> ApplicationReplay::finish() {
+std::vector<ProbeResult> ApplicationReplay::finish() {
   if (runs_.empty()) return {};
-  TrialResult& last = runs_.back();
+  ProbeResult& last = runs_.back();
   const std::size_t own_columns = last.table.columns.size();
   last.table.columns.insert(last.table.columns.end(), unfilled_.begin(), unfilled_.end());
   if (has_more() || !last.outcome.succeeded()) return std::move(runs_);
@@ -64,7 +64,7 @@ std::vector<TrialResult> ApplicationReplay::finish() {
 
 void ApplicationReplay::combine_into_last(const Strings& metrics) {
   std::vector<const Table*> tables;
-  for (const TrialResult& run : runs_) tables.push_back(&run.table);
+  for (const ProbeResult& run : runs_) tables.push_back(&run.table);
   const Matching matching = match_launches(tables, Origin::collection);
 
   Strings files;

@@ -10,30 +10,30 @@
 
 namespace metric_bisect {
 
-using RunTrial = std::function<TrialResult(const Trial&)>;
+using RunProbe = std::function<ProbeResult(const Probe&)>;
 
 class ApplicationReplay {
  public:
-  // The trial's metrics take that many passes. `run` runs one of them with the profiler.
-  ApplicationReplay(Profiler& profiler, RunTrial run, Scratch& scratch, Trial trial, int passes);
+  // The probe's metrics take that many passes. `run` runs one of them with the profiler.
+  ApplicationReplay(Profiler& profiler, RunProbe run, Scratch& scratch, Probe probe, int passes);
 
   // False once every pass has run, or one has failed.
   bool has_more() const;
-  const TrialResult& run_next(std::size_t slot);
+  const ProbeResult& run_next(std::size_t slot);
 
   // A result for each run so far. Each metric is a column of one of them, and the last one's outcome is the
   // outcome of all.
-  std::vector<TrialResult> finish();
+  std::vector<ProbeResult> finish();
 
  private:
   void combine_into_last(const Strings& metrics);
 
   Profiler& profiler_;
-  RunTrial run_;
-  Trial trial_;
+  RunProbe run_;
+  Probe probe_;
   int passes_;
   std::optional<ScratchFolder> counters_;
-  std::vector<TrialResult> runs_;
+  std::vector<ProbeResult> runs_;
   std::vector<Column> unfilled_;  // the metrics that no run has given yet
 };
 

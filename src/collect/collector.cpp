@@ -23,9 +23,9 @@ constexpr double kPatienceWithKernelReplay = 3;
 constexpr double kLeastKernelReplaySeconds = 20;
 
 // By their function names: those whose launches are not the same in all the runs.
-Strings kernels_that_differ(const std::vector<TrialResult>& runs) {
+Strings kernels_that_differ(const std::vector<ProbeResult>& runs) {
   std::vector<const Table*> tables;
-  for (const TrialResult& run : runs) tables.push_back(&run.table);
+  for (const ProbeResult& run : runs) tables.push_back(&run.table);
   const Matching matching = match_launches(tables, Origin::collection);
   std::vector<std::size_t> runs_with(matching.is_refuted.size());
   for (const auto& launches : matching.launch_of) {
@@ -51,9 +51,9 @@ bool replay_may_be_the_cause(const Outcome& outcome) {
          outcome.category != Category::no_kernels;
 }
 
-bool all_succeeded(const std::vector<TrialResult>& runs) {
+bool all_succeeded(const std::vector<ProbeResult>& runs) {
   return std::all_of(runs.begin(), runs.end(),
-                     [](const TrialResult& run) { return run.outcome.succeeded(); });
+                     [](const ProbeResult& run) { return run.outcome.succeeded(); });
 }
 
 }  // namespace
@@ -112,12 +112,12 @@ void Collector::run_rotation(std::vector<GroupRuns>& groups) {
   }
   groups = {all};
   if (resume(groups[0], "rotate/" + key_for(all.metrics))) return;
-  Trial trial = trial_for(0, 0);
-  trial.recipe.items = metric_items(all.metrics);
-  trial.recipe.replay = Replay::rotate;
-  trial.recipe.group_sizes = sizes;
+  Probe probe = probe_for(0, 0);
+  probe.recipe.items = metric_items(all.metrics);
+  probe.recipe.replay = Replay::rotate;
+  probe.recipe.group_sizes = sizes;
   progress_.expect(1, setup_.seconds_for_a_run);
-  run_whole(groups[0], trial);
+  run_whole(groups[0], probe);
   record(groups[0], "rotate/" + key_for(all.metrics));
   throw_if_interrupted();
 }
@@ -127,27 +127,27 @@ void Collector::replay_kernels_that_differ(GroupRuns& group) {
   if (kernels.empty()) return;
   job_.notify(say("The launches of {} differ from run to run, so kernel replay is used for them.",
                   private_text(abbreviate(kernels, 3))));
-  Trial trial = trial_for(0, 0);
-  trial.recipe.replay = Replay::kernel;
+  Probe probe = probe_for(0, 0);
+  probe.recipe.replay = Replay::kernel;
   // With a filter on names, a count of launches would choose other ones.
-  const Selection selection = selection_for(job_.target, trial.recipe);
+  const Selection selection = selection_for(job_.target, probe.recipe);
   if (!selection.launch_count && selection.launch_skip == 0 && selection.kernel.empty())
-    trial.recipe.only_kernels = kernels;
-  const TrialResult& first = group.runs.front();
+    probe.recipe.only_kernels = kernels;
+  const ProbeResult& first = group.runs.front();
   const Workload workload{.passes = static_cast<std::size_t>(passes_of(group.metrics)),
                           .first_run_seconds = first.seconds,
-                          .first_run = first.census.value_or(Census{})};
+                          .first_run = first.launch_counts.value_or(LaunchCounts{})};
   if (!job_.timeout)
-    trial.settings.timeout =
+    probe.settings.timeout =
         kLeastKernelReplaySeconds + kPatienceWithKernelReplay * choose_replay(workload).kernel_seconds;
   progress_.add_runs(1);
-  TrialResult result = setup_.run(trial);
+  ProbeResult result = setup_.run(probe);
   count_run(result);
   throw_if_interrupted();
-  if (!result.outcome.succeeded() || !result.census.value_or(Census{}).left_out.empty())
+  if (!result.outcome.succeeded() || !result.launch_counts.value_or(LaunchCounts{}).left_out.empty())
     return job_.notify(say("Kernel replay could not get them all."));
-  const bool is_of_all = trial.recipe.only_kernels.empty();
-  for (TrialResult& run : group.runs)
+  const bool is_of_all = probe.recipe.only_kernels.empty();
+  for (ProbeResult& run : group.runs)
     std::erase_if(run.table.rows, [&](const Row& row) {
       return is_of_all || std::binary_search(kernels.begin(), kernels.end(), function_name(row.kernel.get()));
     });
@@ -199,15 +199,15 @@ void Collector::choose_replay_for(const std::vector<GroupRuns>& groups,
 
   first_group_ = open.front();
   const Strings& metrics = groups[first_group_].metrics;
-  first_replay_ = start_replay(trial_for(first_group_, 0), parts_of(metrics).front());
-  const TrialResult& first = first_replay_->run_next(0);
-  progress_.run_ended(first.seconds, first.census.value_or(Census{}).profiled);
+  first_replay_ = start_replay(probe_for(first_group_, 0), parts_of(metrics).front());
+  const ProbeResult& first = first_replay_->run_next(0);
+  progress_.run_ended(first.seconds, first.launch_counts.value_or(LaunchCounts{}).profiled);
   replay_ = Replay::application;
   // What fails with no replay at all is not mended by repeating kernels.
   if (!first.outcome.succeeded()) return;
 
   workload.first_run_seconds = first.seconds;
-  workload.first_run = first.census.value_or(Census{});
+  workload.first_run = first.launch_counts.value_or(LaunchCounts{});
   const ReplayChoice choice = choose_replay(workload);
   for (const Message& reason : choice.reasons) job_.notify(reason);
   if (choice.replay == Replay::application) return progress_.expect(workload.runs - 1, first.seconds);
@@ -218,14 +218,14 @@ void Collector::choose_replay_for(const std::vector<GroupRuns>& groups,
 
 // From here on, `automatic` means kernel replay with application replay to fall back on.
 void Collector::run_group(GroupRuns& group, std::size_t index, std::size_t slot) {
-  Trial trial = trial_for(index, slot);
+  Probe probe = probe_for(index, slot);
   const Replay replay = replay_;
   const bool can_fall_back =
       replay == Replay::automatic && !job_.target.program.empty() &&
       (makes_own_passes_ || (recipe_.replay && profiler_.abilities().replays_application));
-  std::optional<TrialResult> under_kernel_replay;
+  std::optional<ProbeResult> under_kernel_replay;
   if (replay != Replay::application) {
-    Trial whole = trial;
+    Probe whole = probe;
     if (replay == Replay::automatic) whole.recipe.replay.reset();
     if (runs_.size() > 1 && !contains(group.metrics, kWorkMetric) && can_add(kWorkMetric, group.metrics))
       whole.recipe.items.push_back({ItemKind::metric, kWorkMetric});
@@ -244,12 +244,12 @@ void Collector::run_group(GroupRuns& group, std::size_t index, std::size_t slot)
     progress_.add_runs(makes_own_passes_ ? runs_for(group.metrics) - 1 : 1);
   }
 
-  trial = trial_for(index, slot);
-  trial.recipe.replay = Replay::application;
+  probe = probe_for(index, slot);
+  probe.recipe.replay = Replay::application;
   if (makes_own_passes_) {
-    run_passes(group, index, trial);
+    run_passes(group, index, probe);
   } else {
-    run_whole(group, trial);
+    run_whole(group, probe);
   }
   if (under_kernel_replay && group.is_whole) replay_ = Replay::application;
   const bool got_no_row = group.runs.empty() || group.runs.front().table.rows.empty();
@@ -257,8 +257,8 @@ void Collector::run_group(GroupRuns& group, std::size_t index, std::size_t slot)
   record(group, key_for(group.metrics));
 }
 
-void Collector::run_whole(GroupRuns& group, const Trial& trial) {
-  TrialResult result = setup_.run(trial);
+void Collector::run_whole(GroupRuns& group, const Probe& probe) {
+  ProbeResult result = setup_.run(probe);
   count_run(result);
   if (!setup_.partial_group.empty() && group.metrics == setup_.partial_group &&
       tools_.rules.only_warns(result.outcome.signature)) {
@@ -270,17 +270,17 @@ void Collector::run_whole(GroupRuns& group, const Trial& trial) {
   group.runs.push_back(std::move(result));
 }
 
-void Collector::run_passes(GroupRuns& group, std::size_t index, const Trial& trial) {
+void Collector::run_passes(GroupRuns& group, std::size_t index, const Probe& probe) {
   const auto keep = [&](ApplicationReplay& replay) {
-    for (TrialResult& run : replay.finish()) group.runs.push_back(std::move(run));
+    for (ProbeResult& run : replay.finish()) group.runs.push_back(std::move(run));
   };
   std::vector<Strings> parts = parts_of(group.metrics);
   for (std::size_t place = 0; place < parts.size(); ++place) {
     const Strings part = parts[place];
     const auto replay =
-        index == first_group_ && first_replay_ ? std::move(first_replay_) : start_replay(trial, part);
+        index == first_group_ && first_replay_ ? std::move(first_replay_) : start_replay(probe, part);
     try {
-      while (replay->has_more()) count_run(replay->run_next(trial.settings.slot));
+      while (replay->has_more()) count_run(replay->run_next(probe.settings.slot));
     } catch (...) {
       keep(*replay);
       throw;
@@ -302,41 +302,41 @@ void Collector::run_passes(GroupRuns& group, std::size_t index, const Trial& tri
   group.is_whole = all_succeeded(group.runs);
 }
 
-std::unique_ptr<ApplicationReplay> Collector::start_replay(Trial trial, const Strings& metrics) {
-  trial.recipe.items = metric_items(metrics);
-  return std::make_unique<ApplicationReplay>(profiler_, setup_.run, tools_.runner.scratch(), std::move(trial),
+std::unique_ptr<ApplicationReplay> Collector::start_replay(Probe probe, const Strings& metrics) {
+  probe.recipe.items = metric_items(metrics);
+  return std::make_unique<ApplicationReplay>(profiler_, setup_.run, tools_.runner.scratch(), std::move(probe),
                                              passes_of(metrics));
 }
 
-void Collector::count_run(const TrialResult& result) {
-  progress_.run_ended(result.seconds, result.census.value_or(Census{}).profiled);
+void Collector::count_run(const ProbeResult& result) {
+  progress_.run_ended(result.seconds, result.launch_counts.value_or(LaunchCounts{}).profiled);
   progress_.warn_if_long();
 }
 
-Trial Collector::trial_for(std::size_t index, std::size_t slot) {
-  Trial trial{runs_[index], setup_.settings};
-  trial.settings.slot = slot;
-  trial.settings.on_launches = [this](std::uint64_t launches) { progress_.launches_done(launches); };
+Probe Collector::probe_for(std::size_t index, std::size_t slot) {
+  Probe probe{runs_[index], setup_.settings};
+  probe.settings.slot = slot;
+  probe.settings.on_launches = [this](std::uint64_t launches) { progress_.launches_done(launches); };
   if (!setup_.native_folder.empty()) {
-    trial.settings.native_path = fresh_path(fmt::format("{}/group-{}", setup_.native_folder, index + 1),
+    probe.settings.native_path = fresh_path(fmt::format("{}/group-{}", setup_.native_folder, index + 1),
                                             command_line_of(backend_of(job_.target)).native_extension);
   }
-  return trial;
+  return probe;
 }
 
 // In the configuration stage where the profiler has one, and otherwise on the built-in kernel.
-const Outcome& Collector::trial_without_program(const Strings& metrics) {
+const Outcome& Collector::probe_without_program(const Strings& metrics) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = tried_.find(metrics); known != tried_.end()) return known->second;
-  const Trial trial{{.stage = profiler_.abilities().configures ? Stage::configuration : Stage::builtin,
+  const Probe probe{{.stage = profiler_.abilities().configures ? Stage::configuration : Stage::builtin,
                      .items = items_for(job_.target, metrics)},
                     {.timeout = tools_.query_timeout}};
-  return tried_[metrics] = setup_.configure(trial).outcome;
+  return tried_[metrics] = setup_.configure(probe).outcome;
 }
 
 // A group that cannot be configured counts as one pass, and its run then says why.
 int Collector::passes_of(const Strings& metrics) {
-  return std::max(trial_without_program(metrics).replay_passes.value_or(1), 1);
+  return std::max(probe_without_program(metrics).replay_passes.value_or(1), 1);
 }
 
 // The group was verified without the instruction count, which may be the very thing that it conflicts with.
@@ -346,7 +346,7 @@ bool Collector::can_add(const std::string& count, const Strings& metrics) {
   if (!profiler_.abilities().configures && !profiler_.abilities().runs_builtin) return false;
   Strings counted = metrics;
   counted.insert(std::upper_bound(counted.begin(), counted.end(), count), count);
-  return trial_without_program(counted).succeeded();
+  return probe_without_program(counted).succeeded();
 }
 
 bool Collector::resume(GroupRuns& group, const std::string& key) const {

@@ -18,15 +18,15 @@ namespace metric_bisect {
 
 struct GroupRuns {
   Strings metrics;
-  std::vector<TrialResult> runs;  // none if it was never started
+  std::vector<ProbeResult> runs;  // none if it was never started
   bool is_whole = false;          // every run that it needs has passed
   // Kernel replay of the kernels that differed between those runs. Its rows take the place of theirs.
-  std::optional<TrialResult> replayed;
+  std::optional<ProbeResult> replayed;
 };
 
 struct CollectorSetup {
-  RunTrial run;        // the program's runs
-  RunTrial configure;  // tries metrics, and runs no program of the user's
+  RunProbe run;        // the program's runs
+  RunProbe configure;  // tries metrics, and runs no program of the user's
   RunSettings settings;
   std::size_t width = 1;  // how many groups may run at once
   bool stops_at_failure = false;
@@ -49,17 +49,17 @@ class Collector {
   void run_rotation(std::vector<GroupRuns>& groups);
   void choose_replay_for(const std::vector<GroupRuns>& groups, const std::vector<std::size_t>& open);
   void run_group(GroupRuns& group, std::size_t index, std::size_t slot);
-  void run_whole(GroupRuns& group, const Trial& trial);
-  void run_passes(GroupRuns& group, std::size_t index, const Trial& trial);
-  std::unique_ptr<ApplicationReplay> start_replay(Trial trial, const Strings& metrics);
+  void run_whole(GroupRuns& group, const Probe& probe);
+  void run_passes(GroupRuns& group, std::size_t index, const Probe& probe);
+  std::unique_ptr<ApplicationReplay> start_replay(Probe probe, const Strings& metrics);
   void replay_kernels_that_differ(GroupRuns& group);
   const std::vector<Strings>& parts_of(const Strings& metrics);
   std::size_t runs_for(const Strings& metrics);
-  void count_run(const TrialResult& result);
+  void count_run(const ProbeResult& result);
 
-  Trial trial_for(std::size_t index, std::size_t slot);
+  Probe probe_for(std::size_t index, std::size_t slot);
   int passes_of(const Strings& metrics);
-  const Outcome& trial_without_program(const Strings& metrics);
+  const Outcome& probe_without_program(const Strings& metrics);
   bool can_add(const std::string& count, const Strings& metrics);
   bool resume(GroupRuns& group, const std::string& key) const;
   void record(const GroupRuns& group, const std::string& key) const;

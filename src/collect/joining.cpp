@@ -28,7 +28,7 @@ class Joiner {
                    std::any_of(group.metrics.begin(), group.metrics.end(),
                                [](const std::string& item) { return contains(item, ":"); });
     const bool has_failed = std::any_of(group.runs.begin(), group.runs.end(),
-                                        [](const TrialResult& run) { return run.outcome.failed(); });
+                                        [](const ProbeResult& run) { return run.outcome.failed(); });
     if (!group.is_whole && !has_failed)
       problems_.push_back(group.runs.empty() ? say("{} was not collected", name)
                                              : say("{} was cut short", name));
@@ -63,7 +63,7 @@ class Joiner {
 
  private:
   // A run that failed still has the rows from before it did.
-  void add_run(const std::string& name, TrialResult run) {
+  void add_run(const std::string& name, ProbeResult run) {
     if (run.outcome.failed() && !collection_.failure.failed()) {
       collection_.failure = run.outcome;
       collection_.program_broke = !run.program_ended_well && !concerns_machine(run.outcome.category);
@@ -75,7 +75,7 @@ class Joiner {
       problems_.push_back(say("{}{}", run.trace ? "the trace" : name, problem));
     if (run.trace && run.trace->totals().rows > 0) collection_.trace = std::move(run.trace);
     for (const Message& note : run.notes) add_once(collection_.notes, note);
-    for (const auto& [reason, count] : run.census.value_or(Census{}).left_out)
+    for (const auto& [reason, count] : run.launch_counts.value_or(LaunchCounts{}).left_out)
       left_out_[reason] = std::max(left_out_[reason], count);
     collection_.files.insert(collection_.files.end(), run.files.begin(), run.files.end());
     if (!run.table.rows.empty()) tables_.push_back({name, std::move(run.table)});

@@ -13,7 +13,7 @@ bool trace_may_serve(const Outcome& failure) {
          failure.category != Category::no_kernels && !concerns_metrics(failure.category);
 }
 
-void add_trace(TrialResult traced, const RuleBase& rules, Collection& collection) {
+void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection) {
   Strings& problems = collection.merged.problems;
   if (traced.outcome.failed())
     problems.push_back(to_text(describe_failure("the traced run failed", traced.outcome, rules)));
@@ -22,7 +22,7 @@ void add_trace(TrialResult traced, const RuleBase& rules, Collection& collection
   if (traced.trace && traced.trace->totals().rows > 0) collection.trace = std::move(traced.trace);
 }
 
-void add_trace_in_place_of(const Strings& metrics, TrialResult traced, const RuleBase& rules,
+void add_trace_in_place_of(const Strings& metrics, ProbeResult traced, const RuleBase& rules,
                            Collection& collection) {
   const bool has_rows = !collection.merged.table.rows.empty();
   const bool has_times = traced.trace && traced.trace->totals().rows > 0;

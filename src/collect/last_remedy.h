@@ -10,10 +10,10 @@ namespace metric_bisect {
 bool trace_may_serve(const Outcome& failure);
 
 // The collection takes the trace's rows, notes and problems.
-void add_trace(TrialResult traced, const RuleBase& rules, Collection& collection);
+void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection);
 
 // For a trace that stands in for the counters. A trace that fails too adds nothing to rows that they gave.
-void add_trace_in_place_of(const Strings& metrics, TrialResult traced, const RuleBase& rules,
+void add_trace_in_place_of(const Strings& metrics, ProbeResult traced, const RuleBase& rules,
                            Collection& collection);
 
 }  // namespace metric_bisect

@@ -12,8 +12,8 @@ constexpr double kSecondsPerReplayedPass = 0.03;
 }  // namespace
 
 ReplayChoice choose_replay(const Workload& workload) {
-  const Census& census = workload.first_run;
-  const auto launches = static_cast<double>(census.chosen);
+  const LaunchCounts& launch_counts = workload.first_run;
+  const auto launches = static_cast<double>(launch_counts.chosen);
   const auto passes = static_cast<double>(workload.passes);
   const double start_up = std::max(workload.first_run_seconds - launches * kSecondsPerRecordedLaunch, 0.0);
   ReplayChoice choice{
@@ -24,9 +24,10 @@ ReplayChoice choose_replay(const Workload& workload) {
   const auto compare = [&](const char* chosen, double seconds, const char* other, double other_seconds) {
     return say("Replay: picked {} replay, at about {} against {} for {} replay ({}, {}, {} to start).",
                chosen, duration_of(seconds), duration_of(other_seconds), other,
-               count_of(census.chosen, "launch"), count_of(workload.passes, "pass"), duration_of(start_up));
+               count_of(launch_counts.chosen, "launch"), count_of(workload.passes, "pass"),
+               duration_of(start_up));
   };
-  if (census.whole_graphs > 0) {
+  if (launch_counts.whole_graphs > 0) {
     choice.reasons = {
         say("Replay: picked application replay, because kernel replay cannot repeat this program's graphs.")};
   } else if (choice.kernel_seconds < choice.application_seconds) {
@@ -35,7 +36,7 @@ ReplayChoice choose_replay(const Workload& workload) {
   } else {
     choice.reasons = {compare("application", choice.application_seconds, "kernel", choice.kernel_seconds)};
   }
-  const bool kernels_repeat = census.chosen >= census.shapes * workload.passes;
+  const bool kernels_repeat = launch_counts.chosen >= launch_counts.shapes * workload.passes;
   if (kernels_repeat)
     choice.reasons.push_back(
         say("--replay rotate would get every pass from one run, as a row for each kernel and shape."));

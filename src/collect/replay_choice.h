@@ -14,7 +14,7 @@ struct Workload {
   std::size_t passes = 1;  // of all the groups together
   std::size_t runs = 1;    // that application replay takes
   double first_run_seconds = 0;
-  Census first_run;
+  LaunchCounts first_run;
 };
 
 struct ReplayChoice {

@@ -13,7 +13,7 @@ namespace metric_bisect {
 // What a trace showed of the program, or else the profiler's own list of its kernels.
 struct ProgramFacts {
   std::vector<KernelSummary> kernels;
-  std::optional<Census> census;  // only from a trace that saw the whole program
+  std::optional<LaunchCounts> launch_counts;  // only from a trace that saw the whole program
 };
 
 struct Correction {

@@ -34,7 +34,7 @@ struct Attempt {
   std::vector<Strings> commands;   // just as they ran
   Messages additions;
   std::vector<std::size_t> evidence;
-  TrialResult last_run;  // without its table
+  ProbeResult last_run;  // without its table
   Strings measured;      // the items that it has values for
   Strings kernels;       // by their function names, where the profiler says
   std::shared_ptr<Collection> collection;

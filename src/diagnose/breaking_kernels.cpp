@@ -105,9 +105,9 @@ class KernelSearch {
 
   Strings find_one() {
     const auto breaks = [&](const Strings& kernels) {
-      const TrialResult result = probe(say("program, only {}", listed_names(kernels)), only(kernels));
+      const ProbeResult result = probe(say("program, only {}", listed_names(kernels)), only(kernels));
       if (!has_broken(result)) return false;
-      profiled_before_failure_ = result.census.value_or(Census{}).profiled;
+      profiled_before_failure_ = result.launch_counts.value_or(LaunchCounts{}).profiled;
       return true;
     };
     const std::string named = inquiry_.executor.last_kernel_to_fail();
@@ -194,13 +194,13 @@ class KernelSearch {
     return recipe;
   }
 
-  TrialResult probe(const Message& name, const Recipe& recipe) {
-    TrialResult result = inquiry_.control(name, recipe, {.is_whole = true});
+  ProbeResult probe(const Message& name, const Recipe& recipe) {
+    ProbeResult result = inquiry_.control(name, recipe, {.is_whole = true});
     evidence_.push_back(result.probe);
     return result;
   }
 
-  static bool has_broken(const TrialResult& result) {
+  static bool has_broken(const ProbeResult& result) {
     return program_broke(result.outcome) ||
            (result.outcome.failed() && !names_a_cause(result.outcome.category));
   }

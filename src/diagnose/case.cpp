@@ -91,8 +91,8 @@ Attempt Case::test(Attempt attempt, const Message& name) {
   const auto opened = profiler_for(attempt.recipe);
   Profiler& profiler = opened.first;
   Executor& executor = inquiry.executor;
-  const auto run = [&](const Trial& trial) {
-    TrialResult result = executor.control(profiler, name, trial);
+  const auto run = [&](const Probe& probe) {
+    ProbeResult result = executor.control(profiler, name, probe);
     attempt.evidence.push_back(result.probe);
     return result;
   };
@@ -103,7 +103,7 @@ Attempt Case::test(Attempt attempt, const Message& name) {
   std::vector<GroupRuns> groups;
   Collector(quiet, profiler, inquiry.tools, attempt.recipe,
             {.run = run,
-             .configure = [&](const Trial& trial) { return executor.run(profiler, trial); },
+             .configure = [&](const Probe& probe) { return executor.run(profiler, probe); },
              .settings = {.is_whole = true,
                           .keep_table = needs_rows,
                           .keep_files = profiler.writes_files(attempt.recipe)},
@@ -111,7 +111,7 @@ Attempt Case::test(Attempt attempt, const Message& name) {
       .run(groups);
 
   std::erase_if(groups, [](const GroupRuns& group) { return group.runs.empty(); });
-  TrialResult& last = groups.back().runs.back();
+  ProbeResult& last = groups.back().runs.back();
   Table table = std::exchange(last.table, {});
   attempt.last_run = last;
   last.table = std::move(table);

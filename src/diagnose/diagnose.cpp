@@ -143,8 +143,8 @@ class Diagnoser {
     if (target_.program.empty() || (!has_nothing && resolution.losses.kernels.empty())) return;
     try {
       const auto tracer = open_tracer(target_, profiler_.get(), tools_);
-      TrialResult traced = executor_.control(*tracer, say("program traced, for its times"),
-                                             trace_trial({}, environment_of_data(resolution)));
+      ProbeResult traced = executor_.control(*tracer, say("program traced, for its times"),
+                                             trace_probe({}, environment_of_data(resolution)));
       Strings metrics = executor_.metrics();
       for (const MetricSpec::Item& item :
            metrics.empty() ? job_.metrics.items : std::vector<MetricSpec::Item>{})

@@ -11,7 +11,7 @@ namespace {
 // The wrong word may be a program that never ends, such as `yes`.
 constexpr double kSecondsForWrongProgram = 5;
 
-Finding finding_for_slip(const Slip& slip, const std::optional<TrialResult>& as_typed,
+Finding finding_for_slip(const Slip& slip, const std::optional<ProbeResult>& as_typed,
                          const Strings& command) {
   Finding finding{.category = Category::setup,
                   .signature = {kSlipInCommand},
@@ -32,7 +32,7 @@ Finding finding_for_slip(const Slip& slip, const std::optional<TrialResult>& as_
 Attempt first_attempt(Case& state, Attempt start) {
   const ExternalProfiler& profiler = *state.typed();
   start.recipe.stage = Stage::typed;
-  std::optional<TrialResult> as_typed;
+  std::optional<ProbeResult> as_typed;
   if (const std::optional<TypedCommand>& command = profiler.with_slips()) {
     Recipe recipe = start.recipe;
     recipe.command = command;

@@ -31,7 +31,7 @@ struct Inquiry {
     return recipe;
   }
 
-  TrialResult control(const Message& name, Recipe recipe, RunSettings settings = {}) const {
+  ProbeResult control(const Message& name, Recipe recipe, RunSettings settings = {}) const {
     return executor.control(profiler, name, {std::move(recipe), std::move(settings)});
   }
 };

@@ -55,8 +55,8 @@ Losses Case::losses_of(const Attempt& attempt) {
     return contains(attempt.kernels, kernel) || contains(losses.kernels, kernel);
   });
   // ncu gives a graph that it measures whole this name.
-  const bool has_whole_graphs =
-      attempt.last_run.census.value_or(Census{}).whole_graphs > 0 || contains(attempt.kernels, "graph");
+  const bool has_whole_graphs = attempt.last_run.launch_counts.value_or(LaunchCounts{}).whole_graphs > 0 ||
+                                contains(attempt.kernels, "graph");
   if (!has_whole_graphs) {
     append(losses.kernels, missed);
   } else if (!missed.empty() && losses.others.empty()) {
@@ -77,7 +77,7 @@ Losses Case::losses_of(const Attempt& attempt) {
     losses.others.push_back(say("{}.", private_text(upper(problem.substr(0, 1)) + problem.substr(1))));
   if (const std::size_t rows = merged.rows_with_holes(); rows > 0)
     losses.others.push_back(say("Some values are missing for {}.", count_of(rows, "launch")));
-  if (const auto overlapping = attempt.last_run.census.value_or(Census{}).left_out;
+  if (const auto overlapping = attempt.last_run.launch_counts.value_or(LaunchCounts{}).left_out;
       overlapping.contains(LeftOut::must_overlap))
     losses.others.push_back(describe_left_out(LeftOut::must_overlap, overlapping.at(LeftOut::must_overlap)));
   return losses;

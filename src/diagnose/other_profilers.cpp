@@ -22,9 +22,9 @@ class ConfigurationOracle : public Oracle {
   std::vector<Outcome> run(const std::vector<MetricSet>& sets, Step /*step*/) override {
     std::vector<Outcome> outcomes;
     for (const MetricSet& set : sets) {
-      const Trial trial{{.items = metric_items(names_of(set, names_))},
+      const Probe probe{{.items = metric_items(names_of(set, names_))},
                         {.timeout = inquiry_.tools.query_timeout}};
-      outcomes.push_back(within_pass_limit(inquiry_.executor.run(profiler_, trial).outcome, max_passes_));
+      outcomes.push_back(within_pass_limit(inquiry_.executor.run(profiler_, probe).outcome, max_passes_));
     }
     return outcomes;
   }

@@ -97,10 +97,10 @@ struct CollectRuns {
 
   double timeout() const { return job.timeout.value_or(kUsualTimeoutSeconds); }
 
-  TrialResult run(Profiler& with, Trial trial) {
-    const bool is_the_program = runs_the_program(trial.recipe.stage) && !target.program.empty();
-    if (is_the_program && !has_shown_output.exchange(true)) trial.settings.on_output = job.on_program_output;
-    return Executor(job, tools.runner).run(with, trial);
+  ProbeResult run(Profiler& with, Probe probe) {
+    const bool is_the_program = runs_the_program(probe.recipe.stage) && !target.program.empty();
+    if (is_the_program && !has_shown_output.exchange(true)) probe.settings.on_output = job.on_program_output;
+    return Executor(job, tools.runner).run(with, probe);
   }
 };
 
@@ -125,7 +125,7 @@ PlannedCollection collect_groups(CollectRuns& runs, const std::optional<Report>&
   if (!job.journal.empty() || plan.groups.size() > 1)
     journal.emplace(job.journal.empty() ? folder.path("journal") : job.journal, identity_of(target),
                     code_files_of(target));
-  const RunTrial run = [&](const Trial& trial) { return runs.run(*profiler, trial); };
+  const RunProbe run = [&](const Probe& probe) { return runs.run(*profiler, probe); };
   const Recipe recipe{.stage = last_stage(target, *profiler),
                       .groups = plan.groups,
                       .per_kernel = target.selection.per_kernel ? std::nullopt : options.sample,
@@ -193,8 +193,8 @@ void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, con
   if (stands_in)
     runs.job.notify(say("The counters failed, so the program is traced for its kernels' times."));
   try {
-    TrialResult traced = runs.run(*open_tracer(runs.target, runs.profiler.get(), runs.tools),
-                                  trace_trial({.timeout = runs.timeout()}));
+    ProbeResult traced = runs.run(*open_tracer(runs.target, runs.profiler.get(), runs.tools),
+                                  trace_probe({.timeout = runs.timeout()}));
     result.interrupted = traced.outcome.status == Status::cannot_tell;
     if (stands_in)
       return add_trace_in_place_of(asked_metrics(runs.job, report), std::move(traced), runs.tools.rules,

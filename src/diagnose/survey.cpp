@@ -28,7 +28,7 @@ class Surveyor {
     const double seconds = trace();
     if (abilities_.traces && survey_.trace.succeeded()) return survey_;
     const bool is_killed = inquiry_.target.selection.kill || request_.enough_launches;
-    const TrialResult alone = run_alone(is_killed ? 2 * seconds + kSecondsToShowLife : 0);
+    const ProbeResult alone = run_alone(is_killed ? 2 * seconds + kSecondsToShowLife : 0);
     if (alone.outcome.shows({kTimedOut})) {
       survey_.no_end =
           say("The program had not ended by itself after {}, and was waiting rather than working, as a "
@@ -45,13 +45,13 @@ class Surveyor {
 
  private:
   // One failure that names no cause may be the machine's noise, so the program is blamed only for two.
-  TrialResult run_alone(double enough_seconds) const {
+  ProbeResult run_alone(double enough_seconds) const {
     const auto run = [&] {
       return inquiry_.control(say("program alone"),
                               {.stage = Stage::alone, .environment = request_.environment},
                               {.enough_seconds = enough_seconds});
     };
-    TrialResult first = run();
+    ProbeResult first = run();
     const Outcome& outcome = first.outcome;
     const bool may_be_noise =
         outcome.failed() && !concerns_machine(outcome.category) && outcome.category != Category::timeout;
@@ -64,16 +64,16 @@ class Surveyor {
     const Selection& selection = inquiry_.target.selection;
     const std::int64_t most =
         std::max(request_.enough_launches.value_or(kMostTracedLaunches), kFewestTracedLaunches);
-    Recipe trial{.stage = Stage::trace, .environment = request_.environment, .kill = true};
-    if (!selection.launch_count) trial.window = LaunchWindow{0, most};
-    const TrialResult result = inquiry_.control(say("program traced, no metrics"), trial);
-    const Census census = result.census.value_or(Census{});
+    Recipe probe{.stage = Stage::trace, .environment = request_.environment, .kill = true};
+    if (!selection.launch_count) probe.window = LaunchWindow{0, most};
+    const ProbeResult result = inquiry_.control(say("program traced, no metrics"), probe);
+    const LaunchCounts launch_counts = result.launch_counts.value_or(LaunchCounts{});
     survey_.facts.kernels = result.kernels;
     std::stable_sort(survey_.facts.kernels.begin(), survey_.facts.kernels.end(),
                      [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
-    survey_.launches = std::max(census.launches, launches_of(result.kernels));
+    survey_.launches = std::max(launch_counts.launches, launches_of(result.kernels));
 
-    const bool reached_limit = trial.window && census.chosen >= static_cast<std::uint64_t>(most);
+    const bool reached_limit = probe.window && launch_counts.chosen >= static_cast<std::uint64_t>(most);
     if (result.outcome.shows({kTimedOut})) {
       survey_.no_end =
           say("The program had not ended by itself after {}, and was waiting rather than working, as a "
@@ -85,10 +85,11 @@ class Surveyor {
     if (reached_limit && !request_.enough_launches)
       survey_.no_end =
           say("The program had not ended after {} launches.", with_commas(static_cast<std::size_t>(most)));
-    if (result.outcome.succeeded() && !reached_limit && !selection.kill && census.launches > 0)
-      survey_.facts.census = census;
+    if (result.outcome.succeeded() && !reached_limit && !selection.kill && launch_counts.launches > 0)
+      survey_.facts.launch_counts = launch_counts;
 
-    const bool is_repetitive = census.chosen > census.shapes * kSampledLaunches + kLaunchesWorthSaving;
+    const bool is_repetitive =
+        launch_counts.chosen > launch_counts.shapes * kSampledLaunches + kLaunchesWorthSaving;
     if (abilities_.samples_kernels && is_repetitive && !selection.per_kernel && !selection.launch_count)
       survey_.sample = kSampledLaunches;
     return result.seconds;

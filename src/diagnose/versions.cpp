@@ -12,7 +12,7 @@ struct Question {
   std::vector<VersionTrial>* answers;
 };
 
-Trial trial_for(Profiler& profiler, const Job& job, const Target& target, const RuleBase& rules,
+Probe probe_for(Profiler& profiler, const Job& job, const Target& target, const RuleBase& rules,
                 Strings metrics) {
   // The first version could not even list its metrics.
   if (metrics.empty())
@@ -34,7 +34,7 @@ void ask_version(const std::string& path, const std::vector<Question>& questions
     const auto profiler = open_profiler(target, tools);
     for (; question != questions.end(); ++question) {
       const Outcome outcome =
-          executor.probe_version(*profiler, trial_for(*profiler, job, target, tools.rules, question->metrics))
+          executor.probe_version(*profiler, probe_for(*profiler, job, target, tools.rules, question->metrics))
               .outcome;
       question->answers->push_back({target.profiler_path, target.profiler_version, outcome});
     }

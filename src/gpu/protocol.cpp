@@ -32,15 +32,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedScope, ranges, last_call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
                                    registers, shared_memory, sm_share, flags, launches, range, values)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Census, launches, chosen, profiled, shapes, graph_launches, whole_graphs,
-                                   ordered_graphs, profiler_starts, left_out, nvtx_ranges,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchCounts, launches, chosen, profiled, shapes, graph_launches,
+                                   whole_graphs, ordered_graphs, profiler_starts, left_out, nvtx_ranges,
                                    launches_beside_ranges, missed_beside_ranges, unsampled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
                                    driver_cuda_version, is_older_than_gpu, passes, names, catalog, suffixes,
                                    devices, image, units, descriptions, launches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, host, first_rank, ranks, cupti, unmatched,
                                    passes, units, entering, entering_kernel, settled, launches, counter_file,
-                                   works, scopes, dropped_records, census, awaits_kill)
+                                   works, scopes, dropped_records, launch_counts, awaits_kill)
 
 namespace {
 

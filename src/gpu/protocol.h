@@ -175,8 +175,8 @@ struct ProcessReply {
   std::vector<TracedScope> scopes;
   std::uint64_t dropped_records = 0;
 
-  std::optional<Census> census;  // replaces the one before
-  bool awaits_kill = false;      // it has profiled its last launch
+  std::optional<LaunchCounts> launch_counts;  // replaces the one before
+  bool awaits_kill = false;                   // it has profiled its last launch
 };
 
 // Each encodes to one line, with its newline.

@@ -78,8 +78,8 @@ std::vector<MetricDetails> list_metrics(const Job& job, const RuleBase& rules, b
     for (std::size_t i = metrics.size(); i < names.size(); ++i) metrics.push_back({names[i]});
     if (!with_details || !profiler->abilities().configures) return metrics;
     for (MetricDetails& metric : metrics) {
-      const Trial trial{{.items = metric_items({metric.name})}, {.timeout = tools.query_timeout}};
-      metric.replay_passes = profiler->run(trial).outcome.replay_passes;
+      const Probe probe{{.items = metric_items({metric.name})}, {.timeout = tools.query_timeout}};
+      metric.replay_passes = profiler->run(probe).outcome.replay_passes;
     }
     return metrics;
   });

@@ -59,23 +59,25 @@ bool LaunchChooser::in_wanted_range(const OpenRanges& ranges) const {
 
 void LaunchChooser::note_ranges(const OpenRanges& ranges) {
   if (!ranges.beside.empty() && !in_wanted_range(ranges) && in_wanted_range({.pushed = ranges.beside}))
-    ++census_.missed_beside_ranges;
+    ++launch_counts_.missed_beside_ranges;
   for (const NvtxRange& range : ranges.beside) {
     const std::string expression = nvtx_expression(range, true);
-    if (census_.launches_beside_ranges.size() < kMostRangeNames ||
-        census_.launches_beside_ranges.contains(expression))
-      ++census_.launches_beside_ranges[expression];
+    if (launch_counts_.launches_beside_ranges.size() < kMostRangeNames ||
+        launch_counts_.launches_beside_ranges.contains(expression))
+      ++launch_counts_.launches_beside_ranges[expression];
   }
-  if (census_.nvtx_ranges.size() >= kMostRangeNames) return;
-  for (const NvtxRange& range : ranges.pushed) census_.nvtx_ranges.insert(nvtx_expression(range, true));
-  for (const NvtxRange& range : ranges.started) census_.nvtx_ranges.insert(nvtx_expression(range, false));
+  if (launch_counts_.nvtx_ranges.size() >= kMostRangeNames) return;
+  for (const NvtxRange& range : ranges.pushed)
+    launch_counts_.nvtx_ranges.insert(nvtx_expression(range, true));
+  for (const NvtxRange& range : ranges.started)
+    launch_counts_.nvtx_ranges.insert(nvtx_expression(range, false));
 }
 
 LaunchChooser::Decision LaunchChooser::choose(const LaunchFacts& launch) {
-  ++census_.launches;
+  ++launch_counts_.launches;
   const std::uint64_t before = beyond_samples_;
   const Choice choice = judge(launch);
-  return {choice, census_.launches, beyond_samples_ > before};
+  return {choice, launch_counts_.launches, beyond_samples_ > before};
 }
 
 Choice LaunchChooser::judge(const LaunchFacts& launch) {
@@ -98,25 +100,26 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
   }
   Sample& sample = kernel.chosen[{launch.device, launch.shape}];
   if (selection_.per_kernel && sample.launches >= *selection_.per_kernel) {
-    ++census_.unsampled[sample.first];
+    ++launch_counts_.unsampled[sample.first];
     ++beyond_samples_;
     return unwanted;
   }
   if (sample.launches++ == 0) {
-    sample.first = census_.launches;
-    ++census_.shapes;
+    sample.first = launch_counts_.launches;
+    ++launch_counts_.shapes;
   }
-  ++census_.chosen;
+  ++launch_counts_.chosen;
   return Choice::profile;
 }
 
 void LaunchChooser::set_started(bool started) {
-  if (started) ++census_.profiler_starts;
+  if (started) ++launch_counts_.profiler_starts;
   started_ = started;
 }
 
 bool LaunchChooser::is_finished() const {
-  return selection_.launch_count && census_.chosen >= static_cast<std::uint64_t>(*selection_.launch_count);
+  return selection_.launch_count &&
+         launch_counts_.chosen >= static_cast<std::uint64_t>(*selection_.launch_count);
 }
 
 }  // namespace metric_bisect

@@ -62,8 +62,8 @@ class LaunchChooser {
   // True once no later launch can be chosen.
   bool is_finished() const;
 
-  void leave_out(LeftOut reason) { ++census_.left_out[reason]; }
-  Census& census() { return census_; }
+  void leave_out(LeftOut reason) { ++launch_counts_.left_out[reason]; }
+  LaunchCounts& launch_counts() { return launch_counts_; }
 
  private:
   struct NameVerdict {
@@ -98,7 +98,7 @@ class LaunchChooser {
   bool started_ = false;
   std::int64_t skipped_ = 0;
   std::uint64_t beyond_samples_ = 0;
-  Census census_;
+  LaunchCounts launch_counts_;
 };
 
 }  // namespace metric_bisect

@@ -117,7 +117,7 @@ struct Coverage {
 };
 
 // Counts of what one process did, or all of a program's processes together.
-struct Census {
+struct LaunchCounts {
   std::uint64_t launches = 0;  // a graph's kernel nodes count one each, where they are known
   std::uint64_t chosen = 0;    // those that passed the filters
   std::uint64_t profiled = 0;
@@ -137,7 +137,7 @@ struct Census {
   // first.
   std::map<std::uint64_t, std::uint64_t> unsampled;
 
-  void add(const Census& other) {
+  void add(const LaunchCounts& other) {
     launches += other.launches;
     chosen += other.chosen;
     profiled += other.profiled;

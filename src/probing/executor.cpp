@@ -22,16 +22,16 @@ constexpr double kLeastQuerySeconds = 10;
 constexpr double kUsualQuerySeconds = 120;
 
 // What a run that hangs is given.
-double time_allowed(const Trial& trial) {
-  return trial.settings.patience > 0 ? std::min(trial.settings.patience, trial.settings.timeout)
-                                     : trial.settings.timeout;
+double time_allowed(const Probe& probe) {
+  return probe.settings.patience > 0 ? std::min(probe.settings.patience, probe.settings.timeout)
+                                     : probe.settings.timeout;
 }
 
 // A stored timeout says nothing about a run that is given longer, and a journal has no values of a probe.
-bool holds_for(const TrialResult& stored, const Trial& trial) {
-  if (stored.outcome.succeeded()) return !trial.settings.keep_table && !trial.settings.keep_files;
+bool holds_for(const ProbeResult& stored, const Probe& probe) {
+  if (stored.outcome.succeeded()) return !probe.settings.keep_table && !probe.settings.keep_files;
   const double allowed = stored.timeout > 0 ? stored.timeout : stored.seconds;
-  return !stored.outcome.shows({kTimedOut}) || time_allowed(trial) <= allowed;
+  return !stored.outcome.shows({kTimedOut}) || time_allowed(probe) <= allowed;
 }
 
 }  // namespace
@@ -80,36 +80,36 @@ void Executor::add_items(const Strings& spellings) {
     probe.set = MetricRanges(positions_of(names_of(probe.set.expand(), before), all));
 }
 
-double Executor::patience_for(const Trial& trial) const {
+double Executor::patience_for(const Probe& probe) const {
   // A command of the user's measures what the list holds.
-  const bool has_own_items = trial.recipe.stage == Stage::typed;
-  return timeouts_.patience_for(trial,
-                                has_own_items ? items_for(job_.target, log_.metrics) : trial.recipe.items);
+  const bool has_own_items = probe.recipe.stage == Stage::typed;
+  return timeouts_.patience_for(probe,
+                                has_own_items ? items_for(job_.target, log_.metrics) : probe.recipe.items);
 }
 
-std::vector<TrialResult> Executor::probe(Profiler& profiler, std::vector<Trial> trials, Step step) {
-  return probe_all(profiler, std::move(trials), {step});
+std::vector<ProbeResult> Executor::run_all(Profiler& profiler, std::vector<Probe> probes, Step step) {
+  return probe_all(profiler, std::move(probes), {step});
 }
 
-TrialResult Executor::control(Profiler& profiler, const Message& name, Trial trial, Step step) {
-  const Recipe& recipe = trial.recipe;
+ProbeResult Executor::control(Profiler& profiler, const Message& name, Probe probe, Step step) {
+  const Recipe& recipe = probe.recipe;
   const Stage stage = recipe.stage;
   const bool is_typical =
-      !recipe.profiler && !recipe.first_launch_only && !recipe.offers_input && !trial.settings.hides_command;
+      !recipe.profiler && !recipe.first_launch_only && !recipe.offers_input && !probe.settings.hides_command;
   const Purpose purpose{step, name};
-  TrialResult result = std::move(probe_all(profiler, {std::move(trial)}, purpose).front());
+  ProbeResult result = std::move(probe_all(profiler, {std::move(probe)}, purpose).front());
   if (result.outcome.succeeded() && is_typical) timeouts_.learn_from_control(stage, result.seconds);
   if (stage == Stage::trace) timeouts_.learn_from_trace(result);
   return result;
 }
 
-TrialResult Executor::probe_version(Profiler& profiler, Trial trial) {
-  return probe_all(profiler, {std::move(trial)}, {Step::version}).front();
+ProbeResult Executor::probe_version(Profiler& profiler, Probe probe) {
+  return probe_all(profiler, {std::move(probe)}, {Step::version}).front();
 }
 
-TrialResult Executor::run(Profiler& profiler, const Trial& trial) const {
-  TrialResult result;
-  retry_launch([&] { result = profiler.run(trial); });
+ProbeResult Executor::run(Profiler& profiler, const Probe& probe) const {
+  ProbeResult result;
+  retry_launch([&] { result = profiler.run(probe); });
   // A child that could not write its files fails whatever its metrics are.
   if (!result.outcome.succeeded() && result.table.rows.empty() &&
       (!result.trace || result.trace->totals().rows == 0))
@@ -125,49 +125,49 @@ void Executor::distrust_recent_failures() {
   }
 }
 
-std::vector<TrialResult> Executor::probe_all(Profiler& profiler, std::vector<Trial> trials,
+std::vector<ProbeResult> Executor::probe_all(Profiler& profiler, std::vector<Probe> probes,
                                              const Purpose& purpose) {
-  INVARIANT(!trials.empty());
+  INVARIANT(!probes.empty());
   const std::size_t allowed =
-      std::min(trials.size(), job_.max_probes.value_or(SIZE_MAX) - log_.probes.size());
+      std::min(probes.size(), job_.max_probes.value_or(SIZE_MAX) - log_.probes.size());
   if (job_.on_progress && allowed > 0)
     job_.on_progress(
-        {log_.probes.size(), trials[0].recipe.stage, purpose.control, trials[0].recipe.items.size()});
+        {log_.probes.size(), probes[0].recipe.stage, purpose.control, probes[0].recipe.items.size()});
   std::vector<Pending> batch;
-  for (std::size_t i = 0; i < allowed; ++i) batch.push_back(prepare(std::move(trials[i])));
+  for (std::size_t i = 0; i < allowed; ++i) batch.push_back(prepare(std::move(probes[i])));
 
   std::optional<Stop> stop = execute_all(profiler, batch);
-  if (!stop && allowed < trials.size()) stop = {StopReason::probe_budget};
-  std::vector<TrialResult> results;
+  if (!stop && allowed < probes.size()) stop = {StopReason::probe_budget};
+  std::vector<ProbeResult> results;
   for (Pending& pending : batch) {
     if (pending.result) log(pending, results.emplace_back(std::move(*pending.result)), purpose);
   }
   if (stop) throw Stopped(*stop);
-  INVARIANT(results.size() == trials.size());
+  INVARIANT(results.size() == probes.size());
   return results;
 }
 
-Executor::Pending Executor::prepare(Trial trial) {
-  if (trial.settings.timeout <= 0) {
-    trial.settings.patience = patience_for(trial);
-    trial.settings.timeout = timeouts_.limit_for(trial, traced_launches_);
+Executor::Pending Executor::prepare(Probe probe) {
+  if (probe.settings.timeout <= 0) {
+    probe.settings.patience = patience_for(probe);
+    probe.settings.timeout = timeouts_.limit_for(probe, traced_launches_);
   }
-  std::string key = key_of(trial.recipe);
+  std::string key = key_of(probe.recipe);
   key += fmt::format("#{}", ++occurrences_[key]);
-  std::optional<TrialResult> stored = journal_ == nullptr ? std::nullopt : journal_->take_result(key);
-  if (stored && !holds_for(*stored, trial)) stored.reset();
+  std::optional<ProbeResult> stored = journal_ == nullptr ? std::nullopt : journal_->take_result(key);
+  if (stored && !holds_for(*stored, probe)) stored.reset();
   if (stored) {
     ++log_.resumed;
     stored->program_runs = 0;
   }
-  return {std::move(trial), std::move(key), std::move(stored)};
+  return {std::move(probe), std::move(key), std::move(stored)};
 }
 
 std::optional<Stop> Executor::execute_all(Profiler& profiler, std::vector<Pending>& batch) {
   if (batch.empty()) return std::nullopt;
   try {
     return stop_of([&] {
-      run_side_by_side(batch.size(), width_of(job_, batch[0].trial.recipe.stage),
+      run_side_by_side(batch.size(), width_of(job_, batch[0].probe.recipe.stage),
                        [&](std::size_t index, std::size_t slot) { execute(profiler, batch[index], slot); });
     });
   } catch (const UserError& error) {
@@ -183,53 +183,53 @@ void Executor::execute(Profiler& profiler, Pending& pending, std::size_t slot) {
   if (pending.result) return;
   const double left = job_.max_seconds.value_or(std::numeric_limits<double>::max()) - seconds_since(start_);
   if (left <= 0) throw Stopped({StopReason::time_budget});
-  const double timeout = pending.trial.settings.timeout;
-  pending.trial.settings.slot += slot;
-  pending.trial.settings.timeout = std::min(timeout, left);
-  TrialResult result = run(profiler, pending.trial);
+  const double timeout = pending.probe.settings.timeout;
+  pending.probe.settings.slot += slot;
+  pending.probe.settings.timeout = std::min(timeout, left);
+  ProbeResult result = run(profiler, pending.probe);
   if (result.outcome.shows({kTimedOut})) {
     // A probe that the budget cut short did not hang.
     if (left < timeout && result.seconds >= left) throw Stopped({StopReason::time_budget});
-    result.timeout = time_allowed(pending.trial);
+    result.timeout = time_allowed(pending.probe);
   }
   // A run that keeps its table returns when it is interrupted, with no outcome.
-  if (pending.trial.settings.keep_table) throw_if_interrupted();
+  if (pending.probe.settings.keep_table) throw_if_interrupted();
   Table table = std::exchange(result.table, {});
-  if (pending.trial.settings.hides_command || pending.trial.recipe.items.size() > kMostItemsInLoggedCommand ||
-      (pending.trial.recipe.items.size() > 1 && !pending.trial.settings.is_whole))
+  if (pending.probe.settings.hides_command || pending.probe.recipe.items.size() > kMostItemsInLoggedCommand ||
+      (pending.probe.recipe.items.size() > 1 && !pending.probe.settings.is_whole))
     result.command.clear();
   // The result stands even if the journal cannot take it.
-  TrialResult& kept = pending.result.emplace(std::move(result));
+  ProbeResult& kept = pending.result.emplace(std::move(result));
   if (journal_ != nullptr) journal_->add(pending.key, kept);
-  if (pending.trial.settings.keep_table) kept.table = std::move(table);
+  if (pending.probe.settings.keep_table) kept.table = std::move(table);
 }
 
-void Executor::log(const Pending& pending, TrialResult& result, const Purpose& purpose) {
-  const Trial& trial = pending.trial;
+void Executor::log(const Pending& pending, ProbeResult& result, const Purpose& purpose) {
+  const Probe& probe = pending.probe;
   const bool is_version = purpose.step == Step::version;
   if (!result.outcome.succeeded()) {
     recent_failures_.push_back(pending.key);
     if (!result.last_kernel.empty()) last_kernel_to_fail_ = result.last_kernel;
   } else if (!is_version) {
-    if (!trial.recipe.items.empty()) recent_failures_.clear();
-    timeouts_.learn_from_success(trial, result.seconds,
+    if (!probe.recipe.items.empty()) recent_failures_.clear();
+    timeouts_.learn_from_success(probe, result.seconds,
                                  job_.target.needs_gpu ? result.outcome.replay_passes : std::nullopt);
   }
   if (!purpose.control) result.outcome = within_pass_limit(result.outcome, job_.max_passes);
 
   const Strings& metrics = log_.metrics;
-  const bool measures_the_list = trial.recipe.stage == Stage::typed && trial.settings.is_whole &&
+  const bool measures_the_list = probe.recipe.stage == Stage::typed && probe.settings.is_whole &&
                                  job_.metrics.items.empty() && log_.probes.empty();
-  const Strings names = measures_the_list ? metrics : spellings_of(trial.recipe.items);
+  const Strings names = measures_the_list ? metrics : spellings_of(probe.recipe.items);
   result.probe = log_.probes.size();
-  ProbeRecord record{.stage = is_version ? Stage::version : trial.recipe.stage,
+  ProbeRecord record{.stage = is_version ? Stage::version : probe.recipe.stage,
                      .control = purpose.control,
                      .set = MetricRanges(positions_of(names, metrics)),
                      .outcome = result.outcome,
                      .seconds = result.seconds,
                      .command = purpose.control ? result.command : Strings{},
                      .is_repeat = purpose.control && purpose.step == Step::confirmation,
-                     .program_runs = job_.target.program.empty() || !runs_the_program(trial.recipe.stage)
+                     .program_runs = job_.target.program.empty() || !runs_the_program(probe.recipe.stage)
                                          ? 0
                                          : result.program_runs};
   record.outcome.suspects = {};
@@ -241,26 +241,28 @@ void Executor::log(const Pending& pending, TrialResult& result, const Purpose& p
   if (is_version) return;
   if (!result.failed_framework.empty()) log_.failed_framework = result.failed_framework;
   for (const Message& note : result.notes) add_once(log_.notes, note);
-  note_coverage(trial, result);
+  note_coverage(probe, result);
 }
 
-void Executor::note_coverage(const Trial& trial, const TrialResult& result) {
-  const Census census = result.census.value_or(Census{});
+void Executor::note_coverage(const Probe& probe, const ProbeResult& result) {
+  const LaunchCounts launch_counts = result.launch_counts.value_or(LaunchCounts{});
   // A graph that loops is one launch to the program, and many kernels to the trace.
-  const std::uint64_t traced = std::max(census.launches, launches_of(result.kernels));
-  if (trial.recipe.stage == Stage::trace && traced > 0) traced_launches_ = traced;
+  const std::uint64_t traced = std::max(launch_counts.launches, launches_of(result.kernels));
+  if (probe.recipe.stage == Stage::trace && traced > 0) traced_launches_ = traced;
   const bool profiled_program =
-      (trial.recipe.stage == Stage::program || trial.recipe.stage == Stage::typed) && !trial.recipe.window &&
-      !trial.recipe.first_launch_only && trial.recipe.only_kernels.empty();
-  if (profiled_program && result.outcome.succeeded() && result.census) profiled_launches_ = census.profiled;
+      (probe.recipe.stage == Stage::program || probe.recipe.stage == Stage::typed) && !probe.recipe.window &&
+      !probe.recipe.first_launch_only && probe.recipe.only_kernels.empty();
+  if (profiled_program && result.outcome.succeeded() && result.launch_counts)
+    profiled_launches_ = launch_counts.profiled;
   // A trace that was cut short does not say how many launches there are.
-  if (trial.recipe.stage == Stage::trace)
+  if (probe.recipe.stage == Stage::trace)
     is_trace_whole_ =
-        !trial.recipe.window || census.chosen < static_cast<std::uint64_t>(trial.recipe.window->count);
+        !probe.recipe.window || launch_counts.chosen < static_cast<std::uint64_t>(probe.recipe.window->count);
   if (traced_launches_ && profiled_launches_ && is_trace_whole_)
     log_.coverage = {*traced_launches_, *profiled_launches_};
   if (!profiled_program || !result.outcome.succeeded() || !traced_launches_) return;
-  for (const auto& [reason, count] : census.left_out) add_once(log_.notes, describe_left_out(reason, count));
+  for (const auto& [reason, count] : launch_counts.left_out)
+    add_once(log_.notes, describe_left_out(reason, count));
 }
 
 }  // namespace metric_bisect

@@ -16,7 +16,7 @@
 
 namespace metric_bisect {
 
-// How many trials of this stage may run at once.
+// How many probes of this stage may run at once.
 std::size_t width_of(const Job& job, Stage stage);
 
 // Turns a success that needs too many replay passes into a failure.
@@ -50,17 +50,17 @@ class Executor {
   // Adds to the log's list of metrics, which moves the positions in it.
   void add_items(const Strings& spellings);
 
-  std::vector<TrialResult> probe(Profiler& profiler, std::vector<Trial> trials, Step step);
+  std::vector<ProbeResult> run_all(Profiler& profiler, std::vector<Probe> probes, Step step);
   // A probe with a name. The pass limit does not apply to it, and its time sets later timeouts.
-  TrialResult control(Profiler& profiler, const Message& name, Trial trial, Step step = Step::control);
-  TrialResult probe_version(Profiler& profiler, Trial trial);
+  ProbeResult control(Profiler& profiler, const Message& name, Probe probe, Step step = Step::control);
+  ProbeResult probe_version(Profiler& profiler, Probe probe);
 
   // A run with its own timeout and no log. Threads may call it. Throws Interrupted and LauncherFailed.
-  TrialResult run(Profiler& profiler, const Trial& trial) const;
+  ProbeResult run(Profiler& profiler, const Probe& probe) const;
 
   // Makes a resumed run try again the failures since the last success.
   void distrust_recent_failures();
-  double patience_for(const Trial& trial) const;
+  double patience_for(const Probe& probe) const;
   // The kernel that was being profiled when a probe last failed, or empty.
   const std::string& last_kernel_to_fail() const { return last_kernel_to_fail_; }
 
@@ -74,17 +74,17 @@ class Executor {
     std::optional<Message> control;
   };
   struct Pending {
-    Trial trial;
+    Probe probe;
     std::string key;
-    std::optional<TrialResult> result;
+    std::optional<ProbeResult> result;
   };
 
-  std::vector<TrialResult> probe_all(Profiler& profiler, std::vector<Trial> trials, const Purpose& purpose);
-  Pending prepare(Trial trial);
+  std::vector<ProbeResult> probe_all(Profiler& profiler, std::vector<Probe> probes, const Purpose& purpose);
+  Pending prepare(Probe probe);
   std::optional<Stop> execute_all(Profiler& profiler, std::vector<Pending>& batch);
   void execute(Profiler& profiler, Pending& pending, std::size_t slot);
-  void log(const Pending& pending, TrialResult& result, const Purpose& purpose);
-  void note_coverage(const Trial& trial, const TrialResult& result);
+  void log(const Pending& pending, ProbeResult& result, const Purpose& purpose);
+  void note_coverage(const Probe& probe, const ProbeResult& result);
 
   const Job& job_;
   Runner& runner_;

@@ -28,9 +28,9 @@ constexpr double kSecondsPerReplayedLaunch = 0.05;
 
 }  // namespace
 
-void Timeouts::learn_from_success(const Trial& trial, double seconds, std::optional<int> replay_passes) {
-  slowest_success_[trial.recipe.stage] = std::max(slowest_success_[trial.recipe.stage], seconds);
-  if (replay_passes) known_replay_passes_[fingerprint_of(spellings_of(trial.recipe.items))] = *replay_passes;
+void Timeouts::learn_from_success(const Probe& probe, double seconds, std::optional<int> replay_passes) {
+  slowest_success_[probe.recipe.stage] = std::max(slowest_success_[probe.recipe.stage], seconds);
+  if (replay_passes) known_replay_passes_[fingerprint_of(spellings_of(probe.recipe.items))] = *replay_passes;
 }
 
 std::size_t Timeouts::replay_passes_of(const Items& items) const {
@@ -42,26 +42,26 @@ std::size_t Timeouts::replay_passes_of(const Items& items) const {
   return std::min(passes, kMostPasses);
 }
 
-void Timeouts::learn_from_trace(const TrialResult& trace) {
+void Timeouts::learn_from_trace(const ProbeResult& trace) {
   Pace pace{.seconds = trace.seconds, .launches = static_cast<double>(launches_of(trace.kernels))};
   for (const KernelSummary& kernel : trace.kernels) pace.kernel_seconds += kernel.seconds;
   if (trace.outcome.succeeded() || pace.launches > 0) pace_ = pace;
 }
 
 // ncu may print nothing from its start to its end, so the whole of a healthy run has to fit.
-double Timeouts::patience_for(const Trial& trial, const Items& items) const {
+double Timeouts::patience_for(const Probe& probe, const Items& items) const {
   if (chosen_ || may_queue_) return 0;
-  if (trial.recipe.stage == Stage::alone || trial.recipe.stage == Stage::trace) return kFirstPatienceSeconds;
-  if (trial.recipe.stage != Stage::typed && trial.recipe.stage != Stage::program) return 0;
+  if (probe.recipe.stage == Stage::alone || probe.recipe.stage == Stage::trace) return kFirstPatienceSeconds;
+  if (probe.recipe.stage != Stage::typed && probe.recipe.stage != Stage::program) return 0;
   const auto alone = control_seconds_.find(Stage::alone);
   if (!pace_ && alone == control_seconds_.end())
-    return trial.recipe.stage == Stage::typed ? kFirstPatienceSeconds : 0;
+    return probe.recipe.stage == Stage::typed ? kFirstPatienceSeconds : 0;
   if (!pace_) return 0;
-  const double launches = trial.recipe.window
-                              ? std::min(pace_->launches, static_cast<double>(trial.recipe.window->count))
+  const double launches = probe.recipe.window
+                              ? std::min(pace_->launches, static_cast<double>(probe.recipe.window->count))
                               : pace_->launches;
   const double each_pass = kMargin * pace_->kernel_seconds + kSecondsPerReplayedLaunch * launches;
-  const auto slowest = slowest_success_.find(trial.recipe.stage);
+  const auto slowest = slowest_success_.find(probe.recipe.stage);
   // A trace that saw no launch may have missed them.
   return (pace_->launches > 0 ? kLeastPatienceSeconds : kSlackSeconds) +
          kSecondsPerConfiguredName * static_cast<double>(items.size()) +
@@ -70,22 +70,22 @@ double Timeouts::patience_for(const Trial& trial, const Items& items) const {
 }
 
 // A control is one replay pass, and a probe takes at most that for each of its own.
-double Timeouts::limit_for(const Trial& trial, std::optional<std::uint64_t> traced_launches) const {
+double Timeouts::limit_for(const Probe& probe, std::optional<std::uint64_t> traced_launches) const {
   if (chosen_) return *chosen_;
   const double configuring =
-      kSlackSeconds + kSecondsPerConfiguredName * static_cast<double>(trial.recipe.items.size());
-  if (trial.recipe.stage == Stage::configuration) return kSlackSeconds + configuring;
+      kSlackSeconds + kSecondsPerConfiguredName * static_cast<double>(probe.recipe.items.size());
+  if (probe.recipe.stage == Stage::configuration) return kSlackSeconds + configuring;
   // The controls do not say how long these take, so only their patience tells a hang.
-  if ((trial.recipe.stage == Stage::typed || trial.settings.is_whole) && trial.settings.patience > 0)
+  if ((probe.recipe.stage == Stage::typed || probe.settings.is_whole) && probe.settings.patience > 0)
     return kLongestRunSeconds;
-  if (const auto control = control_seconds_.find(trial.recipe.stage);
-      control != control_seconds_.end() && trial.recipe.stage != Stage::alone) {
-    const double all_passes = control->second * static_cast<double>(replay_passes_of(trial.recipe.items));
-    return configuring + kMargin * std::max(all_passes, slowest_success_.at(trial.recipe.stage));
+  if (const auto control = control_seconds_.find(probe.recipe.stage);
+      control != control_seconds_.end() && probe.recipe.stage != Stage::alone) {
+    const double all_passes = control->second * static_cast<double>(replay_passes_of(probe.recipe.items));
+    return configuring + kMargin * std::max(all_passes, slowest_success_.at(probe.recipe.stage));
   }
-  if (trial.recipe.stage == Stage::alone || trial.recipe.stage == Stage::trace) return kUntimedSeconds;
-  if (trial.recipe.stage == Stage::builtin) return kFirstBuiltinSeconds;
-  if (trial.recipe.stage == Stage::command_line) return kSlackSeconds + configuring;
+  if (probe.recipe.stage == Stage::alone || probe.recipe.stage == Stage::trace) return kUntimedSeconds;
+  if (probe.recipe.stage == Stage::builtin) return kFirstBuiltinSeconds;
+  if (probe.recipe.stage == Stage::command_line) return kSlackSeconds + configuring;
   if (!pace_ || !traced_launches) return kUntimedSeconds;
   return 2 * kSlackSeconds + kSlowdownOfOnePass * pace_->seconds +
          kSecondsPerLaunch * static_cast<double>(*traced_launches);

@@ -18,11 +18,11 @@ class Timeouts {
   Timeouts(std::optional<double> chosen, bool may_queue) : chosen_(chosen), may_queue_(may_queue) {}
 
   void learn_from_control(Stage stage, double seconds) { control_seconds_.emplace(stage, seconds); }
-  void learn_from_success(const Trial& trial, double seconds, std::optional<int> replay_passes);
-  void learn_from_trace(const TrialResult& trace);
-  // How long the trial may make no progress, or 0 for no limit.
-  double patience_for(const Trial& trial, const Items& items) const;
-  double limit_for(const Trial& trial, std::optional<std::uint64_t> traced_launches) const;
+  void learn_from_success(const Probe& probe, double seconds, std::optional<int> replay_passes);
+  void learn_from_trace(const ProbeResult& trace);
+  // How long the probe may make no progress, or 0 for no limit.
+  double patience_for(const Probe& probe, const Items& items) const;
+  double limit_for(const Probe& probe, std::optional<std::uint64_t> traced_launches) const;
 
  private:
   std::size_t replay_passes_of(const Items& items) const;

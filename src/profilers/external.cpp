@@ -279,23 +279,23 @@ Corrections ExternalProfiler::corrections(const TypedCommand& command, const Typ
 }
 
 // It fails only if the profiler refuses the options.
-TrialResult ExternalProfiler::check_options(const Trial& trial, TypedCommand command) const {
+ProbeResult ExternalProfiler::check_options(const Probe& probe, TypedCommand command) const {
   const ScratchFolder folder(tools_.runner.scratch());
   command = files_.redirected(std::move(command), folder);
   command.program = {"true"};
   Strings words = command.words();
   words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(command.wrapper.size()) + 1);
-  const bool has_other_path = asker_.size() == 1 && changes_path(trial.recipe);
+  const bool has_other_path = asker_.size() == 1 && changes_path(probe.recipe);
   const Strings asker = has_other_path ? Strings{typed_.profiler[0]} : asker_;
   words.insert(words.begin(), asker.begin(), asker.end());
-  const Command dry{in_environment(trial.recipe.environment, words), pin_device(target_, 0)};
+  const Command dry{in_environment(probe.recipe.environment, words), pin_device(target_, 0)};
   Observation observation = observe(tools_, dry, {.settings = {.timeout = tools_.query_timeout}});
   std::error_code error;
   for (const auto& log : std::filesystem::directory_iterator(folder.path("log-file"), error)) {
     const std::vector<Match> logged = classify(tools_.rules, read_if_present(log.path()));
     observation.matches.insert(observation.matches.begin(), logged.begin(), logged.end());
   }
-  TrialResult result = result_of(observation, dry);
+  ProbeResult result = result_of(observation, dry);
   const Category category = result.outcome.category;
   if (category != Category::setup && category != Category::unknown) result.outcome = {};
   result.program_runs = 0;
@@ -303,29 +303,29 @@ TrialResult ExternalProfiler::check_options(const Trial& trial, TypedCommand com
   return result;
 }
 
-TrialResult ExternalProfiler::run(const Trial& trial) {
-  const Stage stage = trial.recipe.stage;
-  if (stage == Stage::alone) return run_alone(target_, tools_, trial);
-  const TypedCommand command = command_of(trial.recipe);
-  if (stage == Stage::command_line) return check_options(trial, command);
+ProbeResult ExternalProfiler::run(const Probe& probe) {
+  const Stage stage = probe.recipe.stage;
+  if (stage == Stage::alone) return run_alone(target_, tools_, probe);
+  const TypedCommand command = command_of(probe.recipe);
+  if (stage == Stage::command_line) return check_options(probe, command);
   // The options about the form of the output give way to ours, so the profiler is first shown them by
   // themselves.
-  if (stage == Stage::typed && trial.settings.is_whole &&
+  if (stage == Stage::typed && probe.settings.is_whole &&
       command.without(grammar_.replaced).options.size() < command.options.size()) {
-    if (TrialResult checked = check_options(trial, command); checked.outcome.failed()) return checked;
+    if (ProbeResult checked = check_options(probe, command); checked.outcome.failed()) return checked;
   }
   const auto folder = std::make_shared<ScratchFolder>(tools_.runner.scratch());
   // A probe of metrics is not about the user's files.
-  const bool has_files = stage == Stage::typed || trial.settings.keep_files;
+  const bool has_files = stage == Stage::typed || probe.settings.keep_files;
   const TypedCommand redirected =
       has_files ? files_.redirected(command, *folder) : command.without(grammar_.file_names);
-  TrialResult result = run_command(trial, redirected, *folder);
+  ProbeResult result = run_command(probe, redirected, *folder);
   if (result.outcome.failed() &&
       result.outcome.signature.rule == command_line_of(backend_of(target_)).refusal_rule)
     result.program_runs = 0;
   // A slip has made another word the program.
   if (command.program != typed_.program) result.program_runs = 0;
-  if (!trial.settings.keep_files || !result.outcome.succeeded()) return result;
+  if (!probe.settings.keep_files || !result.outcome.succeeded()) return result;
   copy_logs(*folder, redirected.value_of("log-file"));
   result.files = files_.written(command, folder);
   if (command.has("log-file") && !command.has("csv"))
@@ -340,15 +340,15 @@ std::string ExternalProfiler::rank_file(const ScratchFolder& folder, const std::
                                                      : stem + ending);
 }
 
-Command ExternalProfiler::command_to_run(const Trial& trial, const TypedCommand& command,
+Command ExternalProfiler::command_to_run(const Probe& probe, const TypedCommand& command,
                                          const ScratchFolder& folder) const {
   TypedCommand run = command;
 
-  const bool is_found_anew = !run.wrapper.empty() || changes_path(trial.recipe);
+  const bool is_found_anew = !run.wrapper.empty() || changes_path(probe.recipe);
   run.profiler[0] = is_found_anew ? typed_.profiler[0] : target_.profiler_path;
   if (may_start_ranks(run.wrapper)) append(run.wrapper, {"/bin/sh", folder.write("rank.sh", rank_script())});
   std::string input_path = target_.input_path;
-  if (trial.recipe.stage == Stage::builtin) {
+  if (probe.recipe.stage == Stage::builtin) {
     run.program = {worker_program(), "--builtin-kernel"};
     input_path.clear();
   } else if (command.value_of("replay-mode").starts_with("app") && has_input(input_path)) {
@@ -357,14 +357,14 @@ Command ExternalProfiler::command_to_run(const Trial& trial, const TypedCommand&
     run.program.insert(run.program.begin(),
                        {"/bin/sh", "-c", R"(exec "$@" <"$0")", std::exchange(input_path, {})});
   }
-  return {in_environment(trial.recipe.environment, run.words()), pin_device(target_, trial.settings.slot),
+  return {in_environment(probe.recipe.environment, run.words()), pin_device(target_, probe.settings.slot),
           input_path};
 }
 
-TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& typed,
+ProbeResult ExternalProfiler::profile(const Probe& probe, const TypedCommand& typed,
                                       const ScratchFolder& folder, const Strings& expected,
                                       const std::function<bool(const std::string&)>& wants_column) const {
-  const Command command = command_to_run(trial, typed, folder);
+  const Command command = command_to_run(probe, typed, folder);
   Remarks printed_remarks;
   Remarks logged_remarks;
   PrintedTables printed(
@@ -380,7 +380,7 @@ TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& ty
     }
   };
   Observation observation =
-      observe(tools_, command, trial,
+      observe(tools_, command, probe,
               {.on_stream = take_output, .progress = [&] { return bytes_in_folder(folder.path()); }});
   std::optional<CsvReading> log = read_logs_in(
       folder.path(),
@@ -395,12 +395,12 @@ TrialResult ExternalProfiler::profile(const Trial& trial, const TypedCommand& ty
   std::stable_sort(observation.matches.begin(), observation.matches.end(),
                    [](const Match& a, const Match& b) { return a.rank < b.rank; });
 
-  TrialResult result = result_of(observation, command);
+  ProbeResult result = result_of(observation, command);
   result.fault_in_output = fault;
   result.table = std::move(reading.table);
   result.problems = std::move(reading.problems);
-  if (trial.recipe.stage != Stage::trace) result.census = {.profiled = result.table.rows.size()};
-  if (trial.recipe.stage == Stage::typed || trial.settings.is_whole)
+  if (probe.recipe.stage != Stage::trace) result.launch_counts = {.profiled = result.table.rows.size()};
+  if (probe.recipe.stage == Stage::typed || probe.settings.is_whole)
     result.kernels = kernels_seen(result.table, messages);
   if (!RE2::PartialMatch(messages, R"re(Failed to profile (?:kernel )?"([^"\n]+)")re", &result.last_kernel) &&
       !result.table.rows.empty()) {

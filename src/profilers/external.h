@@ -24,7 +24,7 @@ class ExternalProfiler : public Profiler {
   std::vector<Strings> commands_for(const Recipe& recipe) const override;
   Messages additions_to(const Recipe& recipe) const override;
   bool writes_files(const Recipe& recipe) const override;
-  TrialResult run(const Trial& trial) override;
+  ProbeResult run(const Probe& probe) override;
 
   const Grammar& grammar() const { return grammar_; }
   // The user's command with its slips put right, or the plainest one for the program if they gave none.
@@ -78,7 +78,7 @@ class ExternalProfiler : public Profiler {
   // With the options that every run of this profiler must have.
   virtual TypedCommand with_own_options(TypedCommand command) const { return command; }
   // Runs the command, whose files have been sent to the folder.
-  virtual TrialResult run_command(const Trial& trial, const TypedCommand& command,
+  virtual ProbeResult run_command(const Probe& probe, const TypedCommand& command,
                                   const ScratchFolder& folder) = 0;
 
   // Call it again once the grammar has more choices.
@@ -92,10 +92,10 @@ class ExternalProfiler : public Profiler {
   // A name for a file of the probe, which differs from rank to rank if there may be several.
   std::string rank_file(const ScratchFolder& folder, const std::string& stem,
                         const std::string& ending) const;
-  Command command_to_run(const Trial& trial, const TypedCommand& command, const ScratchFolder& folder) const;
+  Command command_to_run(const Probe& probe, const TypedCommand& command, const ScratchFolder& folder) const;
   // Runs the command, whose options send the log to files named *.log in the folder. `expected` must each
   // come back with a value. Other columns are kept if `wants_column` says so.
-  TrialResult profile(const Trial& trial, const TypedCommand& command, const ScratchFolder& folder,
+  ProbeResult profile(const Probe& probe, const TypedCommand& command, const ScratchFolder& folder,
                       const Strings& expected,
                       const std::function<bool(const std::string&)>& wants_column = {}) const;
 
@@ -107,7 +107,7 @@ class ExternalProfiler : public Profiler {
   NamedFiles files_;
 
  private:
-  TrialResult check_options(const Trial& trial, TypedCommand command) const;
+  ProbeResult check_options(const Probe& probe, TypedCommand command) const;
   void find_program_to_run();
   void read_command();
 

@@ -9,7 +9,7 @@
 #include "command_line/typed_command.h"
 #include "process/scratch.h"
 #include "profilers/backend.h"
-#include "tables/trial_result.h"
+#include "tables/probe_result.h"
 
 namespace metric_bisect {
 

@@ -22,49 +22,49 @@ std::string last_line(const std::string& text) {
 
 }  // namespace
 
-Observation observe(const Tools& tools, const Command& command, const Trial& trial, Watch watch) {
+Observation observe(const Tools& tools, const Command& command, const Probe& probe, Watch watch) {
   Observation observation;
   Classifier classifier(tools.rules);
   watch.on_lines = [&, also = std::move(watch.on_lines)](std::string_view lines) {
     classifier.feed(lines);
     if (also) also(lines);
   };
-  if (trial.settings.on_output) {
+  if (probe.settings.on_output) {
     watch.on_stream = [&, also = std::move(watch.on_stream)](Stream stream, std::string_view bytes) {
-      trial.settings.on_output(stream, bytes);
+      probe.settings.on_output(stream, bytes);
       if (also) also(stream, bytes);
     };
   }
-  if (!watch.should_stop && trial.settings.on_launches) {
+  if (!watch.should_stop && probe.settings.on_launches) {
     watch.should_stop = [&] {
-      trial.settings.on_launches(0);
+      probe.settings.on_launches(0);
       return false;
     };
   }
   std::optional<Stopwatch> stopwatch;
-  if (trial.settings.enough_seconds > 0) {
+  if (probe.settings.enough_seconds > 0) {
     // It is first asked when the command starts, which is after any queue.
     watch.should_stop = [&] {
-      return (stopwatch ? *stopwatch : stopwatch.emplace()).read() >= trial.settings.enough_seconds;
+      return (stopwatch ? *stopwatch : stopwatch.emplace()).read() >= probe.settings.enough_seconds;
     };
   }
-  watch.patience = trial.settings.patience;
+  watch.patience = probe.settings.patience;
   // A profiler that hangs keeps a processor busy, and a program that waits does not.
-  watch.work_is_progress = trial.recipe.stage == Stage::alone || trial.recipe.stage == Stage::trace;
+  watch.work_is_progress = probe.recipe.stage == Stage::alone || probe.recipe.stage == Stage::trace;
   throw_if_interrupted();
   try {
-    observation.finished = tools.runner.run(command, trial.settings.timeout, watch);
+    observation.finished = tools.runner.run(command, probe.settings.timeout, watch);
   } catch (const Interrupted&) {
-    if (!trial.settings.keep_table) throw;
+    if (!probe.settings.keep_table) throw;
     observation.interrupted = true;
   }
   observation.matches = classifier.finish();
   return observation;
 }
 
-Command program_command(const Target& target, const Trial& trial) {
-  return {in_environment(trial.recipe.environment, unprofiled_command(target)),
-          pin_device(target, trial.settings.slot), target.input_path};
+Command program_command(const Target& target, const Probe& probe) {
+  return {in_environment(probe.recipe.environment, unprofiled_command(target)),
+          pin_device(target, probe.settings.slot), target.input_path};
 }
 
 Outcome failure_of(const Observation& observation) {
@@ -121,7 +121,7 @@ const Backend* failed_framework_in(const std::vector<Match>& matches) {
   return nullptr;
 }
 
-TrialResult result_of(const Observation& observation, const Command& command) {
+ProbeResult result_of(const Observation& observation, const Command& command) {
   if (observation.interrupted) return {.outcome = {.status = Status::cannot_tell}};
   const Backend* framework = failed_framework_in(observation.matches);
   return {

@@ -15,10 +15,10 @@ struct Observation {
   bool interrupted = false;
 };
 
-// Throws Interrupted, unless the trial keeps its table.
-Observation observe(const Tools& tools, const Command& command, const Trial& trial, Watch watch = {});
-// The target's program, on the trial's device and with its input.
-Command program_command(const Target& target, const Trial& trial);
+// Throws Interrupted, unless the probe keeps its table.
+Observation observe(const Tools& tools, const Command& command, const Probe& probe, Watch watch = {});
+// The target's program, on the probe's device and with its input.
+Command program_command(const Target& target, const Probe& probe);
 
 // The signature is the best rule and its code, or else how the child ended.
 Outcome failure_of(const Observation& observation);
@@ -29,7 +29,7 @@ std::optional<Outcome> fault_in(const std::vector<Match>& matches);
 // The framework whose own profiler these lines show to have failed, or null.
 const Backend* failed_framework_in(const std::vector<Match>& matches);
 // A result with the observation's time and command, that passes if the child succeeded.
-TrialResult result_of(const Observation& observation, const Command& command);
+ProbeResult result_of(const Observation& observation, const Command& command);
 // A run that exits cleanly still fails if it has no launch, or no value for a metric.
 Outcome check_values(const Table& table, const Strings& metrics);
 

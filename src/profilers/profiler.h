@@ -14,7 +14,7 @@
 #include "profilers/backend.h"
 #include "profilers/recipe.h"
 #include "rules/rule_base.h"
-#include "tables/trial_result.h"
+#include "tables/probe_result.h"
 
 namespace metric_bisect {
 
@@ -62,7 +62,7 @@ class Profiler {
 
   virtual Abilities abilities() const = 0;
   // Threads may call it at once, with different slots.
-  virtual TrialResult run(const Trial& trial) = 0;
+  virtual ProbeResult run(const Probe& probe) = 0;
   // Empty where names are opaque, or could not be listed.
   virtual const Catalog& catalog() const = 0;
   // For `all` and patterns. Throws where there is no list.

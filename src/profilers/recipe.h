@@ -69,7 +69,7 @@ struct RunSettings {
   StreamSink on_output;                            // what the program prints
 };
 
-struct Trial {
+struct Probe {
   Recipe recipe;
   RunSettings settings;
 };

@@ -49,7 +49,7 @@ Row row_from(const Json& json) {
 }
 
 // Without the table's rows.
-Json to_json(const TrialResult& result) {
+Json to_json(const ProbeResult& result) {
   Json json = metric_bisect::to_json(result.outcome);
   json["seconds"] = result.seconds;
   put(json, "timeout", result.timeout);
@@ -61,7 +61,7 @@ Json to_json(const TrialResult& result) {
   put(json, "program_ended_well", result.program_ended_well);
   if (result.fault_in_output) json["fault_in_output"] = metric_bisect::to_json(*result.fault_in_output);
   if (!result.kernels.empty()) json["kernels"] = metric_bisect::to_json(result.kernels);
-  if (result.census) json["census"] = metric_bisect::to_json(*result.census);
+  if (result.launch_counts) json["census"] = metric_bisect::to_json(*result.launch_counts);
   for (const Column& column : result.table.columns)
     json["columns"].push_back(Strings{column.name, column.unit});
   put(json, "processes_overlap", result.table.processes_overlap);
@@ -69,8 +69,8 @@ Json to_json(const TrialResult& result) {
   return json;
 }
 
-TrialResult result_from(const Json& json, std::vector<Row> earlier_rows) {
-  TrialResult result{.outcome = outcome_from(json), .kernels = kernels_from(items_of(json, "kernels"))};
+ProbeResult result_from(const Json& json, std::vector<Row> earlier_rows) {
+  ProbeResult result{.outcome = outcome_from(json), .kernels = kernels_from(items_of(json, "kernels"))};
   take(json, "seconds", result.seconds);
   take(json, "timeout", result.timeout);
   take(json, "suspects", result.outcome.suspects);
@@ -80,7 +80,7 @@ TrialResult result_from(const Json& json, std::vector<Row> earlier_rows) {
   take(json, "last_kernel", result.last_kernel);
   take(json, "program_ended_well", result.program_ended_well);
   if (json.contains("fault_in_output")) result.fault_in_output = outcome_from(json.at("fault_in_output"));
-  if (json.contains("census")) result.census = census_from(json.at("census"));
+  if (json.contains("census")) result.launch_counts = launch_counts_from(json.at("census"));
   for (const Json& column : items_of(json, "columns"))
     result.table.columns.push_back({column.at(0), column.at(1)});
   take(json, "processes_overlap", result.table.processes_overlap);
@@ -168,7 +168,7 @@ std::size_t Journal::load(std::string_view text, const std::string& header) {
       if (json.value("first_row", 1) == 0) rows.clear();
       for (const Json& row : items_of(json, "more_rows")) rows.push_back(row_from(row));
       if (!json.contains("key")) continue;
-      TrialResult result = result_from(json, std::exchange(rows, {}));
+      ProbeResult result = result_from(json, std::exchange(rows, {}));
       // With a line of its rows taken out, it has to be run again.
       if (result.table.rows.size() >= json.value("row_count", std::size_t{0}))
         loaded_[json.at("key")] = std::move(result);
@@ -181,13 +181,13 @@ std::size_t Journal::load(std::string_view text, const std::string& header) {
   return whole;
 }
 
-std::optional<TrialResult> Journal::take_result(const std::string& key) {
+std::optional<ProbeResult> Journal::take_result(const std::string& key) {
   const std::scoped_lock lock(mutex_);
   auto entry = loaded_.extract(key);
   return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
 }
 
-void Journal::add(const std::string& key, const TrialResult& result) {
+void Journal::add(const std::string& key, const ProbeResult& result) {
   const std::scoped_lock lock(mutex_);
   const std::vector<Row>& rows = result.table.rows;
   const std::size_t rows_per_line = kCellsPerLine / (result.table.columns.size() + 1) + 1;

@@ -14,7 +14,7 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
-#include "tables/trial_result.h"
+#include "tables/probe_result.h"
 
 namespace metric_bisect {
 
@@ -36,8 +36,8 @@ class Journal {
   Journal(std::string path, const Identity& identity, const Identity& files = {});
 
   // A result that an earlier run left. It is given once, since it may hold a large table.
-  std::optional<TrialResult> take_result(const std::string& key);
-  void add(const std::string& key, const TrialResult& result);
+  std::optional<ProbeResult> take_result(const std::string& key);
+  void add(const std::string& key, const ProbeResult& result);
   // For results that a broken machine gave: a resumed run tries them again.
   void forget(const Strings& keys);
 
@@ -54,7 +54,7 @@ class Journal {
   std::string path_;
   Descriptor file_;
   std::string text_;
-  std::map<std::string, TrialResult> loaded_;
+  std::map<std::string, ProbeResult> loaded_;
   std::mutex mutex_;
 };
 

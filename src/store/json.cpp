@@ -305,41 +305,41 @@ std::vector<VersionTrial> trials_from(const Json& array) {
   return trials;
 }
 
-Json to_json(const Census& census) {
-  Json json{{"launches", census.launches},
-            {"chosen", census.chosen},
-            {"profiled", census.profiled},
-            {"shapes", census.shapes}};
-  put(json, "graph_launches", census.graph_launches);
-  put(json, "whole_graphs", census.whole_graphs);
-  put(json, "profiler_starts", census.profiler_starts);
-  put(json, "processes", census.processes);
-  put(json, "first_host", census.first_host);
-  put(json, "nvtx_ranges", census.nvtx_ranges);
-  put(json, "launches_beside_ranges", census.launches_beside_ranges);
-  for (const auto& [reason, count] : census.left_out)
+Json to_json(const LaunchCounts& launch_counts) {
+  Json json{{"launches", launch_counts.launches},
+            {"chosen", launch_counts.chosen},
+            {"profiled", launch_counts.profiled},
+            {"shapes", launch_counts.shapes}};
+  put(json, "graph_launches", launch_counts.graph_launches);
+  put(json, "whole_graphs", launch_counts.whole_graphs);
+  put(json, "profiler_starts", launch_counts.profiler_starts);
+  put(json, "processes", launch_counts.processes);
+  put(json, "first_host", launch_counts.first_host);
+  put(json, "nvtx_ranges", launch_counts.nvtx_ranges);
+  put(json, "launches_beside_ranges", launch_counts.launches_beside_ranges);
+  for (const auto& [reason, count] : launch_counts.left_out)
     json["left_out"][std::string(kLeftOutNames.of(reason))] = count;
   return json;
 }
 
-Census census_from(const Json& json) {
-  Census census;
-  take(json, "launches", census.launches);
-  take(json, "chosen", census.chosen);
-  take(json, "profiled", census.profiled);
-  take(json, "shapes", census.shapes);
-  take(json, "graph_launches", census.graph_launches);
-  take(json, "whole_graphs", census.whole_graphs);
-  take(json, "profiler_starts", census.profiler_starts);
-  take(json, "processes", census.processes);
-  take(json, "first_host", census.first_host);
-  take(json, "nvtx_ranges", census.nvtx_ranges);
-  take(json, "launches_beside_ranges", census.launches_beside_ranges);
+LaunchCounts launch_counts_from(const Json& json) {
+  LaunchCounts launch_counts;
+  take(json, "launches", launch_counts.launches);
+  take(json, "chosen", launch_counts.chosen);
+  take(json, "profiled", launch_counts.profiled);
+  take(json, "shapes", launch_counts.shapes);
+  take(json, "graph_launches", launch_counts.graph_launches);
+  take(json, "whole_graphs", launch_counts.whole_graphs);
+  take(json, "profiler_starts", launch_counts.profiler_starts);
+  take(json, "processes", launch_counts.processes);
+  take(json, "first_host", launch_counts.first_host);
+  take(json, "nvtx_ranges", launch_counts.nvtx_ranges);
+  take(json, "launches_beside_ranges", launch_counts.launches_beside_ranges);
   std::map<std::string, std::uint64_t> left_out;
   take(json, "left_out", left_out);
   for (const auto& [name, count] : left_out)
-    census.left_out[kLeftOutNames.parse(name).value_or(LeftOut::not_recorded)] += count;
-  return census;
+    launch_counts.left_out[kLeftOutNames.parse(name).value_or(LeftOut::not_recorded)] += count;
+  return launch_counts;
 }
 
 Json to_json(const std::vector<KernelSummary>& kernels) {

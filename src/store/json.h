@@ -52,10 +52,10 @@ Json to_json(const Outcome& outcome);
 Outcome outcome_from(const Json& json);
 Json to_json(const Finding& finding);
 Finding finding_from(const Json& json);
-Json to_json(const std::vector<VersionTrial>& trials);
+Json to_json(const std::vector<VersionTrial>& probes);
 std::vector<VersionTrial> trials_from(const Json& array);
-Json to_json(const Census& census);
-Census census_from(const Json& json);
+Json to_json(const LaunchCounts& launch_counts);
+LaunchCounts launch_counts_from(const Json& json);
 Json to_json(const std::vector<KernelSummary>& kernels);
 std::vector<KernelSummary> kernels_from(const Json& array);
 

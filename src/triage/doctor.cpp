@@ -235,9 +235,9 @@ class Doctor {
     try {
       const auto opened = open_profiler(target, tools_);
       const Strings metrics = pick_unrelated(opened->all_names(false), 1);
-      const Trial trial{{.stage = Stage::builtin, .items = metric_items(metrics)},
+      const Probe probe{{.stage = Stage::builtin, .items = metric_items(metrics)},
                         {.timeout = tools_.query_timeout}};
-      const Outcome outcome = executor_.run(*opened, trial).outcome;
+      const Outcome outcome = executor_.run(*opened, probe).outcome;
       if (!outcome.succeeded()) throw Blocked(outcome);
       return {name, Level::ok,
               fmt::format("collected {}: the counters are open to this user, and free", join(metrics, ""))};
@@ -254,7 +254,7 @@ class Doctor {
                         .program = {worker_program(), "--builtin-kernel"},
                         .profiler_path = job_.target.profiler_path};
     const Outcome outcome =
-        executor_.run(*open_tracer(target, nullptr, tools_), trace_trial({.timeout = tools_.query_timeout}))
+        executor_.run(*open_tracer(target, nullptr, tools_), trace_probe({.timeout = tools_.query_timeout}))
             .outcome;
     if (!outcome.succeeded()) return failed_check(name, Level::warning, outcome, {});
     return {name, Level::ok, "traced a kernel, which needs no counters"};

@@ -113,7 +113,7 @@ struct Recording {
     return work;
   }
 
-  std::uint64_t left_out(LeftOut reason) { return tally.lock()->census().left_out[reason]; }
+  std::uint64_t left_out(LeftOut reason) { return tally.lock()->launch_counts().left_out[reason]; }
 
   World world;
   WorkerRequest request;

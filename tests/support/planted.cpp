@@ -17,10 +17,10 @@ class PlantedProfiler : public Profiler {
   Abilities abilities() const override { return {}; }
   const Catalog& catalog() const override { return catalog_; }
   Strings all_names(bool /*every_suffix*/) override { return {}; }
-  TrialResult run(const Trial& trial) override {
-    if (trial.recipe.items.empty()) throw std::logic_error("the empty set was probed");
+  ProbeResult run(const Probe& probe) override {
+    if (probe.recipe.items.empty()) throw std::logic_error("the empty set was probed");
     const std::scoped_lock lock(mutex_);
-    return {.outcome = behaviour_(spellings_of(trial.recipe.items))};
+    return {.outcome = behaviour_(spellings_of(probe.recipe.items))};
   }
 
  private:

@@ -28,7 +28,7 @@ TEST_CASE_FIXTURE(InFolder, "a journal cut at any byte keeps its whole lines, an
     Journal again(path, identity);
     const auto lines = std::count(cut.begin(), cut.end(), '\n');
     CHECK(again.take_result("a").has_value() == (lines >= 2));
-    CHECK(again.take_result("c").value_or(TrialResult{}).outcome.shows({"rule", "c"}) == (lines == 4));
+    CHECK(again.take_result("c").value_or(ProbeResult{}).outcome.shows({"rule", "c"}) == (lines == 4));
     CHECK(again.take_result("d").has_value());
   }
 }

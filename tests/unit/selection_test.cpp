@@ -26,9 +26,9 @@ TEST_CASE("NVTX expressions choose what they choose in ncu") {
 }
 
 TEST_CASE("kernel replay is for few launches after a slow start") {
-  const auto choose = [](double seconds, Census census) {
+  const auto choose = [](double seconds, LaunchCounts launch_counts) {
     return choose_replay(
-               {.passes = 3, .runs = 3, .first_run_seconds = seconds, .first_run = std::move(census)})
+               {.passes = 3, .runs = 3, .first_run_seconds = seconds, .first_run = std::move(launch_counts)})
         .replay;
   };
   CHECK(choose(60, {.chosen = 100}) == Replay::kernel);

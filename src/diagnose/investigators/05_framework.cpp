@@ -9,7 +9,7 @@
 namespace metric_bisect {
 namespace {
 
-Finding finding_with_facts(const Inquiry& inquiry, const TrialResult& failed) {
+Finding finding_with_facts(const Inquiry& inquiry, const ProbeResult& failed) {
   Finding finding = finding_for(inquiry, failed.outcome);
   append(finding.cause, failed.facts);
   finding.evidence = {failed.probe};
@@ -17,7 +17,7 @@ Finding finding_with_facts(const Inquiry& inquiry, const TrialResult& failed) {
 }
 
 // `control` is the recipe whose run this was.
-Lead mend(Case& state, const Attempt& attempt, const Recipe& control, const TrialResult& failed) {
+Lead mend(Case& state, const Attempt& attempt, const Recipe& control, const ProbeResult& failed) {
   const std::optional<EnvironmentFix> fix =
       search_with_control(state.inquiry, control, failed.outcome, failed.seconds);
   if (!fix) return {.is_final = true, .if_none_helps = finding_with_facts(state.inquiry, failed)};
@@ -47,7 +47,7 @@ Lead investigate_framework(Case& state, const Attempt& attempt) {
   }
 
   const Recipe control{.stage = Stage::builtin};
-  const TrialResult result = inquiry.control(say("built-in lines under that profiler"), control);
+  const ProbeResult result = inquiry.control(say("built-in lines under that profiler"), control);
   if (!result.outcome.succeeded()) return mend(state, attempt, control, result);
   Attempt script = state.test({state.with_metrics_left(attempt.recipe)}, say("your script"));
   state.casebook.add(script, true);

@@ -61,7 +61,7 @@ Lead investigate_named_metrics(Case& state, const Attempt& attempt) {
   Outcome first;
   for (const auto& metric : suspects) {
     const bool has_builtin = inquiry.profiler.abilities().runs_builtin;
-    const TrialResult alone = inquiry.control(say("the metric that the error names"),
+    const ProbeResult alone = inquiry.control(say("the metric that the error names"),
                                               {.stage = has_builtin ? Stage::builtin : Stage::program,
                                                .items = metric_items({metric}),
                                                .environment = attempt.recipe.environment,

@@ -147,7 +147,7 @@ class OptionSearch {
     Message name =
         present.empty() ? say("without its options") : say("with only {}", private_text(join(present, " ")));
     if (bundles_.empty()) name = say("its options, with no program");
-    const TrialResult result = state_.inquiry.control(name, recipe);
+    const ProbeResult result = state_.inquiry.control(name, recipe);
     evidence_.push_back(result.probe);
     return shows_again(result.outcome, failure_);
   }

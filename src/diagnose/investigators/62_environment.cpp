@@ -25,7 +25,7 @@ std::optional<Control> control_without_program(const Inquiry& inquiry, const Att
                                    .items = inquiry.items_of(Strings{inquiry.metrics.front()}),
                                    .environment = failed.recipe.environment});
   for (const auto& [name, recipe] : candidates) {
-    const TrialResult result = inquiry.control(name, recipe);
+    const ProbeResult result = inquiry.control(name, recipe);
     if (shows_again(result.outcome, failed.result())) return Control{recipe, failed.result(), result.seconds};
   }
   return std::nullopt;

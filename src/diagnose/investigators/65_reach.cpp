@@ -12,7 +12,7 @@ namespace metric_bisect {
 namespace {
 
 Edits edits_that_reach_more(Case& state, const Attempt& attempt, const Finding& finding) {
-  const bool has_graphs = state.survey().facts.census.value_or(Census{}).graph_launches > 0;
+  const bool has_graphs = state.survey().facts.launch_counts.value_or(LaunchCounts{}).graph_launches > 0;
   Edits edits;
   for (const Correction& correction :
        state.typed()->ways_to_more_kernels(attempt.recipe.command.value(), has_graphs)) {
@@ -26,17 +26,19 @@ Edits edits_that_reach_more(Case& state, const Attempt& attempt, const Finding& 
 // The kernels of the program that a command with no filter has no row for.
 Strings missed_by(Case& state, const Attempt& attempt) {
   const Survey& survey = state.survey();
-  const std::optional<Census>& census = survey.facts.census;
+  const std::optional<LaunchCounts>& launch_counts = survey.facts.launch_counts;
   // cudaProfilerStop makes the trace choose fewer launches than there are.
-  const bool asks_for_all = census && (census->chosen == census->launches || !census->left_out.empty()) &&
-                            !state.typed()->has_filter(attempt.recipe.command.value()) &&
-                            !attempt.recipe.window && state.inquiry.target.selection == Selection{};
+  const bool asks_for_all =
+      launch_counts &&
+      (launch_counts->chosen == launch_counts->launches || !launch_counts->left_out.empty()) &&
+      !state.typed()->has_filter(attempt.recipe.command.value()) && !attempt.recipe.window &&
+      state.inquiry.target.selection == Selection{};
   if (!asks_for_all || attempt.kernels.empty() || launches_of(attempt.last_run.kernels) >= survey.launches)
     return {};
   // By name, since the number of launches may differ from run to run.
   Strings missed = function_names(survey.facts.kernels);
   std::erase_if(missed, [&](const std::string& name) { return contains(attempt.kernels, name); });
-  if (missed.empty() || census->graph_launches > 0) return missed;
+  if (missed.empty() || launch_counts->graph_launches > 0) return missed;
   // A program that tunes itself launches other kernels in each run.
   const Strings again =
       function_names(state.inquiry
@@ -51,7 +53,7 @@ Lead reach_missed_kernels(Case& state, const Attempt& attempt) {
   state.missed_kernels = missed_by(state, attempt);
   if (state.missed_kernels.empty()) return {};
   const Survey& survey = state.survey();
-  const bool has_graphs = survey.facts.census.value_or(Census{}).graph_launches > 0;
+  const bool has_graphs = survey.facts.launch_counts.value_or(LaunchCounts{}).graph_launches > 0;
   Finding finding{
       .category = has_graphs ? Category::replay : Category::no_kernels,
       .signature = {kKernelsMissed},

@@ -66,7 +66,9 @@ class WaysRound {
   }
 
   Edits whole_graphs() const {
-    if (program_ == nullptr || state_.survey().facts.census.value_or(Census{}).graph_launches == 0) return {};
+    if (program_ == nullptr ||
+        state_.survey().facts.launch_counts.value_or(LaunchCounts{}).graph_launches == 0)
+      return {};
     Corrections corrections = program_->ways_to_more_kernels(command(), true);
     std::erase_if(corrections, [](const Correction& correction) { return correction.losses.empty(); });
     return edits_of(corrections);

@@ -12,9 +12,9 @@ constexpr std::size_t kFromList = 8;
 // Where a tenth of a list is good, this many more all fail once in 4,500 lists.
 constexpr std::size_t kMoreFromList = 80;
 
-std::vector<Outcome> outcomes_of(const std::vector<SingleTrial>& trials) {
+std::vector<Outcome> outcomes_of(const std::vector<SingleTrial>& probes) {
   std::vector<Outcome> outcomes;
-  for (const SingleTrial& trial : trials) outcomes.push_back(trial.outcome);
+  for (const SingleTrial& probe : probes) outcomes.push_back(probe.outcome);
   return outcomes;
 }
 

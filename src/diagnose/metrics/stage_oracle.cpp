@@ -37,10 +37,10 @@ std::vector<Outcome> StageOracle::run(const std::vector<MetricSet>& sets, Step s
 }
 
 std::vector<Outcome> StageOracle::probe(const std::vector<MetricSet>& sets, Step step) const {
-  std::vector<Trial> trials;
-  for (const MetricSet& set : sets) trials.push_back({inquiry_.recipe_for(stage_, inquiry_.items_of(set))});
+  std::vector<Probe> probes;
+  for (const MetricSet& set : sets) probes.push_back({inquiry_.recipe_for(stage_, inquiry_.items_of(set))});
   std::vector<Outcome> outcomes;
-  for (TrialResult& result : inquiry_.executor.probe(inquiry_.profiler, std::move(trials), step))
+  for (ProbeResult& result : inquiry_.executor.run_all(inquiry_.profiler, std::move(probes), step))
     outcomes.push_back(std::move(result.outcome));
   return outcomes;
 }
@@ -75,9 +75,9 @@ void StageOracle::repeat_control() {
   for (std::size_t slot = 0; slot < std::max<std::size_t>(inquiry_.target.devices.size(), 1); ++slot) {
     for (int attempt = 1;; ++attempt) {
       const Strings& metrics = attempt % 2 == 0 && !other_control_.empty() ? other_control_ : control_;
-      const Trial trial{inquiry_.recipe_for(stage_, inquiry_.items_of(metrics)), {.slot = slot}};
+      const Probe probe{inquiry_.recipe_for(stage_, inquiry_.items_of(metrics)), {.slot = slot}};
       const Outcome outcome =
-          inquiry_.executor.control(inquiry_.profiler, say("repeated control"), trial, Step::confirmation)
+          inquiry_.executor.control(inquiry_.profiler, say("repeated control"), probe, Step::confirmation)
               .outcome;
       if (!outcome.failed()) break;
       if (attempt == kControlAttempts) throw MachineChanged(outcome);

@@ -15,7 +15,7 @@
 namespace metric_bisect::gpu {
 namespace {
 
-constexpr std::chrono::milliseconds kCensusInterval{250};
+constexpr std::chrono::milliseconds kCountsInterval{250};
 // With --kill the main process ends the whole program. This is in case it has died itself.
 constexpr std::chrono::seconds kLongestWaitForKill{60};
 
@@ -66,7 +66,7 @@ std::optional<Device::Ticket> Collector::begin(Launch launch) {
   // Another thread may be turning collecting off, and no launch may go in before its batch has ended.
   for (Device* each : devices()) each->recorder().lock()->stop();
   if (is_wanted) tally_.lock()->leave_out(LeftOut::collecting_off);
-  if (is_wanted && has_finished_) shield([&] { send_census(); });
+  if (is_wanted && has_finished_) shield([&] { send_counts(); });
   return std::nullopt;
 }
 
@@ -200,7 +200,7 @@ void Collector::program_has_waited() {
   graphs_.release_what_has_run();
   if (traces() && !is_capturing()) {
     flush_trace_if_cheap();
-    send_census_if_changed();
+    send_counts_if_changed();
   }
   for (Device* each : devices()) {
     if (const auto recorder = each->recorder().try_lock()) recorder->flush_if_cheap();
@@ -217,14 +217,14 @@ void Collector::do_background_work() {
     if (recorder) recorder->do_what_is_due();
   }
   const auto now = std::chrono::steady_clock::now();
-  if (now - last_census_ < kCensusInterval && !is_about_to_be_ended) return;
-  last_census_ = now;
+  if (now - last_counts_ < kCountsInterval && !is_about_to_be_ended) return;
+  last_counts_ = now;
   if (traces() && !is_capturing()) flush_finished_trace();
-  send_census_if_changed();
+  send_counts_if_changed();
 }
 
-void Collector::send_census_if_changed() {
-  if (tally_.lock()->census().launches != launches_sent_) send_census();
+void Collector::send_counts_if_changed() {
+  if (tally_.lock()->launch_counts().launches != launches_sent_) send_counts();
 }
 
 void Collector::finish() {
@@ -236,7 +236,7 @@ void Collector::finish() {
   }
   is_stopped_ = true;
   if (traces()) flush_whole_trace();
-  send_census();
+  send_counts();
   may_report_failure_ = false;
 }
 
@@ -246,11 +246,11 @@ void Collector::turn_off(const std::string& reason) noexcept {
   for (Device* each : devices()) each->recorder().lock()->stop();
 }
 
-void Collector::send_census() {
+void Collector::send_counts() {
   // Sent under the lock, so that an older count cannot overtake a newer one.
   const auto tally = tally_.lock();
-  launches_sent_ = tally->census().launches;
-  send({.census = tally->census()});
+  launches_sent_ = tally->launch_counts().launches;
+  send({.launch_counts = tally->launch_counts()});
 }
 
 const std::string& Collector::name_of(const char* symbol) {

@@ -105,8 +105,8 @@ class Collector {
   const std::string& name_of(const char* symbol);
   Device& device(CUdevice number);
   std::vector<Device*> devices();
-  void send_census();
-  void send_census_if_changed();
+  void send_counts();
+  void send_counts_if_changed();
 
   const WorkerRequest request_;
   Tally tally_;
@@ -123,7 +123,7 @@ class Collector {
   std::atomic<bool> may_report_failure_{true};  // only the first, and only while it can cost rows
 
   std::atomic<std::uint64_t> launches_sent_{0};
-  std::chrono::steady_clock::time_point last_census_;  // the background thread's own
+  std::chrono::steady_clock::time_point last_counts_;  // the background thread's own
 };
 
 }  // namespace metric_bisect::gpu

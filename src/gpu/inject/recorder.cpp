@@ -169,7 +169,7 @@ void Recorder::end_batch() {
   unwanted_in_a_row_ = 0;
   const auto start = gpu_->now();
   ProcessReply reply = read_batch();
-  reply.census = tally_.lock()->census();
+  reply.launch_counts = tally_.lock()->launch_counts();
   gpu_->send(reply);
   last_reading_ = gpu_->now() - start;
 }
@@ -194,7 +194,7 @@ ProcessReply Recorder::read_batch() {
       tally_.lock()->leave_out(lines_up ? LeftOut::sampler_overflow : LeftOut::not_recorded);
       continue;
     }
-    ++tally_.lock()->census().profiled;
+    ++tally_.lock()->launch_counts().profiled;
     if (rotation_) {
       rotation_->add(*record, step_, session_->counter_data(), range);
     } else {

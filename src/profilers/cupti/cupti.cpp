@@ -105,25 +105,25 @@ class Cupti : public Profiler {
     return {in_environment(recipe.environment, words)};
   }
 
-  TrialResult run(const Trial& trial) override {
-    if (trial.recipe.stage == Stage::alone) return run_alone(target_, tools_, trial);
-    if (trial.recipe.stage == Stage::trace) return run_traced(target_, tools_, trial, workers_.library());
-    if (trial.recipe.stage == Stage::builtin) return collect_builtin(trial);
+  ProbeResult run(const Probe& probe) override {
+    if (probe.recipe.stage == Stage::alone) return run_alone(target_, tools_, probe);
+    if (probe.recipe.stage == Stage::trace) return run_traced(target_, tools_, probe, workers_.library());
+    if (probe.recipe.stage == Stage::builtin) return collect_builtin(probe);
     // Rotation's metrics are several groups, which need not be configurable as one.
-    if (trial.recipe.replay == Replay::rotate || trial.recipe.pass) return collect_from_program(trial);
+    if (probe.recipe.replay == Replay::rotate || probe.recipe.pass) return collect_from_program(probe);
 
-    WorkerAnswer answer = workers_.ask(request_for(Operation::configure, spellings_of(trial.recipe.items)),
-                                       trial.settings.timeout);
+    WorkerAnswer answer = workers_.ask(request_for(Operation::configure, spellings_of(probe.recipe.items)),
+                                       probe.settings.timeout);
     if (!answer.result.outcome.succeeded()) return answer.result;
     answer.result.outcome.replay_passes = answer.reply.passes;
-    if (trial.recipe.stage == Stage::configuration) return answer.result;
+    if (probe.recipe.stage == Stage::configuration) return answer.result;
 
-    TrialResult result = collect_from_program(trial);
-    const bool has_only_graphs = result.table.rows.empty() && result.census &&
-                                 result.census->left_out.contains(LeftOut::graph_not_replayed);
-    if (!has_only_graphs || trial.recipe.replay) return result;
+    ProbeResult result = collect_from_program(probe);
+    const bool has_only_graphs = result.table.rows.empty() && result.launch_counts &&
+                                 result.launch_counts->left_out.contains(LeftOut::graph_not_replayed);
+    if (!has_only_graphs || probe.recipe.replay) return result;
     // Kernel replay cannot repeat a graph, and one pass is enough to show that the metrics can be collected.
-    Trial one_pass = trial;
+    Probe one_pass = probe;
     one_pass.recipe.replay = Replay::application;
     one_pass.recipe.pass = 0;
     return collect_from_program(one_pass);
@@ -202,19 +202,19 @@ class Cupti : public Profiler {
     return answer;
   }
 
-  TrialResult collect_from_program(const Trial& trial) {
-    return run_injected(target_, tools_, trial, workers_.library(),
-                        request_for(Operation::collect, spellings_of(trial.recipe.items)));
+  ProbeResult collect_from_program(const Probe& probe) {
+    return run_injected(target_, tools_, probe, workers_.library(),
+                        request_for(Operation::collect, spellings_of(probe.recipe.items)));
   }
 
-  TrialResult collect_builtin(const Trial& trial) {
-    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, spellings_of(trial.recipe.items)),
-                                            trial.settings.timeout, pin_device(target_, trial.settings.slot));
+  ProbeResult collect_builtin(const Probe& probe) {
+    WorkerAnswer answer = workers_.ask_once(request_for(Operation::collect, spellings_of(probe.recipe.items)),
+                                            probe.settings.timeout, pin_device(target_, probe.settings.slot));
     if (!answer.result.outcome.succeeded()) return answer.result;
-    answer.result.table.columns = columns_for(spellings_of(trial.recipe.items), answer.reply.units);
+    answer.result.table.columns = columns_for(spellings_of(probe.recipe.items), answer.reply.units);
     for (const LaunchRecord& launch : answer.reply.launches)
       answer.result.table.rows.push_back(row_of(launch));
-    answer.result.outcome = check_values(answer.result.table, spellings_of(trial.recipe.items));
+    answer.result.outcome = check_values(answer.result.table, spellings_of(probe.recipe.items));
     answer.result.outcome.replay_passes = answer.reply.passes;
     return answer.result;
   }

@@ -22,7 +22,7 @@ constexpr std::uint64_t kLongSampleCycles = 1'000'000;
 constexpr double kSecondsForLastRows = 1;
 
 struct InjectedRun {
-  TrialResult result;
+  ProbeResult result;
   std::vector<LaunchSpan> lost_launches;
   bool program_succeeded = false;
   bool was_ended = false;  // by us
@@ -37,13 +37,13 @@ void wait_for_last_rows(const ScratchFolder& folder, ProcessReplies& replies) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
-InjectedRun run_once(const Target& target, const Tools& tools, const Trial& trial, const std::string& cupti,
+InjectedRun run_once(const Target& target, const Tools& tools, const Probe& probe, const std::string& cupti,
                      WorkerRequest request) {
   request.other_cuptis = protons_cuptis(tools.command);
   const auto shared_folder = std::make_shared<ScratchFolder>(tools.runner.scratch());
   const ScratchFolder& folder = *shared_folder;
   const std::string library = helper_path("libmetric-bisect-inject.so");
-  Command command = program_command(target, trial);
+  Command command = program_command(target, probe);
   Strings variables;
   for (const auto& [name, value] : Environment{{"CUDA_INJECTION64_PATH", library},
                                                {"NVTX_INJECTION64_PATH", library},
@@ -54,7 +54,7 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
     variables.push_back(name);
   }
   pass_to_every_rank(variables, command);
-  ProcessReplies replies(folder.path(), trial);
+  ProcessReplies replies(folder.path(), probe);
   std::string unsent_error;
   const auto find_unsent_error = [&](std::string_view lines) {
     const std::size_t mark = lines.find(kCollectingIsOff);
@@ -64,10 +64,10 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
   };
   const auto follow = [&] {
     replies.read();
-    if (trial.settings.on_launches) trial.settings.on_launches(replies.launches_begun());
+    if (probe.settings.on_launches) probe.settings.on_launches(replies.launches_begun());
     return request.selection.kill && replies.may_be_killed();
   };
-  const Observation observation = observe(tools, command, trial,
+  const Observation observation = observe(tools, command, probe,
                                           {.on_lines = find_unsent_error,
                                            .should_stop = follow,
                                            .before_interrupt = [&] { wait_for_last_rows(folder, replies); },
@@ -81,7 +81,7 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
                   .was_ended = observation.interrupted || (ending.kind != Ending::Kind::exited &&
                                                            ending.kind != Ending::Kind::signalled),
                   .was_loaded = !replies.is_empty()};
-  TrialResult& result = run.result;
+  ProbeResult& result = run.result;
   if (const Strings ranks = replies.missing_ranks(); !ranks.empty() && !run.was_ended) {
     const std::string which =
         fmt::format("{} of the job: {}", count_of(ranks.size(), "rank"), abbreviate(ranks, 8));
@@ -98,7 +98,7 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
   }
   replies.finish(result);
   if (request.operation == Operation::trace)
-    replies.finish_trace(selection_for(target, trial.recipe), shared_folder, result);
+    replies.finish_trace(selection_for(target, probe.recipe), shared_folder, result);
   if (request.also_traces) replies.finish_trace(target.selection, shared_folder, result);
   const std::string error = replies.error().empty() ? unsent_error : replies.error();
   if (!error.empty()) result.outcome = failure_of_text(tools.rules, error);
@@ -107,7 +107,8 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
     result.notes.push_back(say("The program brings its own CUPTI, which was used for its runs: {}",
                                private_text(replies.cupti())));
   result.table.is_cut_short = observation.interrupted;
-  if (const std::uint64_t missed = result.census.value_or(Census{}).missed_beside_ranges; missed > 0)
+  if (const std::uint64_t missed = result.launch_counts.value_or(LaunchCounts{}).missed_beside_ranges;
+      missed > 0)
     result.notes.push_back(
         say("--nvtx-include passed over {} that other threads made while the range was open, since those "
             "threads push ranges of "
@@ -118,24 +119,24 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Trial& tria
 
 // Some losses show only afterwards, and a second run can avoid them. This changes the request for that, and
 // says why. It gives nothing where a second run would not help.
-std::optional<Message> prepare_second_run(const InjectedRun& run, const Trial& trial,
+std::optional<Message> prepare_second_run(const InjectedRun& run, const Probe& probe,
                                           WorkerRequest& request) {
-  const Census census = run.result.census.value_or(Census{});
+  const LaunchCounts launch_counts = run.result.launch_counts.value_or(LaunchCounts{});
   if (run.result.outcome.status == Status::cannot_tell) return std::nullopt;
   // Kernels that wait for each other look like any others until they are run in turn.
-  if (!run.program_succeeded && census.ordered_graphs > 0) {
+  if (!run.program_succeeded && launch_counts.ordered_graphs > 0) {
     request.keeps_branches_whole = true;
     return say(
         "The program failed when the branches of its graphs ran one after another, so it was run again with "
         "those graphs measured whole.");
   }
   if (run.was_ended) return std::nullopt;
-  if (run.program_succeeded && census.left_out.contains(LeftOut::sampler_overflow))
+  if (run.program_succeeded && launch_counts.left_out.contains(LeftOut::sampler_overflow))
     request.sample_cycles = kLongSampleCycles;
   // Where the program failed, the last launch may be the cause, so it alone is not worth a run.
   const bool has_more_to_gain = std::any_of(run.lost_launches.begin(), run.lost_launches.end(),
                                             [](const LaunchSpan& span) { return span.first < span.last; });
-  if (run.result.outcome.succeeded() || (trial.settings.keep_table && has_more_to_gain))
+  if (run.result.outcome.succeeded() || (probe.settings.keep_table && has_more_to_gain))
     request.read_singly = run.lost_launches;
   if (request.read_singly.empty() && request.sample_cycles == 0) return std::nullopt;
   return say("The program was run a second time, to read the launches that the first run had lost.");
@@ -143,31 +144,32 @@ std::optional<Message> prepare_second_run(const InjectedRun& run, const Trial& t
 
 bool is_better(const InjectedRun& second, const InjectedRun& first) {
   if (second.program_succeeded != first.program_succeeded) return second.program_succeeded;
-  return second.result.census.value_or(Census{}).profiled > first.result.census.value_or(Census{}).profiled;
+  return second.result.launch_counts.value_or(LaunchCounts{}).profiled >
+         first.result.launch_counts.value_or(LaunchCounts{}).profiled;
 }
 
-Outcome check_rows(const InjectedRun& run, const Trial& trial, const RuleBase& rules) {
+Outcome check_rows(const InjectedRun& run, const Probe& probe, const RuleBase& rules) {
   if (!run.was_loaded) return failure_of_text(rules, "the collector was never loaded");
-  const Census census = run.result.census.value_or(Census{});
-  if (run.result.table.rows.empty() && !census.left_out.empty()) {
+  const LaunchCounts launch_counts = run.result.launch_counts.value_or(LaunchCounts{});
+  if (run.result.table.rows.empty() && !launch_counts.left_out.empty()) {
     return failure(Category::unknown, {kLaunchesMissed},
                    fmt::format("every chosen launch was left out ({})",
-                               kLeftOutNames.of(census.left_out.begin()->first)));
+                               kLeftOutNames.of(launch_counts.left_out.begin()->first)));
   }
   // One pass among several has only some of the values.
-  return check_values(run.result.table, trial.recipe.pass ? Strings{} : spellings_of(trial.recipe.items));
+  return check_values(run.result.table, probe.recipe.pass ? Strings{} : spellings_of(probe.recipe.items));
 }
 
 // It fails if the program reads the line, whatever else the program does.
-TrialResult run_with_a_line_of_input(const Target& target, const Tools& tools, const Trial& trial) {
+ProbeResult run_with_a_line_of_input(const Target& target, const Tools& tools, const Probe& probe) {
   constexpr int kWasRead = 1;
   const ScratchFolder folder(tools.runner.scratch());
-  Command command = program_command(target, trial);
+  Command command = program_command(target, probe);
   command.input_path = folder.write("input", "\n");
   // The shell shares the open file with the program, so it finds the line only if the program did not.
   command.words.insert(command.words.begin(),
                        {"/bin/sh", "-c", R"("$@" >/dev/null 2>&1; read -r line)", "sh"});
-  const Observation observation = observe(tools, command, trial);
+  const Observation observation = observe(tools, command, probe);
   const Ending ending = observation.finished.ending;
   const bool was_read = ending.kind == Ending::Kind::exited && ending.code == kWasRead;
   return {.outcome = was_read ? failure(Category::setup, {kReadsInput}, "the program read its standard input")
@@ -178,40 +180,40 @@ TrialResult run_with_a_line_of_input(const Target& target, const Tools& tools, c
 
 }  // namespace
 
-TrialResult run_alone(const Target& target, const Tools& tools, const Trial& trial) {
-  if (trial.recipe.offers_input) return run_with_a_line_of_input(target, tools, trial);
-  const Command command = program_command(target, trial);
-  return result_of(observe(tools, command, trial), command);
+ProbeResult run_alone(const Target& target, const Tools& tools, const Probe& probe) {
+  if (probe.recipe.offers_input) return run_with_a_line_of_input(target, tools, probe);
+  const Command command = program_command(target, probe);
+  return result_of(observe(tools, command, probe), command);
 }
 
-TrialResult run_traced(const Target& target, const Tools& tools, const Trial& trial,
+ProbeResult run_traced(const Target& target, const Tools& tools, const Probe& probe,
                        const std::string& cupti) {
-  WorkerRequest request{.operation = Operation::trace, .selection = selection_for(target, trial.recipe)};
-  if (!trial.settings.keep_table) return run_once(target, tools, trial, cupti, request).result;
+  WorkerRequest request{.operation = Operation::trace, .selection = selection_for(target, probe.recipe)};
+  if (!probe.settings.keep_table) return run_once(target, tools, probe, cupti, request).result;
 
   // The rows are chosen afterwards. A choice at each launch would double what the trace costs.
   Selection& selection = request.selection;
   request.makes_choices = selection.kill || !selection.nvtx_include.empty();
   if (!selection.kill) selection.launch_count.reset();
-  InjectedRun run = run_once(target, tools, trial, cupti, request);
+  InjectedRun run = run_once(target, tools, probe, cupti, request);
   if (run.result.outcome.succeeded() && run.result.trace->totals().rows == 0 && run.result.problems.empty())
     run.result.outcome = run.was_loaded ? check_values({}, {})
                                         : failure_of_text(tools.rules, "the collector was never loaded");
   return std::move(run.result);
 }
 
-TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial,
+ProbeResult run_injected(const Target& target, const Tools& tools, const Probe& probe,
                          const std::string& cupti, WorkerRequest request) {
-  request.selection = selection_for(target, trial.recipe);
-  request.replay = trial.recipe.replay.value_or(Replay::kernel);
-  request.pass = trial.recipe.pass.value_or(0);
-  request.counters_folder = trial.settings.counters_folder;
-  request.group_sizes = trial.recipe.group_sizes;
-  request.also_traces = trial.settings.also_traces;
-  InjectedRun run = run_once(target, tools, trial, cupti, request);
+  request.selection = selection_for(target, probe.recipe);
+  request.replay = probe.recipe.replay.value_or(Replay::kernel);
+  request.pass = probe.recipe.pass.value_or(0);
+  request.counters_folder = probe.settings.counters_folder;
+  request.group_sizes = probe.recipe.group_sizes;
+  request.also_traces = probe.settings.also_traces;
+  InjectedRun run = run_once(target, tools, probe, cupti, request);
 
-  if (const std::optional<Message> why = prepare_second_run(run, trial, request)) {
-    Trial quiet = trial;
+  if (const std::optional<Message> why = prepare_second_run(run, probe, request)) {
+    Probe quiet = probe;
     quiet.settings.on_output = nullptr;
     InjectedRun second = run_once(target, tools, quiet, cupti, request);
     const double seconds = run.result.seconds + second.result.seconds;
@@ -221,7 +223,7 @@ TrialResult run_injected(const Target& target, const Tools& tools, const Trial& 
     run.result.notes.push_back(*why);
   }
   if (run.result.outcome.succeeded()) {
-    if (const Outcome rows = check_rows(run, trial, tools.rules); rows.failed()) run.result.outcome = rows;
+    if (const Outcome rows = check_rows(run, probe, tools.rules); rows.failed()) run.result.outcome = rows;
   }
   return std::move(run.result);
 }

@@ -6,11 +6,11 @@
 
 namespace metric_bisect {
 
-TrialResult run_alone(const Target& target, const Tools& tools, const Trial& trial);
-TrialResult run_traced(const Target& target, const Tools& tools, const Trial& trial,
+ProbeResult run_alone(const Target& target, const Tools& tools, const Probe& probe);
+ProbeResult run_traced(const Target& target, const Tools& tools, const Probe& probe,
                        const std::string& cupti);
-// The request is for the operation `collect`, and is completed from the target and the trial.
-TrialResult run_injected(const Target& target, const Tools& tools, const Trial& trial,
+// The request is for the operation `collect`, and is completed from the target and the probe.
+ProbeResult run_injected(const Target& target, const Tools& tools, const Probe& probe,
                          const std::string& cupti, WorkerRequest request);
 
 }  // namespace metric_bisect

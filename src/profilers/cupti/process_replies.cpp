@@ -68,8 +68,8 @@ Row row_of(const LaunchRecord& launch) {
 }
 
 std::uint64_t ProcessReplies::Process::unread() const {
-  std::uint64_t accounted_for = census.profiled;
-  for (const auto& [reason, count] : census.left_out) {
+  std::uint64_t accounted_for = launch_counts.profiled;
+  for (const auto& [reason, count] : launch_counts.left_out) {
     if (reason != LeftOut::must_overlap && reason != LeftOut::graph_must_overlap) accounted_for += count;
   }
   return counts.launches_due - std::min(counts.launches_due, accounted_for);
@@ -104,7 +104,7 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
   if (reply.unmatched) unmatched_.push_back(*reply.unmatched);
   if (reply.passes > 0) passes_ = reply.passes;
   if (!reply.units.empty()) units_ = reply.units;
-  if (reply.census) process.census = *reply.census;
+  if (reply.launch_counts) process.launch_counts = *reply.launch_counts;
   process.awaits_kill = process.awaits_kill || reply.awaits_kill;
 
   if (reply.entering != 0) {
@@ -131,8 +131,8 @@ void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
   Row row = row_of(launch);
   row.process = process.id;
   row.rank = process.rank;
-  if (!trial_.settings.keep_table && !process.rows.empty()) return fill_gaps(process.rows.front(), row);
-  if (trial_.recipe.replay == Replay::rotate) {
+  if (!probe_.settings.keep_table && !process.rows.empty()) return fill_gaps(process.rows.front(), row);
+  if (probe_.recipe.replay == Replay::rotate) {
     // Each reply brings a kernel's row up to date.
     const auto [place, is_new] = process.rotated_rows.try_emplace(
         {launch.device, launch.kernel, launch.grid, launch.block}, process.rows.size());
@@ -143,13 +143,13 @@ void ProcessReplies::take_launch(const LaunchRecord& launch, Process& process) {
   }
   process.rows.push_back(std::move(row));
   if (!counter_files_.empty()) process.sources.push_back({counter_files_.size() - 1, launch.range});
-  check_table_size(process.rows.size(), trial_.recipe.items.size());
+  check_table_size(process.rows.size(), probe_.recipe.items.size());
 }
 
 std::uint64_t ProcessReplies::launches_seen() const {
   std::uint64_t launches = 0;
   for (const auto& [path, process] : processes_)
-    launches += std::max({process.census.launches, process.begun, process.counts.kernels_made});
+    launches += std::max({process.launch_counts.launches, process.begun, process.counts.kernels_made});
   return launches;
 }
 
@@ -208,7 +208,7 @@ bool ProcessReplies::processes_overlap() const {
 }
 
 void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<void> folder,
-                                  TrialResult& result) {
+                                  ProbeResult& result) {
   std::vector<TracedProcess> traced;
   std::uint64_t lost = 0;
   std::uint64_t dropped = 0;
@@ -220,7 +220,7 @@ void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<vo
   }
   const auto trace = std::make_shared<const Trace>(std::move(traced), selection, std::move(folder));
   result.kernels = trace->totals().all_kernels;
-  if (!trial_.settings.keep_table) return;
+  if (!probe_.settings.keep_table) return;
   result.trace = trace;
   if (lost > 0)
     result.problems.push_back(fmt::format(
@@ -242,29 +242,29 @@ void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<vo
                     abbreviate({parents.begin(), parents.end()}, 3)));
 }
 
-void ProcessReplies::finish(TrialResult& result) {
-  result.table = {.columns = columns_for(spellings_of(trial_.recipe.items), units_),
+void ProcessReplies::finish(ProbeResult& result) {
+  result.table = {.columns = columns_for(spellings_of(probe_.recipe.items), units_),
                   .processes_overlap = processes_overlap()};
   result.last_kernel = last_kernel_;
   result.counter_files = counter_files_;
-  Census& census = result.census.emplace();
+  LaunchCounts& launch_counts = result.launch_counts.emplace();
   for (auto& [path, process] : processes_) {
-    census.add(process.census);
-    if (process.census.launches > 0) ++census.processes;
+    launch_counts.add(process.launch_counts);
+    if (process.launch_counts.launches > 0) ++launch_counts.processes;
     const auto is_elsewhere = [&host = process.host](const auto& other) {
       return !other.second.host.empty() && other.second.host != host;
     };
     if (process.rank.get() == "0" && std::any_of(processes_.begin(), processes_.end(), is_elsewhere))
-      census.first_host = process.host;
-    if (process.unread() > 0) census.left_out[LeftOut::process_ended] += process.unread();
+      launch_counts.first_host = process.host;
+    if (process.unread() > 0) launch_counts.left_out[LeftOut::process_ended] += process.unread();
     if (process.counts.other_clients > 0)
       add_once(
           result.notes,
           say("The program's own profiler got no records, since a process can have only one CUPTI client."));
     for (Row& row : process.rows) {
-      const auto unsampled =
-          process.census.unsampled.find(static_cast<std::uint64_t>(parse_integer(row.launch).value_or(0)));
-      if (unsampled != process.census.unsampled.end()) row.unsampled = unsampled->second;
+      const auto unsampled = process.launch_counts.unsampled.find(
+          static_cast<std::uint64_t>(parse_integer(row.launch).value_or(0)));
+      if (unsampled != process.launch_counts.unsampled.end()) row.unsampled = unsampled->second;
     }
     std::move(process.rows.begin(), process.rows.end(), std::back_inserter(result.table.rows));
     result.sources.insert(result.sources.end(), process.sources.begin(), process.sources.end());

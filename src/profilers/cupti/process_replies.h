@@ -13,7 +13,7 @@ namespace metric_bisect {
 
 class ProcessReplies {
  public:
-  ProcessReplies(std::string folder, const Trial& trial) : folder_(std::move(folder)), trial_(trial) {}
+  ProcessReplies(std::string folder, const Probe& probe) : folder_(std::move(folder)), probe_(probe) {}
 
   // Takes in whatever is new.
   void read();
@@ -36,9 +36,9 @@ class ProcessReplies {
   std::vector<LaunchSpan> lost_launches() const;
 
   // Moves the rows, kernels and counts into the result.
-  void finish(TrialResult& result);
+  void finish(ProbeResult& result);
   // The same for a trace, whose records stay in the folder. `folder` keeps that.
-  void finish_trace(const Selection& selection, std::shared_ptr<void> folder, TrialResult& result);
+  void finish_trace(const Selection& selection, std::shared_ptr<void> folder, ProbeResult& result);
 
  private:
   struct Process {
@@ -49,7 +49,7 @@ class ProcessReplies {
     std::vector<Row> rows;
     std::vector<CounterSource> sources;
     std::map<std::tuple<int, std::string, std::string, std::string>, std::size_t> rotated_rows;
-    Census census;
+    LaunchCounts launch_counts;
     std::uint64_t begun = 0;
     std::uint64_t settled = 0;
     LaunchSpan unsettled;
@@ -71,7 +71,7 @@ class ProcessReplies {
   bool processes_overlap() const;
 
   std::string folder_;
-  const Trial& trial_;
+  const Probe& probe_;
   std::map<std::string, Process> processes_;  // by file, and so in the order that they began
   std::map<std::string, KernelSummary> kernels_;
   Strings units_;

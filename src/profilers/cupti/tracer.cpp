@@ -22,8 +22,8 @@ class Tracer : public Profiler {
   const Catalog& catalog() const override { return catalog_; }
   Strings all_names(bool /*every_suffix*/) override { return {}; }
 
-  TrialResult run(const Trial& trial) override {
-    TrialResult result = run_traced(target_, tools_, trial, library_);
+  ProbeResult run(const Probe& probe) override {
+    ProbeResult result = run_traced(target_, tools_, probe, library_);
     append(result.notes, target_.notes);
     return result;
   }

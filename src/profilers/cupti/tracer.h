@@ -13,8 +13,8 @@ namespace metric_bisect {
 // Throws Blocked.
 std::unique_ptr<Profiler> open_tracer(const Target& target, const Profiler* used, const Tools& tools);
 
-// The trial that gives TrialResult::trace.
-inline Trial trace_trial(RunSettings settings, Strings environment = {}) {
+// The probe that gives ProbeResult::trace.
+inline Probe trace_probe(RunSettings settings, Strings environment = {}) {
   settings.is_whole = settings.keep_table = true;
   return {{.stage = Stage::trace, .environment = std::move(environment)}, std::move(settings)};
 }

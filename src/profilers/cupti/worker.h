@@ -17,7 +17,7 @@ std::string worker_program();
 
 struct WorkerAnswer {
   WorkerReply reply;
-  TrialResult result;
+  ProbeResult result;
 };
 
 // Threads may share it.

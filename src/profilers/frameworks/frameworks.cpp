@@ -112,30 +112,30 @@ class Framework : public Profiler {
     return {in_environment(recipe.environment, target_.program)};
   }
 
-  TrialResult run(const Trial& trial) override {
-    if (trial.recipe.stage == Stage::builtin) return run_control(trial);
-    const Command command = program_command(target_, trial);
-    return judge(observe(tools_, command, trial), command);
+  ProbeResult run(const Probe& probe) override {
+    if (probe.recipe.stage == Stage::builtin) return run_control(probe);
+    const Command command = program_command(target_, probe);
+    return judge(observe(tools_, command, probe), command);
   }
 
  private:
   // These profilers fail with a warning, and let the script end well.
-  static TrialResult judge(const Observation& observation, const Command& command) {
-    TrialResult result = result_of(observation, command);
+  static ProbeResult judge(const Observation& observation, const Command& command) {
+    ProbeResult result = result_of(observation, command);
     if (result.outcome.succeeded() && result.fault_in_output) result.outcome = *result.fault_in_output;
     return result;
   }
 
-  TrialResult run_control(const Trial& trial) const {
+  ProbeResult run_control(const Probe& probe) const {
     const ScratchFolder folder(tools_.runner.scratch());
     Strings words = python_of(target_.program);
     append(words, {folder.write("control.py", kFrameworkControl), std::string(backend_of(target_).name)});
-    const Command command{in_environment(trial.recipe.environment, words), pin_device(target_, 0)};
+    const Command command{in_environment(probe.recipe.environment, words), pin_device(target_, 0)};
     ProcessFacts facts;
     const Observation observation =
-        observe(tools_, command, trial,
+        observe(tools_, command, probe,
                 {.on_lines = [&](std::string_view lines) { facts.read(std::string(lines)); }});
-    TrialResult result = judge(observation, command);
+    ProbeResult result = judge(observation, command);
     if (result.program_ended_well && facts.kernels > 0) result.outcome = {};
     if (result.outcome.succeeded() && facts.kernels.value_or(0) == 0)
       result.outcome = failure(Category::no_kernels, {"framework-no-gpu-events"},

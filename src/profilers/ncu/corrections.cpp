@@ -123,7 +123,8 @@ Corrections correct_kernel_name(const TypedCommand& command, const TypedOption& 
 Corrections correct_launch_skip(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
                                 const ProgramFacts& facts) {
   const std::optional<Selection> selection = selection_of_ncu_command(command.without({option.name}));
-  if (!facts.census || !selection || !selection->nvtx_include.empty() || !selection->profile_from_start)
+  if (!facts.launch_counts || !selection || !selection->nvtx_include.empty() ||
+      !selection->profile_from_start)
     return {};
   const std::string pattern = option.name == "launch-skip" ? selection->kernel : "";
   const std::vector<KernelSummary> kernels = kernels_matching(pattern, facts);
@@ -169,10 +170,10 @@ Corrections correct_nvtx_include(const TypedCommand& command, const TypedOption&
                                                 "ncu needs a slash after the name of such a range.",
                                                 name)})
                                     .as_the_same();
-  if (!facts.census || facts.census->launches == 0)
+  if (!facts.launch_counts || facts.launch_counts->launches == 0)
     return typed.ends_with('/') ? Corrections{} : Corrections{with_slash.as_guess()};
 
-  const Strings ranges(facts.census->nvtx_ranges.begin(), facts.census->nvtx_ranges.end());
+  const Strings ranges(facts.launch_counts->nvtx_ranges.begin(), facts.launch_counts->nvtx_ranges.end());
   if (ranges.empty())
     return {taken_out(command, option, say("The program launches no kernel inside an NVTX range."))};
   if (contains(ranges, typed + "/")) return {with_slash};
@@ -201,7 +202,7 @@ Corrections correct_replay_mode(const NcuOptions& ncu, const TypedCommand& comma
   const TypedCommand by_kernel = with_replay_mode(command, Replay::kernel).without({"replay-mode"});
   Correction plain{by_kernel, say("Leave out `{}`.", option.text())};
   const bool marks_no_range =
-      facts.census && facts.census->profiler_starts == 0 && !command.has("nvtx-include");
+      facts.launch_counts && facts.launch_counts->profiler_starts == 0 && !command.has("nvtx-include");
   if (marks_no_range && option.value.ends_with("range") && failure.category == Category::no_kernels) {
     plain.cause = {
         say("Range replay profiles only a range that the program marks with cudaProfilerStart, or that "
@@ -236,8 +237,8 @@ Corrections correct_idle_range(const TypedCommand& command, const TypedOption& o
   const bool is_one_of_several = option.name == "nvtx-include" && command.values_of(option.name).size() > 1;
   // A name may well be given both with a slash and without.
   const bool has_twin = contains(command.values_of(option.name), option.value + "/");
-  return is_one_of_several && !has_twin && facts.census ? correct_nvtx_include(command, option, facts)
-                                                        : Corrections{};
+  return is_one_of_several && !has_twin && facts.launch_counts ? correct_nvtx_include(command, option, facts)
+                                                               : Corrections{};
 }
 
 Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts& facts) {
@@ -255,11 +256,11 @@ Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts&
 
 Messages notes_on_other_threads(const NcuOptions& ncu, const TypedCommand& command,
                                 const ProgramFacts& facts) {
-  if (!facts.census || command.value_of("nvtx-push-pop-scope") == "process") return {};
+  if (!facts.launch_counts || command.value_of("nvtx-push-pop-scope") == "process") return {};
   Messages notes;
   for (const auto& filter : command.values_of("nvtx-include")) {
-    const auto beside = facts.census->launches_beside_ranges.find(filter);
-    if (beside == facts.census->launches_beside_ranges.end()) continue;
+    const auto beside = facts.launch_counts->launches_beside_ranges.find(filter);
+    if (beside == facts.launch_counts->launches_beside_ranges.end()) continue;
     notes.push_back(
         say("ncu passes over {} that other threads, such as autograd's, make while `{}` is open. {}",
             count_of(beside->second, "launch"), private_text(filter),
@@ -281,7 +282,7 @@ Corrections correct_ncu_option(const NcuOptions& ncu, const TypedCommand& comman
   if (option.name == "nvtx-include") return correct_nvtx_include(command, option, facts);
   if (option.name == "target-processes" && option.value == "application-only")
     return {following_children(command)};
-  if (option.name == "profile-from-start" && facts.census && facts.census->profiler_starts == 0)
+  if (option.name == "profile-from-start" && facts.launch_counts && facts.launch_counts->profiler_starts == 0)
     return {
         taken_out(command, option,
                   say("The profiler waits for the program to call cudaProfilerStart, which it never does."))};
@@ -307,23 +308,24 @@ Corrections more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& comm
 // run.
 Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const ProgramFacts& facts) {
   if (!ncu.accepts("communicator") || command.has("communicator")) return {};
-  const Census census = facts.census.value_or(Census{});
-  const std::string peers = std::to_string(std::max<std::uint64_t>(census.processes, 1));
+  const LaunchCounts launch_counts = facts.launch_counts.value_or(LaunchCounts{});
+  const std::string peers = std::to_string(std::max<std::uint64_t>(launch_counts.processes, 1));
   std::vector<TypedCommand> communicators;
-  if (census.processes > 1) {
+  if (launch_counts.processes > 1) {
     TypedCommand tcp = command.with("communicator", "tcp")
                            .with("communicator-tcp-num-peers", peers)
                            .with_flag("lockstep-kernel-launch");
-    communicators.push_back(
-        census.first_host.empty() ? tcp : tcp.with("communicator-tcp-hostname", census.first_host));
+    communicators.push_back(launch_counts.first_host.empty()
+                                ? tcp
+                                : tcp.with("communicator-tcp-hostname", launch_counts.first_host));
   }
   // This one is meant for one ncu over all the ranks. Behind a launcher, each rank has an ncu of its own.
-  if (ncu.accepts("communicator-shmem-num-peers") && census.first_host.empty())
+  if (ncu.accepts("communicator-shmem-num-peers") && launch_counts.first_host.empty())
     communicators.insert(is_launcher(command.wrapper) ? communicators.end() : communicators.begin(),
                          command.with("communicator", "shmem").with("communicator-shmem-num-peers", peers));
 
   Strings modes{"kernel", "application"};
-  if (census.profiler_starts > 0 || command.has("nvtx-include")) append(modes, {"range", "app-range"});
+  if (launch_counts.profiler_starts > 0 || command.has("nvtx-include")) append(modes, {"range", "app-range"});
   const std::string typed_mode = command.has("replay-mode") ? command.value_of("replay-mode") : "kernel";
   std::stable_partition(modes.begin(), modes.end(),
                         [&](const std::string& mode) { return mode == typed_mode; });

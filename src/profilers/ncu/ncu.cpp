@@ -176,8 +176,8 @@ class Ncu : public ExternalProfiler {
       }
     } else if (abilities().runs_builtin) {
       // ncu lists the members of a group or a breakdown only by collecting them.
-      const Trial trial{{.stage = Stage::builtin, .items = {item}}, {.timeout = tools_.query_timeout}};
-      for (const Column& column : run(trial).table.columns) names.push_back(column.name);
+      const Probe probe{{.stage = Stage::builtin, .items = {item}}, {.timeout = tools_.query_timeout}};
+      for (const Column& column : run(probe).table.columns) names.push_back(column.name);
       std::erase_if(names, [&](const std::string& name) { return !catalog_.knows(name); });
     }
     return names;
@@ -266,31 +266,31 @@ class Ncu : public ExternalProfiler {
     return selection_of_ncu_command(counts).value_or(Selection{});
   }
 
-  TrialResult run(const Trial& trial) override {
-    if (trial.recipe.stage == Stage::trace)
-      return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti, tools_.command));
-    return ExternalProfiler::run(trial);
+  ProbeResult run(const Probe& probe) override {
+    if (probe.recipe.stage == Stage::trace)
+      return run_traced(target_, tools_, probe, find_cupti(target_.helper_cupti, tools_.command));
+    return ExternalProfiler::run(probe);
   }
 
-  TrialResult run_command(const Trial& trial, const TypedCommand& spelt,
+  ProbeResult run_command(const Probe& probe, const TypedCommand& spelt,
                           const ScratchFolder& folder) override {
-    const Items asked = trial.recipe.stage == Stage::typed
+    const Items asked = probe.recipe.stage == Stage::typed
                             ? items_for(target_, split(join(spelt.values_of("metrics"), ","), ","))
-                            : trial.recipe.items;
+                            : probe.recipe.items;
     const bool has_sections =
-        trial.recipe.stage == Stage::typed && (spelt.has("set") || spelt.has("section"));
+        probe.recipe.stage == Stage::typed && (spelt.has("set") || spelt.has("section"));
     const auto was_asked = asked_for(has_sections ? Items{} : asked);
-    TrialResult result =
-        profile(trial, with_own_output(spelt, trial, folder), folder, names_of_kind(asked, ItemKind::metric),
+    ProbeResult result =
+        profile(probe, with_own_output(spelt, probe, folder), folder, names_of_kind(asked, ItemKind::metric),
                 [&](const std::string& name) { return name == kPassesColumn || was_asked(name); });
     if (result.outcome.succeeded()) result.outcome = check_values(result.table, {});
     if (result.outcome.succeeded()) result.outcome.replay_passes = passes_in(result.table);
     if (spelt.value_of("replay-mode").starts_with("app"))
       result.program_runs = result.outcome.replay_passes.value_or(1);
     keep_columns(result.table, [&](const Column& column) { return was_asked(column.name); });
-    const Selection selection = selection_for(target_, trial.recipe);
-    if (trial.recipe.stage != Stage::builtin && selection.per_kernel &&
-        !options_.counts_each_kernel(trial.recipe.command.value_or(typed_), selection)) {
+    const Selection selection = selection_for(target_, probe.recipe);
+    if (probe.recipe.stage != Stage::builtin && selection.per_kernel &&
+        !options_.counts_each_kernel(probe.recipe.command.value_or(typed_), selection)) {
       keep_first_of_each_kernel(selection, result.table);
       result.notes.push_back(
           say("This ncu cannot count the launches of each kernel along with your other filters, so it "
@@ -312,19 +312,19 @@ class Ncu : public ExternalProfiler {
             !contains(Strings{"off", "no", "0", "false"}, command.value_of("config-file")));
   }
 
-  TypedCommand with_own_output(const TypedCommand& spelt, const Trial& trial,
+  TypedCommand with_own_output(const TypedCommand& spelt, const Probe& probe,
                                const ScratchFolder& folder) const {
     TypedCommand command = spelt.without(grammar_.replaced);
-    if (trial.settings.keep_table && target_.typed_command.empty() && trial.recipe.stage != Stage::builtin)
+    if (probe.settings.keep_table && target_.typed_command.empty() && probe.recipe.stage != Stage::builtin)
       command = command.with_flag("nvtx");
-    if (trial.recipe.stage == Stage::builtin && has_config_file() && options_.accepts("config-file"))
+    if (probe.recipe.stage == Stage::builtin && has_config_file() && options_.accepts("config-file"))
       command = command.with("config-file", "off");
     command = command.with_flag("csv")
                   .with("page", "raw")
                   .with("print-units", "base")
                   .with("log-file", rank_file(folder, "ncu", ".log"));
-    if (!trial.settings.native_path.empty()) {
-      const std::string stem = trial.settings.native_path.substr(0, trial.settings.native_path.rfind('.'));
+    if (!probe.settings.native_path.empty()) {
+      const std::string stem = probe.settings.native_path.substr(0, probe.settings.native_path.rfind('.'));
       const std::string rank = may_start_ranks(command.wrapper) ? std::string("-") + kRankMark : "";
       command = command.with("export", replace_all(stem, "%", "%%") + rank + ".ncu-rep");
     }

@@ -1,4 +1,4 @@
-// What ncu's options mean, and how a trial is spelt in them.
+// What ncu's options mean, and how a probe is spelt in them.
 #pragma once
 
 #include "command_line/correction.h"

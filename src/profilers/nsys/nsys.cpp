@@ -57,9 +57,9 @@ Corrections correct_nvtx_capture(TypedCommand command, const ProgramFacts& facts
   Messages cause;
   Strings changes;
   bool is_the_same = true;
-  if (facts.census) {
+  if (facts.launch_counts) {
     Strings ranges;
-    for (const auto& range : facts.census->nvtx_ranges) ranges.push_back(as_capture_range(range));
+    for (const auto& range : facts.launch_counts->nvtx_ranges) ranges.push_back(as_capture_range(range));
     const auto in_a_domain = std::find_if(ranges.begin(), ranges.end(), [&](const std::string& range) {
       return range.starts_with(typed + '@');
     });
@@ -135,25 +135,26 @@ class Nsys : public ExternalProfiler {
                     const ProgramFacts& facts) const override {
     if (option.name != "capture-range" || failure.category != Category::no_kernels) return {};
     if (option.value == "nvtx") return correct_nvtx_capture(command, facts);
-    if (option.value != "cudaProfilerApi" || !facts.census || facts.census->profiler_starts > 0) return {};
+    if (option.value != "cudaProfilerApi" || !facts.launch_counts || facts.launch_counts->profiler_starts > 0)
+      return {};
     return {{command.without({"capture-range", "capture-range-end"}),
              say("Leave out `{}`.", option.text()),
              {say("The profiler waits for the program to call cudaProfilerStart, which it never does.")}}};
   }
 
-  TrialResult run(const Trial& trial) override {
-    if (trial.recipe.stage == Stage::trace)
-      return run_traced(target_, tools_, trial, find_cupti(target_.helper_cupti, tools_.command));
-    return ExternalProfiler::run(trial);
+  ProbeResult run(const Probe& probe) override {
+    if (probe.recipe.stage == Stage::trace)
+      return run_traced(target_, tools_, probe, find_cupti(target_.helper_cupti, tools_.command));
+    return ExternalProfiler::run(probe);
   }
 
-  TrialResult run_command(const Trial& trial, const TypedCommand& spelt,
+  ProbeResult run_command(const Probe& probe, const TypedCommand& spelt,
                           const ScratchFolder& folder) override {
     const TypedCommand typed =
         spelt.has("output") ? spelt : spelt.with("output", rank_file(folder, "report", ""));
-    const Command command = command_to_run(trial, typed, folder);
-    const Observation observation = observe(tools_, command, trial);
-    TrialResult result = result_of(observation, command);
+    const Command command = command_to_run(probe, typed, folder);
+    const Observation observation = observe(tools_, command, probe);
+    ProbeResult result = result_of(observation, command);
     const bool has_report = holds_a_report(folder.path());
     if (has_report && was_ended_by_nsys(typed, observation.finished.ending)) result.outcome = {};
     if (!result.outcome.succeeded()) return result;

@@ -100,23 +100,23 @@ class Nvprof : public ExternalProfiler {
     return typed;
   }
 
-  TrialResult run_command(const Trial& trial, const TypedCommand& spelt,
+  ProbeResult run_command(const Probe& probe, const TypedCommand& spelt,
                           const ScratchFolder& folder) override {
     const bool many_processes = spelt.has("profile-child-processes");
     const std::string process = many_processes ? "-%p" : "";
     TypedCommand command = spelt.without(grammar_.replaced).with_flag("csv").with_flag("print-gpu-trace");
     command = command.with("log-file", rank_file(folder, "nvprof", process + ".log"));
-    if (!trial.settings.native_path.empty()) {
-      const std::string stem = trial.settings.native_path.substr(0, trial.settings.native_path.rfind('.'));
+    if (!probe.settings.native_path.empty()) {
+      const std::string stem = probe.settings.native_path.substr(0, probe.settings.native_path.rfind('.'));
       command = command.with("export-profile", replace_all(stem, "%", "%%") + process + ".nvprof");
     } else if (!spelt.has("export-profile") && !spelt.has("output-profile") &&
-               !names_of_kind(trial.recipe.items, ItemKind::analysis).empty()) {
+               !names_of_kind(probe.recipe.items, ItemKind::analysis).empty()) {
       command = command.with("export-profile", rank_file(folder, "profile", process + ".nvprof"));
     }
-    Strings expected = names_of_kind(trial.recipe.items, ItemKind::metric);
-    append(expected, names_of_kind(trial.recipe.items, ItemKind::event));
+    Strings expected = names_of_kind(probe.recipe.items, ItemKind::metric);
+    append(expected, names_of_kind(probe.recipe.items, ItemKind::event));
     std::erase(expected, "all");
-    if (trial.recipe.stage == Stage::typed) {
+    if (probe.recipe.stage == Stage::typed) {
       expected =
           split(join(spelt.values_of("metrics"), ",") + "," + join(spelt.values_of("events"), ","), ",");
       std::erase(expected, "all");
@@ -125,8 +125,8 @@ class Nvprof : public ExternalProfiler {
         append(expected, catalog_.names());
     }
 
-    TrialResult result = profile(trial, command, folder, expected);
-    if (trial.recipe.stage == Stage::trace) result.kernels = summarise(result.table);
+    ProbeResult result = profile(probe, command, folder, expected);
+    if (probe.recipe.stage == Stage::trace) result.kernels = summarise(result.table);
     return result;
   }
 

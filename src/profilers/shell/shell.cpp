@@ -92,28 +92,28 @@ class UserCommand : public Profiler {
     }
   }
 
-  TrialResult run(const Trial& trial) override {
-    const Strings names = spellings_of(trial.recipe.items);
+  ProbeResult run(const Probe& probe) override {
+    const Strings names = spellings_of(probe.recipe.items);
     std::optional<ScratchFolder> folder;
     std::string file;
     if (contains(target_.run, kFile))
       file = folder.emplace(tools_.runner.scratch()).write("metrics.txt", join(names, "\n") + "\n");
     Command command = shell_command_for(target_.run, join(names, ","), file);
-    command.environment.merge(pin_device(target_, trial.settings.slot));
+    command.environment.merge(pin_device(target_, probe.settings.slot));
     command.input_path = target_.input_path;
     PrintedTables printed({});
     Observation observation =
-        observe(tools_, command, trial, {.on_stream = trial.settings.keep_table ? printed.sink() : nullptr});
+        observe(tools_, command, probe, {.on_stream = probe.settings.keep_table ? printed.sink() : nullptr});
     Ending& ending = observation.finished.ending;
     ending = seen_through_shell(ending);
-    TrialResult result = result_of(observation, command);
+    ProbeResult result = result_of(observation, command);
     const int status = ending.kind == Ending::Kind::exited ? ending.code : -1;
     if (status == kCannotTellStatus) result.outcome = {.status = Status::cannot_tell};
     if (status == kCannotExecute || status == kNotFound) {
       result.outcome =
           failure(Category::setup, {"cannot-start", std::to_string(status)}, result.outcome.message);
     }
-    if (trial.settings.keep_table) {
+    if (probe.settings.keep_table) {
       CsvReading reading = printed.finish();
       result.table = std::move(reading.table);
       result.problems = std::move(reading.problems);

@@ -29,7 +29,7 @@ class GraphLaunch {
 
   void enter() {
     if (graph_->last_launch) graph_->last_launch->hold_back(place_.stream);
-    ++collector_.tally().lock()->census().graph_launches;
+    ++collector_.tally().lock()->launch_counts().graph_launches;
     const NodePlan* plan = collector_.graphs().plan_for(*graph_);
     Launch whole =
         plan != nullptr && may_run_by_node(*plan, conditions()) ? decide_by_node(*plan) : decide_whole();
@@ -94,7 +94,7 @@ class GraphLaunch {
       whole.choice = std::max(whole.choice, launch.choice);
     }
     whole.choice = std::max(whole.choice, Choice::leave_alone);
-    if (has_chosen_node && plan.has_branches) ++collector_.tally().lock()->census().ordered_graphs;
+    if (has_chosen_node && plan.has_branches) ++collector_.tally().lock()->launch_counts().ordered_graphs;
     return whole;
   }
 
@@ -107,7 +107,7 @@ class GraphLaunch {
         std::any_of(summary.kernels.begin(), summary.kernels.end(), conditions().may_wait_for_another);
     if (whole.choice == Choice::indifferent) whole.choice = Choice::leave_alone;
     if (whole.choice != Choice::profile) return whole;
-    ++collector_.tally().lock()->census().whole_graphs;
+    ++collector_.tally().lock()->launch_counts().whole_graphs;
     // Its kernels run in their own contexts, whatever the stream's is, and a session counts for one context.
     CUcontext streams = nullptr;
     CUDA_TRY(cuStreamGetCtx, place_.stream, &streams);

@@ -21,7 +21,7 @@ struct KeptFile {
 class Trace;
 
 // All that one run of a profiler gave.
-struct TrialResult {
+struct ProbeResult {
   Outcome outcome;
   double seconds = 0;
   double timeout = 0;  // the limit, if the run was ended for reaching it
@@ -39,7 +39,7 @@ struct TrialResult {
   Table table;
   std::shared_ptr<const Trace> trace;  // of a trace that keeps its table
   Strings problems;  // rows and numbers that could not be read. Each follows the run's name.
-  std::optional<Census> census;
+  std::optional<LaunchCounts> launch_counts;
   // Of one pass among several: where each row's counters are.
   Strings counter_files;
   std::vector<CounterSource> sources;
