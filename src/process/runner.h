@@ -45,16 +45,18 @@ struct Watch {
       false;  // using a processor counts too. A launcher hides that, so there is no limit.
 };
 
-// Runs commands to their end, here or through a launcher such as srun. Threads may share it.
+// Runs commands to their end, here or through a launcher such as srun. Threads may share it. Every process
+// that a probe needs is started here, so a test can put a fake machine in its place.
 class Runner {
  public:
   // The launcher is shell text that a command is appended to. Empty runs commands here.
   // With `runs_elsewhere`, the commands' files go where other machines can see them.
   explicit Runner(std::string launcher = {}, bool runs_elsewhere = false)
       : launcher_(std::move(launcher)), runs_elsewhere_(runs_elsewhere || !launcher_.empty()) {}
+  virtual ~Runner() = default;
 
   // Throws Interrupted or LauncherFailed.
-  Finished run(const Command& command, double timeout_seconds, const Watch& watch);
+  virtual Finished run(const Command& command, double timeout_seconds, const Watch& watch);
   bool uses_launcher() const { return !launcher_.empty(); }
   Scratch& scratch();
   // As Scratch::require_usable, if there is one yet.
