@@ -8,6 +8,7 @@ dependencies:
   - cmake
   - ninja
   - pkg-config
+  - libarchive
   - libboost-devel
   - fmt
   - nlohmann_json

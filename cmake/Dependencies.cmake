@@ -8,6 +8,7 @@ find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(Iconv REQUIRED)
+find_package(LibArchive 3.3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 # Older RE2 packages have only a pkg-config file.

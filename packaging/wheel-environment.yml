@@ -13,6 +13,9 @@ dependencies:
   - pip
   - scikit-build-core>=1.1
   - jq
+  - libarchive
+  - liblzma-devel
+  - zlib
   - libboost-devel
   - fmt
   - nlohmann_json

@@ -7,7 +7,7 @@ function(add_folder name)
   target_link_libraries(${name} PUBLIC ${ARGN} warnings sanitizers)
 endfunction()
 
-add_folder(base fmt::fmt Boost::headers Iconv::Iconv)
+add_folder(base fmt::fmt Boost::headers Iconv::Iconv LibArchive::LibArchive)
 add_folder(model base nlohmann_json::nlohmann_json re2::re2)
 target_sources(model PRIVATE gpu/protocol.cpp)
 # The injected library has this too, and it is slow to compile.

@@ -57,7 +57,8 @@ class Package(Installed):
         self.shell(blocks_in(README, "sh package")[0] + "mv build/*.deb . && dpkg-deb --extract *.deb unpacked")
         self.check_tree(".local")
         self.check_tree("unpacked/usr")
-        self.assertIn("libre2", self.shell("dpkg-deb --field *.deb Depends"))
+        for library in ("libre2", "libarchive"):
+            self.assertIn(library, self.shell("dpkg-deb --field *.deb Depends"))
 
 
 @unittest.skipUnless(os.environ.get("TEST_WHEEL"), "it needs conda-forge and some minutes; set TEST_WHEEL=1")
