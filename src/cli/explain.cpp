@@ -33,10 +33,13 @@ int run_explain(const Arguments& arguments) {
                         {"result of explain", R"(\A\{\s*"format": *"metric-bisect/explanation")", false});
   const auto rules = load_rules(options.texts("rules"));
 
+  const Secrets secrets;
   std::vector<LogExplanation> logs;
   for (const auto& path : options.operands()) {
     try {
-      logs.push_back(explain_log(path, *rules, platform));
+      LogReader reader(*rules, secrets, platform);
+      stream_file(path, "log", limits::kLogBytes, [&](std::string_view bytes) { reader.feed(bytes); });
+      logs.push_back(reader.finish(path));
     } catch (const UserError& error) {
       // One bad path among many does not cost the others' answers.
       tell(std::string("metric-bisect: ") + error.what());

@@ -11,7 +11,7 @@ namespace metric_bisect {
 namespace {
 
 std::string category_of(const Rule& rule) {
-  return rule.harmless ? "harmless" : std::string(name_of(rule.category));
+  return rule.harmless || rule.rank == Rank::clue ? "harmless" : std::string(name_of(rule.category));
 }
 
 std::string list_as_text(const RuleBase& rules) {

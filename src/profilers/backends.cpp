@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
+#include <tuple>
 
 #include "base/error.h"
 #include "profilers/backend.h"
@@ -40,9 +42,17 @@ const Backend* backend_named(std::string_view name) {
 }
 
 const Backend* framework_that_printed(const std::string& line) {
-  for (const Backend* backend : all_backends()) {
-    if (backend->is_framework && RE2::PartialMatch(line, RE2(backend->framework_mark, RE2::Latin1)))
-      return backend;
+  static const auto marks = [] {
+    std::list<std::pair<const Backend*, RE2>> compiled;
+    for (const Backend* backend : all_backends()) {
+      if (backend->is_framework)
+        compiled.emplace_back(std::piecewise_construct, std::tuple(backend),
+                              std::tuple(backend->framework_mark, RE2::Latin1));
+    }
+    return compiled;
+  }();
+  for (const auto& [backend, mark] : marks) {
+    if (RE2::PartialMatch(line, mark)) return backend;
   }
   return nullptr;
 }

@@ -81,7 +81,7 @@ Outcome failure_of(const Observation& observation) {
   const Match* best = observation.matches.empty() ? nullptr : observation.matches.data();
   const bool signalled = ending.kind == Ending::Kind::signalled;
   // A line that only looks like an error, or only warns, says less than a status or a signal does.
-  const bool vague = best == nullptr || (best->rank == Rank::generic && best->code.empty()) ||
+  const bool vague = best == nullptr || (only_looks_wrong(best->rank) && best->code.empty()) ||
                      (signalled && best->rank >= Rank::warning);
   if (!vague) return outcome_of(*best);
   const std::string code = std::to_string(ending.code);
@@ -115,7 +115,7 @@ std::optional<Outcome> fault_in(const std::vector<Match>& matches) {
 const Backend* failed_framework_in(const std::vector<Match>& matches) {
   for (const Match& match : matches) {
     const bool is_sure =
-        !match.rule->only_warns && match.rank != Rank::generic && match.category != Category::application;
+        !match.rule->only_warns && !only_looks_wrong(match.rank) && match.category != Category::application;
     if (const Backend* framework = is_sure ? framework_that_printed(match.text) : nullptr) return framework;
   }
   return nullptr;

@@ -27,8 +27,22 @@ Messages cause_of(const RuleBase& rules, const Rule& rule, const std::string& co
   return cause;
 }
 
+// A message may end with advice such as "Use -f to overwrite." That comes first, unless a fix has its option.
+void add_fix_from_message(Finding& finding) {
+  static const RE2 advice(
+      R"((?:[.!:;] |, )((?:[Pp]lease )?(?:[Uu]se|[Aa]dd|[Pp]ass|[Ss]et|[Tt]ry|[Ss]pecify|[Ii]ncrease|[Cc]onsider|[Rr]e-?run with) )"
+      R"((?:[^.]*?[ `'"])?(--[a-z][\w-]+|-[a-zA-Z]\b|[A-Z]{2,}_[A-Z0-9_]+)(?:[^.]|\.\S)*))",
+      RE2::Latin1);
+  std::string sentence;
+  std::string setting;
+  if (!RE2::PartialMatch(finding.message, advice, &sentence, &setting) || contains(sentence, "help") ||
+      contains(sentence, "detail") || contains(as_paragraph(finding.fixes), setting))
+    return;
+  finding.fixes.insert(finding.fixes.begin(), say("Do as the message says: {}.", private_text(sentence)));
+}
+
 bool shows(const RuleBase& rules, const Rule& rule, const std::string& example) {
-  if (rule.harmless || rule.rank == Rank::suspicious) {
+  if (rule.harmless || rule.rank >= Rank::suspicious) {
     return std::any_of(rule.patterns.begin(), rule.patterns.end(), [&](const auto& pattern) {
       return RE2::PartialMatch(example, RE2(to_regex(pattern), pattern_options()));
     });
@@ -51,7 +65,29 @@ Finding explain_outcome(const RuleBase& rules, const Outcome& outcome, const Set
       finding.fixes.push_back(say("{} is nvprof's name. ncu and CUPTI call it {}", metric, successor));
   }
   append(finding.fixes, rules.fixes_for(outcome.signature, outcome.category, setting));
+  add_fix_from_message(finding);
   return finding;
+}
+
+Setting setting_from(const std::vector<Match>& clues, Setting known) {
+  for (const Match& clue : clues) {
+    if (known.tool.empty()) known.tool = clue.rule->shows.tool;
+    if (known.likely_platform.empty()) known.likely_platform = clue.rule->shows.likely_platform;
+  }
+  return known;
+}
+
+void add_clues(const std::vector<Match>& clues, Finding& finding) {
+  Messages fixes;
+  for (const Match& clue : clues) {
+    const Rule& rule = *clue.rule;
+    const bool applies = contains(rule.clue_for, "any") || contains(rule.clue_for, finding.signature.rule) ||
+                         contains(rule.clue_for, name_of(finding.category));
+    if (!applies || !rule.shows.tool.empty() || !rule.shows.likely_platform.empty()) continue;
+    if (!rule.cause.empty()) finding.cause.push_back(say("{}", replace_all(rule.cause, "{line}", clue.text)));
+    for (const auto& fix : rule.fixes.contains("any") ? rule.fixes.at("any") : Strings{}) fixes.push_back(say("{}", fix));
+  }
+  finding.fixes.insert(finding.fixes.begin(), fixes.begin(), fixes.end());
 }
 
 Strings check_examples(const RuleBase& rules) {

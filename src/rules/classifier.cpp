@@ -48,6 +48,24 @@ Strings metric_names_in(std::string_view text) {
   return names;
 }
 
+bool calls_itself_a_warning(const std::string& line) {
+  static const RE2 warning(R"(\b(?:WARN(?:ING)?\b|\w*Warn(?:ing)?:|warning:)|^\[?W\d*[ \]]|\d: W )", RE2::Latin1);
+  return RE2::PartialMatch(line, warning);
+}
+
+// A warning that names a cause explains a crash after it, and a crash explains an exception after it.
+void put_origin_first(std::vector<Match>& matches) {
+  const auto promote = [&](const auto& explains) {
+    const auto found = std::find_if(matches.begin(), matches.end(), [&](const Match& match) {
+      return match.rank == Rank::warning && !match.rule->only_warns && match.line < matches[0].line && explains(match.category);
+    });
+    if (found != matches.end()) std::rotate(matches.begin(), found, found + 1);
+  };
+  if (matches.empty()) return;
+  if (is_rule_of(matches[0].rule->id, "python")) promote([](Category category) { return category == Category::crash || category == Category::timeout; });
+  if (matches[0].category == Category::crash) promote(names_a_cause);
+}
+
 }  // namespace
 
 void Classifier::feed(std::string_view bytes) {
@@ -180,8 +198,9 @@ void Classifier::record_hits(int pattern, const View& view, std::size_t limit) {
     // A code that the table lacks may be a name cut short by a wrap, so it comes after those that it has.
     if (known == nullptr && !rule->codes.empty() && match.rank == Rank::internal)
       match.rank = Rank::unrecognised;
+    if (match.rank == Rank::suspicious && calls_itself_a_warning(match.text)) match.code = kInAWarning;
     if ((known == nullptr || !known->harmless) &&
-        (match.rank != Rank::generic || !is_follow_on(match.text))) {
+        (!only_looks_wrong(match.rank) || !is_follow_on(match.text))) {
       recorded_[index] = true;
       keep_earliest(std::move(match), view, begin);
     }
@@ -206,7 +225,7 @@ std::vector<Match> Classifier::finish() {
   scan(pending_, pending_.size(), true);
 
   std::vector<Match> sorted;
-  for (const auto& entry : matches_) sorted.push_back(entry.second);
+  for (const auto& [key, match] : matches_) (match.rank == Rank::clue ? clues_ : sorted).push_back(match);
   std::sort(sorted.begin(), sorted.end(), [](const Match& a, const Match& b) {
     // On one line, a rule written for the message says more than a table of codes.
     const auto order = [](const Match& match) {
@@ -219,9 +238,11 @@ std::vector<Match> Classifier::finish() {
   for (Match& match : sorted) {
     const bool explained =
         std::any_of(kept.begin(), kept.end(), [&](const Match& better) { return better.line == match.line; });
-    const bool vague = match.rank == Rank::unrecognised || match.rank == Rank::generic;
-    const bool has_failure =
-        std::any_of(kept.begin(), kept.end(), [](const Match& better) { return !better.rule->only_warns; });
+    const bool vague = match.rank == Rank::unrecognised || only_looks_wrong(match.rank);
+    // A stray error may well be why nothing was profiled, so it is kept beside such a line.
+    const bool has_failure = std::any_of(kept.begin(), kept.end(), [](const Match& better) {
+      return !better.rule->only_warns && better.rank < Rank::nothing_profiled;
+    });
     if (explained || (vague && has_failure)) continue;
     if (match.rank != Rank::suspicious) {
       kept.push_back(std::move(match));
@@ -229,6 +250,7 @@ std::vector<Match> Classifier::finish() {
       suspicious_lines_.push_back(std::move(match));
     }
   }
+  put_origin_first(kept);
   return kept;
 }
 

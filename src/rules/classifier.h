@@ -12,6 +12,9 @@
 
 namespace metric_bisect {
 
+// The code of a suspicious word on a line that calls itself a warning.
+constexpr const char* kInAWarning = "warning";
+
 // The first place in a text where a rule showed with one code.
 struct Match {
   const Rule* rule = nullptr;
@@ -35,6 +38,8 @@ class Classifier {
   // For after that.
   bool has_sign_of_success() const { return has_sign_of_success_; }
   const std::vector<Match>& suspicious_lines() const { return suspicious_lines_; }
+  // In the order of their rules.
+  const std::vector<Match>& clues() const { return clues_; }
 
  private:
   // A piece of the text, perhaps with wrapped lines joined.
@@ -60,6 +65,7 @@ class Classifier {
   std::size_t chunks_ = 0;
   bool has_sign_of_success_ = false;
   std::vector<Match> suspicious_lines_;
+  std::vector<Match> clues_;
   // By pattern.
   std::vector<std::size_t> hits_;
   std::vector<bool> recorded_;

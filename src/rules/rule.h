@@ -20,11 +20,16 @@ enum class Rank {
   unrecognised,  // a profiler's error that no other rule knows
   exit,          // the program's own failure
   warning,
-  generic,  // anything that looks like an error
+  generic,  // an error of a profiler's or of CUDA's, of which nothing more is known
   nothing_profiled,
   follow_on,
+  stray,       // it looks like an error, and may be anybody's
   suspicious,  // it has a word such as "failed". It only keeps a log from being called ok.
+  clue,        // it is no failure, and says which fix suits one
 };
+
+// The line looks like an error, and no rule knows what it means.
+inline bool only_looks_wrong(Rank rank) { return rank == Rank::generic || rank == Rank::stray; }
 
 // By where they apply: "any", one of platform_names(), or one of tool_names().
 using Fixes = std::map<std::string, Strings>;
@@ -34,7 +39,8 @@ const Strings& tool_names();
 // Where a failure happened. Each is empty if it is not known.
 struct Setting {
   std::string platform;
-  std::string tool;  // the profiler that printed the line
+  std::string tool;             // the profiler that printed the line
+  std::string likely_platform;  // with no platform, this one's fixes come first
 };
 
 // The command of ours that can help after a log has been explained.
@@ -75,6 +81,10 @@ struct Rule {
   bool harmless = false;  // hides its text from every other rule
   // A harmless line that a run prints when it ends well, or a warning that it gets past.
   bool shows_success = false;
+  bool ends_run = false;  // such a line that also clears the errors before it which no rule knows
+  // A clue's cause and fixes are added to a finding of these rules or categories, or of "any".
+  Strings clue_for;
+  Setting shows;  // what a clue says of where the log is from. Such a clue adds no words.
   // What diagnose tries for this failure. Each text is one probe.
   Strings try_options;    // to add to the profiler's command
   Strings try_variables;  // NAME=VALUE. {cupti} is the folder of each installed CUPTI, and {here} the working

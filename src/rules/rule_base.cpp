@@ -108,7 +108,7 @@ const ResultCode* RuleBase::find_code(const std::string& table, std::string_view
 }
 
 const Strings& tool_names() {
-  static const Strings names{"ncu", "nvprof", "nsys"};
+  static const Strings names{"ncu", "nvprof", "nsys", "torch", "jax", "proton"};
   return names;
 }
 
@@ -131,7 +131,9 @@ Messages RuleBase::fixes_for(const Signature& signature, Category category, cons
   for (const std::string& key : {setting.tool, std::string("any")}) {
     for (const auto& fix : fixes.contains(key) ? fixes.at(key) : Strings{}) chosen.push_back(say("{}", fix));
   }
-  for (const auto& name : platform_names()) {
+  Strings platforms = platform_names();
+  std::stable_partition(platforms.begin(), platforms.end(), [&](const auto& name) { return name == setting.likely_platform; });
+  for (const auto& name : platforms) {
     if (!fixes.contains(name) || (!platform.empty() && platform != name)) continue;
     for (const auto& fix : fixes.at(name))
       chosen.push_back(platform.empty() ? say("[{}] {}", name, fix) : say("{}", fix));

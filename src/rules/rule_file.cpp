@@ -17,8 +17,7 @@ constexpr std::int64_t kRuleFormatVersion = 1;
 
 // In the order of the enumeration.
 const Strings& rank_names() {
-  static const Strings names{"cause",   "symptom", "internal",         "unrecognised", "exit",
-                             "warning", "generic", "nothing-profiled", "follow-on",    "suspicious"};
+  static const Strings names{"cause", "symptom", "internal", "unrecognised", "exit", "warning", "generic", "nothing-profiled", "follow-on", "stray", "suspicious"};
   return names;
 }
 
@@ -158,10 +157,19 @@ class FileReader {
     return code;
   }
 
+  void read_clue(const toml::table& table, Rule& rule) const {
+    rule.clue_for = texts_of(table.get("clue_for"));
+    if (!rule.clue_for.empty()) rule.rank = Rank::clue;
+    rule.shows = {.tool = text_at(table, "tool"), .likely_platform = text_at(table, "platform")};
+    if (const auto* tool = table.get("tool")) require_one_of(rule.shows.tool, tool_names(), "tool", *tool);
+    if (const auto* platform = table.get("platform"))
+      require_one_of(rule.shows.likely_platform, platform_names(), "platform", *platform);
+  }
+
   Rule read_rule(const toml::table& table) const {
     allow_only(table, {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches",
                        "non_matches", "harmless", "codes", "guess", "when_all_fail", "next", "only_warns",
-                       "shows_success", "try_options", "try_variables"});
+                       "shows_success", "try_options", "try_variables", "ends_run", "clue_for", "platform", "tool"});
     Rule rule{.id = text_at(table, "id"),
               .patterns = texts_of(table.get("patterns")),
               .source = text_at(table, "source"),
@@ -173,7 +181,8 @@ class FileReader {
     read_meaning(table, rule);
     if (rule.id.empty()) refuse(table, "this rule has no id. Add one");
     if (rule.patterns.empty()) refuse(table, "this rule has no patterns. Add one");
-    if (!rule.harmless && !table.contains("category")) refuse(table, "this rule has no category. Add one");
+    read_clue(table, rule);
+    if (!rule.harmless && rule.clue_for.empty() && !table.contains("category")) refuse(table, "this rule has no category. Add one");
     for (const auto& pattern : rule.patterns) {
       if (const auto problem = problem_with_pattern(pattern); !problem.empty())
         refuse(*table.get("patterns"), problem);
@@ -186,6 +195,7 @@ class FileReader {
     }
     rule.only_warns = flag_at(table, "only_warns");
     rule.shows_success = flag_at(table, "shows_success");
+    rule.ends_run = flag_at(table, "ends_run");
     for (const auto& [code, category] : table_at(table, "when_all_fail")) {
       rule.when_all_fail[std::string(code.str())] = category_named(text_of(category), category);
     }

@@ -46,6 +46,48 @@ class Explain(Case):
         self.assertEqual(["--cap-add" in fix for fix in fixes], [True, False])
         self.assertIn("metric-bisect collect -- ./app", fixes[1])
 
+    def test_the_line_that_says_most_gives_the_verdict(self):
+        stray = "Failed to reach the metrics server\n"
+        results = "==PROF== Disconnected from process 7\n==PROF== Report: a.ncu-rep\n"
+        for log, verdict in (
+                (stray + "==WARNING== No kernels were profiled.\n", "no-kernels"),
+                (stray + results, "ok"),
+                (results + stray, "unknown"),
+                (stray + "Generated:\n  a.nsys-rep\n", "unknown"),
+                ("Warning: could not pin a thread\nGenerated:\n  a.nsys-rep\n", "ok"),
+                ("Warning: could not pin a thread\nwe could not go on\nGenerated:\n  a.nsys-rep\n", "unknown"),
+                ("==ERROR== The tape is jammed.\n" + results, "unknown"),
+                ("Dropped 512 activity records\n!!!!!!! Segfault encountered !!!!!!!\n", "out-of-memory"),
+                ("Warning: `PythonTracer::stop()` was not called.\nSegmentation fault\n", "application"),
+                ("Fatal Python error: Segmentation fault\nRuntimeError: a worker died\n", "crash"),
+                ("cuptiActivityEnable failed: CUPTI_ERROR_NOT_COMPATIBLE\n", "internal"),
+                ("cuptiEventGroupAddEvent failed: CUPTI_ERROR_NOT_COMPATIBLE\n", "metric-conflict"),
+                ("Waiting for termination of re-parented processes.\n", "timeout"),
+                ("Waiting for termination of re-parented processes.\nGenerated:\n  a.nsys-rep\n", "ok")):
+            with self.subTest(log):
+                self.assertEqual(self.explain(log, status=int(verdict == "unknown"))["verdict"], verdict)
+
+    def test_the_fix_that_the_log_points_to_comes_first(self):
+        nothing = "==WARNING== No kernels were profiled.\n"
+        for log, fix in (("==ERROR== File a.ncu-rep already exists. Use -f to overwrite.", "Add -f"),
+                         ("==ERROR== It is jammed. Use --rewind 2.5 to free it. Sorry.", ": Use --rewind 2.5 to free it."),
+                         ("==ERROR== unrecognised option '--a'. Use --help for further details.", "Check the option"),
+                         (nothing, "--devices"),
+                         ("$ ncu -f true ./app\n" + nothing, "Take that word out"),
+                         ("$ ncu --nvtx --nvtx-include step/ ./app\n" + nothing, "start/end range"),
+                         ("No reports were generated", "Leave out --capture-range"),
+                         ("Connected to process 7 (/mnt/c/app)\n==ERROR== ERR_NVGPUCTRPERM - no", "[wsl]")):
+            with self.subTest(log):
+                self.assertIn(fix, self.explain(log, status=None)["findings"][0]["fixes"][0])
+
+    def test_a_crash_of_a_tracer_is_offered_our_timeline(self):
+        for sign, program in (("Collecting data...", "./app"), ('File "torch/profiler/profiler.py"', "python3 YOUR_SCRIPT"),
+                              ('File "jax/_src/profiler.py"', "python3 YOUR_SCRIPT"), ("libproton.so", "python3 YOUR_SCRIPT")):
+            log = self.explain(sign + "\nSegmentation fault (core dumped)\n")
+            self.assertEqual(log["next_command"], "metric-bisect collect --timeline timeline.json -- " + program)
+            self.assertIn(log["next_command"], log["findings"][0]["fixes"][0])
+        self.assertNotIn("--timeline", str(self.explain("==PROF== Connected to process 7\nSegmentation fault\n")))
+
     def test_an_unknown_error_exits_1_until_a_rule_knows_it(self):
         log = "==ERROR== The tape is jammed."
         self.assertEqual(self.explain(log, status=1)["verdict"], "unknown")

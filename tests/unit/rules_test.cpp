@@ -38,6 +38,8 @@ TEST_CASE("every stock rule is whole, and holds on its own examples") {
     CHECK(
         (!rule.cause.empty() && !rule.source.empty() && !rule.matches.empty() && !rule.non_matches.empty()));
     categories.insert(rule.category);
+    for (const auto& subject : rule.clue_for)
+      CHECK((subject == "any" || parse_category(subject) || stock_rules().find(subject) != nullptr));
   }
   CHECK(categories.size() == category_names().size());
 }
