@@ -48,6 +48,47 @@ Row row_from(const Json& json) {
   return row;
 }
 
+Json to_json(const std::vector<NvtxRange>& ranges) {
+  Json array = Json::array();
+  for (const NvtxRange& range : ranges) array.push_back(Strings{range.domain, range.name});
+  return array;
+}
+
+std::vector<NvtxRange> ranges_from(const Json& array) {
+  std::vector<NvtxRange> ranges;
+  for (const Json& range : array) ranges.push_back({range.at(0), range.at(1)});
+  return ranges;
+}
+
+Json to_json(const LaunchList& list) {
+  Json json{{"is_whole", list.is_whole}};
+  for (const TracedWork& work : list.works)
+    json["works"].push_back(Json::array({work.name, work.device, work.shape}));
+  for (const auto& [ranges, last_call] : list.scopes)
+    json["scopes"].push_back(Json::array(
+        {to_json(ranges.pushed), to_json(ranges.started), to_json(ranges.beside), ranges.helps, last_call}));
+  for (const LaunchList::Launch& launch : list.launches)
+    json["launches"].push_back(Json::array({launch.process, launch.work, launch.scope, launch.is_in_graph}));
+  return json;
+}
+
+// Null if a launch points to nothing.
+std::shared_ptr<const LaunchList> launch_list_from(const Json& json) {
+  LaunchList list{.is_whole = json.at("is_whole")};
+  for (const Json& work : items_of(json, "works"))
+    list.works.push_back({.name = work.at(0), .device = work.at(1), .shape = work.at(2).get<Shape>()});
+  for (const Json& scope : items_of(json, "scopes"))
+    list.scopes.push_back(
+        {{ranges_from(scope.at(0)), ranges_from(scope.at(1)), ranges_from(scope.at(2)), scope.at(3)},
+         scope.at(4).get<ProfilerCall>()});
+  for (const Json& cells : items_of(json, "launches")) {
+    const LaunchList::Launch launch{cells.at(0), cells.at(1), cells.at(2), cells.at(3)};
+    if (launch.work >= list.works.size() || launch.scope >= list.scopes.size()) return nullptr;
+    list.launches.push_back(launch);
+  }
+  return std::make_shared<const LaunchList>(std::move(list));
+}
+
 // Without the table's rows.
 Json to_json(const ProbeResult& result) {
   Json json = metric_bisect::to_json(result.outcome);
@@ -62,6 +103,9 @@ Json to_json(const ProbeResult& result) {
   if (result.fault_in_output) json["fault_in_output"] = metric_bisect::to_json(*result.fault_in_output);
   if (!result.kernels.empty()) json["kernels"] = metric_bisect::to_json(result.kernels);
   if (result.launch_counts) json["census"] = metric_bisect::to_json(*result.launch_counts);
+  // A resumed diagnosis of a longer program says that it could not check its launches.
+  if (result.launches && result.launches->launches.size() <= kCellsPerLine)
+    json["launch_list"] = to_json(*result.launches);
   for (const Column& column : result.table.columns)
     json["columns"].push_back(Strings{column.name, column.unit});
   put(json, "processes_overlap", result.table.processes_overlap);
@@ -81,6 +125,7 @@ ProbeResult result_from(const Json& json, std::vector<Row> earlier_rows) {
   take(json, "program_ended_well", result.program_ended_well);
   if (json.contains("fault_in_output")) result.fault_in_output = outcome_from(json.at("fault_in_output"));
   if (json.contains("census")) result.launch_counts = launch_counts_from(json.at("census"));
+  if (json.contains("launch_list")) result.launches = launch_list_from(json.at("launch_list"));
   for (const Json& column : items_of(json, "columns"))
     result.table.columns.push_back({column.at(0), column.at(1)});
   take(json, "processes_overlap", result.table.processes_overlap);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gpu/protocol.h"
+#include "model/launch_set.h"
 #include "model/message.h"
 #include "model/outcome.h"
 #include "tables/table.h"
@@ -40,6 +41,7 @@ struct ProbeResult {
   std::shared_ptr<const Trace> trace;  // of a trace that keeps its table
   Strings problems;  // rows and numbers that could not be read. Each follows the run's name.
   std::optional<LaunchCounts> launch_counts;
+  std::shared_ptr<const LaunchList> launches;  // of a trace that a diagnosis runs
   // Of one pass among several: where each row's counters are.
   Strings counter_files;
   std::vector<CounterSource> sources;

@@ -244,4 +244,23 @@ void Trace::for_each_row(const RowVisitor& visit) const {
   }
 }
 
+LaunchList Trace::launches() const {
+  LaunchList list;
+  std::uint32_t number = 0;
+  for (const TracedProcess& process : processes_) {
+    const auto first_work = static_cast<std::uint32_t>(list.works.size());
+    const auto first_scope = static_cast<std::uint32_t>(list.scopes.size());
+    const std::size_t earlier_launches = list.launches.size();
+    list.works.insert(list.works.end(), process.works.begin(), process.works.end());
+    list.scopes.insert(list.scopes.end(), process.scopes.begin(), process.scopes.end());
+    read_in_order(process, [&](const TraceRecord& record) {
+      if (process.works[record.work].kind == WorkKind::kernel)
+        list.launches.push_back(
+            {number, first_work + record.work, first_scope + record.scope, record.graph_node != 0});
+    });
+    if (list.launches.size() > earlier_launches) ++number;
+  }
+  return list;
+}
+
 }  // namespace metric_bisect

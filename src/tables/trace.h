@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "model/launch_set.h"
 #include "model/selection.h"
 #include "model/traced_work.h"
 #include "tables/merge.h"
@@ -54,6 +55,8 @@ class Trace {
   const Totals& totals() const { return totals_; }
   // The rows that the selection chooses, process by process, in the order of the program's calls.
   void for_each_row(const RowVisitor& visit) const;
+  // Every kernel of the program, whatever the selection is.
+  LaunchList launches() const;
 
  private:
   void add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels);

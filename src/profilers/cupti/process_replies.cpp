@@ -220,7 +220,12 @@ void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<vo
   }
   const auto trace = std::make_shared<const Trace>(std::move(traced), selection, std::move(folder));
   result.kernels = trace->totals().all_kernels;
-  if (!probe_.settings.keep_table) return;
+  if (!probe_.settings.keep_table) {
+    LaunchList list = trace->launches();
+    list.is_whole = result.program_ended_well && lost == 0 && dropped == 0 && error_.empty();
+    result.launches = std::make_shared<const LaunchList>(std::move(list));
+    return;
+  }
   result.trace = trace;
   if (lost > 0)
     result.problems.push_back(fmt::format(
