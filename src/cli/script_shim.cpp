@@ -74,7 +74,8 @@ class Shim {
     const TypedCommand command = parse_command(grammar, words_, target.wrapper.size());
     const bool only_asks =
         std::any_of(command.options.begin(), command.options.end(), [&](const TypedOption& option) {
-          return has_role({"help", "version", "list-", "query-", "import", "import-profile"}, option.name);
+          return Grammar::is_among(option.name,
+                                   {"help", "version", "list-", "query-", "import", "import-profile"});
         });
     const bool has_subcommand = grammar.subcommand.empty() || command.profiler.size() > 1;
     return has_subcommand && !only_asks && (!command.program.empty() || !command.options.empty());
@@ -83,7 +84,7 @@ class Shim {
   bool names_a_file(const Target& target) const {
     const Grammar& grammar = command_line_of(backend_of(target)).grammar;
     const TypedCommand command = parse_command(grammar, words_, target.wrapper.size());
-    return command.without(grammar.file_names).options.size() < command.options.size();
+    return command.without(grammar.named(Role::names_a_file)).options.size() < command.options.size();
   }
 
   Strings with_clocks_left_alone(const Target& target) const {

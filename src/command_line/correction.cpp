@@ -68,7 +68,7 @@ Corrections respellings(const Grammar& grammar, const TypedCommand& command, con
   };
   if (grammar.lists(option.name)) {
     const bool has_equals_sign = option.words.size() == 1 && !option.value.empty();
-    if (has_equals_sign && contains(grammar.flags, option.name) && as_boolean(option.value) == true)
+    if (has_equals_sign && grammar.is_flag(option.name) && as_boolean(option.value) == true)
       return respelt(make_flag(option.name), say("--{} takes no value.", option.name));
     if (!grammar.is_strict || !has_equals_sign) return {};
     return respelt(with_old_value(option.name),
@@ -76,13 +76,17 @@ Corrections respellings(const Grammar& grammar, const TypedCommand& command, con
   }
 
   const Message unknown = say("This profiler has no option {}.", private_text(option.words[0]));
-  if (const auto renamed = grammar.renamed.find(option.name); renamed != grammar.renamed.end()) {
-    // The new name, and what goes in front of the old value.
-    const Strings& now = renamed->second;
-    return respelt(now.size() == 1 ? with_old_value(now[0]) : make_option(now[0], now[1] + option.value),
-                   unknown);
+  for (const OptionSpec& row : grammar.options) {
+    for (const OtherName& other : row.other_names) {
+      if (other.name != option.name) continue;
+      const std::string value = other.value_prefix + option.value;
+      return respelt(value.empty() ? make_flag(row.name) : make_option(row.name, value), unknown);
+    }
   }
-  const std::string meant = likely_meant(option.name, option.value.empty() ? grammar.flags : grammar.valued);
+  Strings candidates = grammar.listed_names();
+  std::erase_if(candidates,
+                [&](const std::string& name) { return grammar.is_flag(name) != option.value.empty(); });
+  const std::string meant = likely_meant(option.name, candidates);
   return meant.empty() ? Corrections{} : respelt(with_old_value(meant), unknown);
 }
 

@@ -8,9 +8,47 @@
 
 namespace metric_bisect {
 
-bool has_role(const Strings& role, const std::string& name) {
-  return std::any_of(role.begin(), role.end(), [&](const std::string& member) {
-    return member.ends_with('-') ? name.starts_with(member) : name == member;
+const OptionSpec& Grammar::option(const std::string& name) const {
+  static const OptionSpec none;
+  const auto row =
+      std::find_if(options.begin(), options.end(), [&](const auto& each) { return each.name == name; });
+  return row == options.end() ? none : *row;
+}
+
+OptionSpec& Grammar::row_for(const std::string& name) {
+  const auto row =
+      std::find_if(options.begin(), options.end(), [&](const auto& each) { return each.name == name; });
+  return row == options.end() ? options.emplace_back(OptionSpec{.name = name, .is_only_in_help = true})
+                              : *row;
+}
+
+Strings Grammar::named(Role role) const {
+  Strings names;
+  for (const OptionSpec& row : options) {
+    if (std::find(row.roles.begin(), row.roles.end(), role) != row.roles.end()) names.push_back(row.name);
+  }
+  return names;
+}
+
+Strings Grammar::listed_names() const {
+  Strings names;
+  for (const OptionSpec& row : options) {
+    if (row.takes != Takes::unknown) names.push_back(row.name);
+  }
+  return names;
+}
+
+bool Grammar::is_harmless(const std::string& name) const {
+  const bool is_known = std::any_of(options.begin(), options.end(), [&](const OptionSpec& row) {
+    return !row.is_only_in_help && is_among(name, {row.name});
+  });
+  return is_known && !has_role(name, Role::acts) && !has_role(name, Role::names_a_file) &&
+         !has_role(name, Role::changes_mode);
+}
+
+bool Grammar::is_among(const std::string& name, const Strings& names) {
+  return std::any_of(names.begin(), names.end(), [&](const std::string& row) {
+    return row.ends_with('-') ? name.starts_with(row) : name == row;
   });
 }
 
@@ -21,8 +59,7 @@ Grammar with_options_from_help(const Grammar& grammar, const std::string& help) 
   static const RE2 option_line(
       R"(^(?:\t| {2,7})(?:\(\w+\) )?(?:-(\w)(?:, +| \[ ))?--([a-z][\w-]*)(?:\[(\w+)\|(\w+)\])?(?: \])?(=| arg| <| \[=arg)?)");
   Grammar read = grammar;
-  read.flags.clear();
-  read.valued.clear();
+  for (OptionSpec& row : read.options) row.takes = Takes::unknown;
   std::map<std::string, Strings> descriptions;
   std::string last_name;
   for (std::size_t begin = 0, end = 0; begin < help.size(); begin = end + 1) {
@@ -39,14 +76,20 @@ Grammar with_options_from_help(const Grammar& grammar, const std::string& help) 
       continue;
     }
     last_name = name;
-    Strings& list = value_mark.empty() ? read.flags : read.valued;
-    list.push_back(name + first_ending);
-    if (!second_ending.empty()) list.push_back(name + second_ending);
-    if (!letter.empty()) read.short_names[letter[0]] = name;
+    const Takes takes = value_mark.empty() && !grammar.has_no_flags ? Takes::nothing : Takes::value;
+    read.row_for(name + first_ending).takes = takes;
+    if (!second_ending.empty()) read.row_for(name + second_ending).takes = takes;
+    if (letter.empty()) continue;
+    for (OptionSpec& row : read.options) {
+      if (row.letter == letter[0]) row.letter = '\0';
+    }
+    read.row_for(name).letter = letter[0];
   }
-  for (const auto& name : read.valued) read.choices[name] = choices_in(descriptions[name]);
+  for (OptionSpec& row : read.options) {
+    if (row.takes == Takes::value) row.choices = choices_in(descriptions[row.name]);
+  }
   read.is_complete = true;
-  return read.flags.size() + read.valued.size() < kFewestOptions ? grammar : read;
+  return read.listed_names().size() < kFewestOptions ? grammar : read;
 }
 
 }  // namespace metric_bisect

@@ -1,47 +1,82 @@
-// How a profiler's own command line is read.
+// How a profiler's own command line is read, and all that is known of each of its options.
 #pragma once
 
-#include <map>
-#include <optional>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/strings.h"
 
 namespace metric_bisect {
 
-// Options are named by their long form, without dashes. In a list of roles, a name that ends in '-' stands
-// for all that start so.
-struct Grammar {
-  Strings flags;
-  Strings valued;
-  std::map<char, std::string> short_names;
-  // Those lists came from the program's own help, so it has no other option.
-  bool is_complete = false;
-  bool has_argument_files = false;  // as @FILE
-  bool is_strict = false;           // it takes neither --name=value nor an abbreviated name
-  std::string subcommand;           // the word between the profiler and its options
+// The first two numbers of a version such as 13.0 or 2025.3.1.
+using Version = std::pair<std::int64_t, std::int64_t>;
 
-  Strings measuring;   // say what to measure, and are bisected as items
-  Strings replaced;    // say where the output goes, and give way to those of a probe
-  Strings extras;      // ask for more data than the items do
-  Strings filters;     // choose launches
-  Strings file_names;  // name a file that the profiler writes
-  Strings enablers;    // do nothing by themselves, and so are never at fault
-  // Each of these means nothing without another, and comes and goes with it.
-  std::map<std::string, std::string> needs;
-  // The values that an option takes, where the profiler lists them.
-  std::map<std::string, Strings> choices;
-  // What other versions and other profilers call an option, and what this one calls it.
-  std::map<std::string, Strings> renamed;
-  // Options with which the profiler does not simply run a program.
-  Strings other_modes;
-
-  Strings choices_of(const std::string& name) const {
-    return choices.contains(name) ? choices.at(name) : Strings{};
-  }
-  bool lists(const std::string& name) const { return contains(flags, name) || contains(valued, name); }
+enum class Role {
+  measures,      // says what to measure, and is bisected as items
+  records_more,  // asks for more data than the items do
+  filters,       // chooses launches
+  formats,       // says where the output goes or how it looks, and gives way to a probe's own choice
+  names_a_file,  // that the profiler writes
+  acts,          // replaces, changes, ends or runs something, so it is never the result of a guess
+  enables,       // does nothing by itself, so it is at fault only if the profiler refuses it
+  changes_mode,  // with it, the profiler does not simply run a program
 };
 
-bool has_role(const Strings& role, const std::string& name);
+enum class Takes {
+  nothing,
+  value,
+  unknown,  // the profiler lacks the option, or the row stands for several
+};
+
+// What another version or another profiler calls an option.
+struct OtherName {
+  std::string name;
+  std::string value_prefix;  // goes in front of the value that was given with that name
+};
+
+struct OptionSpec {
+  std::string name;  // the long form, without dashes. One that ends in '-' stands for all that start so.
+  Takes takes = Takes::unknown;
+  std::vector<Role> roles;
+  char letter = '\0';
+  std::string needs;  // an option without which this one means nothing
+  std::vector<OtherName> other_names;
+  Version since;  // the first version that has it, for a profiler whose help cannot be read
+
+  // These come from the profiler itself.
+  Strings choices;
+  bool has_no_other_choice =
+      false;                     // its help may leave out a value that still works, and a listing does not
+  bool is_only_in_help = false;  // nothing else is known of it, so it may do anything
+};
+
+struct Grammar {
+  std::vector<OptionSpec> options;
+  std::string subcommand;           // the word between the profiler and its options
+  bool has_argument_files = false;  // as @FILE
+  bool is_strict = false;           // it takes neither --name=value nor an abbreviated name
+  bool has_no_flags = false;        // every option takes a value, even where its help shows none
+  bool keeps_equals_sign = false;   // it reads -k=name as the value "=name"
+  bool is_complete = false;         // its own help was read, so it has no other option
+
+  // The row of that name, or an empty one.
+  const OptionSpec& option(const std::string& name) const;
+  // The row of that name, which is added if there is none.
+  OptionSpec& row_for(const std::string& name);
+  bool lists(const std::string& name) const { return option(name).takes != Takes::unknown; }
+  bool is_flag(const std::string& name) const { return option(name).takes == Takes::nothing; }
+  bool has_role(const std::string& name, Role role) const { return is_among(name, named(role)); }
+  // The names of the rows that have the role.
+  Strings named(Role role) const;
+  Strings listed_names() const;
+  // Whether a guess may put this option into a command.
+  bool is_harmless(const std::string& name) const;
+
+  // `names` are those of rows.
+  static bool is_among(const std::string& name, const Strings& names);
+};
 
 // The grammar with the options that this output of --help lists, or as it was if the text lists too few.
 Grammar with_options_from_help(const Grammar& grammar, const std::string& help);

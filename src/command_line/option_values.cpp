@@ -75,7 +75,7 @@ std::string spelling_of_boolean(bool value, const Strings& choices) {
 
 std::optional<Correction> with_meant_value(const Grammar& grammar, const TypedCommand& command,
                                            const TypedOption& option) {
-  const Strings choices = grammar.choices_of(option.name);
+  const Strings choices = grammar.option(option.name).choices;
   if (choices.empty() || contains(choices, option.value) || option.value.starts_with("regex:"))
     return std::nullopt;
   Strings values;

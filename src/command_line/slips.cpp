@@ -63,13 +63,14 @@ class SlipFinder {
 
   // An option that is only on or off looks like a flag.
   std::optional<Slip> missing_value(TypedOption& option) {
-    const Strings choices = grammar_.choices_of(option.name);
+    const Strings choices = grammar_.option(option.name).choices;
     const bool is_a_switch = !choices.empty() && std::all_of(choices.begin(), choices.end(), as_boolean_word);
     const bool took_another_word = option.words.size() == 2 && !as_boolean(option.value) &&
                                    (option.value.starts_with('-') || may_be_a_program(option.value));
     const bool has_none =
         option.value.empty() && !contains(option.words[0], "=") && !command_.program.empty();
-    if (!is_a_switch || !contains(grammar_.valued, option.name) || (!took_another_word && !has_none))
+    if (!is_a_switch || grammar_.option(option.name).takes != Takes::value ||
+        (!took_another_word && !has_none))
       return std::nullopt;
     const std::string name = option.words[0];
     const std::string on = spelling_of_boolean(true, choices);
@@ -82,7 +83,7 @@ class SlipFinder {
 
   std::optional<Slip> value_of_flag() {
     const std::optional<bool> value = as_boolean(command_.program.front());
-    if (!value || command_.options.empty() || !contains(grammar_.flags, command_.options.back().name))
+    if (!value || command_.options.empty() || !grammar_.is_flag(command_.options.back().name))
       return std::nullopt;
     const std::string flag = command_.options.back().text();
     const std::string word = take_first_word();
@@ -115,15 +116,14 @@ class SlipFinder {
                                        const std::string& word) const {
     if (word.starts_with('-') || may_be_a_program(word)) return std::nullopt;
     if (value.empty() || value.ends_with(',') || word.starts_with(',')) return "";
-    const bool is_one_more =
-        option.name == "metrics" ? contains(word, "__") : contains(grammar_.choices_of(option.name), word);
-    return is_one_more && has_role(grammar_.measuring, option.name) ? std::optional<std::string>(",")
-                                                                    : std::nullopt;
+    const bool is_one_more = option.name == "metrics" ? contains(word, "__")
+                                                      : contains(grammar_.option(option.name).choices, word);
+    return is_one_more && grammar_.has_role(option.name, Role::measures) ? std::optional<std::string>(",")
+                                                                         : std::nullopt;
   }
 
   std::optional<Slip> split_value() {
-    if (command_.options.empty() || contains(grammar_.flags, command_.options.back().name))
-      return std::nullopt;
+    if (command_.options.empty() || grammar_.is_flag(command_.options.back().name)) return std::nullopt;
     TypedOption& option = command_.options.back();
     const std::string first_word = command_.program.front();
     std::string typed = option.text();
@@ -147,7 +147,7 @@ class SlipFinder {
 
   std::optional<Slip> misspelt_item() {
     for (const TypedOption& option : command_.options) {
-      const std::optional<Correction> correction = has_role(grammar_.measuring, option.name)
+      const std::optional<Correction> correction = grammar_.has_role(option.name, Role::measures)
                                                        ? with_meant_value(grammar_, command_, option)
                                                        : std::nullopt;
       if (!correction || !correction->asks_for_the_same) continue;

@@ -63,8 +63,7 @@ class CommandParser {
 
   std::string spelled_out(const std::string& name) const {
     if (grammar_.is_strict || grammar_.lists(name)) return name;
-    Strings known = grammar_.flags;
-    append(known, grammar_.valued);
+    Strings known = grammar_.listed_names();
     std::erase_if(known, [&](const std::string& candidate) { return !candidate.starts_with(name); });
     return known.size() == 1 ? known.front() : name;
   }
@@ -77,18 +76,18 @@ class CommandParser {
   }
 
   TypedOption short_option(const std::string& word) {
-    const auto known = grammar_.short_names.find(word[1]);
-    if (known == grammar_.short_names.end()) return with_next_as_value({word.substr(1), "", {word}});
-    const std::string& name = known->second;
+    const auto known = std::find_if(grammar_.options.begin(), grammar_.options.end(),
+                                    [&](const OptionSpec& row) { return row.letter == word[1]; });
+    if (known == grammar_.options.end()) return with_next_as_value({word.substr(1), "", {word}});
+    const std::string& name = known->name;
     if (word.size() == 2) return with_next_as_value({name, "", {word}});
-    if (!contains(grammar_.flags, name)) return {name, word.substr(word[2] == '=' ? 3 : 2), {word}};
+    if (!grammar_.is_flag(name)) return {name, word.substr(word[2] == '=' ? 3 : 2), {word}};
     rest_.push_back("-" + word.substr(2));
     return {name, "", {word.substr(0, 2)}};
   }
 
   TypedOption with_next_as_value(TypedOption option) {
-    if (contains(grammar_.flags, option.name) || rest_.empty() || rest_.back().starts_with("--"))
-      return option;
+    if (grammar_.is_flag(option.name) || rest_.empty() || rest_.back().starts_with("--")) return option;
     // Nothing says whether an option that is not listed takes a value, so it takes neither another option nor
     // the program.
     const bool is_no_value =
@@ -154,7 +153,8 @@ Strings TypedCommand::words() const {
 
 TypedCommand TypedCommand::without(const Strings& names) const {
   TypedCommand changed = *this;
-  std::erase_if(changed.options, [&](const TypedOption& option) { return has_role(names, option.name); });
+  std::erase_if(changed.options,
+                [&](const TypedOption& option) { return Grammar::is_among(option.name, names); });
   return changed;
 }
 

@@ -34,7 +34,7 @@ struct TypedCommand {
   Strings option_words() const;
   Strings words() const;
 
-  // `names` is a list of roles, as in Grammar.
+  // `names` are those of rows of a Grammar.
   TypedCommand without(const Strings& names) const;
   TypedCommand with_added(const TypedOption& option) const;
   // In the place of the option of that name, and with its spelling, or else at the end.

@@ -31,14 +31,15 @@ void Case::add_lost_options(const Attempt& attempt, Losses& losses) const {
   const TypedCommand command = attempt.recipe.command.value_or(TypedCommand{});
   for (const TypedOption& option : typed()->typed().options) {
     // The metrics are counted by themselves, and the additions say what became of the clocks.
-    if (has_role(grammar.measuring, option.name) || option.name == "clock-control") continue;
+    if (grammar.has_role(option.name, Role::measures) || option.name == "clock-control") continue;
     if (command.has_as_typed(option) || contains(attempt.respelt, option.text())) continue;
     const Argument text = private_text(option.text());
-    if (has_role(grammar.filters, option.name)) {
+    if (grammar.has_role(option.name, Role::filters)) {
       losses.others.push_back(say("It does not profile what `{}` asks for.", text));
-    } else if (has_role(grammar.extras, option.name) && !contains(Strings{"none", "false"}, option.value)) {
+    } else if (grammar.has_role(option.name, Role::records_more) &&
+               !contains(Strings{"none", "false"}, option.value)) {
       losses.others.push_back(say("It does not record what `{}` asks for.", text));
-    } else if (contains(grammar.file_names, option.name)) {
+    } else if (grammar.has_role(option.name, Role::names_a_file)) {
       losses.others.push_back(say("It does not write the file of `{}`.", text));
     } else {
       losses.options.push_back(option.text());

@@ -33,7 +33,7 @@ Finding finding_for_options(const Case& state, const Attempt& failed, const Stri
 Edit with_correction(Case& state, Edit edit, const Correction& correction, Finding finding) {
   const ExternalProfiler& profiler = *state.typed();
   const auto count_filters = [&](const TypedCommand& command) {
-    return command.options.size() - command.without(profiler.grammar().filters).options.size();
+    return command.options.size() - command.without(profiler.grammar().named(Role::filters)).options.size();
   };
   const bool drops_a_filter =
       count_filters(correction.command) < count_filters(edit.recipe.command.value_or(profiler.typed()));

@@ -92,7 +92,7 @@ Edits use_own_collector(Case& state, const Recipe& recipe) {
   // Its selection has the command's filters, and it follows every process and range without being told.
   for (const TypedOption& option : recipe.command.value_or(TypedCommand{}).options) {
     const Grammar& grammar = program->grammar();
-    if (has_role(grammar.filters, option.name) || has_role(grammar.enablers, option.name) ||
+    if (grammar.has_role(option.name, Role::filters) || grammar.has_role(option.name, Role::enables) ||
         option.name == "kill")
       edit.respelt.push_back(option.text());
   }

@@ -24,8 +24,6 @@ struct NeededFolder {
   bool is_required = true;  // or else the profiler only warns
 };
 
-// The first two numbers of a version such as 13.0 or 2025.3.1.
-using Version = std::pair<std::int64_t, std::int64_t>;
 Version parse_version(std::string_view text);
 
 // What a profiler that is a program has.

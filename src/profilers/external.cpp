@@ -122,7 +122,7 @@ void ExternalProfiler::read_command() {
                                 grammar_.subcommand));
   mend_typed_command();
   for (const TypedOption& option : typed_.options) {
-    if (!contains(grammar_.other_modes, option.name) || option.value == "none" ||
+    if (!grammar_.has_role(option.name, Role::changes_mode) || option.value == "none" ||
         option.value == "launch-and-attach")
       continue;
     throw UserError(
@@ -182,7 +182,7 @@ Strings ExternalProfiler::all_names(bool /*every_suffix*/) {
 bool ExternalProfiler::accepts_as_typed(const TypedOption& option) const {
   const bool has_equals_sign = option.words.size() == 1 && contains(option.words[0], "=");
   return grammar_.lists(option.name) &&
-         !(has_equals_sign && (grammar_.is_strict || contains(grammar_.flags, option.name)));
+         !(has_equals_sign && (grammar_.is_strict || grammar_.is_flag(option.name)));
 }
 
 std::optional<TypedCommand> ExternalProfiler::without_metrics(TypedCommand command,
@@ -204,7 +204,7 @@ std::optional<TypedCommand> ExternalProfiler::without_metrics(TypedCommand comma
 }
 
 bool ExternalProfiler::has_filter(const TypedCommand& command) const {
-  return command.without(grammar_.filters).options.size() < command.options.size();
+  return command.without(grammar_.named(Role::filters)).options.size() < command.options.size();
 }
 
 TypedCommand ExternalProfiler::command_of(const Recipe& recipe) const {
@@ -247,19 +247,17 @@ Messages ExternalProfiler::additions_to(const Recipe& recipe) const {
 bool ExternalProfiler::writes_files(const Recipe& recipe) const {
   const TypedCommand command = recipe.command.value_or(typed_);
   return !command_line_of(backend_of(target_)).has_table ||
-         command.without(grammar_.file_names).options.size() < command.options.size();
+         command.without(grammar_.named(Role::names_a_file)).options.size() < command.options.size();
 }
 
 Corrections ExternalProfiler::corrections(const TypedCommand& command, const TypedOption& option,
                                           const Outcome& failure, const ProgramFacts& facts) const {
-  const bool is_unknown = grammar_.is_complete ? !accepts_as_typed(option)
-                                               : grammar_.renamed.contains(option.name) || grammar_.is_strict;
-  Corrections all = is_unknown ? respellings(grammar_, command, option) : Corrections{};
+  Corrections all = accepts_as_typed(option) ? Corrections{} : respellings(grammar_, command, option);
   if (auto correction =
           failure.category == Category::setup ? with_meant_value(grammar_, command, option) : std::nullopt)
     all.push_back(std::move(*correction));
   for (Correction& hint : hints(command, option, failure, facts)) all.push_back(std::move(hint));
-  if (!contains(grammar_.file_names, option.name)) return all;
+  if (!grammar_.has_role(option.name, Role::names_a_file)) return all;
   if (const std::string taken = files_.existing_file(option); !taken.empty())
     all.push_back(changed_to(command, option, files_.with_fresh_name(option).value,
                              {say("The report file {} exists already, and ncu does not overwrite it.",
@@ -311,14 +309,14 @@ ProbeResult ExternalProfiler::run(const Probe& probe) {
   // The options about the form of the output give way to ours, so the profiler is first shown them by
   // themselves.
   if (stage == Stage::typed && probe.settings.is_whole &&
-      command.without(grammar_.replaced).options.size() < command.options.size()) {
+      command.without(grammar_.named(Role::formats)).options.size() < command.options.size()) {
     if (ProbeResult checked = check_options(probe, command); checked.outcome.failed()) return checked;
   }
   const auto folder = std::make_shared<ScratchFolder>(tools_.runner.scratch());
   // A probe of metrics is not about the user's files.
   const bool has_files = stage == Stage::typed || probe.settings.keep_files;
   const TypedCommand redirected =
-      has_files ? files_.redirected(command, *folder) : command.without(grammar_.file_names);
+      has_files ? files_.redirected(command, *folder) : command.without(grammar_.named(Role::names_a_file));
   ProbeResult result = run_command(probe, redirected, *folder);
   if (result.outcome.failed() &&
       result.outcome.signature.rule == command_line_of(backend_of(target_)).refusal_rule)

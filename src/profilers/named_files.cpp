@@ -27,7 +27,7 @@ bool is_in_writable_folder(const fs::path& path) {
 }  // namespace
 
 bool NamedFiles::names_a_file(const TypedOption& option) const {
-  return contains(profiler_.grammar.file_names, option.name) && !option.value.empty() &&
+  return profiler_.grammar.has_role(option.name, Role::names_a_file) && !option.value.empty() &&
          !contains(Strings{"stdout", "stderr", "%1", "%2"}, option.value) && !is_stream(option.value);
 }
 
@@ -63,7 +63,7 @@ TypedCommand NamedFiles::numbered(TypedCommand command, std::size_t run) const {
 
 TypedCommand NamedFiles::repeatable(const TypedCommand& command) const {
   // Ranks that share a name would replace each other's reports, and a macro hides which file is meant.
-  if (!contains(profiler_.grammar.flags, kForce) || may_start_ranks(command.wrapper)) return command;
+  if (!profiler_.grammar.is_flag(kForce) || may_start_ranks(command.wrapper)) return command;
   bool has_report = false;
   for (const TypedOption& option : command.options) {
     if (!names_a_file(option) || option.name == kLogFile) continue;

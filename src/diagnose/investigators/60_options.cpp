@@ -77,7 +77,7 @@ class OptionSearch {
     std::vector<Bundle> culprits;
     for (const Metric index : culprits_) culprits.push_back(bundles_[index]);
     std::stable_partition(culprits.begin(), culprits.end(), [&](const Bundle& bundle) {
-      return !has_role(profiler_.grammar().filters, bundle.front().name);
+      return !profiler_.grammar().has_role(bundle.front().name, Role::filters);
     });
     const Survey* survey = state_.survey_so_far();
     Corrections all;
@@ -111,15 +111,15 @@ class OptionSearch {
   void make_bundles() {
     const Grammar& grammar = profiler_.grammar();
     const auto owner_of = [&](const TypedOption& option) {
-      const auto needed = grammar.needs.find(option.name);
-      return needed != grammar.needs.end() && command_.has(needed->second) ? needed->second : "";
+      const std::string& needed = grammar.option(option.name).needs;
+      return command_.has(needed) ? needed : "";
     };
     for (const TypedOption& option : command_.options) {
       const bool is_misspelt = grammar.is_complete && !profiler_.accepts_as_typed(option);
-      const bool stays = has_role(grammar.measuring, option.name) ||
-                         has_role(grammar.enablers, option.name) ||
-                         (!is_refusal_ && has_role(grammar.replaced, option.name)) ||
-                         (!shows_at_once_ && has_role(grammar.filters, option.name));
+      const bool stays = grammar.has_role(option.name, Role::measures) ||
+                         grammar.has_role(option.name, Role::enables) ||
+                         (!is_refusal_ && grammar.has_role(option.name, Role::formats)) ||
+                         (!shows_at_once_ && grammar.has_role(option.name, Role::filters));
       if (owner_of(option).empty() && (!stays || is_misspelt)) bundles_.push_back({option});
     }
     for (Bundle& bundle : bundles_) {

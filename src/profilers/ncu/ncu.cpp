@@ -129,7 +129,9 @@ class Ncu : public ExternalProfiler {
       : ExternalProfiler(target, tools), options_(grammar_, parse_version(target.profiler_version)) {
     load_catalog(listing_options(), parse_ncu_listing);
     for (const auto& [option, listing] : {std::pair{"set", "--list-sets"}, {"section", "--list-sections"}}) {
-      if (typed_.has(option)) grammar_.choices[option] = identifiers_in(listing);
+      if (!typed_.has(option)) continue;
+      grammar_.row_for(option).choices = identifiers_in(listing);
+      grammar_.row_for(option).has_no_other_choice = true;
     }
     if (!target.typed_command.empty()) mend_typed_command();
   }
@@ -314,7 +316,7 @@ class Ncu : public ExternalProfiler {
 
   TypedCommand with_own_output(const TypedCommand& spelt, const Probe& probe,
                                const ScratchFolder& folder) const {
-    TypedCommand command = spelt.without(grammar_.replaced);
+    TypedCommand command = spelt.without(grammar_.named(Role::formats));
     if (probe.settings.keep_table && target_.typed_command.empty() && probe.recipe.stage != Stage::builtin)
       command = command.with_flag("nvtx");
     if (probe.recipe.stage == Stage::builtin && has_config_file() && options_.accepts("config-file"))
@@ -363,7 +365,7 @@ class Ncu : public ExternalProfiler {
   Strings sections_named(const std::string& name) const {
     Strings identifiers;
     if (name.starts_with("regex:"))
-      identifiers = matching_names(grammar_.choices_of("section"), name.substr(name.find(':') + 1));
+      identifiers = matching_names(grammar_.option("section").choices, name.substr(name.find(':') + 1));
     if (identifiers.empty()) identifiers = {name};
     for (auto& identifier : identifiers) identifier = spelling_of({ItemKind::section, identifier});
     return identifiers;

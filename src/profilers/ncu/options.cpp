@@ -57,60 +57,6 @@ TypedCommand with_ranges(TypedCommand command, const Strings& ranges) {
 
 }  // namespace
 
-const Grammar& ncu_grammar() {
-  static const Grammar grammar{
-      .flags = split("help version forward-signals call-stack nvtx support-32bit null-stdin list-sets "
-                     "list-sections section-folder-restore list-rules list-metrics query-metrics list-chips "
-                     "disable-profiler-start-stop quiet verbose disable-extra-suffixes force-overwrite "
-                     "open-in-ui csv print-metric-attribution print-fp print-rule-details details-all "
-                     "lockstep-kernel-launch disable-pm-warp-sampling",
-                     " "),
-      .valued =
-          split("metrics section section-folder section-folder-recursive set export import log-file "
-                "clock-control cache-control page port launch-count launch-skip launch-skip-before-match "
-                "replay-mode kernel-name kernel-name-base kernel-id kill target-processes "
-                "target-processes-filter profile-from-start nvtx-include nvtx-exclude graph-profiling",
-                " "),
-      .short_names = {{'h', "help"},
-                      {'v', "version"},
-                      {'f', "force-overwrite"},
-                      {'p', "port"},
-                      {'k', "kernel-name"},
-                      {'c', "launch-count"},
-                      {'s', "launch-skip"},
-                      {'o', "export"},
-                      {'i', "import"}},
-      .has_argument_files = true,
-      .measuring = {"metrics", "section", "set", "rule"},
-      .replaced = split("log-file csv page print- units details-all quiet open-in-ui", " "),
-      .filters = split("kernel-name kernel-regex kernel-id launch-count launch-skip launch-skip-before-match "
-                       "nvtx-include nvtx-exclude range-filter native- python- devices filter-mode "
-                       "profile-from-start target-processes-filter",
-                       " "),
-      .file_names = {"export", "log-file"},
-      .enablers = split(
-          "nvtx kernel-name-base force-overwrite clock-control section-folder section-folder-recursive", " "),
-      .needs = {{"kill", "launch-count"},
-                {"app-replay-mode", "replay-mode"},
-                {"app-replay-match", "replay-mode"},
-                {"app-replay-buffer", "replay-mode"},
-                {"range-replay-options", "replay-mode"},
-                {"source-folders", "import-source"}},
-      .renamed = {{"output", {"export"}},
-                  {"export-profile", {"export"}},
-                  {"kernel-regex", {"kernel-name", "regex:"}},
-                  {"kernels", {"kernel-name", "regex:"}},
-                  {"kernel-regex-base", {"kernel-name-base"}},
-                  {"profile-child-processes", {"target-processes", "all"}},
-                  {"analysis-metrics", {"set", "full"}},
-                  {"m", {"metrics"}},
-                  {"sampling-interval", {"warp-sampling-interval"}},
-                  {"sampling-max-passes", {"warp-sampling-max-passes"}},
-                  {"sampling-buffer-size", {"warp-sampling-buffer-size"}}},
-      .other_modes = {"import", "mode", "mps"}};
-  return grammar;
-}
-
 std::vector<TypedOption> ncu_options_for(const Items& items) {
   std::vector<TypedOption> options;
   for (const auto& set : names_of_kind(items, ItemKind::set)) options.push_back(make_option("set", set));
@@ -129,13 +75,8 @@ std::vector<TypedOption> ncu_options_for(const Items& items) {
 }
 
 bool NcuOptions::accepts(const std::string& name) const {
-  static const std::map<std::string, Version> first_versions{
-      {"app-replay-mode", {2022, 3}}, {"graph-profiling", {2022, 4}},
-      {"config-file", {2023, 1}},     {"filter-mode", {2022, 4}},
-      {"communicator", {2025, 4}},    {"communicator-shmem-num-peers", {2026, 1}}};
   if (grammar_.is_complete) return grammar_.lists(name);
-  const auto first = first_versions.find(name);
-  return first == first_versions.end() || version_ == Version{} || version_ >= first->second;
+  return version_ == Version{} || version_ >= grammar_.option(name).since;
 }
 
 bool NcuOptions::follows_children(const TypedCommand& command) const {
@@ -172,7 +113,7 @@ TypedCommand NcuOptions::options_for(TypedCommand command, const Target& target,
     command = with_launch_counts(command, target, recipe);
   }
   if (recipe.stage == Stage::typed || recipe.stage == Stage::command_line) return command;
-  command = command.without(grammar_.measuring);
+  command = command.without(grammar_.named(Role::measures));
   for (TypedOption& option : ncu_options_for(recipe.items)) command.options.push_back(std::move(option));
   return command;
 }
@@ -241,7 +182,7 @@ std::optional<Selection> selection_of_ncu_command(const TypedCommand& command) {
   const Strings translated{"kernel-name", "launch-count", "launch-skip", "nvtx-include",
                            "profile-from-start"};
   const auto has_no_equal = [&](const TypedOption& option) {
-    return has_role(ncu_grammar().filters, option.name) && !contains(translated, option.name);
+    return ncu_grammar().has_role(option.name, Role::filters) && !contains(translated, option.name);
   };
   if (std::any_of(command.options.begin(), command.options.end(), has_no_equal) ||
       command.has("disable-profiler-start-stop"))

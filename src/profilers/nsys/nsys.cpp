@@ -182,35 +182,38 @@ class Nsys : public ExternalProfiler {
 }  // namespace
 
 const Backend& nsys_backend() {
-  static const Grammar grammar{
-      .valued =
-          split("capture-range capture-range-end nvtx-capture trace output force-overwrite env-var sample "
-                "stats duration delay backtrace show-output stop-on-exit inherit-environment export",
-                " "),
-      .short_names = {{'b', "backtrace"},
-                      {'c', "capture-range"},
-                      {'d', "duration"},
-                      {'e', "env-var"},
-                      {'f', "force-overwrite"},
-                      {'n', "inherit-environment"},
-                      {'o', "output"},
-                      {'p', "nvtx-capture"},
-                      {'s', "sample"},
-                      {'t', "trace"},
-                      {'w', "show-output"},
-                      {'x', "stop-on-exit"},
-                      {'y', "delay"}},
-      .subcommand = "profile",
-      .measuring = {"trace"},
-      .extras = {"gpu-metrics-", "nic-metrics", "cuda-", "cpu-core-", "os-events", "python-sampling",
-                 "sample", "cpuctxsw", "gpuctxsw"},
-      .filters = {"capture-range", "nvtx-capture", "delay", "duration"},
-      .file_names = {"output"},
-      .needs = {{"nvtx-capture", "capture-range"},
-                {"capture-range-end", "capture-range"},
-                {"gpu-metrics-set", "gpu-metrics-devices"},
-                {"gpu-metrics-frequency", "gpu-metrics-devices"}},
-      .renamed = {{"gpu-metrics-device", {"gpu-metrics-devices"}}}};
+  using enum Takes;
+  using enum Role;
+  static const std::vector<OptionSpec> options{
+      {"trace", value, {measures}, 't'},
+      {"sample", value, {records_more}, 's'},
+      {"backtrace", value, {}, 'b'},
+      {"gpu-metrics-", unknown, {records_more}},
+      {"nic-metrics", unknown, {records_more}},
+      {"cuda-", unknown, {records_more}},
+      {"cpu-core-", unknown, {records_more}},
+      {"os-events", unknown, {records_more}},
+      {"python-sampling", unknown, {records_more}},
+      {"cpuctxsw", unknown, {records_more}},
+      {"gpuctxsw", unknown, {records_more}},
+      {.name = "gpu-metrics-devices", .takes = unknown, .other_names = {{"gpu-metrics-device"}}},
+      {.name = "gpu-metrics-set", .takes = unknown, .needs = "gpu-metrics-devices"},
+      {.name = "gpu-metrics-frequency", .takes = unknown, .needs = "gpu-metrics-devices"},
+      {"capture-range", value, {filters}, 'c'},
+      {.name = "capture-range-end", .takes = value, .needs = "capture-range"},
+      {.name = "nvtx-capture", .takes = value, .roles = {filters}, .letter = 'p', .needs = "capture-range"},
+      {"delay", value, {filters}, 'y'},
+      {"duration", value, {filters}, 'd'},
+      {"output", value, {names_a_file}, 'o'},
+      {"force-overwrite", value, {acts}, 'f'},
+      {"export", value, {acts}},
+      {"stats", value, {acts}},
+      {"show-output", value, {}, 'w'},
+      {"env-var", value, {acts}, 'e'},
+      {"inherit-environment", value, {acts}, 'n'},
+      {"stop-on-exit", value, {}, 'x'},
+  };
+  static const Grammar grammar{.options = options, .subcommand = "profile", .has_no_flags = true};
   static const Backend backend{
       .kind = ProfilerKind::nsys,
       .name = "nsys",

@@ -104,7 +104,8 @@ class Nvprof : public ExternalProfiler {
                           const ScratchFolder& folder) override {
     const bool many_processes = spelt.has("profile-child-processes");
     const std::string process = many_processes ? "-%p" : "";
-    TypedCommand command = spelt.without(grammar_.replaced).with_flag("csv").with_flag("print-gpu-trace");
+    TypedCommand command =
+        spelt.without(grammar_.named(Role::formats)).with_flag("csv").with_flag("print-gpu-trace");
     command = command.with("log-file", rank_file(folder, "nvprof", process + ".log"));
     if (!probe.settings.native_path.empty()) {
       const std::string stem = probe.settings.native_path.substr(0, probe.settings.native_path.rfind('.'));
@@ -134,7 +135,7 @@ class Nvprof : public ExternalProfiler {
     TypedCommand command = recipe.command.value_or(typed_);
     if (recipe.stage == Stage::builtin) command.options.clear();
     if (recipe.stage != Stage::typed && recipe.stage != Stage::command_line) {
-      command = command.without(grammar_.measuring);
+      command = command.without(grammar_.named(Role::measures));
       const Strings asked = nvprof_options_for(recipe.items);
       for (std::size_t i = 0; i < asked.size(); i += 2)
         command = command.with(asked[i].substr(2), asked[i + 1]);
@@ -152,7 +153,7 @@ class Nvprof : public ExternalProfiler {
     }
     if (recipe.replay) command = command.without({"replay-mode"});
     // The trace is to show all that the program launches.
-    if (recipe.stage == Stage::trace) command = command.without(grammar_.filters);
+    if (recipe.stage == Stage::trace) command = command.without(grammar_.named(Role::filters));
     const bool follows_children = target_.typed_command.empty() || recipe.stage == Stage::trace;
     return follows_children ? command.without({"replay-mode"}).with_flag("profile-child-processes") : command;
   }
@@ -194,39 +195,51 @@ class Nvprof : public ExternalProfiler {
 }  // namespace
 
 const Backend& nvprof_backend() {
-  static const Grammar grammar{
-      .flags = split(
-          "help version analysis-metrics dependency-analysis profile-all-processes profile-child-processes "
-          "query-events query-metrics csv quiet force-overwrite print-api-summary print-api-trace "
-          "print-dependency-analysis-trace print-gpu-summary print-gpu-trace print-openacc-constructs "
-          "print-openacc-summary print-openacc-trace print-openmp-summary print-summary "
-          "print-summary-per-gpu "
-          "print-nvlink-topology print-pci-topology",
-          " "),
-      .valued = split(
-          "metrics events source-level-analysis export-profile output-profile log-file replay-mode kernels "
-          "devices profile-from-start profile-api-trace unified-memory-profiling timeout "
-          "normalized-time-unit "
-          "import-profile",
-          " "),
-      .short_names = {{'h', "help"},
-                      {'V', "version"},
-                      {'f', "force-overwrite"},
-                      {'s', "print-summary"},
-                      {'e', "events"},
-                      {'m', "metrics"},
-                      {'a', "source-level-analysis"},
-                      {'t', "timeout"},
-                      {'u', "normalized-time-unit"},
-                      {'o', "export-profile"},
-                      {'i', "import-profile"}},
-      .is_strict = true,
-      .measuring = split("metrics events source-level-analysis analysis-metrics", " "),
-      .replaced = split("log-file csv print- quiet", " "),
-      .filters = {"kernels", "devices", "profile-from-start"},
-      .file_names = {"export-profile", "output-profile", "log-file"},
-      .enablers = {"force-overwrite"},
-      .other_modes = {"import-profile", "profile-all-processes"}};
+  using enum Takes;
+  using enum Role;
+  static const std::vector<OptionSpec> options{
+      {"metrics", value, {measures}, 'm'},
+      {"events", value, {measures}, 'e'},
+      {"source-level-analysis", value, {measures}, 'a'},
+      {"analysis-metrics", nothing, {measures}},
+      {"dependency-analysis", nothing},
+      {"profile-api-trace", value},
+      {"unified-memory-profiling", value},
+      {"kernels", value, {filters}},
+      {"devices", value, {filters}},
+      {"profile-from-start", value, {filters}},
+      {"profile-child-processes", nothing},
+      {"replay-mode", value},
+      {"timeout", value, {acts}, 't'},
+      {"export-profile", value, {names_a_file}, 'o'},
+      {"output-profile", value, {names_a_file}},
+      {"log-file", value, {names_a_file, formats}},
+      {"force-overwrite", nothing, {enables, acts}, 'f'},
+      {"csv", nothing, {formats}},
+      {"quiet", nothing, {formats}},
+      {"normalized-time-unit", value, {}, 'u'},
+      {"print-", unknown, {formats}},
+      {"print-summary", nothing, {}, 's'},
+      {"print-api-summary", nothing},
+      {"print-api-trace", nothing},
+      {"print-dependency-analysis-trace", nothing},
+      {"print-gpu-summary", nothing},
+      {"print-gpu-trace", nothing},
+      {"print-openacc-constructs", nothing},
+      {"print-openacc-summary", nothing},
+      {"print-openacc-trace", nothing},
+      {"print-openmp-summary", nothing},
+      {"print-summary-per-gpu", nothing},
+      {"print-nvlink-topology", nothing},
+      {"print-pci-topology", nothing},
+      {"import-profile", value, {changes_mode}, 'i'},
+      {"profile-all-processes", nothing, {changes_mode}},
+      {"help", nothing, {acts}, 'h'},
+      {"version", nothing, {acts}, 'V'},
+      {"query-events", nothing, {acts}},
+      {"query-metrics", nothing, {acts}},
+  };
+  static const Grammar grammar{.options = options, .is_strict = true};
   static const Backend backend{
       .kind = ProfilerKind::nvprof,
       .name = "nvprof",
