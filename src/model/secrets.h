@@ -1,6 +1,6 @@
-// Keeps tokens and passwords out of what is saved or rendered.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -8,22 +8,23 @@
 
 namespace metric_bisect {
 
+// Keeps tokens and passwords out of what is saved or rendered. It masks what secret_forms.h finds in a text,
+// and the same values wherever else they stand.
 class Secrets {
  public:
-  // It knows those of this process's environment.
+  // It knows those of this process's environment, and those that remember_secrets was shown.
   Secrets();
 
-  // Learns the values of the variables and options whose names say that they are secret, and the passwords in
-  // URLs.
+  // The words are a command, a list of NAME=VALUE, or any texts.
   void learn_from(const Strings& words);
-
   std::string masked(std::string text) const;
   Strings masked(Strings words) const;
 
  private:
-  void learn(const std::string& value);
-
   std::set<std::string, std::greater<>> values_;  // each before any that it starts with
 };
+
+// For texts that no document holds and that may explain a word in one, such as a script's variables.
+void remember_secrets(const Strings& words);
 
 }  // namespace metric_bisect
