@@ -69,6 +69,13 @@ void print_completion_table(const std::string& name) {
   }
 }
 
+int status_of(const Subcommand& command, const Arguments& arguments) {
+  const int status = command.run(arguments);
+  // Whichever run it was, some of the program's work was not done.
+  const bool has_cut_work_short = !arguments.program.empty() && has_ended_workers();
+  return status == exit_code::kAnswered && has_cut_work_short ? exit_code::kFailed : status;
+}
+
 int dispatch(const Strings& words) {
   if (words.size() < 2) throw UserError("give a command.\n\n" + usage());
   Arguments arguments{.invocation = words, .command = words[1]};
@@ -96,7 +103,7 @@ int dispatch(const Strings& words) {
     throw UserError("there is no program after --. Give one, or leave -- out.");
   Strings names;
   for (const Subcommand& command : kCommands) {
-    if (arguments.command == command.name) return command.run(arguments);
+    if (arguments.command == command.name) return status_of(command, arguments);
     names.emplace_back(command.name);
   }
   throw UserError(fmt::format("there is no command '{}'. Did you mean {}? --help lists them.",

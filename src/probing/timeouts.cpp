@@ -51,7 +51,7 @@ void Timeouts::learn_from_trace(const ProbeResult& trace) {
 // ncu may print nothing from its start to its end, so the whole of a healthy run has to fit.
 double Timeouts::patience_for(const Probe& probe, const Items& items) const {
   if (chosen_ || may_queue_) return 0;
-  if (probe.recipe.stage == Stage::alone || probe.recipe.stage == Stage::trace) return kFirstPatienceSeconds;
+  if (probe.recipe.stage == Stage::alone || probe.recipe.stage == Stage::trace) return kQuietSeconds;
   if (probe.recipe.stage != Stage::typed && probe.recipe.stage != Stage::program) return 0;
   const auto alone = control_seconds_.find(Stage::alone);
   if (!pace_ && alone == control_seconds_.end())

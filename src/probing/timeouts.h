@@ -11,6 +11,9 @@ namespace metric_bisect {
 // For a run that nothing has timed yet.
 constexpr double kUntimedSeconds = 3600;
 
+// A program with no profiler may wait this long, as for a download, before it is taken for a server.
+constexpr double kQuietSeconds = 60;
+
 class Timeouts {
  public:
   // A limit that the user chose holds for every probe.

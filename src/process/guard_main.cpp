@@ -43,14 +43,9 @@ bool reap() {
   return reaped == 0;
 }
 
-struct OwnChild {
-  pid_t process = 0;
-  pid_t session = 0;
-};
-
 // Orphans become this process's children too. A child's id cannot be reused before it is reaped.
-std::vector<OwnChild> own_children() {
-  std::vector<OwnChild> children;
+std::vector<pid_t> own_children() {
+  std::vector<pid_t> children;
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
     const auto process = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
@@ -61,32 +56,31 @@ std::vector<OwnChild> own_children() {
     std::istringstream fields(line.substr(line.rfind(')') + 1));
     char state = 0;
     pid_t parent = 0;
-    pid_t group = 0;
-    pid_t session = 0;
-    if (fields >> state >> parent >> group >> session && parent == getpid())
-      children.push_back({process, session});
+    if (fields >> state >> parent && parent == getpid()) children.push_back(process);
   }
   return children;
 }
 
 // Repeating this reaches those that left the group.
 void kill_children(int signal = SIGKILL) {
-  for (const OwnChild& child : own_children()) {
-    kill(-child.process, signal);
-    kill(child.process, signal);
+  for (const pid_t child : own_children()) {
+    kill(-child, signal);
+    kill(child, signal);
   }
 }
 
-// A process in a session of its own is a daemon, and is not waited for.
-void wait_for_workers(int lifeline) {
-  constexpr int kMillisecondsBetweenLooks = 100;
-  const auto has_workers = [] {
-    const std::vector<OwnChild> children = own_children();
-    return std::any_of(children.begin(), children.end(),
-                       [](const OwnChild& child) { return child.session == getsid(0); });
-  };
-  pollfd released{lifeline, POLLIN, 0};
-  while (reap() && has_workers() && poll(&released, 1, kMillisecondsBetweenLooks) <= 0) {
+// Waits for a child to end. False if the guard is told to finish instead.
+bool awaits_children(int lifeline, int arrivals) {
+  std::array<pollfd, 2> watched{{{lifeline, POLLIN, 0}, {arrivals, POLLIN, 0}}};
+  if (poll(watched.data(), watched.size(), -1) < 0) return true;
+  if (watched[0].revents != 0) return false;
+  signalfd_siginfo arrived{};
+  return read(arrivals, &arrived, sizeof arrived) <= 0 || arrived.ssi_signo == SIGCHLD;
+}
+
+// The main process decides how long they are given.
+void wait_for_workers(int lifeline, int arrivals) {
+  while (reap() && awaits_children(lifeline, arrivals)) {
   }
 }
 
@@ -136,15 +130,10 @@ int guard(int lifeline, const sigset_t& signals, char** words) {
   if (program < 0) return 1;
   setpgid(program, program);
   std::optional<int> status;
-  while (!(status = report_if_ended(program, lifeline))) {
-    std::array<pollfd, 2> watched{{{lifeline, POLLIN, 0}, {arrivals, POLLIN, 0}}};
-    if (poll(watched.data(), watched.size(), -1) < 0) continue;
-    if (watched[0].revents != 0) break;
-    signalfd_siginfo arrived{};
-    if (read(arrivals, &arrived, sizeof arrived) > 0 && arrived.ssi_signo != SIGCHLD) break;
+  while (!(status = report_if_ended(program, lifeline)) && awaits_children(lifeline, arrivals)) {
   }
-  if (status == 0) {
-    wait_for_workers(lifeline);
+  if (status) {
+    wait_for_workers(lifeline, arrivals);
     if (reap()) kill_children(SIGTERM);
   } else {
     // The program is not reaped yet, so its group's id is still its own.

@@ -4,7 +4,7 @@
 //   metric-bisect-guard LIFELINE --janitor FOLDER
 //
 // LIFELINE is the number of an inherited socket. The guard writes the program's wait status to it, as an int.
-// If the program succeeded, the guard then waits for the workers that it left running. It then shuts its end.
+// The guard then waits for the workers that the program left running, detached or not, and shuts its end.
 // When the main process's end closes, as it does even on SIGKILL, the guard ends the program and everything
 // that descends from it, or removes the folder.
 #pragma once

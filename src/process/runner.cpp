@@ -20,14 +20,15 @@ constexpr double kSecondsBetweenAsking = 0.04;
 constexpr double kSecondsBetweenLooks = 1;
 // Less than this share of one processor is a runtime's threads waking up, and no work.
 constexpr double kLeastBusyShare = 0.05;
-// A program that has launched nothing yet may well be waiting for a slow disk or for its peers.
-constexpr double kPatienceWhileStarting = 4;
 // A worker that a program has left behind, and that does nothing for this long, is a server that would never
 // end.
 constexpr double kPatienceWithWorkers = 20;
 // Once one run has left such a server, the next ones will too.
 constexpr double kPatienceWithKnownServers = 2;
+// The other ranks of a job that has failed may spin for ever, so work is no reason to wait for them.
+constexpr double kSecondsForWorkersOfFailure = 1;
 std::atomic<bool> has_met_a_server{false};
+std::atomic<bool> has_cut_work_short{false};
 constexpr std::string_view kStartMark = "@metric-bisect-start";
 constexpr std::string_view kEndMark = "@metric-bisect-end ";
 constexpr int kLaunchAttempts = 4;
@@ -52,6 +53,10 @@ std::string marked_script(const Command& command) {
                       shell_quote(command.input_path.empty() ? "/dev/null" : command.input_path), kEndMark);
 }
 
+bool awaits_workers(const Child& child, const Watch& watch) {
+  return watch.awaits_workers_of_failure || child.own_ending().value_or(Ending{}).succeeded();
+}
+
 // Hands a child's output to a Watch, keeps its tail, and says when its time is up.
 class Follower {
  public:
@@ -73,6 +78,10 @@ class Follower {
     if (seconds - last_asked_ >= kSecondsBetweenAsking && watch_.should_stop) {
       last_asked_ = seconds;
       if (watch_.should_stop()) return Ending{.kind = Ending::Kind::stopped};
+    }
+    if (child_ != nullptr && child_->own_ending() && !awaits_workers(*child_, watch_)) {
+      failed_at_ = failed_at_.value_or(seconds);
+      if (seconds - *failed_at_ >= kSecondsForWorkersOfFailure) return Ending{.kind = Ending::Kind::timed_out};
     }
     if (has_stalled(seconds)) return Ending{.kind = Ending::Kind::stalled};
     return seconds >= timeout_seconds_ ? std::optional(Ending{.kind = Ending::Kind::timed_out})
@@ -103,9 +112,8 @@ class Follower {
     const bool count_has_changed = std::exchange(last_count_, count) != count;
     if (std::exchange(has_printed_, false) || count_has_changed || has_worked) last_progress_ = seconds;
     last_look_ = seconds;
-    const bool is_starting = watch_.work_is_progress && count == 0 && !has_only_workers;
     if (has_only_workers && !std::exchange(awaits_workers_, true)) last_progress_ = seconds;
-    return seconds - last_progress_ >= patience * (is_starting ? kPatienceWhileStarting : 1);
+    return seconds - last_progress_ >= patience;
   }
 
   void pass_on(std::string_view lines) {
@@ -117,6 +125,7 @@ class Follower {
   double timeout_seconds_;
   const Child* child_;
   Stopwatch stopwatch_;
+  std::optional<double> failed_at_;
   double last_look_ = 0;
   double last_progress_ = 0;
   double last_cpu_seconds_ = 0;
@@ -149,6 +158,7 @@ Finished run_here(const Command& command, double timeout_seconds, const Watch& w
       Finished finished = follower.finish(child.own_ending().value_or(Ending{}));
       finished.workers_were_ended = ending->kind != Ending::Kind::stopped;
       if (ending->kind == Ending::Kind::stalled) has_met_a_server = true;
+      if (finished.workers_were_ended && awaits_workers(child, watch)) has_cut_work_short = true;
       return finished;
     }
   }
@@ -170,6 +180,8 @@ Ending seen_through_shell(Ending ending) {
   if (ending.kind != Ending::Kind::exited || number <= 0 || number > SIGSYS) return ending;
   return {.kind = Ending::Kind::signalled, .code = number};
 }
+
+bool has_ended_workers() { return has_cut_work_short; }
 
 void retry_launch(const std::function<void()>& attempt) {
   for (int attempts = 1;; ++attempts) {

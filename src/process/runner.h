@@ -43,6 +43,8 @@ struct Watch {
   double patience = 0;
   bool work_is_progress =
       false;  // using a processor counts too. A launcher hides that, so there is no limit.
+  // Otherwise the workers of a command that has failed get only a moment.
+  bool awaits_workers_of_failure = false;
 };
 
 // Runs commands to their end, here or through a launcher such as srun. Threads may share it. Every process
@@ -73,6 +75,9 @@ class Runner {
 
 // A shell reports a child's death by signal as an exit status above 128.
 Ending seen_through_shell(Ending ending);
+
+// Whether any run so far had workers that were waited for, and then had to be ended.
+bool has_ended_workers();
 
 // Calls `attempt` again when it throws LauncherFailed, a few times. Each attempt must start afresh.
 void retry_launch(const std::function<void()>& attempt);
