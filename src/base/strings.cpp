@@ -67,6 +67,15 @@ Strings split(std::string_view text, std::string_view separators) {
   return {pieces.begin(), pieces.end()};
 }
 
+Strings split_at_zeros(std::string_view text) {
+  Strings texts;
+  while (!text.empty()) {
+    texts.emplace_back(text.substr(0, text.find('\0')));
+    text.remove_prefix(std::min(texts.back().size() + 1, text.size()));
+  }
+  return texts;
+}
+
 std::string join(const Strings& items, std::string_view separator) {
   std::size_t size = 0;
   for (const auto& item : items) size += item.size() + separator.size();

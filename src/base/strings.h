@@ -21,6 +21,8 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 // Splits at any of `separators`, trims each piece and drops the empty ones.
 Strings split(std::string_view text, std::string_view separators);
 std::vector<std::string_view> split_views(std::string_view text, std::string_view separators);
+// Texts that each end in a zero byte, as in /proc/PID/cmdline. They are kept as they are.
+Strings split_at_zeros(std::string_view text);
 std::string join(const Strings& items, std::string_view separator);
 void append(Strings& items, const Strings& more);
 

@@ -20,16 +20,6 @@ void assign(std::string_view assignment, Environment& environment) {
     environment[std::string(assignment.substr(0, equals))] = assignment.substr(equals + 1);
 }
 
-// The arguments of the command's leading `env` that are a change. Empty if it has none, or has other options.
-Strings leading_change(const Strings& command) {
-  if (command.empty() || std::filesystem::path(command[0]).filename() != "env") return {};
-  std::size_t end = 1;
-  while (end + 1 < command.size() && command[end] == "-u") end += 2;
-  while (end < command.size() && !command[end].starts_with('-') && contains(command[end], "=")) ++end;
-  if (end >= command.size() || command[end].starts_with('-')) return {};
-  return {command.begin() + 1, command.begin() + static_cast<std::ptrdiff_t>(end)};
-}
-
 // By name, with nothing for a variable that is unset.
 using Settings = std::map<std::string, std::optional<std::string>>;
 
@@ -55,6 +45,15 @@ Strings change_for(const Settings& settings) {
 }
 
 }  // namespace
+
+Strings leading_change(const Strings& command) {
+  if (command.empty() || std::filesystem::path(command[0]).filename() != "env") return {};
+  std::size_t end = 1;
+  while (end + 1 < command.size() && command[end] == "-u") end += 2;
+  while (end < command.size() && !command[end].starts_with('-') && contains(command[end], "=")) ++end;
+  if (end >= command.size() || command[end].starts_with('-')) return {};
+  return {command.begin() + 1, command.begin() + static_cast<std::ptrdiff_t>(end)};
+}
 
 Environment environment_of(const Strings& command) {
   Environment environment;
@@ -110,6 +109,12 @@ void set_entries(Environment& environment, const std::string& name, const String
   if (!entries.empty()) environment[name] = join(entries, ":");
 }
 
+Environment environment_from(std::string_view assignments) {
+  Environment environment;
+  for (const auto& assignment : split_at_zeros(assignments)) assign(assignment, environment);
+  return environment;
+}
+
 Environment environment_before_sudo() {
   constexpr int kMostAncestors = 8;
   std::string process = std::to_string(::getpid());
@@ -118,10 +123,7 @@ Environment environment_before_sudo() {
     if (!RE2::PartialMatch(read_if_present(fmt::format("/proc/{}/status", process)), R"(PPid:\s*(\d+))",
                            &process))
       break;
-    Environment environment;
-    for (const auto& assignment :
-         split(read_if_present(fmt::format("/proc/{}/environ", process)), std::string_view("\0", 1)))
-      assign(assignment, environment);
+    Environment environment = environment_from(read_if_present(fmt::format("/proc/{}/environ", process)));
     if (!environment.contains("SUDO_USER")) return environment;
   }
   return {};

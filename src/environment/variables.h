@@ -11,6 +11,10 @@ namespace metric_bisect {
 
 using Environment = std::map<std::string, std::string>;
 
+// The arguments of the command's leading `env` that are a change. Empty if it has none, or has other options.
+Strings leading_change(const Strings& command);
+// From NAME=VALUE texts that each end in a zero byte.
+Environment environment_from(std::string_view assignments);
 // This process's own, with what the command's leading `env A=1` sets.
 Environment environment_of(const Strings& command);
 Environment changed_by(const Strings& change, Environment environment);

@@ -6,10 +6,12 @@
 #include <cstring>
 #include <set>
 
+#include "base/invariant.h"
 #include "base/limits.h"
 #include "process/interrupt.h"
 #include "process/stopwatch.h"
 #include "profilers/cupti/devices.h"
+#include "profilers/run_check.h"
 #include "profilers/wrapper.h"
 
 namespace metric_bisect {
@@ -24,6 +26,11 @@ std::string last_line(const std::string& text) {
 
 Observation observe(const Tools& tools, const Command& command, const Probe& probe, Watch watch) {
   Observation observation;
+  INVARIANT(tools.target != nullptr || !runs_the_program(probe.recipe.stage));
+  if (tools.target != nullptr)
+    observation.objection = objection_to(command, probe.recipe, *tools.target, tools.rules);
+  if (observation.objection) return observation;
+
   Classifier classifier(tools.rules);
   watch.on_lines = [&, also = std::move(watch.on_lines)](std::string_view lines) {
     classifier.feed(lines);
@@ -123,20 +130,23 @@ const Backend* failed_framework_in(const std::vector<Match>& matches) {
 
 ProbeResult result_of(const Observation& observation, const Command& command) {
   if (observation.interrupted) return {.outcome = {.status = Status::cannot_tell}};
+  if (observation.objection)
+    return {.outcome = {.status = Status::cannot_tell}, .program_runs = 0, .notes = {*observation.objection}};
   const Backend* framework = failed_framework_in(observation.matches);
-  return {
-      .outcome = observation.finished.ending.succeeded() ? Outcome{} : failure_of(observation),
-      .seconds = observation.finished.seconds,
-      .program_ended_well =
-          observation.finished.ending.kind == Ending::Kind::exited && observation.finished.ending.succeeded(),
-      .fault_in_output = fault_in(observation.matches),
-      .failed_framework = framework == nullptr ? "" : std::string(framework->name),
-      .command = command.words,
-      .notes =
-          observation.finished.workers_were_ended
-              ? Messages{say(
-                    "The program left processes running that were idle or out of time, and they were ended.")}
-              : Messages{}};
+  return {.outcome = observation.finished.ending.succeeded() ? Outcome{} : failure_of(observation),
+          .seconds = observation.finished.seconds,
+          .program_ended_well = observation.finished.ending.kind == Ending::Kind::exited &&
+                                observation.finished.ending.succeeded(),
+          .fault_in_output = fault_in(observation.matches),
+          .failed_framework = framework == nullptr ? "" : std::string(framework->name),
+          .command = command.words,
+          .notes = observation.finished.workers_were_ended ? Messages{note_on_ended_workers()} : Messages{}};
+}
+
+Message note_on_ended_workers() {
+  return say(
+      "The program left processes running that were idle or out of time, and they were ended. Whatever they "
+      "had still to do is missing.");
 }
 
 Outcome check_values(const Table& table, const Strings& metrics) {

@@ -13,6 +13,7 @@ struct Observation {
   Finished finished;
   std::vector<Match> matches;  // the root cause first
   bool interrupted = false;
+  std::optional<Message> objection;  // of run_check.h, so nothing was run
 };
 
 // Throws Interrupted, unless the probe keeps its table.
@@ -30,6 +31,7 @@ std::optional<Outcome> fault_in(const std::vector<Match>& matches);
 const Backend* failed_framework_in(const std::vector<Match>& matches);
 // A result with the observation's time and command, that passes if the child succeeded.
 ProbeResult result_of(const Observation& observation, const Command& command);
+Message note_on_ended_workers();
 // A run that exits cleanly still fails if it has no launch, or no value for a metric.
 Outcome check_values(const Table& table, const Strings& metrics);
 

@@ -52,6 +52,7 @@ struct Tools {
   double query_timeout = kQuerySeconds;  // for versions and lists
   Strings command;                       // the user's, whose Python environment may have a CUPTI
   Strings environment;                   // arguments for `env`, for our own workers
+  const Target* target = nullptr;  // of the open profiler, which every run of the program is checked against
 };
 
 class ExternalProfiler;
@@ -112,7 +113,9 @@ std::unique_ptr<Profiler> open_as(Target& target, const Tools& tools) {
 }
 
 inline std::unique_ptr<Profiler> open_profiler(Target& target, const Tools& tools) {
-  return backend_of(target).open(target, tools);
+  Tools for_target = tools;
+  for_target.target = &target;
+  return backend_of(target).open(target, for_target);
 }
 
 // The chips that the target's CUPTI lists.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/installation.h"
@@ -95,6 +96,29 @@ Strings unprofiled_command(const Target& target) {
   Strings words = target.wrapper;
   append(words, target.program);
   return words;
+}
+
+Strings words_before_python(const Strings& command) {
+  static const RE2 python(R"((?:python|pypy)[\d.]*)");
+  return {command.begin(), std::find_if(command.begin(), command.end(), [](const std::string& word) {
+            return RE2::FullMatch(file_name(word), python) || !python_named_by(word).empty();
+          })};
+}
+
+std::string python_named_by(const std::string& script) {
+  constexpr std::size_t kLongestFirstLine = 512;
+  std::string start(kLongestFirstLine, '\0');
+  std::ifstream(find_program(script)).read(start.data(), kLongestFirstLine);
+  std::string python;
+  RE2::PartialMatch(start, RE2(R"(\A#! *(?:\S*/env +)?(\S*python[\d.]*))", RE2::Latin1), &python);
+  return python;
+}
+
+std::string first_program_in(const Strings& command) {
+  const auto found = std::find_if(command.begin(), command.end(), [](const std::string& word) {
+    return !is_plain_wrapper(word) && !is_launcher({word}) && !find_program(word).empty();
+  });
+  return found == command.end() ? "" : find_program(*found);
 }
 
 bool is_launcher(const Strings& wrapper) {

@@ -16,6 +16,13 @@ void take_program(Strings words, const Strings& invocation, Target& target);
 // The wrapper and then the program, with no profiler between them.
 Strings unprofiled_command(const Target& target);
 
+// Up to Python, or to a script that names Python in its first line. The whole command if it has neither.
+Strings words_before_python(const Strings& command);
+// In its first line. Empty if it is no such script.
+std::string python_named_by(const std::string& script);
+// The path of the first word that is a program, and neither a launcher nor the like of `env`. Empty if there is none.
+std::string first_program_in(const Strings& command);
+
 // It is known to start the command as several ranks, or through a scheduler.
 bool is_launcher(const Strings& wrapper);
 // It is such a launcher, or a script that may call one.

@@ -103,6 +103,7 @@ struct RuleSet {
   std::map<Category, Fixes> fixes;  // for rules that have none of their own
   std::map<std::string, std::string> successors;
   std::map<std::string, Strings> overview;  // by role
+  Strings variables;  // patterns for the names of those that may change for the user's program
 };
 
 }  // namespace metric_bisect

@@ -33,6 +33,7 @@ void lay_over(RuleSet& all, const RuleSet& file) {
   for (const auto& [category, fixes] : file.fixes) all.fixes[category] = fixes;
   for (const auto& [name, successor] : file.successors) all.successors[name] = successor;
   for (const auto& [role, metrics] : file.overview) all.overview[role] = metrics;
+  append(all.variables, file.variables);
 }
 
 Strings files_in(const std::string& folder) {
@@ -117,6 +118,11 @@ std::optional<std::string> RuleBase::successor_of(const std::string& metric) con
   return found == all_.successors.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool RuleBase::lists_variable(const std::string& name) const {
+  return std::any_of(all_.variables.begin(), all_.variables.end(),
+                     [&](const std::string& pattern) { return RE2::FullMatch(name, pattern); });
+}
+
 Messages RuleBase::fixes_for(const Signature& signature, Category category, const Setting& setting) const {
   const Rule* rule = find(signature.rule);
   const ResultCode* code = rule == nullptr ? nullptr : find_code(rule->codes, signature.code);
@@ -132,7 +138,8 @@ Messages RuleBase::fixes_for(const Signature& signature, Category category, cons
     for (const auto& fix : fixes.contains(key) ? fixes.at(key) : Strings{}) chosen.push_back(say("{}", fix));
   }
   Strings platforms = platform_names();
-  std::stable_partition(platforms.begin(), platforms.end(), [&](const auto& name) { return name == setting.likely_platform; });
+  std::stable_partition(platforms.begin(), platforms.end(),
+                        [&](const auto& name) { return name == setting.likely_platform; });
   for (const auto& name : platforms) {
     if (!fixes.contains(name) || (!platform.empty() && platform != name)) continue;
     for (const auto& fix : fixes.at(name))

@@ -33,6 +33,8 @@ class RuleBase {
   Strings overview_role(const std::string& role) const {
     return overview().contains(role) ? overview().at(role) : Strings{};
   }
+  // Whether it is the loader's, CUDA's or a profiler's.
+  bool lists_variable(const std::string& name) const;
   // The code's own fixes, or else the rule's, or else the category's. With no platform, those of every
   // platform, labelled.
   Messages fixes_for(const Signature& signature, Category category, const Setting& setting) const;

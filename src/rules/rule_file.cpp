@@ -17,7 +17,9 @@ constexpr std::int64_t kRuleFormatVersion = 1;
 
 // In the order of the enumeration.
 const Strings& rank_names() {
-  static const Strings names{"cause", "symptom", "internal", "unrecognised", "exit", "warning", "generic", "nothing-profiled", "follow-on", "stray", "suspicious"};
+  static const Strings names{"cause",     "symptom", "internal",  "unrecognised",
+                             "exit",      "warning", "generic",   "nothing-profiled",
+                             "follow-on", "stray",   "suspicious"};
   return names;
 }
 
@@ -31,7 +33,7 @@ class FileReader {
   explicit FileReader(std::string path) : path_(std::move(path)) {}
 
   RuleSet read(const toml::table& file) const {
-    allow_only(file, {"version", "rule", "codes", "fixes", "successors", "overview"});
+    allow_only(file, {"version", "rule", "codes", "fixes", "successors", "overview", "variables"});
     if (const auto* version = file.get("version");
         version != nullptr && version->value<std::int64_t>() != kRuleFormatVersion) {
       refuse(*version, "this version of the rule format is not known here. Upgrade metric-bisect");
@@ -54,6 +56,13 @@ class FileReader {
       set.successors[std::string(name.str())] = text_of(successor);
     for (const auto& [role, metrics] : table_at(file, "overview"))
       set.overview[std::string(role.str())] = texts_of(&metrics);
+    allow_only(table_at(file, "variables"), {"loader", "cuda", "profiler"});
+    for (const auto& [owner, names] : table_at(file, "variables")) {
+      for (const auto& name : texts_of(&names)) {
+        if (!RE2(name, RE2::Quiet).ok()) refuse(names, "this is not a list of regular expressions. Mend it");
+        set.variables.push_back(name);
+      }
+    }
     return set;
   }
 
@@ -167,9 +176,28 @@ class FileReader {
   }
 
   Rule read_rule(const toml::table& table) const {
-    allow_only(table, {"id", "category", "rank", "patterns", "cause", "fixes", "source", "matches",
-                       "non_matches", "harmless", "codes", "guess", "when_all_fail", "next", "only_warns",
-                       "shows_success", "try_options", "try_variables", "ends_run", "clue_for", "platform", "tool"});
+    allow_only(table, {"id",
+                       "category",
+                       "rank",
+                       "patterns",
+                       "cause",
+                       "fixes",
+                       "source",
+                       "matches",
+                       "non_matches",
+                       "harmless",
+                       "codes",
+                       "guess",
+                       "when_all_fail",
+                       "next",
+                       "only_warns",
+                       "shows_success",
+                       "try_options",
+                       "try_variables",
+                       "ends_run",
+                       "clue_for",
+                       "platform",
+                       "tool"});
     Rule rule{.id = text_at(table, "id"),
               .patterns = texts_of(table.get("patterns")),
               .source = text_at(table, "source"),
@@ -182,7 +210,8 @@ class FileReader {
     if (rule.id.empty()) refuse(table, "this rule has no id. Add one");
     if (rule.patterns.empty()) refuse(table, "this rule has no patterns. Add one");
     read_clue(table, rule);
-    if (!rule.harmless && rule.clue_for.empty() && !table.contains("category")) refuse(table, "this rule has no category. Add one");
+    if (!rule.harmless && rule.clue_for.empty() && !table.contains("category"))
+      refuse(table, "this rule has no category. Add one");
     for (const auto& pattern : rule.patterns) {
       if (const auto problem = problem_with_pattern(pattern); !problem.empty())
         refuse(*table.get("patterns"), problem);

@@ -13,6 +13,7 @@ namespace {
 class Tracer : public Profiler {
  public:
   Tracer(Target target, const Tools& tools) : target_(std::move(target)), tools_(tools) {
+    tools_.target = &target_;
     Workers workers(tools, target_.profiler_path);
     choose_cupti(CuptiJob::trace, target_, workers);
     library_ = workers.library();

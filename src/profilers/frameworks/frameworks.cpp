@@ -11,33 +11,24 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/files.h"
-#include "base/installation.h"
 #include "framework_control.h"
 #include "profilers/cupti/devices.h"
 #include "profilers/observation.h"
 #include "profilers/profiler.h"
 #include "profilers/wrapper.h"
+#include "base/invariant.h"
 
 namespace metric_bisect {
 namespace {
 
 // The command up to its Python, so that it runs where the script does.
 Strings python_of(const Strings& command) {
-  static const RE2 python(R"((?:.*/)?(?:python|pypy)[\d.]*)");
-  const auto found = std::find_if(command.begin(), command.end(),
-                                  [](const std::string& word) { return RE2::FullMatch(word, python); });
-  if (found != command.end()) return {command.begin(), found + 1};
+  Strings words = words_before_python(command);
+  INVARIANT(words.size() < command.size());
   // A script, or a tool such as torchrun, names its Python in its first line.
-  const auto program = std::find_if(command.begin(), command.end(), [](const std::string& word) {
-    return word != "env" && !contains(word, "=") && !find_program(word).empty();
-  });
-  std::string interpreter = "python3";
-  if (program == command.end()) return {interpreter};
-  RE2::PartialMatch(read_if_present(find_program(*program)), R"(\A#! *(?:\S*/env +)?(\S*python[\d.]*))",
-                    &interpreter);
-  Strings words(command.begin(), program);
-  words.push_back(interpreter);
+  const std::string& word = command[words.size()];
+  const std::string named = python_named_by(word);
+  words.push_back(named.empty() ? word : named);
   return words;
 }
 
@@ -100,6 +91,10 @@ class Framework : public Profiler {
     if (target.program.empty())
       throw UserError(fmt::format("--profiler {} needs your script. Give it as: -- python3 SCRIPT",
                                   backend_of(target).name));
+    if (words_before_python(target.program) == target.program)
+      throw UserError(fmt::format(
+          "the command does not name its Python, and a launch script may choose one of its own and set its variables. {0} has to be tried in that same Python, so nothing was run. In the script, put this in front of the line that runs Python:\n  metric-bisect diagnose --profiler {1} --",
+          backend_of(target).title, backend_of(target).name));
     if (target.selection != Selection{})
       throw UserError("the script chooses what its own profiler records. Leave the filters out.");
   }
