@@ -28,10 +28,17 @@ Words words_of(std::string_view base) {
   return words;
 }
 
+std::set<std::string> vocabulary_of(const Strings& bases) {
+  std::set<std::string> vocabulary;
+  for (const auto& base : bases) {
+    for (const auto& word : words_of(base)) vocabulary.insert(word);
+  }
+  return vocabulary;
+}
+
 // A slip of the keyboard makes a word that no metric has. "fp16" for "fp64" is no slip.
 bool could_be_a_slip(std::string_view typed, const std::string& candidate,
                      const std::set<std::string>& vocabulary) {
-  if (edit_distance(lower(typed), lower(candidate)) > kMostSlips) return false;
   const Words theirs = words_of(candidate);
   const auto digits = [](std::string text) {
     std::erase_if(text, [](char letter) { return letter < '0' || letter > '9'; });
@@ -64,19 +71,26 @@ std::optional<std::size_t> extra_words(const Words& ours, const std::string& can
   return different.size();
 }
 
+// Most names fail this, and it is far quicker than taking each apart.
+bool holds_every_word(const std::string& base, const Words& words) {
+  return std::all_of(words.begin(), words.end(),
+                     [&](const std::string& word) { return only_says_where(word) || contains(base, word); });
+}
+
 std::string likely_base(const Strings& bases, std::string_view typed) {
-  std::set<std::string> vocabulary;
-  for (const auto& base : bases) {
-    for (const auto& word : words_of(base)) vocabulary.insert(word);
-  }
   const Words ours = words_of(typed);
+  const std::string lower_typed = lower(typed);
+  std::set<std::string> vocabulary;
   std::multimap<std::size_t, std::string> ranked;
   for (const auto& base : bases) {
-    if (const auto extra = extra_words(ours, base)) {
+    const std::string lower_base = lower(base);
+    if (const auto extra = holds_every_word(lower_base, ours) ? extra_words(ours, base) : std::nullopt) {
       ranked.emplace(*extra, base);
-    } else if (std::max(base.size(), typed.size()) - std::min(base.size(), typed.size()) <= kMostSlips &&
-               could_be_a_slip(typed, base, vocabulary)) {
-      ranked.emplace(kMostSlips + edit_distance(lower(typed), lower(base)), base);
+    } else if (std::max(base.size(), typed.size()) - std::min(base.size(), typed.size()) <= kMostSlips) {
+      const std::size_t slips = edit_distance(lower_typed, lower_base);
+      if (slips > kMostSlips) continue;
+      if (vocabulary.empty()) vocabulary = vocabulary_of(bases);
+      if (could_be_a_slip(typed, base, vocabulary)) ranked.emplace(kMostSlips + slips, base);
     }
   }
   // Where two are as close, neither is likely.
