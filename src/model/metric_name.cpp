@@ -26,6 +26,7 @@ std::string_view base_of(std::string_view name) {
 bool is_only_ncus(std::string_view name) {
   static const RE2 names(
       "(launch|device|derived|sass|numa|nvlink|c2clink|profiler)__.*|smsp__(pcsamp_|branch_targets).*|"
+      "(sm|smsp)__maximum_warps_.*|smsp__sass_inst_executed_memdesc_explicit_evict_type|branch_inst_executed|"
       "(group|breakdown|section|set|pmsampling):.+|memory_(type|access_\\w+|l[12]_\\w+)|thread_inst_executed("
       "_true)?");
   return RE2::FullMatch({name.data(), name.size()}, names);

@@ -63,7 +63,7 @@ Strings overview_of(Profiler& profiler, const RuleBase& rules) {
   return names;
 }
 
-void add_word(const std::string& word, MetricSpec& spec) {
+void add_word(const std::string& word, const Place& place, MetricSpec& spec) {
   if (word.starts_with(kPatternPrefix)) {
     spec.items.push_back({Kind::pattern, word.substr(kPatternPrefix.size())});
     check_pattern(spec.items.back().text, "--metrics");
@@ -72,23 +72,36 @@ void add_word(const std::string& word, MetricSpec& spec) {
   } else if (lower(word) == "overview") {
     spec.items.push_back({Kind::overview, word});
   } else {
-    spec.items.push_back({Kind::name, word});
+    spec.items.push_back({Kind::name, word, place});
   }
 }
 
-Strings names_within(const std::string& text, MetricSpec& spec) {
-  FoundNames found = names_within_syntax(text);
+void add_found(const FoundNames& found, const std::string& path, MetricSpec& spec) {
   append(spec.ignored, found.ignored);
-  return found.names;
+  for (const ListedName& listed : found.names)
+    add_word(listed.name, path.empty() ? Place{} : Place{path, listed.line}, spec);
+}
+
+FoundNames names_in_file(const std::string& path, bool names_are_opaque) {
+  const std::string text = read_text(path, "metric list", limits::kListBytes);
+  if (!names_are_opaque) return is_plain_list(text) ? read_plain_list(text) : names_within_syntax(text);
+  const std::optional<FoundNames> column =
+      read_first_column(text, lower(path).ends_with(".csv") || lower(path).ends_with(".tsv"));
+  return column ? *column : read_plain_list(text);
 }
 
 void add_file(const std::string& path, bool names_are_opaque, MetricSpec& spec) {
-  const std::string text = read_text(path, "metric list", limits::kListBytes);
-  const Strings names =
-      !names_are_opaque && has_syntax(text) ? names_within(text, spec) : parse_list_file(text);
-  if (names.empty())
+  const FoundNames found = names_in_file(path, names_are_opaque);
+  if (found.names.empty())
     throw UserError(fmt::format("the metric list {} has no names. Put one on each line.", path));
-  for (const auto& name : names) add_word(name, spec);
+  add_found(found, path, spec);
+}
+
+// Such as a Python list, a shell variable or PAPI's events. Any other argument is names, however odd.
+bool is_pasted_code(const std::string& argument) {
+  static const RE2 code(R"(:::|kineto__|\w --[a-z]|^\s*[\[{]|^\s*(export )?\w+\s*=)", RE2::Latin1);
+  return !contains(argument, "@") && !argument.starts_with(kPatternPrefix) &&
+         RE2::PartialMatch(argument, code);
 }
 
 }  // namespace
@@ -96,9 +109,8 @@ void add_file(const std::string& path, bool names_are_opaque, MetricSpec& spec) 
 MetricSpec parse_spec(const Strings& arguments, bool names_are_opaque) {
   MetricSpec spec;
   for (const auto& argument : arguments) {
-    if (!names_are_opaque && !contains(argument, "@") && !contains(argument, kPatternPrefix) &&
-        has_syntax(argument)) {
-      for (const auto& name : names_within(argument, spec)) add_word(name, spec);
+    if (!names_are_opaque && is_pasted_code(argument)) {
+      add_found(names_within_syntax(argument), "", spec);
       continue;
     }
     for (const auto& piece : split_items(argument)) {
@@ -107,7 +119,7 @@ MetricSpec parse_spec(const Strings& arguments, bool names_are_opaque) {
         add_file(item.substr(1), names_are_opaque, spec);
       } else {
         for (const auto& word : item.starts_with(kPatternPrefix) ? Strings{item} : parse_pasted_names(item))
-          add_word(word, spec);
+          add_word(word, {}, spec);
       }
     }
   }

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "model/review.h"
 #include "profilers/profiler.h"
 
 namespace metric_bisect {
@@ -13,6 +14,7 @@ struct MetricSpec {
   struct Item {
     Kind kind = Kind::name;
     std::string text;
+    Place place;  // of a name from a file
   };
   std::vector<Item> items;
   Strings ignored;  // the syntax that stood round the names

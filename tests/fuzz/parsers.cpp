@@ -68,7 +68,8 @@ void fuzz_command(const std::string& text) {
 const std::map<std::string, std::function<void(const std::string&)>> kParsers{
     {"list",
      [](const std::string& text) {
-       if (has_syntax(text)) names_within_syntax(text);
+       if (!is_plain_list(text)) names_within_syntax(text);
+       read_first_column(text, false);
        parse_list_file(decode_text(text));
      }},
     {"log", [](const std::string& text) { classify(planted::stock_rules(), text); }},

@@ -1,0 +1,68 @@
+#include "model/list_syntax.h"
+
+#include <doctest/doctest.h>
+
+namespace metric_bisect {
+namespace {
+
+FoundNames names_of_file(const std::string& text) {
+  return is_plain_list(text) ? read_plain_list(text) : names_within_syntax(text);
+}
+
+TEST_CASE("in a file that is no plain list, a metric is a word with a metric's form") {
+  for (const char* text : {
+           "a__x.sum\\\n,b__y.avg",
+           "M=a__x.sum,b__y.avg\nncu --kernel-name regex:my_kernel --metrics \"$M\" ./app",
+           "ncu --metrics a__x.sum,b__y.avg -k regex:my__kernel -o out__1 ./my__app >run__2.log",
+           "KERNEL='regex:my__kernel'\nncu -k my__kernel --metrics=a__x.sum,b__y.avg",
+           "      wrapped (This ratio\na__x.sum  Ratio  a/b  as c__z.sum\nb__y.avg  Counter  # of c__z.sum",
+           "a__x.sum Counter byte\nb__y.avg Counter byte",
+           "a__x.sum,bytes_read\nb__y.avg,cycles",
+           "1. a__x.sum\n2. b__y.avg.",
+           "| Metric | Description |\n|---|---|\n| Bytes | `a__x.sum` |\n| Cycles | `b__y.avg` |",
+           "#define M \"a__x.sum\" /* c__z.sum,\n d__z.sum */ \"b__y.avg\" // e__z.sum",
+           "if __name__ == '__main__':\n  r = m['a__x.sum']/m['b__y.avg'] + my_array.sum()\n  f'c__z.{s}', "
+           "f'c__{op}'",
+           "rate = a__x.sum/b__y.avg",
+           "PAPI_EVENTS=cuda:::a__x:stat=sum:device=0,nvml:::my_power,cuda:::b__y.avg",
+       }) {
+    CAPTURE(text);
+    CHECK(names_of_file(text).without_lines() == Strings{"a__x.sum", "b__y.avg"});
+  }
+}
+
+TEST_CASE("a misspelt name is kept, so that it is checked") {
+  for (const char* text : {"a__x\nmy_byte.sum", "a__x,my_byte.sum", "M = ['a__x', 'my_byte.sum']"})
+    CHECK(names_of_file(text).without_lines() == Strings{"a__x", "my_byte.sum"});
+}
+
+TEST_CASE("a pattern counts only in a list of metrics") {
+  CHECK(names_of_file("ncu -k regex:a__k --metrics regex:a__x{1,2},b__y ./app").without_lines() ==
+        Strings{"regex:a__x{1,2}", "b__y"});
+}
+
+TEST_CASE("each name has its line, and the other words are mentioned") {
+  for (const char* end : {"\n", "\r\n", "\r"}) {
+    for (const char* text : {"# mine\n\na__x\n# c__z\nb__y\n", "M = [\n\n'a__x',\n# 'c__z',\n'b__y']\n"}) {
+      const FoundNames found = names_of_file(replace_all(text, "\n", end));
+      REQUIRE(found.names.size() == 2);
+      CHECK(found.names[0].line == 3);
+      CHECK(found.names[1].line == 5);
+    }
+  }
+  CHECK(names_of_file("M = [a__x, other]").ignored == Strings{"M", "other"});
+}
+
+TEST_CASE("a CSV file gives its first column, and a list with commas all its names") {
+  for (const char* text : {"# field, type\nA, gauge, How busy it is.\nB, counter, Bytes.",
+                           "A;gauge\r\nB;gauge", "Fields to watch\nfield,type\n\"A\",x\n\n\"B\",y"}) {
+    CAPTURE(text);
+    CHECK(read_first_column(text, false).value_or(FoundNames{}).without_lines() == Strings{"A", "B"});
+  }
+  CHECK(read_first_column("A,x\nB,y", true).value_or(FoundNames{}).without_lines() == Strings{"A", "B"});
+  CHECK_FALSE(read_first_column("A,B\nC,D", false));
+  CHECK_FALSE(read_first_column("A,B,C", true));
+}
+
+}  // namespace
+}  // namespace metric_bisect
