@@ -7,7 +7,6 @@
 #include <fstream>
 #include <iterator>
 #include <list>
-#include <system_error>
 
 #include "gpu/cupti/counter_sum.h"
 #include "gpu/cupti/libraries.h"
@@ -52,16 +51,14 @@ class RecentFiles {
 
 }  // namespace
 
-void save_counter_data(const std::string& path, const Bytes& counter_data) {
+std::string pack_counter_data(const Bytes& counter_data) {
   const std::size_t room = ZSTD_compressBound(counter_data.size());
   const auto packed = std::make_unique_for_overwrite<char[]>(room);
   const std::size_t size =
       ZSTD_compress(packed.get(), room, counter_data.data(), counter_data.size(), kFastestLevel);
   if (ZSTD_isError(size) != 0)
     throw CallFailed(std::string("cannot compress counters: ") + ZSTD_getErrorName(size));
-  std::ofstream file(path, std::ios::binary);
-  if (!file.write(packed.get(), static_cast<std::streamsize>(size)).flush())
-    throw CallFailed("cannot write " + path + ": " + std::generic_category().message(errno));
+  return {packed.get(), size};
 }
 
 std::vector<LaunchRecord> combine_passes(const WorkerRequest& request) {

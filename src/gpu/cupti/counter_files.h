@@ -8,7 +8,7 @@
 
 namespace metric_bisect::gpu {
 
-void save_counter_data(const std::string& path, const Bytes& counter_data);
+std::string pack_counter_data(const Bytes& counter_data);
 // Answers Operation::combine: the values of each launch, from all of its passes together.
 std::vector<LaunchRecord> combine_passes(const WorkerRequest& request);
 

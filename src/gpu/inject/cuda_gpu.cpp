@@ -159,7 +159,7 @@ class CudaGpu final : public Gpu {
   std::string save(const Bytes& counter_data) override {
     std::string path = request_.counters_folder + '/' + process_label() + '-' + std::to_string(device_) +
                        '-' + std::to_string(saved_++) + ".counters";
-    save_counter_data(path, counter_data);
+    send_file(path, pack_counter_data(counter_data));
     return path;
   }
 

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -17,19 +19,32 @@
 namespace metric_bisect::gpu {
 namespace {
 
+std::string path_of_own_file(const char* extension) {
+  return replies_folder() + '/' + process_label() + extension;
+}
+
+// A write past `ulimit -f` raises SIGXFSZ, which would end the program.
+bool is_past_size_limit(std::uint64_t bytes) {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY && bytes > limit.rlim_cur;
+}
+
 class ReplyFile {
  public:
-  explicit ReplyFile(const char* extension) : extension_(extension) {}
+  explicit ReplyFile(std::string path) : path_(std::move(path)) {}
 
-  void append(std::string_view line) {
-    // What follows a piece of a line or of a record could not be read.
+  // The file gets all of the bytes or none, so that what is counted as lost is not in it.
+  void append(std::string_view bytes) {
+    // Later records could not be read without the ones that failed.
     if (!failure_.empty()) throw CallFailed(failure_);
     if (!is_still_open()) open();
-    while (!line.empty()) {
-      const ssize_t count = ::write(number_, line.data(), line.size());
-      if (count < 0 && errno != EINTR) fail();
-      if (count > 0) line.remove_prefix(static_cast<std::size_t>(count));
+    if (is_past_size_limit(size_ + bytes.size())) fail(EFBIG);
+    for (std::string_view rest = bytes; !rest.empty();) {
+      const ssize_t count = ::write(number_, rest.data(), rest.size());
+      if (count < 0 && errno != EINTR) fail(errno);
+      if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
     }
+    size_ += bytes.size();
   }
 
   int number() const { return number_; }
@@ -42,20 +57,21 @@ class ReplyFile {
   }
 
   void open() {
-    const std::string path = replies_folder() + '/' + process_label() + extension_;
-    number_ = ::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (number_ < 0 || ::fstat(number_, &opened_) != 0) fail();
+    number_ = ::open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (number_ < 0 || ::fstat(number_, &opened_) != 0) fail(errno);
   }
 
-  [[noreturn]] void fail() {
-    const std::string reason = std::generic_category().message(errno);
-    failure_ = "the collector cannot write to " + replies_folder() + ": " + reason;
+  [[noreturn]] void fail(int error) {
+    [[maybe_unused]] const int ignored = ::ftruncate(number_, static_cast<off_t>(size_));
+    failure_ =
+        "the collector cannot write to " + replies_folder() + ": " + std::generic_category().message(error);
     throw CallFailed(failure_);
   }
 
+  std::string path_;
   std::string failure_;
-  const char* extension_;
   int number_ = -1;
+  std::uint64_t size_ = 0;
   struct stat opened_ {};
 };
 
@@ -79,7 +95,7 @@ const std::string& process_label() {
 LiveCounts& live_counts() {
   static auto* const counts = [] {
     // Written first, since a full disk would end a program that touched a hole in the mapping.
-    ReplyFile file(kCountsExtension);
+    ReplyFile file(path_of_own_file(kCountsExtension));
     file.append(std::string(sizeof(LiveCounts), '\0'));
     void* mapped = ::mmap(nullptr, sizeof(LiveCounts), PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
     ::close(file.number());
@@ -90,14 +106,20 @@ LiveCounts& live_counts() {
 }
 
 void send(const ProcessReply& reply) {
-  static auto* const file = new Guarded<ReplyFile>(".replies");
+  static auto* const file = new Guarded<ReplyFile>(path_of_own_file(".replies"));
   const std::string line = encode(reply);
   file->lock()->append(line);
 }
 
 void send_trace(const std::vector<TraceRecord>& records) {
-  static auto* const file = new Guarded<ReplyFile>(".trace");
+  static auto* const file = new Guarded<ReplyFile>(path_of_own_file(".trace"));
   file->lock()->append({reinterpret_cast<const char*>(records.data()), records.size() * sizeof(TraceRecord)});
+}
+
+void send_file(const std::string& path, std::string_view bytes) {
+  ReplyFile file(path);
+  file.append(bytes);
+  ::close(file.number());
 }
 
 void report_failure(const std::string& error) noexcept {
