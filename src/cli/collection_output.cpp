@@ -36,7 +36,7 @@ WrittenCollection write_collection(Collection collection, bool is_whole, const O
                                    const TableOutput& output, const RuleBase& rules) {
   Merged& launches = collection.merged;
   const Trace* trace = collection.trace.get();
-  Merged kernels = kernel_table(launches, trace);
+  Merged kernels = kernel_table(launches, trace, collection.trace_has_own_run);
   if (is_whole && trace != nullptr && !launches.table.rows.empty()) {
     if (const std::size_t count = kernels_of_one_run(kernels, launches.table.columns.size()); count > 0) {
       launches.problems.push_back(count_of(count, "kernel") +
@@ -50,8 +50,10 @@ WrittenCollection write_collection(Collection collection, bool is_whole, const O
   for (const char* role : {"tensor", "more_compute"}) append(utilisations.compute, rules.overview_role(role));
   add_bounds(kernels, utilisations, trace);
   if (trace != nullptr) add_bounds(launches, utilisations, trace);
+  launches.table.is_cut_short = collection.failure.failed();
   if (trace != nullptr)
-    launches = join_launches(std::move(launches), !collection.failure.failed(), collection.trace);
+    launches = join_launches(std::move(launches), collection.trace, collection.trace_has_own_run);
+  launches.is_incomplete = kernels.is_incomplete = !is_whole || collection.is_uncounted_sample;
   if (collection.has_unasked_time && trace == nullptr) launches.drop_column(kTimeMetric);
 
   const bool is_of_kernels = output.kind == TableKind::kernels;

@@ -126,6 +126,7 @@ int run_merge(const Arguments& arguments) {
   Merged merged = merge(std::move(runs), Origin::exports);
   merged.problems = problems;
   const bool is_whole = problems.empty() && merged.rows_with(RowFlag::runs_differ) == 0;
+  merged.is_incomplete = !is_whole;
   const TableOutput output = table_output(options, kind);
   const Merged kernels = kind == TableKind::kernels ? kernel_table(merged, nullptr) : Merged{};
   tell_of_table(write_table(kind == TableKind::kernels ? kernels : merged, file, output, is_whole), file,

@@ -22,7 +22,7 @@ namespace {
 constexpr double kPatienceWithKernelReplay = 3;
 constexpr double kLeastKernelReplaySeconds = 20;
 
-// By their function names: those whose launches are not the same in all the runs.
+// The function names of the kernels whose launches are not the same in all the runs.
 Strings kernels_that_differ(const std::vector<ProbeResult>& runs) {
   std::vector<const Table*> tables;
   for (const ProbeResult& run : runs) tables.push_back(&run.table);
@@ -78,7 +78,7 @@ void Collector::run(std::vector<GroupRuns>& groups) {
   for (std::size_t index = 0; index < groups.size(); ++index) {
     if (!resume(groups[index], key_for(groups[index].metrics))) open.push_back(index);
   }
-  if (open.empty()) return;
+  if (open.empty()) return count_work_twice(groups);
   try {
     choose_replay_for(groups, open);
     throw_if_interrupted();
@@ -95,6 +95,7 @@ void Collector::run(std::vector<GroupRuns>& groups) {
   const bool chose_application_replay =
       recipe_.replay == Replay::automatic && replay_ == Replay::application && !kernel_replay_timeout_;
   throw_if_interrupted();
+  count_work_twice(groups);
   if (makes_own_passes_ && chose_application_replay && groups.size() == 1 && groups[0].is_whole)
     replay_kernels_that_differ(groups[0]);
   if (recipe_.replay == Replay::application && groups.size() == 1 &&
@@ -102,7 +103,41 @@ void Collector::run(std::vector<GroupRuns>& groups) {
     job_.notify(say("Some launches differ from run to run. --replay kernel needs only one run."));
 }
 
-// All the groups become one.
+// Only two counts of instructions can show that a program does the same work in each run. Where the metrics
+// conflict with that count, as PCIe's do, runs are made for it alone.
+void Collector::count_work_twice(std::vector<GroupRuns>& groups) {
+  constexpr std::size_t kCountsNeeded = 2;
+  std::size_t runs = 0;
+  std::size_t counts = 0;
+  for (const GroupRuns& group : groups) {
+    if (!group.is_whole) return;
+    runs += group.runs.size();
+    for (const ProbeResult& run : group.runs) counts += counts_work(run.table) ? 1 : 0;
+  }
+  if (!makes_own_passes_ || runs < 2 || counts >= kCountsNeeded || !can_add(kWorkMetric, {kWorkMetric}))
+    return;
+  for (; counts < kCountsNeeded; ++counts) {
+    const std::string key = fmt::format("count/{}", counts);
+    GroupRuns counted{.metrics = {kWorkMetric}};
+    if (!resume(counted, key)) {
+      job_.notify(
+          say("Some of the metrics cannot be collected with a count of instructions, so one more run checks "
+              "that the program repeats its work."));
+      Probe probe = probe_for(0, 0);
+      probe.recipe.items = metric_items(counted.metrics);
+      probe.recipe.replay = Replay::kernel;
+      progress_.add_runs(1);
+      run_whole(counted, probe);
+      record(counted, key);
+    }
+    groups.back().runs.push_back(std::move(counted.runs.front()));
+    groups.back().is_whole = counted.is_whole;
+    throw_if_interrupted();
+    if (!counted.is_whole) return;
+  }
+}
+
+// Rotation gets every group from one run, so the groups become one.
 void Collector::run_rotation(std::vector<GroupRuns>& groups) {
   GroupRuns all;
   std::vector<std::size_t> sizes;
@@ -144,7 +179,14 @@ void Collector::replay_kernels_that_differ(GroupRuns& group) {
   ProbeResult result = setup_.run(probe);
   count_run(result);
   throw_if_interrupted();
-  if (!result.outcome.succeeded() || !result.launch_counts.value_or(LaunchCounts{}).left_out.empty())
+  const LaunchCounts counts = result.launch_counts.value_or(LaunchCounts{});
+  std::set<std::string> replayed;
+  for (const KernelSummary& kernel : result.kernels) replayed.insert(function_name(kernel.name));
+  const bool lacks_a_process = std::any_of(group.runs.begin(), group.runs.end(), [&](const ProbeResult& run) {
+    return run.launch_counts.value_or(LaunchCounts{}).processes > counts.processes;
+  });
+  if (!result.outcome.succeeded() || !result.problems.empty() || !counts.left_out.empty() ||
+      lacks_a_process || !std::includes(replayed.begin(), replayed.end(), kernels.begin(), kernels.end()))
     return job_.notify(say("Kernel replay could not get them all."));
   const bool is_of_all = probe.recipe.only_kernels.empty();
   for (ProbeResult& run : group.runs)

@@ -47,6 +47,7 @@ class Collector {
 
  private:
   void run_rotation(std::vector<GroupRuns>& groups);
+  void count_work_twice(std::vector<GroupRuns>& groups);
   void choose_replay_for(const std::vector<GroupRuns>& groups, const std::vector<std::size_t>& open);
   void run_group(GroupRuns& group, std::size_t index, std::size_t slot);
   void run_whole(GroupRuns& group, const Probe& probe);

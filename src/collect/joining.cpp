@@ -15,6 +15,13 @@
 namespace metric_bisect {
 namespace {
 
+// NCCL's kernels are left out by design.
+std::uint64_t missed_in(const std::map<LeftOut, std::uint64_t>& left_out) {
+  std::uint64_t launches = 0;
+  for (const auto& [reason, count] : left_out) launches += reason == LeftOut::must_overlap ? 0 : count;
+  return launches;
+}
+
 class Joiner {
  public:
   Joiner(const Target& target, const RuleBase& rules, Messages problems)
@@ -42,6 +49,7 @@ class Joiner {
     for (const auto& [reason, count] : left_out_)
       (reason == LeftOut::must_overlap ? collection_.notes : problems_)
           .push_back(describe_left_out(reason, count));
+    collection_.is_uncounted_sample = target_.selection.per_kernel && !backend_of(target_).is_library;
     Merged& merged = collection_.merged;
     merged = merge(std::move(tables_), Origin::collection);
     for (const char* count : {kWorkMetric, kSassWorkMetric}) {
@@ -73,10 +81,13 @@ class Joiner {
       problems_.push_back(describe_failure(name + " failed", run.outcome, rules_));
     for (const auto& problem : run.problems)
       problems_.push_back(say("{}{}", run.trace ? "the trace" : name, problem));
+    collection_.trace_has_own_run = collection_.trace_has_own_run && !run.trace;
     if (run.trace && run.trace->totals().rows > 0) collection_.trace = std::move(run.trace);
     for (const Message& note : run.notes) add_once(collection_.notes, note);
-    for (const auto& [reason, count] : run.launch_counts.value_or(LaunchCounts{}).left_out)
-      left_out_[reason] = std::max(left_out_[reason], count);
+    // Two runs may leave the same launch out for different reasons, so their counts cannot be added up.
+    if (run.launch_counts && missed_in(run.launch_counts->left_out) > missed_in(left_out_))
+      left_out_ = run.launch_counts->left_out;
+    if (run.launch_counts && left_out_.empty()) left_out_ = run.launch_counts->left_out;
     collection_.files.insert(collection_.files.end(), run.files.begin(), run.files.end());
     if (!run.table.rows.empty()) tables_.push_back({name, std::move(run.table)});
   }

@@ -16,6 +16,8 @@ struct Collection {
   Outcome failure;                     // of the first run with counters that failed
   bool program_broke = false;          // in that run, and not only the profiler
   std::shared_ptr<const Trace> trace;  // null unless it has rows
+  bool trace_has_own_run = true;       // or else it was made beside the counters
+  bool is_uncounted_sample = false;    // the profiler passed launches over, and did not count them
   bool has_unasked_time = false;       // the time's column is there only for the summary
 
   bool is_complete() const { return merged.problems.empty() && merged.unmatched() == 0; }

@@ -19,7 +19,9 @@ void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection
     problems.push_back(to_text(describe_failure("the traced run failed", traced.outcome, rules)));
   for (const auto& problem : traced.problems) problems.push_back("the trace" + problem);
   for (const Message& note : traced.notes) add_once(collection.notes, note);
-  if (traced.trace && traced.trace->totals().rows > 0) collection.trace = std::move(traced.trace);
+  if (!traced.trace || traced.trace->totals().rows == 0) return;
+  collection.trace = std::move(traced.trace);
+  collection.trace_has_own_run = true;
 }
 
 void add_trace_in_place_of(const Strings& metrics, ProbeResult traced, const RuleBase& rules,

@@ -30,8 +30,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NvtxRange, domain, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRanges, pushed, started, beside, helps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedScope, ranges, last_call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RowFlags, bits)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, stream, nvtx_range,
-                                   registers, shared_memory, sm_share, flags, launches, range, values)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, number, call, stream,
+                                   nvtx_range, registers, shared_memory, sm_share, flags, launches, range,
+                                   values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchCounts, launches, chosen, profiled, shapes, graph_launches,
                                    whole_graphs, ordered_graphs, profiler_starts, left_out, nvtx_ranges,
                                    launches_beside_ranges, missed_beside_ranges, unsampled)
@@ -40,7 +41,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path
                                    devices, image, units, descriptions, launches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, host, first_rank, ranks, cupti, unmatched,
                                    passes, units, entering, entering_kernel, settled, launches, counter_file,
-                                   works, scopes, dropped_records, launch_counts, awaits_kill)
+                                   works, scopes, dropped_records, launch_counts, awaits_kill, has_finished)
 
 namespace {
 

@@ -121,6 +121,7 @@ struct LaunchRecord {
   std::string grid;
   std::string block;
   std::uint64_t number = 0;  // among all of its process's launches, from 1
+  std::uint32_t call = 0;    // CUPTI's number for the call that made it. A graph's node has none.
   std::optional<std::uint64_t> stream;
   std::string nvtx_range;
   std::optional<int> registers;
@@ -177,6 +178,7 @@ struct ProcessReply {
 
   std::optional<LaunchCounts> launch_counts;  // replaces the one before
   bool awaits_kill = false;                   // it has profiled its last launch
+  bool has_finished = false;                  // it will profile nothing more
 };
 
 // Each encodes to one line, with its newline.

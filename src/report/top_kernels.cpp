@@ -161,7 +161,8 @@ std::string top_kernels(const Merged& kernels, const Trace* trace, const Strings
   const bool is_estimate = trace == nullptr && kernels.rows_with(RowFlag::estimated) > 0;
   std::string headline =
       fmt::format("{} of {}", count_of(all_calls, "launch"), count_of(top.size(), "kernel"));
-  if (has_times)
+  const bool has_total = has_every_time(kernels.table);
+  if (has_times && has_total)
     headline = fmt::format("{}{} in {}", is_estimate ? "An estimated " : "", with_unit(all_time), headline);
 
   const std::size_t others = top.size() - std::min(top.size(), kTopKernels);
@@ -179,7 +180,7 @@ std::string top_kernels(const Merged& kernels, const Trace* trace, const Strings
       {"tensor", [&](const TopKernel& kernel) { return rounded(kernel.tensor, "%"); }},
       {"bound by", bound_by, true}};
   std::string text = coloured(headline, Colour::strong, screen) + "\n";
-  if (!top.empty()) text += format_top(top, columns, all_time, screen);
+  if (!top.empty()) text += format_top(top, columns, has_total ? all_time : 0, screen);
   if (others > 0)
     text += fmt::format("{} in {}.\n",
                         others == 1 ? "1 more kernel is" : with_commas(others) + " more kernels are",

@@ -40,6 +40,7 @@ Json launch_to_json(const Merged& merged, TableKind kind, const Row& row, std::s
   put(json, "nvtx_range", row.nvtx_range.get());
   put(json, "flags", flag_names(row.flags));
   put(json, "rank", row.rank.get());
+  if (row.unsampled > 0) json["unsampled"] = row.unsampled;
   json["values"] = std::move(values);
   return json;
 }
@@ -93,6 +94,7 @@ void write_json(const Merged& merged, TableKind kind, const ByteSink& sink) {
   head["table"] = kTableKindNames.of(kind);
   head["runs"] = merged.runs;
   head["problems"] = merged.problems;
+  if (merged.is_incomplete) head["incomplete"] = true;
   const std::string opening = to_document(head);
   sink(std::string_view(opening).substr(0, opening.rfind("\n}")));
 

@@ -36,14 +36,17 @@ Strings table_json_to_csv(std::string_view text, const std::string& path, const 
                          "registers",
                          "shared_memory",
                          "flags",
-                         "rank"};
+                         "rank",
+                         "unsampled"};
     Strings header = fields;
+    header.emplace_back("incomplete");
     for (const Json& column : items_of(json, "columns"))
       append(header, {cell_from(column.at("name")), "unit:" + cell_from(column.at("name"))});
     sink(format_record(header));
     for (const Json& launch : items_of(json, "launches")) {
       Strings cells;
       for (const auto& field : fields) cells.push_back(cell_from(launch.value(field, Json())));
+      cells.emplace_back(json.value("incomplete", false) ? "yes" : "");
       for (const Json& column : items_of(json, "columns"))
         append(cells, {cell_from(launch.at("values").value(cell_from(column.at("name")), Json())),
                        column.value("unit", "")});

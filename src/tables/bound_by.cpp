@@ -101,7 +101,6 @@ void add_bounds(Merged& merged, const Utilisations& metrics, const Trace* trace)
     for (std::size_t row = 0; row < cells.size(); ++row)
       merged.table.rows[row].values.set(merged.table.columns.size(), cells[row]);
     merged.table.columns.push_back(column);
-    ++merged.late_columns;
   };
   add({kBandwidthColumn, "Gbyte/s"}, [](const BoundJudge& judge) {
     const std::optional<double> bandwidth = judge.bandwidth();

@@ -121,7 +121,9 @@ CsvLayout CsvLayout::of_our_table(CsvLayout layout) {
                                                    {"registers", Field::registers},
                                                    {"shared_memory", Field::shared_memory},
                                                    {"flags", Field::flags},
-                                                   {"rank", Field::rank}};
+                                                   {"rank", Field::rank},
+                                                   {"unsampled", Field::unsampled},
+                                                   {"incomplete", Field::incomplete}};
   static const RE2 derived("|occurrence|share|short_name|(unit|run|total|estimated_total):.*");
   layout.is_ours_ = true;
   layout.units_.clear();

@@ -48,6 +48,8 @@ enum class Field {
   flags,
   rank,
   missing_from,
+  unsampled,
+  incomplete,
   count,
 };
 

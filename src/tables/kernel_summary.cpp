@@ -54,19 +54,45 @@ class Mean {
   std::uint64_t launches_ = 0;
 };
 
+struct Tally {
+  std::uint64_t in_rows = 0;
+  std::uint64_t unsampled = 0;
+
+  void add(const Row& row) {
+    in_rows += row.launches;
+    unsampled += row.unsampled;
+  }
+};
+
 struct Kernel {
   Row row;
   Strings missing_from;
   std::vector<Mean> means;
-  std::uint64_t rows_launches = 0;
-  std::map<std::string, std::uint64_t> lacked;  // by run
+  bool has_estimates = false;  // its rows are means of some launches already
+  Tally all;
+  std::map<std::string, Tally> lacked;  // by run
+
+  // Rows that could not be joined are still the same launches, so the count is that of the run with the most.
+  // The launches that a sample passed over are those that another run may have rows for.
+  std::uint64_t count_launches(const Strings& runs) {
+    std::uint64_t most_rows = 0;
+    Tally smallest{UINT64_MAX};
+    for (const auto& run : runs) {
+      const Tally own{all.in_rows - lacked[run].in_rows, all.unsampled - lacked[run].unsampled};
+      most_rows = std::max(most_rows, own.in_rows);
+      if (own.in_rows > 0 && own.in_rows < smallest.in_rows) smallest = own;
+    }
+    return most_rows == 0 ? 0 : std::max(most_rows, smallest.in_rows + smallest.unsampled);
+  }
 };
 
 void add_launch(const Row& launch, const Strings& missing_from, Kernel& kernel) {
-  kernel.rows_launches += launch.launches + launch.unsampled;
-  for (const auto& run : missing_from) kernel.lacked[run] += launch.launches + launch.unsampled;
+  kernel.all.add(launch);
+  for (const auto& run : missing_from) kernel.lacked[run].add(launch);
   kernel.row.flags.add(launch.flags);
-  if (launch.unsampled > 0 || launch.flags.has(RowFlag::rotated)) kernel.row.flags.add(RowFlag::estimated);
+  kernel.has_estimates =
+      kernel.has_estimates || launch.flags.has(RowFlag::rotated) || launch.flags.has(RowFlag::estimated);
+  if (launch.unsampled > 0 || kernel.has_estimates) kernel.row.flags.add(RowFlag::estimated);
   // What differs among the launches is not the kernel's.
   for (const auto field : {&Row::process, &Row::stream}) {
     if (kernel.row.*field != launch.*field) (kernel.row.*field).clear();
@@ -84,21 +110,17 @@ void add_launch(const Row& launch, const Strings& missing_from, Kernel& kernel) 
 std::vector<Kernel> kernels_in(const Merged& launches) {
   std::vector<Kernel> kernels;
   std::map<std::tuple<std::string, const void*, std::string, std::string>, std::size_t> places;
-  const std::optional<std::size_t> kind = launches.table.column_named(kKindColumn);
   for (std::size_t i = 0; i < launches.table.rows.size(); ++i) {
     const Row& launch = launches.table.rows[i];
-    if (kind && kWorkKindNames.parse(launch.values[*kind]).value_or(WorkKind::kernel) != WorkKind::kernel)
-      continue;
+    if (launch.is_transfer()) continue;
     const auto [place, is_new] =
         places.try_emplace({launch.device, &launch.kernel.get(), launch.grid, launch.block}, kernels.size());
     if (is_new) kernels.push_back({.row = launch, .means = std::vector<Mean>(launches.table.columns.size())});
     add_launch(launch, launches.missing_from[i], kernels[place->second]);
   }
-  // Rows that could not be joined are still the same launches, so the count is that of the run with the most.
   for (Kernel& kernel : kernels) {
-    kernel.row.launches = 0;
-    for (const auto& run : launches.runs)
-      kernel.row.launches = std::max(kernel.row.launches, kernel.rows_launches - kernel.lacked[run]);
+    kernel.row.launches = kernel.count_launches(launches.runs);
+    kernel.row.unsampled = 0;
   }
   return kernels;
 }
@@ -117,6 +139,13 @@ std::optional<std::size_t> time_column(const Table& table) {
 std::optional<std::size_t> nanoseconds_column(const Table& table) {
   const std::optional<std::size_t> time = time_column(table);
   return time && table.columns[*time].unit == "ns" ? time : std::nullopt;
+}
+
+bool has_every_time(const Table& kernels) {
+  const std::optional<std::size_t> time = time_column(kernels);
+  return time && std::none_of(kernels.rows.begin(), kernels.rows.end(), [&](const Row& row) {
+           return row.flags.has(RowFlag::too_few_launches) && row.values[*time].empty();
+         });
 }
 
 std::optional<double> total_of(const Row& kernel, std::size_t column) {
@@ -154,7 +183,7 @@ Merged summarise_kernels(const Merged& launches) {
     kernel.row.values.clear();
     for (const Mean& mean : kernel.means) kernel.row.values.push_back(mean.mean());
     for (const std::size_t column : summed)
-      kernel.row.values.push_back(is_estimated(kernel) ? ""
+      kernel.row.values.push_back(kernel.has_estimates ? ""
                                                        : kernel.means[column].total(kernel.row.launches));
     for (const std::size_t column : estimated) {
       const std::optional<double> total = kernel.means[column].scaled_to(kernel.row.launches);

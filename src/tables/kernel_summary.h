@@ -11,6 +11,9 @@ constexpr const char* kTimeMetric = "gpu__time_duration.sum";
 std::optional<std::size_t> time_column(const Table& table);
 // That column, if it is in nanoseconds.
 std::optional<std::size_t> nanoseconds_column(const Table& table);
+// False where rotation gave a kernel no time. Any share of the total would then be too large.
+bool has_every_time(const Table& kernels);
+
 // For a row of a summary: its mean in that column, times its launches.
 std::optional<double> total_of(const Row& kernel, std::size_t column);
 

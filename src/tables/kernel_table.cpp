@@ -16,7 +16,6 @@ namespace {
 void add_column(Merged& kernels, Column column, const std::function<std::string(const Row&)>& cell_of) {
   for (Row& row : kernels.table.rows) row.values.set(kernels.table.columns.size(), cell_of(row));
   kernels.table.columns.push_back(std::move(column));
-  ++kernels.late_columns;
 }
 
 void add_shares(Merged& kernels) {
@@ -28,6 +27,7 @@ void add_shares(Merged& kernels) {
     add_column(kernels, {kTotalDurationColumn, source.unit, source.run},
                [&](const Row& row) { return std::string(row.values[*total]); });
 
+  if (!has_every_time(kernels.table)) return;
   double all = 0;
   for (const Row& row : kernels.table.rows) all += total_of(row, *time).value_or(0);
   add_column(kernels, {kShareColumn, "%", source.run}, [&](const Row& row) {
@@ -40,12 +40,13 @@ void add_shares(Merged& kernels) {
 
 }  // namespace
 
-Merged kernel_table(const Merged& launches, const Trace* trace) {
+Merged kernel_table(const Merged& launches, const Trace* trace, bool trace_has_own_run) {
   const bool has_values = trace == nullptr || !launches.table.rows.empty();
   Merged kernels = summarise_kernels(has_values ? launches : trace->totals().kernels);
   if (has_values && trace != nullptr)
-    kernels = join_kernels(kernels, summarise_kernels(trace->totals().kernels));
+    kernels = join_kernels(kernels, summarise_kernels(trace->totals().kernels), trace_has_own_run);
   kernels.problems = launches.problems;
+  kernels.is_incomplete = launches.is_incomplete;
   add_shares(kernels);
   return kernels;
 }

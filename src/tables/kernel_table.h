@@ -10,6 +10,6 @@ constexpr const char* kShareColumn = "share";
 
 // The launches summarised, with each kernel's total time and its share of all kernels' time. Those come from
 // the trace if there is one, and `trace` may be null.
-Merged kernel_table(const Merged& launches, const Trace* trace);
+Merged kernel_table(const Merged& launches, const Trace* trace, bool trace_has_own_run = true);
 
 }  // namespace metric_bisect

@@ -11,7 +11,9 @@
 #include <tuple>
 #include <utility>
 
+#include "tables/kernel_summary.h"
 #include "tables/quantity.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 namespace {
@@ -51,6 +53,15 @@ std::optional<std::size_t> work_column(const Table& table) {
 constexpr double kLeastTolerance = 0.001;
 constexpr double kMostJitter = 0.02;
 
+// The counter reads about 1 us longer than the trace, and a kernel that runs alone finds other data in the
+// caches.
+constexpr double kMostTimeRatio = 2;
+constexpr double kTimeSlackNanoseconds = 5000;
+
+bool is_trace(const Table* run) {
+  return run->column_named(kKindColumn) && run->column_named(kDurationColumn);
+}
+
 // The widest spread, as a share, among counts that are of the same work.
 double jitter_of(std::vector<double> counts) {
   std::sort(counts.begin(), counts.end());
@@ -74,10 +85,12 @@ class Matcher {
  public:
   Matcher(const std::vector<const Table*>& runs, Origin origin)
       : runs_(runs),
+        origin_(origin),
+        has_trace_(std::any_of(runs.begin(), runs.end(), is_trace)),
         by_device_(all_runs_give(runs, &Row::device)),
         by_shape_(all_runs_give(runs, &Row::grid)),
         by_process_(all_runs_give(runs, &Row::process)),
-        by_process_id_(origin == Origin::exports && share_process_ids(runs)),
+        by_process_id_(origin == Origin::one_run || (origin == Origin::exports && share_process_ids(runs))),
         by_rank_(all_runs_give(runs, &Row::rank)),
         by_range_(all_runs_give(runs, &Row::nvtx_range)),
         by_registers_(all_runs_give(runs, &Row::registers)),
@@ -89,29 +102,19 @@ class Matcher {
 
   Matching run() {
     for (std::size_t run = 0; run < runs_.size(); ++run) pair_launches(run);
-    for (Launch& launch : launches_) {
-      // A few launches show less than the whole of the spread.
-      if (!launch.counts_agree(kLeastTolerance + 2 * jitters_[launch.kernel])) launch.is_refuted = true;
-    }
-    for (const auto& [likeness, by_process] : kinds_) {
-      std::map<std::string, std::size_t> processes_of_rank;
-      for (const auto& entry : by_process) ++processes_of_rank[entry.first.first];
-      for (const auto& [process, kind] : by_process) {
-        const bool may_be_another_process =
-            !by_process_id_ &&
-            (process_counts_.size() > 1 || (processes_overlap_ && processes_of_rank[process.first] > 1));
-        if (may_be_another_process || (!by_id_ && may_be_another_launch(kind)))
-          refute_unless_vouched_for(kind);
-      }
-    }
-    for (const Launch& launch : launches_) matching_.is_refuted.push_back(launch.is_refuted);
+    for (Launch& launch : launches_) launch.is_refuted = launch.is_refuted || !counts_agree(launch);
+    if (origin_ != Origin::one_run) refute_what_may_be_mixed_up();
+    // One slow launch says nothing about the others, so times are weighed last.
+    for (const Launch& launch : launches_)
+      matching_.is_refuted.push_back(launch.is_refuted || !launch.times_agree());
     return std::move(matching_);
   }
 
  private:
   // Launches that are alike.
   struct Kind {
-    std::map<std::string, std::size_t> launches;  // by ID, or by place
+    std::map<std::string, std::size_t> launches;  // by ID, by call or by place
+    std::vector<std::size_t> unnumbered;          // by run: the rows that were paired by their place
     std::vector<std::size_t> counts;              // by run
     ProcessKey process;
     bool order_differs = false;
@@ -128,24 +131,54 @@ class Matcher {
     double most_work = 0;
     std::size_t runs = 0;
     std::size_t counted_runs = 0;
+    std::optional<double> traced_time;
+    std::optional<double> measured_time;
     bool is_refuted = false;
 
-    bool counts_agree(double tolerance) const {
-      return counted_runs == 0 || most_work - least_work <= tolerance * least_work;
+    bool times_agree() const {
+      return !traced_time || !measured_time ||
+             std::max(*traced_time, *measured_time) <=
+                 kMostTimeRatio * std::min(*traced_time, *measured_time) + kTimeSlackNanoseconds;
     }
   };
+
+  // A few launches show less than the whole of a kernel's spread, so it is doubled.
+  bool counts_agree(const Launch& launch) {
+    return launch.counted_runs == 0 ||
+           launch.most_work - launch.least_work <=
+               (kLeastTolerance + 2 * jitters_[launch.kernel]) * launch.least_work;
+  }
+
+  void refute_what_may_be_mixed_up() {
+    for (const auto& [likeness, by_process] : kinds_) {
+      std::map<std::string, std::size_t> processes_of_rank;
+      for (const auto& entry : by_process) ++processes_of_rank[entry.first.first];
+      for (const auto& [process, kind] : by_process) {
+        const std::string& rank = process.first;
+        const bool may_be_another_process =
+            !by_process_id_ && (process_counts_[{std::get<0>(likeness), rank}].size() > 1 ||
+                                (processes_overlap_ && processes_of_rank[rank] > 1));
+        if (may_be_another_process || (!kind.unnumbered.empty() && may_be_another_launch(kind)))
+          refute_unless_vouched_for(kind);
+      }
+    }
+  }
 
   void find_kinds(const Table& run) {
     const auto processes = process_keys(run);
     std::vector<Kind*>& kinds = kinds_of_rows_.emplace_back();
     for (const Row& row : run.rows) {
-      const ProcessKey& process = processes.at({device_of(row), row.process});
+      const ProcessKey& process = processes.at({device_of(row), rank_of(row) + '/' + row.process});
       Kind& kind = kinds_[likeness_of(row)][process];
       kind.process = process;
       kinds.push_back(&kind);
     }
     processes_overlap_ = processes_overlap_ || run.processes_overlap;
-    if (by_process_ && !by_rank_ && !run.rows.empty()) process_counts_.insert(processes.size());
+    std::map<std::pair<std::string, std::string>, std::size_t> counts;
+    for (const auto& [device_and_id, process] : processes) ++counts[{device_and_id.first, process.first}];
+    for (const auto& [device_and_rank, count] : counts) {
+      if (by_process_ && !run.is_cut_short) process_counts_[device_and_rank].insert(count);
+    }
   }
 
   // Runs with different filters give one ID to different kernels.
@@ -156,6 +189,7 @@ class Matcher {
     bool has_common_id = false;
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       for (std::size_t row = 0; row < runs_[run]->rows.size(); ++row) {
+        if (runs_[run]->rows[row].is_transfer()) continue;
         const Kind* kind = kinds_of_rows_[run][row];
         const std::string& id = runs_[run]->rows[row].launch;
         const auto [entry, is_new] = seen.try_emplace({kind->process, id}, kind, run);
@@ -171,6 +205,11 @@ class Matcher {
   void pair_launches(std::size_t run) {
     const Table& table = *runs_[run];
     const std::optional<std::size_t> work = work_column(table);
+    const std::optional<std::size_t> time = nanoseconds_column(table);
+    const bool is_traced = is_trace(&table);
+    // A trace has the branches of a graph in the order that they started, which the counters' run need not
+    // keep.
+    const bool has_order = !is_traced || origin_ == Origin::exports;
     std::map<ProcessKey, std::map<std::string, const Kind*>> last_launches;  // by stream
     std::map<std::pair<const Kind*, const std::string*>, std::vector<double>> counts;
     std::vector<std::size_t>& numbers = matching_.launch_of.emplace_back();
@@ -178,14 +217,17 @@ class Matcher {
       const Row& row = table.rows[place];
       Kind& kind = *kinds_of_rows_[run][place];
       kind.counts.resize(run + 1);
-      const std::size_t occurrence = kind.counts.back()++;
+      kind.counts.back() += has_trace_ ? 1 + row.unsampled : 1;
       const std::string stream = by_stream_ ? row.stream : "";
-      const Setting setting{stream, std::exchange(last_launches[kind.process][stream], &kind)};
+      // The counters see no copies, so those are no part of a kernel's setting.
+      const Setting setting{
+          stream, row.is_transfer() ? nullptr : std::exchange(last_launches[kind.process][stream], &kind)};
       const auto [entry, is_new] =
-          kind.launches.try_emplace(by_id_ ? row.launch : std::to_string(occurrence), launches_.size());
+          kind.launches.try_emplace(key_among_alike(row, run, kind), launches_.size());
       if (is_new) launches_.push_back({setting, row.launches, &row.kernel.get()});
       Launch& launch = launches_[entry->second];
-      kind.order_differs = kind.order_differs || launch.setting != setting;
+      kind.order_differs = kind.order_differs || (has_order && launch.setting != setting);
+      if (time) (is_traced ? launch.traced_time : launch.measured_time) = to_number(row.values[*time]);
       const std::optional<double> count = work ? to_number(row.values[*work]) : std::nullopt;
       weigh_evidence(launch, row, count);
       if (count > 0) counts[{&kind, launch.kernel}].push_back(*count);
@@ -193,6 +235,13 @@ class Matcher {
     }
     for (auto& [kind, own] : counts)
       jitters_[kind.second] = std::max(jitters_[kind.second], jitter_of(std::move(own)));
+  }
+
+  std::string key_among_alike(const Row& row, std::size_t run, Kind& kind) const {
+    if (origin_ == Origin::one_run && row.call != 0) return "call " + std::to_string(row.call);
+    if (by_id_ && !row.is_transfer()) return row.launch;
+    kind.unnumbered.resize(run + 1);
+    return std::to_string(kind.unnumbered.back()++);
   }
 
   static void weigh_evidence(Launch& launch, const Row& row, std::optional<double> work) {
@@ -208,8 +257,7 @@ class Matcher {
   void refute_unless_vouched_for(const Kind& kind) {
     for (const auto& [key, number] : kind.launches) {
       Launch& launch = launches_[number];
-      if (launch.runs > 1 && (launch.counted_runs < launch.runs || !launch.counts_agree(kLeastTolerance)))
-        launch.is_refuted = true;
+      if (launch.runs > 1 && launch.counted_runs < launch.runs) launch.is_refuted = true;
     }
   }
 
@@ -228,6 +276,8 @@ class Matcher {
 
   std::string device_of(const Row& row) const { return by_device_ ? row.device : ""; }
 
+  std::string rank_of(const Row& row) const { return by_rank_ ? row.rank.get() : ""; }
+
   Likeness likeness_of(const Row& row) const {
     const auto address = [](bool counts, const SharedText& text) { return counts ? &text.get() : nullptr; };
     return {device_of(row),
@@ -239,21 +289,25 @@ class Matcher {
             address(by_shared_memory_, row.shared_memory)};
   }
 
-  // By device and process id. Ids rise as processes start.
+  // By device, and by rank with process id. Ids rise as processes start, and ranks on two machines may share
+  // one.
   std::map<std::pair<std::string, std::string>, ProcessKey> process_keys(const Table& run) const {
     std::set<std::tuple<std::string, std::string, std::size_t, std::string>> processes;
     for (const Row& row : run.rows)
-      processes.emplace(device_of(row), by_rank_ ? row.rank.get() : "", row.process.size(), row.process);
+      processes.emplace(device_of(row), rank_of(row), row.process.size(), row.process);
     std::map<std::pair<std::string, std::string>, std::size_t> seen;  // by device and rank
     std::map<std::pair<std::string, std::string>, ProcessKey> keys;
     for (const auto& [device, rank, digits, id] : processes) {
-      ProcessKey& key = keys[{device, id}];
-      if (by_process_) key = by_process_id_ ? ProcessKey{id, 0} : ProcessKey{rank, seen[{device, rank}]++};
+      ProcessKey& key = keys[{device, rank + '/' + id}];
+      if (by_process_)
+        key = by_process_id_ ? ProcessKey{rank + '/' + id, 0} : ProcessKey{rank, seen[{device, rank}]++};
     }
     return keys;
   }
 
   const std::vector<const Table*>& runs_;
+  Origin origin_;
+  bool has_trace_;
   bool by_device_;
   bool by_shape_;
   bool by_process_;
@@ -265,7 +319,7 @@ class Matcher {
   bool by_stream_;
   bool by_id_ = false;
   bool processes_overlap_ = false;
-  std::set<std::size_t> process_counts_;
+  std::map<std::pair<std::string, std::string>, std::set<std::size_t>> process_counts_;  // by device and rank
   std::map<Likeness, std::map<ProcessKey, Kind>> kinds_;
   std::vector<std::vector<Kind*>> kinds_of_rows_;  // by run
   std::vector<Launch> launches_;
@@ -274,6 +328,8 @@ class Matcher {
 };
 
 }  // namespace
+
+bool counts_work(const Table& run) { return work_column(run).has_value(); }
 
 Matching match_launches(const std::vector<const Table*>& runs, Origin origin) {
   return Matcher(runs, origin).run();

@@ -1,10 +1,11 @@
-// Finds the same launch in several runs of a program.
+// Finds the same launch in several runs of a program. Every join of rows goes through it.
 //
 // Launches are *alike* if they share process, device, kernel, shape, NVTX range, registers and shared memory,
 // as far as every run gives these. Alike launches are paired by their IDs, where the files agree on what each
 // ID is, and otherwise by their order. A pairing is *refuted* if the runs' instruction counts for it differ
-// by more than those of that kernel do within one run. One by order is refuted too if the runs launched
-// differently, unless every one of them has the very same count to vouch for it.
+// by more than those of that kernel do within one run, or if a trace and the counters give it very different
+// times. One by order is refuted too if the runs launched differently, unless the count of every run vouches
+// for it.
 #pragma once
 
 #include <string_view>
@@ -20,10 +21,13 @@ constexpr const char* kSassWorkMetric = "smsp__sass_inst_executed.sum";
 
 // Where the runs come from.
 enum class Origin {
-  collection,  // each has every launch that the program made, so a different number of them says that it
-               // varies
+  collection,  // each run has every launch, so another number of them shows that the program varies
   exports,     // rows may have been taken out or sorted
+  one_run,     // the counters and the trace of the same processes, whose calls identify the launches
 };
+
+// Whether the run has a count of instructions by which it can be compared with another.
+bool counts_work(const Table& run);
 
 struct Matching {
   // For each run and each of its rows, the launch. Launches are numbered as they first appear.

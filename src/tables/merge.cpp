@@ -51,6 +51,30 @@ std::vector<std::vector<std::size_t>> part_refuted_launches(std::vector<RunTable
   return places;
 }
 
+// The rows that a run could have had. The counters see no copies, and each rank of a job may have a file of
+// its own.
+struct RunScope {
+  bool has_transfers = false;
+  std::set<std::string> ranks;  // empty where it stands for the whole job
+
+  bool covers(const Row& row) const {
+    return (has_transfers || !row.is_transfer()) &&
+           (ranks.empty() || row.rank.get().empty() || ranks.contains(row.rank));
+  }
+};
+
+std::map<std::string, RunScope> scopes_of(const std::vector<RunTable>& runs, Origin origin) {
+  std::map<std::string, RunScope> scopes;
+  for (const RunTable& run : runs) {
+    RunScope& scope = scopes[run.name];
+    for (const Row& row : run.table.rows) {
+      scope.has_transfers = scope.has_transfers || row.is_transfer();
+      if (origin == Origin::exports && !row.rank.get().empty()) scope.ranks.insert(row.rank);
+    }
+  }
+  return scopes;
+}
+
 class Merger {
  public:
   void add(RunTable run, const std::vector<std::size_t>& places) {
@@ -212,10 +236,18 @@ Merged merge(std::vector<RunTable> runs, Origin origin) {
   std::vector<const Table*> tables;
   for (const RunTable& run : runs) tables.push_back(&run.table);
   const auto places = part_refuted_launches(runs, match_launches(tables, origin), origin);
+  const std::map<std::string, RunScope> scopes = scopes_of(runs, origin);
+  const bool processes_overlap =
+      std::any_of(tables.begin(), tables.end(), [](const Table* run) { return run->processes_overlap; });
   Merger merger;
   // Each run's memory is freed as soon as it is in the table.
   for (std::size_t run = 0; run < runs.size(); ++run) merger.add(std::move(runs[run]), places[run]);
-  return merger.finish();
+  Merged merged = merger.finish();
+  merged.table.processes_overlap = processes_overlap;
+  for (std::size_t row = 0; row < merged.table.rows.size(); ++row)
+    std::erase_if(merged.missing_from[row],
+                  [&](const std::string& run) { return !scopes.at(run).covers(merged.table.rows[row]); });
+  return merged;
 }
 
 }  // namespace metric_bisect

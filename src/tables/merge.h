@@ -32,9 +32,7 @@ struct Merged {
   std::vector<Clash> clashes;
   Strings problems;
 
-  // The last so many of the table's columns. They end a CSV file, so that its other columns keep their
-  // places.
-  std::size_t late_columns = 0;
+  bool is_incomplete = false;  // it lacks launches or values that its rows do not count
   // Where it is set, it gives the rows, which are then too many to hold.
   std::function<void(const RowVisitor&)> stream;
 

@@ -289,7 +289,12 @@ void ProfilerCsvReader::take_own_fields(const Record& record, Row& row) {
   // A flag that is not known is an older release's warning that the row may mix two launches.
   for (const auto& name : split(text(Field::flags), " "))
     row.flags.add(kRowFlagNames.parse(name).value_or(RowFlag::runs_differ));
+  row.unsampled = static_cast<std::uint64_t>(
+      std::max<std::int64_t>(parse_integer(as_whole_number(text(Field::unsampled))).value_or(0), 0));
   reading_.is_table_of_kernels = layout.has(Field::invocations);
+  const std::string gap =
+      fmt::format("{} says that it is incomplete, so totals may be too small", options_.run);
+  if (!text(Field::incomplete).empty() && !contains(reading_.problems, gap)) complain(gap);
   const std::string lack = fmt::format("{} has rows that some of its runs lacked", options_.run);
   if (!text(Field::missing_from).empty() && !contains(reading_.problems, lack)) complain(lack);
 }

@@ -53,9 +53,13 @@ struct Row {
   SharedText shared_memory;
   RowFlags flags;
   std::uint64_t launches = 1;  // more where the row is a mean
-  std::uint64_t unsampled =
-      0;  // launches of its kernel and shape that a sample passed over, in one row of the sample
-  double sm_share = 1;  // of the GPU's SMs, which is less in a green context
+  // The first row of a sample counts the launches of its kernel and shape that were passed over.
+  std::uint64_t unsampled = 0;
+  double sm_share = 1;     // of the GPU's SMs, which is less in a green context
+  std::uint32_t call = 0;  // CUPTI's number for the call that made it, which holds within its run only
+
+  // Copies and memsets have their names in brackets, and so has a graph.
+  bool is_transfer() const { return kernel.get().starts_with('[') && !flags.has(RowFlag::whole_graph); }
 };
 
 // A row for each launch, in the order of launching.

@@ -9,16 +9,11 @@ namespace metric_bisect {
 Strings csv_header(const Merged& merged, TableKind kind) {
   const std::vector<Column>& columns = merged.table.columns;
   Strings header{"device", "kernel", "grid", "block", kind == TableKind::kernels ? "launches" : "occurrence"};
-  const auto add_columns = [&](std::size_t first, std::size_t end) {
-    for (std::size_t i = first; i < end; ++i) header.push_back(columns[i].name);
-    for (std::size_t i = first; i < end && kind == TableKind::launches; ++i)
-      append(header, {"unit:" + columns[i].name, "run:" + columns[i].name});
-  };
-  const std::size_t early = columns.size() - merged.late_columns;
-  add_columns(0, early);
+  for (const Column& column : columns) header.push_back(column.name);
+  for (std::size_t i = 0; i < columns.size() && kind == TableKind::launches; ++i)
+    append(header, {"unit:" + columns[i].name, "run:" + columns[i].name});
   append(header, {"missing_from", "launch", "process", "stream", "nvtx_range", "registers", "shared_memory",
-                  "flags", "rank"});
-  add_columns(early, columns.size());
+                  "flags", "rank", "unsampled", "incomplete"});
   if (kind != TableKind::kernels) return header;
   header.emplace_back("short_name");
   for (const Column& column : columns) header.push_back("unit:" + column.name);
@@ -36,22 +31,16 @@ Strings flag_names(RowFlags flags) {
 void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink) {
   sink(format_record(csv_header(merged, kind)));
   const std::vector<Column>& columns = merged.table.columns;
-  const std::size_t early = columns.size() - merged.late_columns;
   std::string record;
   const auto add = [&](std::string_view cell) {
     append_cell(cell, record);
     record += ',';
   };
-  const auto labels_of = [&](std::size_t first, std::size_t end) {
-    for (std::size_t i = first; i < end && kind == TableKind::launches; ++i) {
-      add(columns[i].unit);
-      add(columns[i].run);
-    }
-    return std::exchange(record, {});
-  };
-  const std::string early_labels = labels_of(0, early);
-  const std::string late_labels = labels_of(early, columns.size());
-
+  for (std::size_t i = 0; i < columns.size() && kind == TableKind::launches; ++i) {
+    add(columns[i].unit);
+    add(columns[i].run);
+  }
+  const std::string labels = record;
   // The key keeps the text, so that no other takes its address.
   std::unordered_map<const std::string*, std::pair<SharedText, std::string>> kernel_cells;
   merged.for_each_row([&](const Row& row, std::size_t occurrence, const Strings& missing_from) {
@@ -63,8 +52,8 @@ void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink) {
     add(row.grid);
     add(row.block);
     add(std::to_string(kind == TableKind::kernels ? row.launches : occurrence));
-    for (std::size_t column = 0; column < early; ++column) add(row.values[column]);
-    record += early_labels;
+    for (std::size_t column = 0; column < columns.size(); ++column) add(row.values[column]);
+    record += labels;
     add(join(missing_from, " + "));
     for (const std::string* cell : {&row.launch, &row.process, &row.stream, &row.nvtx_range.get(),
                                     &row.registers.get(), &row.shared_memory.get()}) {
@@ -72,8 +61,8 @@ void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink) {
     }
     add(join(flag_names(row.flags), " "));
     add(row.rank.get());
-    for (std::size_t column = early; column < columns.size(); ++column) add(row.values[column]);
-    record += late_labels;
+    add(row.unsampled == 0 ? "" : std::to_string(row.unsampled));
+    add(merged.is_incomplete ? "yes" : "");
     if (kind == TableKind::kernels) {
       add(short_name(row.kernel.get()));
       for (const Column& column : columns) add(column.unit);

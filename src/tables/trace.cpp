@@ -127,6 +127,11 @@ Cells cells_of(const TracedWork& work, const std::string& duration) {
                 work.occupancy ? format_number(*work.occupancy) : "", work.occupancy_limiter, ""});
 }
 
+// --per-kernel takes its sample from the launches that share this.
+auto sample_key(const TracedProcess& process, const TracedWork& work) {
+  return std::tuple(process.path, work.device, work.name, work.shape);
+}
+
 // Places in Trace::columns().
 enum TraceCell : std::size_t { kStartCell = 1, kDurationCell = 2, kBytesCell = 5 };
 
@@ -204,6 +209,7 @@ void Trace::add_totals(const TracedProcess& process, std::map<std::string, Kerne
       ++summary->calls;
       summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
       summary->add_launches(grid, 1);
+      if (pick.is_in_totals && !pick.has_row) ++unsampled_[sample_key(process, process.works[record.work])];
       if (pick.is_in_totals) totals[{record.work, record.has_ended()}].add(record, pick.flags);
     } else if (pick.is_in_totals) {
       ++totals_.transfers;
@@ -221,6 +227,7 @@ void Trace::add_totals(const TracedProcess& process, std::map<std::string, Kerne
 
 void Trace::for_each_row(const RowVisitor& visit) const {
   std::map<std::tuple<int, std::string, Shape>, std::size_t> occurrences;
+  auto unsampled = unsampled_;
   for (const TracedProcess& process : processes_) {
     std::vector<std::pair<Row, std::size_t*>> rows;  // by work, with its count of occurrences
     for (const TracedWork& work : process.works) {
@@ -239,6 +246,11 @@ void Trace::for_each_row(const RowVisitor& visit) const {
       row.stream = std::to_string(record.stream);
       row.nvtx_range = ranges[record.scope];
       row.flags = pick.flags;
+      row.call = record.call;
+      const auto passed_over = unsampled.empty()
+                                   ? unsampled.end()
+                                   : unsampled.find(sample_key(process, process.works[record.work]));
+      row.unsampled = passed_over == unsampled.end() ? 0 : std::exchange(passed_over->second, 0);
       visit(row, ++*occurrence, {});
     });
   }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "model/launch_set.h"
@@ -65,6 +66,7 @@ class Trace {
   Selection selection_;
   std::shared_ptr<void> folder_;
   Totals totals_;
+  std::map<std::tuple<std::string, int, std::string, Shape>, std::uint64_t> unsampled_;
   std::uint64_t first_start_ = UINT64_MAX;
 };
 

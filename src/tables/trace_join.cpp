@@ -10,24 +10,20 @@
 #include <utility>
 #include <vector>
 
+#include "base/invariant.h"
 #include "model/kernel_name.h"
 #include "tables/kernel_summary.h"
-#include "tables/quantity.h"
+#include "tables/launch_matching.h"
 
 namespace metric_bisect {
 namespace {
 
-// The counter reads about 1 us longer than the trace, and a kernel that runs alone finds other data in the
-// caches.
-constexpr double kMostTimeRatio = 2;
-constexpr double kTimeSlackNanoseconds = 5000;
-
-// Says which rows are of one kernel and shape, as far as both tables spell that alike.
-class KernelKeys {
+// Spells the kernels and devices of two tables alike, since another profiler has its own way with both.
+class CommonSpelling {
  public:
-  using Key = std::tuple<std::string, std::string, std::string, std::string, std::string>;
+  using Key = std::tuple<std::string, const std::string*, std::string, std::string>;
 
-  KernelKeys(const Table& measured, const Table& timed, bool by_rank) {
+  CommonSpelling(const Table& measured, const Table& timed) {
     std::set<std::string> devices;
     std::set<const std::string*> kernels;
     for (const Row& row : timed.rows) {
@@ -36,26 +32,39 @@ class KernelKeys {
     }
     for (const Row& row : measured.rows) {
       by_device_ = by_device_ || devices.contains(row.device);
-      by_rank_ = by_rank_ || (by_rank && !row.rank.get().empty());
       if (kernels.erase(&row.kernel.get()) > 0) spelt_alike_.insert(function_name(row.kernel.get()));
     }
   }
 
-  Key of(const Row& row) {
-    const auto [name, is_new] = names_.try_emplace(&row.kernel.get());
-    if (is_new) {
-      // Another profiler has its own way with a kernel's parameters.
-      const std::string function = function_name(row.kernel.get());
-      name->second = spelt_alike_.contains(function) ? row.kernel.get() : function;
-    }
-    return {by_rank_ ? row.rank.get() : "", by_device_ ? row.device : "", name->second, row.grid, row.block};
+  // The row's kernel and shape.
+  Key key_of(const Row& row) {
+    return {by_device_ ? row.device : "", &name_of(row).get(), row.grid, row.block};
+  }
+
+  // All that the matcher can compare between the two.
+  Row identity_of(const Row& row, Cells values) {
+    return {.device = by_device_ ? row.device : "",
+            .kernel = name_of(row),
+            .grid = row.grid,
+            .block = row.block,
+            .values = std::move(values),
+            .process = row.process,
+            .rank = row.rank,
+            .flags = row.flags,
+            .unsampled = row.unsampled};
   }
 
  private:
+  const SharedText& name_of(const Row& row) {
+    const auto [name, is_new] = names_.try_emplace(&row.kernel.get(), row.kernel);
+    if (is_new && !spelt_alike_.contains(function_name(row.kernel.get())))
+      name->second = function_name(row.kernel.get());
+    return name->second;
+  }
+
   bool by_device_ = false;
-  bool by_rank_ = false;
   std::set<std::string> spelt_alike_;
-  std::map<const std::string*, std::string> names_;
+  std::map<const std::string*, SharedText> names_;
 };
 
 Row with_cells_of(Row row, std::size_t first_column, const Cells& more) {
@@ -69,120 +78,134 @@ Row moved_right(Row row, std::size_t columns) {
   return with_cells_of(std::move(row), columns, values);
 }
 
-Merged frame_for(const Merged& measured, const std::vector<Column>& timed_columns) {
+Merged frame_for(const Merged& measured, std::vector<Column> timed_columns, bool has_own_run) {
   Merged joined{
       .table = {.columns = measured.table.columns}, .runs = measured.runs, .problems = measured.problems};
+  if (has_own_run || joined.runs.empty()) joined.runs.emplace_back(kTraceRun);
+  for (Column& column : timed_columns) column.run = joined.runs.back();
   joined.table.columns.insert(joined.table.columns.end(), timed_columns.begin(), timed_columns.end());
-  joined.runs.emplace_back(kTraceRun);
-  if (!measured.table.rows.empty()) joined.late_columns = measured.late_columns + timed_columns.size();
   return joined;
 }
 
-class LaunchJoiner {
- public:
-  LaunchJoiner(const Merged& measured, bool is_whole, const Trace& trace)
-      : measured_(measured),
-        is_whole_(is_whole),
-        keys_(measured.table, trace.totals().kernels.table, true),
-        time_(nanoseconds_column(measured.table)),
-        duration_(*trace.totals().kernels.table.column_named(kDurationColumn)),
-        has_been_given_(measured.table.rows.size()) {
-    for (std::size_t place = 0; place < measured.table.rows.size(); ++place) {
-      const Row& row = measured.table.rows[place];
-      Alike& alike = kinds_[keys_.of(row)];
-      alike.places.push_back(place);
-      alike.measured_launches += row.launches + row.unsampled;
-    }
-    for (const Row& row : trace.totals().kernels.table.rows)
-      kinds_[keys_.of(row)].traced_launches += row.launches;
-  }
-
-  void give(const Row& traced, std::size_t occurrence, const RowVisitor& visit) {
-    const std::size_t columns = measured_.table.columns.size();
-    Alike& alike = kinds_[keys_.of(traced)];
-    if (alike.paired == alike.places.size()) return visit(moved_right(traced, columns), occurrence, {});
-    const std::size_t place = alike.places[alike.paired++];
-    has_been_given_[place] = true;
-    const Row& row = measured_.table.rows[place];
-    const bool counts_agree = is_whole_ ? alike.measured_launches == alike.traced_launches
-                                        : alike.measured_launches <= alike.traced_launches;
-    if (counts_agree && times_agree(row, traced)) {
-      Row both = with_cells_of(row, columns, traced.values);
-      both.flags.add(traced.flags);
-      return visit(both, occurrence, measured_.missing_from[place]);
-    }
-    Row alone = is_whole_ ? row : moved_right(traced, columns);
-    alone.flags.add(RowFlag::runs_differ);
-    visit(alone, occurrence, {});
-  }
-
-  void give_the_rest(const RowVisitor& visit) const {
-    for (std::size_t place = 0; place < has_been_given_.size(); ++place) {
-      if (!has_been_given_[place])
-        visit(measured_.table.rows[place], measured_.occurrences[place], {kTraceRun});
-    }
-  }
-
- private:
-  struct Alike {
-    std::vector<std::size_t> places;  // in the measured table
-    std::size_t paired = 0;
-    std::uint64_t measured_launches = 0;
-    std::uint64_t traced_launches = 0;
-  };
-
-  bool times_agree(const Row& row, const Row& traced) const {
-    const std::optional<double> measured = time_ ? to_number(row.values[*time_]) : std::nullopt;
-    const std::optional<double> duration = to_number(traced.values[duration_]);
-    return !measured || !duration ||
-           std::max(*measured, *duration) <=
-               kMostTimeRatio * std::min(*measured, *duration) + kTimeSlackNanoseconds;
-  }
-
-  const Merged& measured_;
-  bool is_whole_;
-  KernelKeys keys_;
-  std::optional<std::size_t> time_;
-  std::size_t duration_;
-  std::map<KernelKeys::Key, Alike> kinds_;
-  std::vector<bool> has_been_given_;
+struct Partner {
+  std::size_t row = 0;  // of the measured table
+  bool is_refuted = false;
 };
+
+// By the place of a row in the trace. A trace may be too large to hold, so the matcher gets only its first
+// launches of each kernel and shape that was measured, as a sample with a count of the rest.
+std::map<std::size_t, Partner> find_partners(const Table& measured, const Trace& trace, bool has_own_run) {
+  CommonSpelling spelling(measured, trace.totals().kernels.table);
+  const std::optional<std::size_t> time = nanoseconds_column(measured);
+  Table ours{.columns = {{kTimeMetric, "ns"}},
+             .processes_overlap = measured.processes_overlap,
+             .is_cut_short = measured.is_cut_short};
+  std::map<std::pair<std::string, CommonSpelling::Key>, std::size_t> rows_in_process;
+  std::map<CommonSpelling::Key, std::size_t> most_rows;
+  std::map<std::tuple<std::string, std::string, std::uint32_t>, std::size_t> row_of_call;
+  for (const Row& row : measured.rows) {
+    if (!has_own_run && row.call != 0) row_of_call[{row.rank, row.process, row.call}] = ours.rows.size();
+    ours.rows.push_back(spelling.identity_of(row, Cells({time ? std::string(row.values[*time]) : ""})));
+    std::size_t& most = most_rows[spelling.key_of(row)];
+    most = std::max(most, ++rows_in_process[{row.process, spelling.key_of(row)}]);
+  }
+
+  Table sample{.columns = Trace::columns()};
+  std::vector<std::size_t> places;
+  std::map<std::tuple<std::string, std::string, CommonSpelling::Key>, std::vector<std::size_t>> sampled;
+  std::size_t next_place = 0;
+  trace.for_each_row([&](const Row& row, std::size_t /*occurrence*/, const Strings& /*missing_from*/) {
+    const std::size_t place = next_place++;
+    const auto most = most_rows.find(spelling.key_of(row));
+    // In the counters' own run, only a graph that they measured whole still runs as a graph.
+    if (most == most_rows.end() || (!has_own_run && row.flags.has(RowFlag::graph_node))) return;
+    Row identity = spelling.identity_of(row, row.values);
+    if (const auto same = row_of_call.find({row.rank, row.process, row.call}); same != row_of_call.end()) {
+      identity.call = ours.rows[same->second].call = row.call;
+    } else if (auto& alike = sampled[{row.rank, row.process, most->first}]; alike.size() < most->second) {
+      alike.push_back(sample.rows.size());
+    } else {
+      sample.rows[alike.front()].unsampled += 1 + row.unsampled;
+      return;
+    }
+    sample.rows.push_back(std::move(identity));
+    places.push_back(place);
+  });
+
+  // The measured table comes first, so its rows have the first launches, in order.
+  const Matching matching =
+      match_launches({&ours, &sample}, has_own_run ? Origin::collection : Origin::one_run);
+  std::map<std::size_t, Partner> partners;
+  for (std::size_t row = 0; row < places.size(); ++row) {
+    const std::size_t launch = matching.launch_of.back()[row];
+    if (launch >= ours.rows.size()) continue;
+    INVARIANT(matching.launch_of.front()[launch] == launch);
+    partners[places[row]] = {launch, matching.is_refuted[launch]};
+  }
+  return partners;
+}
+
+void visit_joined_rows(const Merged& measured, const Trace& trace,
+                       const std::map<std::size_t, Partner>& partners, const RowVisitor& visit) {
+  const std::size_t columns = measured.table.columns.size();
+  std::vector<bool> has_partner(measured.table.rows.size());
+  std::size_t place = 0;
+  trace.for_each_row([&](const Row& traced, std::size_t occurrence, const Strings& /*missing_from*/) {
+    const auto found = partners.find(place++);
+    if (found == partners.end()) return visit(moved_right(traced, columns), occurrence, {});
+    const Partner& partner = found->second;
+    has_partner[partner.row] = true;
+    Row row = measured.table.rows[partner.row];
+    if (!partner.is_refuted) {
+      row = with_cells_of(std::move(row), columns, traced.values);
+    } else if (measured.table.is_cut_short) {
+      row = moved_right(traced, columns);
+    }
+    // The trace's rows are all there, so only the trace says which launches have none.
+    row.unsampled = traced.unsampled;
+    row.flags.add(traced.flags);
+    if (partner.is_refuted) row.flags.add(RowFlag::runs_differ);
+    visit(row, occurrence, partner.is_refuted ? Strings{} : measured.missing_from[partner.row]);
+  });
+  for (std::size_t row = 0; row < has_partner.size(); ++row) {
+    if (!has_partner[row]) visit(measured.table.rows[row], measured.occurrences[row], {kTraceRun});
+  }
+}
 
 }  // namespace
 
-Merged join_launches(Merged measured, bool is_whole, const std::shared_ptr<const Trace>& trace) {
-  if (measured.table.rows.empty()) measured = {.problems = measured.problems};
-  Merged joined = frame_for(measured, Trace::columns());
-  joined.stream = [values = std::make_shared<const Merged>(std::move(measured)), is_whole,
-                   trace](const RowVisitor& visit) {
-    if (values->table.rows.empty()) return trace->for_each_row(visit);
-    LaunchJoiner joiner(*values, is_whole, *trace);
-    trace->for_each_row([&](const Row& row, std::size_t occurrence, const Strings& /*missing_from*/) {
-      joiner.give(row, occurrence, visit);
-    });
-    joiner.give_the_rest(visit);
-  };
+Merged join_launches(Merged measured, const std::shared_ptr<const Trace>& trace, bool has_own_run) {
+  if (measured.table.rows.empty()) {
+    Merged alone = frame_for({.problems = measured.problems}, Trace::columns(), true);
+    alone.stream = [trace](const RowVisitor& visit) { trace->for_each_row(visit); };
+    return alone;
+  }
+  Merged joined = frame_for(measured, Trace::columns(), has_own_run);
+  auto partners = find_partners(measured.table, *trace, has_own_run);
+  joined.stream = [values = std::make_shared<const Merged>(std::move(measured)),
+                   partners = std::move(partners),
+                   trace](const RowVisitor& visit) { visit_joined_rows(*values, *trace, partners, visit); };
   return joined;
 }
 
-Merged join_kernels(const Merged& measured, const Merged& timed) {
-  Merged joined = frame_for(measured, timed.table.columns);
+Merged join_kernels(const Merged& measured, const Merged& timed, bool has_own_run) {
+  Merged joined = frame_for(measured, timed.table.columns, has_own_run);
   const auto add = [&](Row row, Strings missing_from) {
     joined.table.rows.push_back(std::move(row));
     joined.occurrences.push_back(1);
     joined.missing_from.push_back(std::move(missing_from));
   };
-  KernelKeys keys(measured.table, timed.table, false);
-  std::map<KernelKeys::Key, std::vector<std::size_t>> places;
-  std::map<KernelKeys::Key, std::size_t> timed_rows;
+  CommonSpelling spelling(measured.table, timed.table);
+  std::map<CommonSpelling::Key, std::vector<std::size_t>> places;
+  std::map<CommonSpelling::Key, std::size_t> timed_rows;
   for (std::size_t place = 0; place < measured.table.rows.size(); ++place)
-    places[keys.of(measured.table.rows[place])].push_back(place);
-  for (const Row& row : timed.table.rows) ++timed_rows[keys.of(row)];
+    places[spelling.key_of(measured.table.rows[place])].push_back(place);
+  for (const Row& row : timed.table.rows) ++timed_rows[spelling.key_of(row)];
 
   const std::size_t columns = measured.table.columns.size();
   std::vector<bool> is_joined(measured.table.rows.size());
   for (const Row& row : timed.table.rows) {
-    const KernelKeys::Key key = keys.of(row);
+    const CommonSpelling::Key key = spelling.key_of(row);
     Row whole = moved_right(row, columns);
     Strings missing_from;
     if (places[key].size() == 1 && timed_rows[key] == 1) {

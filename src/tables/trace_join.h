@@ -1,4 +1,4 @@
-// Puts the values that the counters gave beside a trace of the same program, which is another run.
+// Puts the values that the counters gave beside a trace of the same program.
 #pragma once
 
 #include <memory>
@@ -7,15 +7,12 @@
 
 namespace metric_bisect {
 
-// A row for each of the trace's, and then for each measured launch that the trace lacks.
-//
-// Launches are paired by their order among those of one kernel and shape. A pair is joined only if both runs
-// made as many of those, and its two times agree where the counters have a time. A run that broke (`is_whole`
-// is false) may have made fewer. Of a pair that is not joined, the row has the counters' values if their run
-// was whole, and otherwise the trace's.
-Merged join_launches(Merged measured, bool is_whole, const std::shared_ptr<const Trace>& trace);
+// A row for each of the trace's, and then for each measured launch that the trace lacks. Launches are paired
+// as in launch_matching.h. Of a pair that is refuted, the row has the counters' values, or the trace's if the
+// counters' run was cut short.
+Merged join_launches(Merged measured, const std::shared_ptr<const Trace>& trace, bool has_own_run);
 
 // Both have a row for each kernel and shape. The order and `launches` are those of `timed`.
-Merged join_kernels(const Merged& measured, const Merged& timed);
+Merged join_kernels(const Merged& measured, const Merged& timed, bool has_own_run);
 
 }  // namespace metric_bisect

@@ -112,7 +112,7 @@ class Replay(Collector):
         self.assertEqual(max(len(set(row["values"].values()) - {None}) for row in tuned), 1)
 
     def test_rotation_takes_one_run_and_flags_what_it_cannot_vouch_for(self):
-        rows = self.collect("steady=5x300 rare=6 " + "uneven=10 uneven=90 " * 6, "--replay", "rotate", metrics=TEN)
+        rows = self.collect("steady=5x300 rare=6 " + "uneven=10 uneven=90 " * 6, "--replay", "rotate", metrics=TEN, status=1)
         self.assertEqual({row["kernel"]: (row["launches"], row["flags"][2:]) for row in rows},
                          {"steady": (300, []), "rare": (1, ["too-few-launches"]), "uneven": (12, ["launches-differ-in-work"])})
         self.assertEqual({rows[0]["values"][name] for name in TEN.split(",")}, {5})

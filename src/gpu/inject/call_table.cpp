@@ -23,7 +23,7 @@ KernelLaunch kernel_launch_of(const DriverCall& call, CUfunction function, const
 }
 
 AtExit launch_kernel(const DriverCall& call, const KernelLaunch& kernel) {
-  return call.collector.launch_kernel(kernel, call.data.symbolName, call.data.context);
+  return call.collector.launch_kernel(kernel, call.data);
 }
 
 template <class Parameters>

@@ -16,8 +16,7 @@ namespace metric_bisect::gpu {
 namespace {
 
 constexpr std::chrono::milliseconds kCountsInterval{250};
-// With --kill the main process ends the whole program. This is in case it has died itself.
-constexpr std::chrono::seconds kLongestWaitForKill{60};
+constexpr std::chrono::milliseconds kBetweenLooksForKill{100};
 
 }  // namespace
 
@@ -96,11 +95,10 @@ void Collector::set_started(bool is_started) {
   if (traces()) note_profiler_call(is_started ? ProfilerCall::start : ProfilerCall::stop);
 }
 
-AtExit Collector::launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current) {
+AtExit Collector::launch_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call) {
   if (is_capturing() && is_being_captured(kernel.stream)) return {};
   AtExit counted = traces() ? count_traced_launch() : AtExit{};
-  return AtExit::in_turn(std::move(counted),
-                         request_.makes_choices ? choose_kernel(kernel, symbol, current) : AtExit{});
+  return AtExit::in_turn(std::move(counted), request_.makes_choices ? choose_kernel(kernel, call) : AtExit{});
 }
 
 AtExit Collector::launch_graph(CUgraphExec& executable, CUstream stream, const CUpti_CallbackData& call) {
@@ -112,11 +110,13 @@ AtExit Collector::launch_graph(CUgraphExec& executable, CUstream stream, const C
                                                  : AtExit{});
 }
 
-AtExit Collector::choose_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current) {
-  const std::optional<Place> place = place_for(kernel.stream, current);
+AtExit Collector::choose_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call) {
+  const char* symbol = call.symbolName;
+  const std::optional<Place> place = place_for(kernel.stream, call.context);
   if (!place) return {};
   Undecided undecided(*this);
   Launch launch = decide(*place, name_of(symbol), kernel);
+  launch.record.call = call.correlationId;
   if (launch.choice == Choice::profile && symbol != nullptr && code_of(symbol).launches_kernels)
     launch.record.flags.add(RowFlag::launches_kernels);
   return surround(std::move(launch), std::move(undecided));
@@ -153,7 +153,8 @@ void Collector::end_if_finished() {
   finish();
   if (!request_.selection.kill) return;
   send({.awaits_kill = true});
-  std::this_thread::sleep_for(kLongestWaitForKill);
+  // The main process ends the whole program once every rank is done. If it dies, its folder goes.
+  while (::access(replies_folder().c_str(), F_OK) == 0) std::this_thread::sleep_for(kBetweenLooksForKill);
   ::_exit(0);
 }
 
@@ -237,6 +238,7 @@ void Collector::finish() {
   is_stopped_ = true;
   if (traces()) flush_whole_trace();
   send_counts();
+  send({.has_finished = true});
   may_report_failure_ = false;
 }
 

@@ -55,7 +55,7 @@ class Collector {
 
   // These are for the entry of a driver call. `current` is the thread's context, or null.
   void call_begins(std::uint32_t call, CUcontext current);
-  AtExit launch_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current);
+  AtExit launch_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call);
   AtExit launch_graph(CUgraphExec& executable, CUstream stream, const CUpti_CallbackData& call);
   AtExit launch_on_several_devices(const KernelLaunch& first, const char* symbol, CUcontext current);
   AtExit wait_for_host(CUstream stream, CUcontext current);
@@ -98,7 +98,7 @@ class Collector {
 
  private:
   bool only_counts() const { return request_.operation == Operation::trace; }
-  AtExit choose_kernel(const KernelLaunch& kernel, const char* symbol, CUcontext current);
+  AtExit choose_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call);
   AtExit surround(Launch launch, Undecided undecided);
   void turn_off(const std::string& reason) noexcept;
   void end_if_finished();

@@ -1,7 +1,9 @@
 #include "profilers/cupti/injection.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <thread>
 
 #include "base/files.h"
@@ -24,9 +26,12 @@ constexpr double kSecondsForLastRows = 1;
 struct InjectedRun {
   ProbeResult result;
   std::vector<LaunchSpan> lost_launches;
+  std::map<std::string, std::uint64_t> kernels_begun;
+  std::uint64_t launches_due = 0;
   bool program_succeeded = false;
   bool was_ended = false;  // by us
   bool was_loaded = false;
+  bool could_not_reply = false;
 };
 
 void wait_for_last_rows(const ScratchFolder& folder, ProcessReplies& replies) {
@@ -62,10 +67,12 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Probe& prob
     lines.remove_prefix(mark + std::string_view(kCollectingIsOff).size());
     unsent_error = lines.substr(0, lines.find('\n'));
   };
+  bool was_killed = false;
   const auto follow = [&] {
     replies.read();
     if (probe.settings.on_launches) probe.settings.on_launches(replies.launches_begun());
-    return request.selection.kill && replies.may_be_killed();
+    was_killed = request.selection.kill && replies.may_be_killed();
+    return was_killed;
   };
   const Observation observation = observe(tools, command, probe,
                                           {.on_lines = find_unsent_error,
@@ -77,11 +84,19 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Probe& prob
   const Ending ending = observation.finished.ending;
   InjectedRun run{.result = result_of(observation, command),
                   .lost_launches = replies.lost_launches(),
+                  .kernels_begun = replies.kernels_begun(),
+                  .launches_due = replies.launches_due(),
                   .program_succeeded = !observation.interrupted && ending.succeeded(),
                   .was_ended = observation.interrupted || (ending.kind != Ending::Kind::exited &&
                                                            ending.kind != Ending::Kind::signalled),
-                  .was_loaded = !replies.is_empty()};
+                  .was_loaded = !replies.is_empty(),
+                  .could_not_reply = !unsent_error.empty()};
   ProbeResult& result = run.result;
+  if (const Strings ranks = replies.unfinished_ranks();
+      was_killed && probe.settings.keep_table && !ranks.empty())
+    result.problems.push_back(
+        fmt::format(" was ended by --kill while {} still lacked launches and had stopped making them: {}",
+                    count_of(ranks.size(), "rank"), abbreviate(ranks, 8)));
   if (const Strings ranks = replies.missing_ranks(); !ranks.empty() && !run.was_ended) {
     const std::string which =
         fmt::format("{} of the job: {}", count_of(ranks.size(), "rank"), abbreviate(ranks, 8));
@@ -130,7 +145,7 @@ std::optional<Message> prepare_second_run(const InjectedRun& run, const Probe& p
         "The program failed when the branches of its graphs ran one after another, so it was run again with "
         "those graphs measured whole.");
   }
-  if (run.was_ended) return std::nullopt;
+  if (run.was_ended || run.could_not_reply) return std::nullopt;
   if (run.program_succeeded && launch_counts.left_out.contains(LeftOut::sampler_overflow))
     request.sample_cycles = kLongSampleCycles;
   // Where the program failed, the last launch may be the cause, so it alone is not worth a run.
@@ -142,10 +157,25 @@ std::optional<Message> prepare_second_run(const InjectedRun& run, const Probe& p
   return say("The program was run a second time, to read the launches that the first run had lost.");
 }
 
+// A program may find its own checkpoint and do other work the second time. A run that failed may have ended
+// early.
+bool repeats(const InjectedRun& second, const InjectedRun& first) {
+  const auto is_repeated = [&](const auto& kernel) {
+    const auto again = second.kernels_begun.find(kernel.first);
+    return again != second.kernels_begun.end() && again->second >= kernel.second;
+  };
+  return (!first.program_succeeded || second.launches_due == first.launches_due) &&
+         std::all_of(first.kernels_begun.begin(), first.kernels_begun.end(), is_repeated);
+}
+
 bool is_better(const InjectedRun& second, const InjectedRun& first) {
   if (second.program_succeeded != first.program_succeeded) return second.program_succeeded;
   return second.result.launch_counts.value_or(LaunchCounts{}).profiled >
          first.result.launch_counts.value_or(LaunchCounts{}).profiled;
+}
+
+bool lacks_a_pass(const Row& row) {
+  return row.flags.has(RowFlag::too_few_launches) && contains(row.values.strings(), "");
 }
 
 Outcome check_rows(const InjectedRun& run, const Probe& probe, const RuleBase& rules) {
@@ -156,8 +186,11 @@ Outcome check_rows(const InjectedRun& run, const Probe& probe, const RuleBase& r
                    fmt::format("every chosen launch was left out ({})",
                                kLeftOutNames.of(launch_counts.left_out.begin()->first)));
   }
-  // One pass among several has only some of the values.
-  return check_values(run.result.table, probe.recipe.pass ? Strings{} : spellings_of(probe.recipe.items));
+  // One pass among several has only some of the values, and so has a kernel that ran too few times for
+  // rotation.
+  const std::vector<Row>& rows = run.result.table.rows;
+  const bool lacks_passes = probe.recipe.pass || std::all_of(rows.begin(), rows.end(), lacks_a_pass);
+  return check_values(run.result.table, lacks_passes ? Strings{} : spellings_of(probe.recipe.items));
 }
 
 // It fails if the program reads the line, whatever else the program does.
@@ -217,11 +250,20 @@ ProbeResult run_injected(const Target& target, const Tools& tools, const Probe& 
     quiet.settings.on_output = nullptr;
     InjectedRun second = run_once(target, tools, quiet, cupti, request);
     const double seconds = run.result.seconds + second.result.seconds;
-    if (is_better(second, run)) run = std::move(second);
+    const bool is_the_same_work = request.keeps_branches_whole || repeats(second, run);
+    if (is_the_same_work && is_better(second, run)) run = std::move(second);
     run.result.seconds = seconds;
     run.result.program_runs = 2;
     run.result.notes.push_back(*why);
+    if (!is_the_same_work)
+      run.result.notes.push_back(say("The second run made other launches, so the rows are the first run's."));
   }
+  const std::vector<Row>& all_rows = run.result.table.rows;
+  if (const auto count = std::count_if(all_rows.begin(), all_rows.end(), lacks_a_pass); count > 0)
+    run.result.problems.push_back(
+        fmt::format(" lacks values in {}, whose kernels ran too few times to get every pass. Use --replay "
+                    "application for them",
+                    count_of(static_cast<std::size_t>(count), "row")));
   if (run.result.outcome.succeeded()) {
     if (const Outcome rows = check_rows(run, probe, tools.rules); rows.failed()) run.result.outcome = rows;
   }

@@ -13,8 +13,10 @@
 namespace metric_bisect {
 namespace {
 
-// A rank that has stopped for --kill holds the others up in their next collective.
-constexpr double kSecondsToWaitForOtherRanks = 3;
+// A process that has stopped for --kill may hold the others up, so they are waited for only while they go on.
+// A rank that is still loading its data is worth a longer wait, where the run is for its rows.
+constexpr double kSecondsToWaitForOtherProcesses = 3;
+constexpr double kSecondsToWaitForOtherRanks = 30;
 
 template <class Number>
 std::string text_of(const std::optional<Number>& number) {
@@ -61,7 +63,8 @@ Row row_of(const LaunchRecord& launch) {
           .shared_memory = SharedText(text_of(launch.shared_memory)),
           .flags = launch.flags,
           .launches = launch.launches,
-          .sm_share = launch.sm_share};
+          .sm_share = launch.sm_share,
+          .call = launch.call};
   for (const auto& value : launch.values) row.values.push_back(value ? format_number(*value) : "");
   row.values.shrink_to_fit();
   return row;
@@ -104,7 +107,10 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
   if (reply.unmatched) unmatched_.push_back(*reply.unmatched);
   if (reply.passes > 0) passes_ = reply.passes;
   if (!reply.units.empty()) units_ = reply.units;
+  const bool has_chosen_more =
+      reply.launch_counts && reply.launch_counts->chosen > process.launch_counts.chosen;
   if (reply.launch_counts) process.launch_counts = *reply.launch_counts;
+  process.has_finished = process.has_finished || reply.has_finished;
   process.awaits_kill = process.awaits_kill || reply.awaits_kill;
 
   if (reply.entering != 0) {
@@ -113,8 +119,10 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
                          std::max(process.unsettled.last, reply.entering)};
     last_kernel_ = reply.entering_kernel;
     ++launches_begun_;
+    ++kernels_begun_[reply.entering_kernel];
   }
-  if (reply.entering != 0 || reply.awaits_kill) last_news_ = Clock::now();
+  if (reply.entering != 0 || reply.awaits_kill || has_chosen_more || !reply.rank.empty())
+    last_news_ = Clock::now();
   process.settled += reply.settled;
   if (!reply.counter_file.empty()) counter_files_.push_back(reply.counter_file);
   for (const LaunchRecord& launch : reply.launches) take_launch(launch, process);
@@ -158,11 +166,34 @@ bool ProcessReplies::may_be_killed() const {
     return std::any_of(processes_.begin(), processes_.end(),
                        [&](const auto& entry) { return holds(entry.second); });
   };
-  const bool one_is_done = any([](const Process& process) { return process.awaits_kill; });
+  if (!any([](const Process& process) { return process.awaits_kill; })) return false;
+  if (probe_.settings.keep_table && !unfinished_ranks().empty())
+    return seconds_since(last_news_) > kSecondsToWaitForOtherRanks;
   const bool one_is_at_work = any([](const Process& process) {
-    return !process.awaits_kill && (process.begun > 0 || !process.rank.get().empty());
+    return !process.has_finished &&
+           (process.begun > 0 || process.launch_counts.chosen > 0 || !process.rank.get().empty());
   });
-  return one_is_done && (!one_is_at_work || seconds_since(last_news_) > kSecondsToWaitForOtherRanks);
+  return !one_is_at_work || seconds_since(last_news_) > kSecondsToWaitForOtherProcesses;
+}
+
+Strings ProcessReplies::unfinished_ranks() const {
+  std::map<std::string, bool> is_unfinished;
+  for (const auto& [path, process] : processes_) {
+    if (!process.has_finished && !process.rank.get().empty())
+      is_unfinished.try_emplace(process.rank.get(), true);
+    if (process.awaits_kill) is_unfinished[process.rank.get()] = false;
+  }
+  Strings ranks = missing_ranks();
+  for (const auto& [rank, is_so] : is_unfinished) {
+    if (is_so) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+std::uint64_t ProcessReplies::launches_due() const {
+  std::uint64_t count = 0;
+  for (const auto& [path, process] : processes_) count += process.counts.launches_due;
+  return count;
 }
 
 std::uint64_t ProcessReplies::unread_launches() const {
@@ -229,12 +260,14 @@ void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<vo
   result.trace = trace;
   if (lost > 0)
     result.problems.push_back(fmt::format(
-        " lacks {} that the program made. {}", count_of(lost, "launch"),
+        " lacks {}{} that the program made. {}", selection == Selection{} ? "" : "up to ",
+        count_of(lost, "launch"),
         error_.empty()
             ? "A process that ends by _exit or by a signal loses those since it last waited for the GPU"
             : "Collecting had failed"));
   if (dropped > lost)
-    result.problems.push_back(fmt::format(" lacks {} that CUPTI dropped", count_of(dropped, "record")));
+    result.problems.push_back(fmt::format(" lacks {} that CUPTI dropped",
+                                          count_of(dropped - lost, lost > 0 ? "more record" : "record")));
   if (const std::size_t rows = trace->totals().untimed_rows; rows > 0)
     result.problems.push_back(
         fmt::format(" has no time for {}. Either that work had not ended when the program did, or CUPTI had "
@@ -261,7 +294,11 @@ void ProcessReplies::finish(ProbeResult& result) {
     };
     if (process.rank.get() == "0" && std::any_of(processes_.begin(), processes_.end(), is_elsewhere))
       launch_counts.first_host = process.host;
-    if (process.unread() > 0) launch_counts.left_out[LeftOut::process_ended] += process.unread();
+    // A process that could not reply went on with collecting off.
+    const bool had_begun_them = process.unread() <= process.begun - process.settled;
+    if (process.unread() > 0)
+      launch_counts.left_out[had_begun_them ? LeftOut::process_ended : LeftOut::collecting_off] +=
+          process.unread();
     if (process.counts.other_clients > 0)
       add_once(
           result.notes,

@@ -19,7 +19,11 @@ class ProcessReplies {
   void read();
 
   std::uint64_t launches_begun() const { return launches_begun_; }
-  // Profiled or not.
+  // The same by kernel, whether or not their values came.
+  const std::map<std::string, std::uint64_t>& kernels_begun() const { return kernels_begun_; }
+  // The launches that passed the filters.
+  std::uint64_t launches_due() const;
+  // All the launches that were made, profiled or not.
   std::uint64_t launches_seen() const;
   // For --kill: whether the processes that profile anything have all had their last launch.
   bool may_be_killed() const;
@@ -30,6 +34,8 @@ class ProcessReplies {
   bool is_empty() const { return processes_.empty(); }
   // The ranks of the launcher's job that never replied.
   Strings missing_ranks() const;
+  // Those, and the ranks that have neither ended nor had their last launch.
+  Strings unfinished_ranks() const;
   std::optional<int> passes() const { return passes_; }
   std::uint64_t unread_launches() const;
   // The launches that were measured, and never read or not told apart.
@@ -58,6 +64,7 @@ class ProcessReplies {
     LiveCounts counts;
     std::uint64_t dropped_records = 0;
     bool awaits_kill = false;
+    bool has_finished = false;
 
     std::uint64_t untraced() const {
       return counts.kernels_made - std::min(counts.kernels_made, counts.kernels_traced);
@@ -83,6 +90,7 @@ class ProcessReplies {
   std::string last_kernel_;
   std::optional<int> passes_;
   std::uint64_t launches_begun_ = 0;
+  std::map<std::string, std::uint64_t> kernels_begun_;
   Clock::time_point last_news_ = Clock::now();
 };
 
