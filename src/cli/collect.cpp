@@ -10,7 +10,8 @@
 #include "cli/output.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
-#include "diagnose/planned_collection.h"
+#include "collect/planned_collection.h"
+#include "diagnose/diagnose.h"
 #include "process/interrupt.h"
 #include "store/documents.h"
 
@@ -37,6 +38,15 @@ Report load_plan(const std::string& path, bool has_program) {
     throw UserError(
         "collect never runs a program that only a report names. Give it after --, or with --run.");
   return report;
+}
+
+std::vector<Strings> groups_given(const Options& options) {
+  std::vector<Strings> groups;
+  for (const auto& text : options.texts("group")) {
+    if (groups.emplace_back(split(text, ",")).empty())
+      throw UserError("a --group is empty. Give it names of metrics, such as a,b,c.");
+  }
+  return groups;
 }
 
 // The first launch of a kernel may be a warm-up that is unlike the rest.
@@ -79,16 +89,20 @@ int run_collect(const Arguments& arguments) {
   options.allow_operands();
   add_profiler_options(options);
   add_metrics_option(options);
+  options.add_repeatable("group", "A,B,C",
+                         "in place of --metrics: the metrics of one run, which are not split or joined");
   options.add_choice("replay", "MODE",
                      "how to make several passes: auto (default), kernel, application or rotate",
                      kReplayNames.all());
   add_table_options(options);
   options.add_value("native", "DIR", "keep each group's .ncu-rep or .nvprof file here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
-  const std::size_t lists = options.operands().size() + (options.has("metrics") ? 1 : 0);
+  const std::size_t lists =
+      options.operands().size() + (options.has("metrics") ? 1 : 0) + (options.has("group") ? 1 : 0);
   if (lists > 1) {
     throw UserError(
-        "collect takes one report or --metrics, and then -- and the program. See metric-bisect collect "
+        "collect takes one report or --metrics or --group, and then -- and the program. See metric-bisect "
+        "collect "
         "--help.");
   }
   options.choice("format");
@@ -102,6 +116,7 @@ int run_collect(const Arguments& arguments) {
   if (!options.operands().empty()) report = load_plan(options.operands()[0], has_program);
   Job job = job_from(options, arguments,
                      report ? usual_target(report->target, !arguments.program.empty()) : Target{});
+  if (options.has("group")) job.metrics = spec_of_names(split(join(options.texts("group"), ","), ","));
   if (lists == 0) require_traceable(options, job.target);
   // Rotation has no row for a single launch, and an overview has values for only a few.
   const bool is_overview =
@@ -135,7 +150,9 @@ int run_collect(const Arguments& arguments) {
       kind == TableKind::kernels && job.target.selection.per_kernel && replay != Replay::rotate;
   PlannedCollection result = collect(
       job, report,
-      {.replay = replay,
+      {.find_groups = [&](const Job& check) { return diagnose(check, *rules).report; },
+       .groups = groups_given(options),
+       .replay = replay,
        .needs_time = kind == TableKind::kernels,
        .uses_counters = lists > 0,
        .traces = lists == 0 || is_overview || has_sampled_totals,

@@ -8,7 +8,7 @@
 #include "cli/output.h"
 #include "cli/probing.h"
 #include "cli/terminal.h"
-#include "diagnose/planned_collection.h"
+#include "collect/planned_collection.h"
 #include "report/remedy_wording.h"
 
 namespace metric_bisect {

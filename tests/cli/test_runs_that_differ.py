@@ -102,6 +102,22 @@ class Losses(Collector):
         self.assertEqual((len(self.table["runs"]), self.runs()), (1, 1))
 
 
+class Plans(Collector):
+    def test_a_printed_split_runs_as_it_was_tested(self):
+        report = self.json_of("diagnose", *self.cupti, "--max-passes", 1, "--collect", "t.csv", "--metrics",
+                              "dram__bytes_read.sum,smsp__sass_thread_inst_executed_op_ffma_pred_on.sum", "--", APP, "once=3")
+        command = report["remedies"][0]["command"]
+        self.assertEqual(command.count("--group"), 2)
+        self.run_tool(*command[1:])
+        self.assertEqual([row["dram__bytes_read.sum"] for row in rows_of(self.read("data.csv"))], ["3"])
+        self.assertIn("Replay: none is needed", self.errors)
+
+    def test_collect_names_what_a_report_leaves_out(self):
+        self.run_tool("diagnose", *self.cupti, "--metrics", "dram__bytes.sum,dram__nothing.sum", "--out", "r.json", "--", APP, "a")
+        self.run_tool("collect", "r.json", *self.cupti, "--", APP, "a", status=1)
+        self.assertIn("plan leaves out 1 metric: dram__nothing.sum", self.errors)
+
+
 class SavedTables(Collector):
     def save(self, name, steps, *options, **more):
         self.run_tool("collect", *self.cupti, *options, "--out", name, "--", *self.program_for(steps), **more)

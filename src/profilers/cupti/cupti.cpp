@@ -82,12 +82,12 @@ class Cupti : public Profiler {
     return metrics;
   }
 
-  // Our own `collect` makes its groups by itself.
   std::vector<Strings> commands_for(const Recipe& recipe) const override {
     if (target_.program.empty()) return {};
-    Strings metrics = spellings_of(recipe.items);
-    for (const Strings& group : recipe.groups) append(metrics, group);
-    Strings words{"metric-bisect", "collect", "--metrics", join(metrics, ",")};
+    Strings words{"metric-bisect", "collect"};
+    const std::vector<Recipe> runs = runs_of(recipe);
+    for (const Recipe& run : runs)
+      append(words, {runs.size() == 1 ? "--metrics" : "--group", join(spellings_of(run.items), ",")});
     const auto add = [&](const char* option, const std::string& value) {
       if (!value.empty()) append(words, {option, value});
     };

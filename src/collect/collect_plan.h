@@ -1,7 +1,7 @@
 // The groups that a collection runs.
 #pragma once
 
-#include "diagnose/planned_collection.h"
+#include "collect/planned_collection.h"
 #include "profilers/profiler.h"
 
 namespace metric_bisect {

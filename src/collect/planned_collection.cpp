@@ -1,4 +1,4 @@
-#include "diagnose/planned_collection.h"
+#include "collect/planned_collection.h"
 
 #include <fmt/format.h>
 
@@ -9,11 +9,10 @@
 
 #include "base/error.h"
 #include "base/saving.h"
+#include "collect/collect_plan.h"
 #include "collect/collector.h"
 #include "collect/last_remedy.h"
-#include "diagnose/collect_plan.h"
-#include "diagnose/diagnose.h"
-#include "diagnose/metrics/stages.h"
+#include "probing/executor.h"
 #include "probing/identity.h"
 #include "probing/machine.h"
 #include "process/interrupt.h"
@@ -113,6 +112,10 @@ PlannedCollection collect_groups(CollectRuns& runs, const std::optional<Report>&
     throw UserError(
         fmt::format("{} gives no table of values. Use --profiler cupti or ncu.", backend_of(target).name));
   const auto& profiler = runs.profiler = open_profiler(target, tools);
+  const bool has_program = !target.program.empty() || backend_of(target).is_users_command;
+  if (!has_program && !profiler->abilities().runs_builtin)
+    throw UserError(
+        "this metric-bisect was built without CUPTI, so it has no built-in kernel. Give a program after --.");
   require_replay(options.replay, job, profiler->abilities());
   CollectPlan plan = plan_collection(job, target, report, options, *profiler, tools.rules);
   Messages notes = target.notes;
@@ -126,7 +129,7 @@ PlannedCollection collect_groups(CollectRuns& runs, const std::optional<Report>&
     journal.emplace(job.journal.empty() ? folder.path("journal") : job.journal, identity_of(target),
                     code_files_of(target));
   const RunProbe run = [&](const Probe& probe) { return runs.run(*profiler, probe); };
-  const Recipe recipe{.stage = last_stage(target, *profiler),
+  const Recipe recipe{.stage = has_program ? Stage::program : Stage::builtin,
                       .groups = plan.groups,
                       .per_kernel = target.selection.per_kernel ? std::nullopt : options.sample,
                       .replay = options.replay};

@@ -1,15 +1,20 @@
 // The command `collect`: a plan, and then the collector with no loop round it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "collect/joining.h"
 #include "model/report.h"
+#include "probing/job.h"
 
 namespace metric_bisect {
 
 struct CollectOptions {
+  // Splits the job's metrics into groups that work, as the command `group` does.
+  std::function<Report(const Job&)> find_groups;
+  std::vector<Strings> groups;  // of --group, which are run as they are
   Replay replay = Replay::automatic;
   bool needs_time = false;  // the table is sorted by time, so that is collected too
   bool uses_counters = true;

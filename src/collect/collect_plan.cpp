@@ -1,11 +1,10 @@
-#include "diagnose/collect_plan.h"
+#include "collect/collect_plan.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "diagnose/diagnose.h"
 #include "process/interrupt.h"
 #include "profilers/external.h"
 #include "report/wording.h"
@@ -16,8 +15,8 @@ namespace {
 
 // Splits the groups until they work on the device. The user's program is run only where the build has no
 // built-in kernel.
-void check_against_device(Job job, const Target& device, const Abilities& abilities, const RuleBase& rules,
-                          CollectPlan& plan) {
+void check_against_device(Job job, const Target& device, const Abilities& abilities,
+                          const CollectOptions& options, CollectPlan& plan) {
   job.task = Task::group;
   job.journal.clear();
   job.on_progress = nullptr;
@@ -40,7 +39,7 @@ void check_against_device(Job job, const Target& device, const Abilities& abilit
   job.metrics = spec_of_names(names);
   job.proposed_groups = std::exchange(plan.groups, {});
 
-  const Report checked = diagnose(job, rules).report;
+  const Report checked = options.find_groups(job);
   throw_if_interrupted();
   if (!checked.plan && !checked.findings.empty()) throw Blocked(outcome_of(checked.findings[0]));
   if (!checked.plan)
@@ -71,6 +70,17 @@ Strings partial_sections(const Report& report, const RuleBase& rules) {
   }
   std::sort(sections.begin(), sections.end());
   return sections;
+}
+
+void name_what_is_excluded(const Plan& planned, const Target& target, CollectPlan& plan) {
+  constexpr std::size_t kNamesShown = 8;
+  Strings names = target.profiler == printed_backend({}).kind ? Strings{} : planned.only_for_ncu;
+  for (const Exclusion& excluded : planned.excluded) {
+    if (!contains(plan.partial_sections, excluded.metric)) names.push_back(excluded.metric);
+  }
+  if (!names.empty())
+    plan.problems.push_back(say("the report's plan leaves out {}: {}. `metric-bisect report` says why",
+                                count_of(names.size(), "metric"), abbreviate(names, kNamesShown)));
 }
 
 // A report may be someone else's, and a command would take such a name for one of its own options.
@@ -149,6 +159,10 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
     for (const Strings& group : plan.groups) refuse_options_as_names(group);
     is_verified = planned.verified == Verified::collection;
     plan.partial_sections = partial_sections(*report, rules);
+    name_what_is_excluded(planned, job.target, plan);
+  } else if (!options.groups.empty()) {
+    for (const Strings& group : options.groups)
+      plan.groups.push_back(resolve_names(group, profiler.catalog()));
   } else {
     plan.groups = {resolve_spec(job.metrics, profiler, rules)};
   }
@@ -160,7 +174,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
 
   // Most lists work as they are, and then need no search.
   constexpr std::size_t kLongestListToTry = 200;
-  if (!report && !job.max_passes && plan.groups[0].size() <= kLongestListToTry) {
+  if (!report && options.groups.empty() && !job.max_passes && plan.groups[0].size() <= kLongestListToTry) {
     const std::optional<int> passes = passes_on_device(plan.groups[0], device, profiler);
     is_verified = passes.has_value();
     plan.passes = passes;
@@ -169,7 +183,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
         passes && job.journal.empty() && add_time_if_free(*passes, device, profiler, plan.groups[0]);
   }
   const Abilities abilities = profiler.abilities();
-  const bool can_be_checked = abilities.runs_builtin || !report;
+  const bool can_be_checked = (abilities.runs_builtin || !report) && options.groups.empty();
   if (!is_verified && can_be_checked) {
     Job check = job;
     if (report && report->max_passes) check.max_passes = report->max_passes;
@@ -178,7 +192,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
       if (std::any_of(plan.groups.begin(), plan.groups.end(), is_planned))
         check.keep_together.push_back(spec_of_names(together));
     }
-    check_against_device(check, device, abilities, rules, plan);
+    check_against_device(check, device, abilities, options, plan);
   }
   if (!plan.partial_sections.empty()) plan.groups.push_back(plan.partial_sections);
   for (Strings& group : plan.groups) {
