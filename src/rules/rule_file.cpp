@@ -1,7 +1,6 @@
 #include "rules/rule_file.h"
 
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <set>
@@ -9,6 +8,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "rules/pattern.h"
+#include "rules/toml_text.h"
 
 namespace metric_bisect {
 namespace {
@@ -234,19 +234,6 @@ class FileReader {
   std::string path_;
 };
 
-// toml++ bounds nested values but not dotted keys, and recurses over both.
-void refuse_deep_keys(std::string_view text, const std::string& path) {
-  static const RE2 deep_key(
-      fmt::format(
-          R"re((?m)^[ \t\[]*((?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*){{{0}}})|[{{,][ \t]*((?:[\w"'-]+[ \t]*\.[ \t]*){{{0}}}))re",
-          limits::kNesting),
-      RE2::Latin1);
-  re2::StringPiece found;
-  if (!deep_key.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, &found, 1)) return;
-  throw UserError(fmt::format("{}:{}: this key nests deeper than the limit of {}. Is this a rule file?", path,
-                              std::count(text.data(), found.data(), '\n') + 1, limits::kNesting));
-}
-
 }  // namespace
 
 const Strings& platform_names() {
@@ -255,13 +242,7 @@ const Strings& platform_names() {
 }
 
 RuleSet parse_rule_file(std::string_view text, const std::string& path) {
-  refuse_deep_keys(text, path);
-  try {
-    return FileReader(path).read(toml::parse(text, path));
-  } catch (const toml::parse_error& error) {
-    throw UserError(fmt::format("{}:{}: {}. Mend the TOML on that line.", path, error.source().begin.line,
-                                printable(error.description())));
-  }
+  return FileReader(path).read(parse_toml(text, path));
 }
 
 }  // namespace metric_bisect
