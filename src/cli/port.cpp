@@ -43,7 +43,7 @@ int run_port(const Arguments& arguments) {
       {"port --metrics @list.txt --from A100 --to H100 --out h100.txt"});
   add_metrics_option(options);
   options.add_value("to", "CHIP", "the new chip or GPU, such as GH100 or H100");
-  options.add_value("from", "CHIP", "the old one, whose descriptions help to find renamed metrics");
+  options.add_value("from", "CHIP", "the old one, on which patterns and missing suffixes are filled in");
   add_out_option(options, "write the new list here");
   options.add_repeatable("cupti", "DIR", "another CUPTI");
   options.add_repeatable("rules", "PATH", "a rule file or folder, on top of the stock rules");

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "diagnose/diagnose.h"
 #include "diagnose/findings.h"
+#include "listing/successors.h"
 #include "model/metric_name.h"
-#include "model/name_suggestion.h"
 #include "report/wording.h"
 
 namespace metric_bisect {
@@ -38,31 +38,6 @@ void refuse_unknown_names(const Job& job, const Target& target, const Catalog& c
         "{} has no metric '{}'. {}", title_of(target), printable(name),
         suggestion ? describe(name, *suggestion) : "Search for one with --metrics regex:WORD --details."));
   }
-}
-
-// The new chip's metrics that the old one lacks, by their unit and description.
-using Newcomers = std::multimap<std::pair<std::string, std::string>, std::string>;
-
-Newcomers newcomers_of(Profiler& now, const Catalog& before) {
-  Strings names = now.catalog().names();
-  std::erase_if(names, [&](const std::string& name) { return before.knows(name); });
-  Newcomers newcomers;
-  for (const MetricDetails& metric : now.describe(names))
-    newcomers.emplace(std::pair(metric.unit, metric.description), base_of(metric.name));
-  return newcomers;
-}
-
-// Empty unless just one new metric of the same hardware unit is described in the same words.
-std::string described_alike(const std::string& name, Profiler& before, const Newcomers& newcomers) {
-  if (!before.catalog().knows(name)) return {};
-  const std::string base(base_of(name));
-  const MetricDetails old = before.describe({before.catalog().resolve(base)}).at(0);
-  const auto [first, last] = newcomers.equal_range({old.unit, old.description});
-  Strings alike;
-  for (auto newcomer = first; newcomer != last; ++newcomer) {
-    if (family_of(newcomer->second) == family_of(base)) alike.push_back(newcomer->second);
-  }
-  return alike.size() == 1 && !old.description.empty() ? alike[0] + name.substr(base.size()) : "";
 }
 
 }  // namespace
@@ -95,22 +70,17 @@ PortedList port_metrics(const Job& job, const std::string& old_chip, const RuleB
     Target old_target{.needs_gpu = false, .chip = old_chip, .profiler_path = target.profiler_path};
     const auto now = open_profiler(target, tools);
     const auto before = old_chip.empty() ? nullptr : open_profiler(old_target, tools);
-    const Newcomers newcomers = before ? newcomers_of(*now, before->catalog()) : Newcomers{};
+    ChipLibrary library(job, target.profiler_path, rules);
     const Catalog& catalog = now->catalog();
 
     PortedList list{old_target.chip, target.chip};
     for (const auto& typed : resolve_spec(job.metrics, before ? *before : *now, rules)) {
       const std::string name = catalog.resolve(typed);
-      const std::string alike =
-          before && !catalog.knows(name) ? described_alike(name, *before, newcomers) : "";
       if (catalog.knows(name) || is_only_ncus(name)) {
         list.metrics.push_back({name, catalog.knows(name) ? Fate::stays : Fate::only_ncu, "", {name}});
-      } else if (!alike.empty() && catalog.knows(alike)) {
-        list.metrics.push_back({name, Fate::renamed, alike, {alike}});
-      } else if (const auto suggestion = suggest_name(catalog, rules, name);
-                 suggestion && !suggestion->text.empty()) {
-        list.metrics.push_back({name, suggestion->is_documented ? Fate::renamed : Fate::guessed,
-                                suggestion->text, names_in_formula(suggestion->text)});
+      } else if (const auto successor = successor_on(target, name, library)) {
+        list.metrics.push_back({name, successor->is_rename ? Fate::renamed : Fate::guessed, successor->text,
+                                names_in_formula(successor->text)});
       } else {
         list.metrics.push_back({name, Fate::gone});
       }

@@ -137,18 +137,21 @@ int Host::configure() {
   return passes_;
 }
 
-std::pair<std::string, std::string> Host::describe(const char* name) const {
+std::optional<std::pair<std::string, std::string>> Host::describe(const char* name) const {
   auto call = PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params, metricType);
   call.pHostObject = object_.get();
   call.pMetricName = name;
   if (CUPTI_TRY(cuptiProfilerHostGetMetricProperties, &call) != CUPTI_SUCCESS) return {};
-  return {call.pDimUnit == nullptr ? "" : call.pDimUnit,
-          call.pDescription == nullptr ? "" : call.pDescription};
+  return std::pair<std::string, std::string>(call.pDimUnit == nullptr ? "" : call.pDimUnit,
+                                             call.pDescription == nullptr ? "" : call.pDescription);
 }
 
 std::vector<std::string> Host::units() const {
   std::vector<std::string> result;
-  for (const char* name : name_pointers_) result.push_back(describe(name).first);
+  for (const char* name : name_pointers_) {
+    const auto described = describe(name);
+    result.push_back(described ? described->first : "");
+  }
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,8 @@ class Host {
   std::vector<CatalogEntry> base_metrics() const;
   std::vector<std::string> suffixes(const CatalogEntry& entry) const;
 
-  // Its unit and its description, each empty if CUPTI does not know the metric.
-  std::pair<std::string, std::string> describe(const char* name) const;
+  // Its unit and its description. Nothing if CUPTI does not know the metric.
+  std::optional<std::pair<std::string, std::string>> describe(const char* name) const;
 
   // Schedules the request's metrics, and returns how many passes they need. The calls below come after it.
   int configure();

@@ -51,8 +51,12 @@ void try_libraries(const WorkerRequest& request, WorkerReply& reply) {
 
 void describe_metrics(const WorkerRequest& request, WorkerReply& reply) {
   const Host host(request);
-  for (const auto& name : request.metrics)
-    std::tie(reply.units.emplace_back(), reply.descriptions.emplace_back()) = host.describe(name.c_str());
+  for (const auto& name : request.metrics) {
+    const auto described = host.describe(name.c_str());
+    reply.names.push_back(described ? name : "");
+    reply.units.push_back(described ? described->first : "");
+    reply.descriptions.push_back(described ? described->second : "");
+  }
 }
 
 void collect(const WorkerRequest& request, WorkerReply& reply) {
