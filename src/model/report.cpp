@@ -15,4 +15,12 @@ std::vector<Strings> groups_for_ncu(const Plan& plan) {
   return groups;
 }
 
+Verdict verdict_of_all(const std::vector<Report>& reports) {
+  Verdict verdict;
+  for (const Report& report : reports) {
+    if (verdict.is_ok() || report.verdict.is_inconclusive()) verdict = report.verdict;
+  }
+  return verdict;
+}
+
 }  // namespace metric_bisect

@@ -9,6 +9,7 @@
 #include "model/launches.h"
 #include "model/metric_set.h"
 #include "model/remedy.h"
+#include "model/review.h"
 #include "model/stage.h"
 #include "model/stop.h"
 #include "model/target.h"
@@ -28,14 +29,22 @@ struct PlanGroup {
   std::vector<std::size_t> evidence;
 };
 
-enum class ExclusionReason { fails_alone, too_many_passes, keep_together, cannot_tell, opened };
+enum class ExclusionReason {
+  fails_alone,
+  too_many_passes,
+  keep_together,
+  cannot_tell,
+  opened,
+  not_in_format
+};
 
 constexpr auto kExclusionNames =
     enum_names<ExclusionReason>({{ExclusionReason::fails_alone, "fails-alone"},
                                  {ExclusionReason::too_many_passes, "too-many-passes"},
                                  {ExclusionReason::keep_together, "keep-together"},
                                  {ExclusionReason::cannot_tell, "cannot-tell"},
-                                 {ExclusionReason::opened, "opened"}});
+                                 {ExclusionReason::opened, "opened"},
+                                 {ExclusionReason::not_in_format, "not-in-format"}});
 
 struct Exclusion {
   std::string metric;
@@ -52,7 +61,8 @@ struct Plan {
   std::vector<PlanGroup> groups;
   std::vector<Exclusion> excluded;
   std::size_t lower_bound = 1;
-  Strings only_for_ncu;  // names that CUPTI lacks, and so could not try
+  Strings only_for_ncu;                        // names that CUPTI lacks, and so could not try
+  std::map<std::string, std::string> renamed;  // names of the list, and what was searched in their place
 };
 
 // The name of each control that runs in a changed environment. Its command is not kept, since it may have any
@@ -84,6 +94,7 @@ struct Report {
 
   std::vector<Finding> findings;
   std::optional<Plan> plan;
+  Review review;
   std::vector<Remedy> remedies;  // the best first
   std::vector<Remedy> failed_remedies;
   std::vector<VersionTrial> versions;  // of the whole list, where nothing was found
@@ -103,5 +114,8 @@ struct Report {
 // The metrics of each group, with ncu's own names in the first.
 std::vector<Strings> groups_for_ncu(const Plan& plan);
 Strings metrics_of(const ProbeRecord& probe, const Report& report);
+
+// Inconclusive if any is, and otherwise the first that is not ok.
+Verdict verdict_of_all(const std::vector<Report>& reports);
 
 }  // namespace metric_bisect

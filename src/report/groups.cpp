@@ -8,14 +8,6 @@
 namespace metric_bisect {
 namespace {
 
-const Plan& plan_in(const Report& report) {
-  if (!report.plan)
-    throw UserError(
-        fmt::format("there are no groups to write: the verdict is {}. Use --format text to see why.",
-                    name_of(report.verdict)));
-  return *report.plan;
-}
-
 // A report may come from someone else, and a name must stay one line of text.
 Strings one_line_names(const Strings& metrics) {
   Strings names;
@@ -42,6 +34,14 @@ Strings metrics_options(const Strings& metrics) {
 }
 
 }  // namespace
+
+const Plan& plan_in(const Report& report) {
+  if (!report.plan)
+    throw UserError(
+        fmt::format("there are no groups to write: the verdict is {}. Use --format text to see why.",
+                    name_of(report.verdict)));
+  return *report.plan;
+}
 
 std::string profiler_command(const Report& report, const Strings& metrics) {
   const Backend& backend = printed_backend(report.target);

@@ -8,6 +8,8 @@
 
 namespace metric_bisect {
 
+const Plan& plan_in(const Report& report);
+
 // One line for each group, with commas between its names.
 std::string groups_as_lists(const Report& report);
 // One command line for each group, to put a program after.

@@ -76,6 +76,8 @@ std::string describe(ExclusionReason reason) {
              "`--keep-together` to get them.";
     case ExclusionReason::cannot_tell:
       return "Your command could not tell whether they work. Run it by hand with one of them to see why.";
+    case ExclusionReason::not_in_format:
+      return "The tool that the groups were made for has no name for them.";
     case ExclusionReason::opened:
       return "Each stands for several metrics, and those that work are in the groups under their own names.";
   }

@@ -74,6 +74,11 @@ class PathsAsNames {
     for (ProbeRecord& probe : report.probes) replace(probe.others);
     for (Remedy& remedy : report.remedies) replace(remedy.losses.metrics);
     for (Remedy& remedy : report.failed_remedies) replace(remedy.losses.metrics);
+    for (Remark& remark : report.review.remarks) {
+      replace(remark.metric);
+      replace(remark.listed_as);
+      remark.place = {};
+    }
     if (!report.plan) return;
     for (PlanGroup& group : report.plan->groups) replace(group.metrics);
     for (Exclusion& excluded : report.plan->excluded) replace(excluded.metric);

@@ -8,6 +8,7 @@
 #include "profilers/backend.h"
 #include "report/next_steps.h"
 #include "report/remedy_wording.h"
+#include "report/review_text.h"
 
 namespace metric_bisect {
 namespace {
@@ -85,7 +86,7 @@ void add_rates(const Finding& finding, Passage& passage) {
   }
 }
 
-Passage describe_finding(const Finding& finding, bool with_fixes) {
+Passage describe_finding(const Finding& finding, bool with_fixes, bool with_suggestions) {
   Passage passage = subject_of(finding);
   const bool names_metrics = !passage.lines.empty();
   if (!names_metrics) passage.add(as_paragraph(finding.cause));
@@ -96,7 +97,9 @@ Passage describe_finding(const Finding& finding, bool with_fixes) {
     passage.add(fmt::format("{} of this kind, such as {}", count_of(sets.size() - 1, "more set"),
                             describe_set(sets[1])));
   add_rates(finding, passage);
-  for (const auto& [name, suggestion] : finding.nearest) passage.add(describe(name, suggestion));
+  for (const auto& [name, suggestion] : finding.nearest) {
+    if (with_suggestions) passage.add(describe(name, suggestion));
+  }
   for (std::size_t i = 0; i < std::min(finding.kernel_log.size(), kKernelLinesShown); ++i)
     passage.add("Kernel log: " + finding.kernel_log[i]);
   add_versions(finding.versions, passage);
@@ -176,6 +179,20 @@ void add_exclusions(const Plan& plan, std::vector<Passage>& all) {
                      {{abbreviate(names, kNamesShown)},
                       {fmt::format("{} ({})", describe(reason), kExclusionNames.of(reason))}}});
   }
+}
+
+// The other passages say what fails, so these are only the remarks that add to them.
+void add_remarks(const Review& review, std::vector<Passage>& all) {
+  Passage passage{"Names"};
+  std::size_t count = 0;
+  for (const Remark& remark : review.remarks) {
+    const bool adds = remark.substitute || remark.is_warning() || remark.kind <= RemarkKind::not_sampled;
+    if (adds && ++count <= kGroupsShown)
+      passage.add(fmt::format("{}: {}", remark.listed_as, describe(remark)));
+  }
+  if (count > kGroupsShown)
+    passage.add(fmt::format("--json has {} more.", with_commas(count - kGroupsShown)));
+  if (count > 0) all.push_back(passage);
 }
 
 std::string answer_in_a_sentence(const Report& report) {
@@ -278,7 +295,7 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
     if (report.plan && finding.as<FailsAlone>() != nullptr && finding.signature.rule == kTooManyPasses)
       continue;
     const bool has_fix = !report.remedies.empty() || (report.plan && concerns_metrics(finding.category));
-    all.push_back(describe_finding(finding, !has_fix));
+    all.push_back(describe_finding(finding, !has_fix, report.review.remarks.empty()));
     all.back().finding = &finding;
     has_next_step = has_next_step || (!has_fix && !finding.fixes.empty() && report.task != Task::check);
     if (const std::string request = request_to_administrator(report, finding); !request.empty())
@@ -294,6 +311,10 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
                     {"It is not proved minimal."}}});
   }
   if (report.plan) add_exclusions(*report.plan, all);
+  add_remarks(report.review, all);
+  if (const std::string omissions = describe_omissions(report);
+      !omissions.empty() && report.task == Task::group)
+    all.push_back({"In all", {{omissions}}});
   for (Passage& passage : remedy_passages(report, path)) all.push_back(std::move(passage));
   // A remedy of one run says all that the plan would.
   const bool has_fix =

@@ -12,6 +12,8 @@
 namespace metric_bisect {
 
 std::string report_to_json(const Report& report);
+// One for each of several chips.
+std::string reports_to_json(const std::vector<Report>& reports);
 // Both throw a UserError for anything but a whole, consistent report.
 Report parse_report(std::string_view text, const std::string& path);
 Report load_report(const std::string& path);

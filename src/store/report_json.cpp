@@ -119,6 +119,7 @@ Json to_json(const Plan& plan) {
     json["excluded"].push_back(
         {{"metric", excluded.metric}, {"reason", kExclusionNames.of(excluded.reason)}});
   put(json, "only_for_ncu", plan.only_for_ncu);
+  put(json, "renamed", plan.renamed);
   return json;
 }
 
@@ -127,6 +128,7 @@ Plan plan_from(const Json& json) {
   take_name(json, "verified", kVerifiedNames, plan.verified);
   take(json, "lower_bound", plan.lower_bound);
   take(json, "only_for_ncu", plan.only_for_ncu);
+  take(json, "renamed", plan.renamed);
   for (const Json& item : items_of(json, "groups")) {
     PlanGroup& group = plan.groups.emplace_back();
     item.at("metrics").get_to(group.metrics);
@@ -139,6 +141,40 @@ Plan plan_from(const Json& json) {
     take_name(item, "reason", kExclusionNames, excluded.reason);
   }
   return plan;
+}
+
+Json to_json(const Review& review) {
+  Json remarks = Json::array();
+  for (const Remark& remark : review.remarks) {
+    Json json{{"metric", remark.metric},
+              {"listed_as", remark.listed_as},
+              {"kind", kRemarkKindNames.of(remark.kind)},
+              {"reason", remark.reason}};
+    put(json, "file", remark.place.file);
+    put(json, "line", remark.place.line);
+    if (remark.passes) json["passes"] = *remark.passes;
+    if (remark.substitute)
+      json.update({{"substitute", remark.substitute->text}, {"difference", remark.substitute->difference}});
+    remarks.push_back(std::move(json));
+  }
+  return {{"metrics", review.metrics}, {"remarks", std::move(remarks)}};
+}
+
+Review review_from(const Json& json) {
+  Review review;
+  take(json, "metrics", review.metrics);
+  for (const Json& item : items_of(json, "remarks")) {
+    Remark& remark = review.remarks.emplace_back(Remark{item.at("metric").get<std::string>()});
+    take(item, "listed_as", remark.listed_as);
+    take_name(item, "kind", kRemarkKindNames, remark.kind);
+    take(item, "reason", remark.reason);
+    take(item, "file", remark.place.file);
+    take(item, "line", remark.place.line);
+    take(item, "passes", remark.passes);
+    if (item.contains("substitute"))
+      remark.substitute = {item.at("substitute").get<std::string>(), item.value("difference", "")};
+  }
+  return review;
 }
 
 Json probes_to_json(const Report& report) {
@@ -222,6 +258,7 @@ Report report_from(const Json& json) {
   if (json.contains("target")) report.target = target_from(json.at("target"));
   for (const Json& item : items_of(json, "findings")) report.findings.push_back(finding_from(item));
   if (json.contains("plan") && !json.at("plan").is_null()) report.plan = plan_from(json.at("plan"));
+  if (json.contains("review")) report.review = review_from(json.at("review"));
   if (report.metrics.empty() && report.plan) report.metrics = metrics_in(*report.plan);
   report.remedies = remedies_from(items_of(json, "remedies"));
   report.failed_remedies = remedies_from(items_of(json, "failed_remedies"));
@@ -234,9 +271,7 @@ Report report_from(const Json& json) {
   return report;
 }
 
-}  // namespace
-
-std::string report_to_json(const Report& report) {
+Json document_of(const Report& report) {
   Json json = new_document("report");
   json["verdict"] = name_of(report.verdict);
   if (report.stop) {
@@ -269,8 +304,21 @@ std::string report_to_json(const Report& report) {
   if (report.coverage)
     json["coverage"] = {{"launches", report.coverage->launches}, {"profiled", report.coverage->profiled}};
   if (report.plan) json["plan"] = to_json(*report.plan);
+  if (!report.review.remarks.empty()) json["review"] = to_json(report.review);
   json["metrics"] = report.metrics;
   json["probes"] = probes_to_json(report);
+  return json;
+}
+
+}  // namespace
+
+std::string report_to_json(const Report& report) { return to_document(document_of(report)); }
+
+std::string reports_to_json(const std::vector<Report>& reports) {
+  Json json = new_document("reports");
+  json["verdict"] = name_of(verdict_of_all(reports));
+  json["reports"] = Json::array();
+  for (const Report& report : reports) json["reports"].push_back(document_of(report));
   return to_document(json);
 }
 
