@@ -29,7 +29,8 @@ add_folder(collect probing)
 add_folder(diagnose collect)
 add_folder(triage diagnose)
 add_folder(listing diagnose)
-add_folder(cli triage listing Boost::program_options)
+add_folder(lint listing)
+add_folder(cli triage lint Boost::program_options)
 
 # The loop asks each file in diagnose/investigators, in the order of their names.
 file(GLOB investigators CONFIGURE_DEPENDS diagnose/investigators/*.cpp)

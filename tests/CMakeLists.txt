@@ -14,7 +14,7 @@ endif()
 
 add_library(planted STATIC support/planted.cpp)
 target_include_directories(planted PUBLIC .)
-target_link_libraries(planted PUBLIC triage listing)
+target_link_libraries(planted PUBLIC triage lint)
 
 add_library(test-main OBJECT unit/test_main.cpp)
 target_link_libraries(test-main PUBLIC doctest::doctest warnings sanitizers)
