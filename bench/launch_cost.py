@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """The collector's speed on a real GPU, beside ncu's. It needs nvcc and ncu, and PyTorch and timm for `overview` and `training`.
 
-Usage: bench/launch_cost.py [trace] [start] [overview] [launches] [many_passes] [sampled] [training]
+Usage: bench/launch_cost.py [trace] [timeline] [start] [overview] [launches] [many_passes] [sampled] [training]
 """
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,16 @@ def best_of_three(command: list[str]) -> float:
     return min(seconds_for(command) for _ in range(3))
 
 
+def peak_megabytes(command: list[str]) -> float:
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            status = Path(f"/proc/{run.pid}/status").read_text()
+            peak = max([peak, *(int(line.split()[1]) for line in status.splitlines() if line.startswith("VmRSS"))])
+            time.sleep(0.005)
+    return peak / 1000
+
+
 def trace(zoo: str) -> None:
     program = [zoo, "many", "400000"]
     alone = best_of_three(program)
@@ -50,14 +61,29 @@ def trace(zoo: str) -> None:
     for table in ("kernels", "launches"):
         command = [PROGRAM, "collect", "--table", table, "--out", "table.csv", "--", *program]
         seconds = best_of_three(command)
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
-            peak = 0
-            while run.poll() is None:
-                status = Path(f"/proc/{run.pid}/status").read_text()
-                peak = max([peak, *(int(line.split()[1]) for line in status.splitlines() if line.startswith("VmRSS"))])
-                time.sleep(0.005)
         print(f"trace of 400,000 launches, --table {table}: {seconds:.2f} s, {seconds / alone:.2f} times the program's",
-              f"{alone:.2f} s, in {peak / 1000:.0f} MB", flush=True)
+              f"{alone:.2f} s, in {peak_megabytes(command):.0f} MB", flush=True)
+
+
+def timeline(zoo: str) -> None:
+    """nsys is measured on the same program, and torch.profiler on as many launches of PyTorch's."""
+    def compare(name: str, command: list[str], alone: float, runs: int = 1) -> None:
+        seconds = min(seconds_for(command) for _ in range(runs))
+        print(f"timeline of 400,000 launches, {name}: {seconds:.2f} s, {seconds / alone:.2f} times the program's {alone:.2f} s",
+              flush=True)
+
+    program = [zoo, "many", "400000"]
+    alone = best_of_three(program)
+    for name in ("timeline.json", "timeline.json.gz"):
+        command = [PROGRAM, "collect", "--timeline", name, "--table", "kernels", "--out", "table.csv", "--", *program]
+        compare(name, command, alone, runs=2)
+        print(f"  {peak_megabytes(command):.0f} MB of memory, and a file of {os.path.getsize(name) / 1e6:.0f} MB", flush=True)
+    if nsys := shutil.which("nsys"):
+        compare("nsys", [nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "-f", "true", "-o", "timeline", *program], alone)
+    script = [sys.executable, str(ROOT / "fixtures/programs/many_launches.py"), "400000"]
+    alone = seconds_for(script)
+    compare("PyTorch", [PROGRAM, "collect", "--timeline", "timeline.json", "--out", "table.csv", "--", *script], alone)
+    compare("PyTorch under torch.profiler", [*script, "torch.json"], alone)
 
 
 def start(zoo: str) -> None:
@@ -109,7 +135,7 @@ def training(_zoo: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (trace, start, overview, launches, many_passes, sampled, training)}
+    parts = {part.__name__: part for part in (trace, timeline, start, overview, launches, many_passes, sampled, training)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         zoo = f"{os.environ.get('GPU_PROGRAMS', folder)}/zoo"

@@ -79,11 +79,12 @@ void tell_of_inherited_filters(const Options& options, const Selection& selectio
 }  // namespace
 
 int run_collect(const Arguments& arguments) {
-  Options options("collect [REPORT|--metrics SPEC] [--out FILE] [-- APP ARGS...]",
+  Options options("collect [REPORT|--metrics SPEC] [--out FILE] [--timeline FILE] [-- APP ARGS...]",
                   "Runs your program, shows where the GPU's time goes, and writes one table with a row for "
                   "each launch. With no metrics it "
                   "only times the kernels, which needs no counters and no root.",
-                  {"collect -- python train.py", "collect --metrics overview -- python train.py",
+                  {"collect -- python train.py", "collect --timeline run.json.gz -- python train.py",
+                   "collect --metrics overview -- python train.py",
                    "collect --metrics dram__bytes,smsp__inst_executed --out data.csv -- ./app",
                    "collect report.json --profiler ncu --native runs --out data.json -- ./app"});
   options.allow_operands();
@@ -95,6 +96,7 @@ int run_collect(const Arguments& arguments) {
                      "how to make several passes: auto (default), kernel, application or rotate",
                      kReplayNames.all());
   add_table_options(options);
+  add_timeline_option(options);
   options.add_value("native", "DIR", "keep each group's .ncu-rep or .nvprof file here");
   if (!options.parse(arguments)) return exit_code::kAnswered;
   const std::size_t lists =
@@ -134,6 +136,8 @@ int run_collect(const Arguments& arguments) {
                     backend_of(job.target).name));
   }
   OutputFile file(options, arguments, kTableFile);
+  const std::optional<OutputFile> timeline = timeline_file(options, arguments);
+  job.wants_timeline = timeline.has_value();
   const TableOutput output = table_output(options, kind);
   if (!options.has("out") && !options.has("json") && isatty(STDOUT_FILENO) != 0)
     file.use_fresh_name(output.as_json ? "metric-bisect-table.json" : "metric-bisect-table.csv");
@@ -162,8 +166,10 @@ int run_collect(const Arguments& arguments) {
       *rules);
   const Strings notes = to_text(result.collection.notes);
   const bool is_whole = result.collection.is_complete() && !result.interrupted;
+  const std::optional<TracedRun> traced = result.collection.for_timeline;
   const WrittenCollection written =
       write_collection(std::move(result.collection), is_whole, file, output, *rules);
+  const bool lacks_timeline = timeline && !save_timeline(traced, *timeline).is_whole;
   for (const auto& note : notes) tell(note);
   if (!has_program) tell("No program was given after --, so the built-in kernel was used.");
   Strings again = arguments.invocation;
@@ -178,7 +184,7 @@ int run_collect(const Arguments& arguments) {
     tell(ending + "Nothing of it can be resumed. To start again, run:\n  " + shell_join(again));
   }
   if (result.interrupted) return exit_code::kInconclusive;
-  return written.is_whole ? exit_code::kAnswered : exit_code::kFailed;
+  return written.is_whole && !lacks_timeline ? exit_code::kAnswered : exit_code::kFailed;
 }
 
 }  // namespace metric_bisect

@@ -1,15 +1,18 @@
 #include "cli/collection_output.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <utility>
 
+#include "base/error.h"
 #include "cli/terminal.h"
 #include "model/name_pattern.h"
 #include "report/top_kernels.h"
 #include "tables/bound_by.h"
 #include "tables/kernel_summary.h"
 #include "tables/kernel_table.h"
+#include "tables/timeline.h"
 #include "tables/trace_join.h"
 
 namespace metric_bisect {
@@ -70,6 +73,36 @@ WrittenCollection write_collection(Collection collection, bool is_whole, const O
   tell_of_table(table, file, output);
   tell_problems(is_of_kernels && trace != nullptr ? kernels : launches);
   return {table.path, is_whole && !table.rows_with.contains(RowFlag::runs_differ)};
+}
+
+void add_timeline_option(Options& options) {
+  options.add_value("timeline", "FILE",
+                    "write a timeline for Perfetto here, gzipped if the name ends in .gz");
+}
+
+std::optional<OutputFile> timeline_file(const Options& options, const Arguments& arguments) {
+  if (!options.has("timeline")) return std::nullopt;
+  if (arguments.program.empty())
+    throw UserError("--timeline shows what your program does. Give the program after --.");
+  if (options.text("timeline").empty() || is_standard_output(options.text("timeline")))
+    throw UserError("--timeline needs a file of its own. Give one such as timeline.json.gz.");
+  return OutputFile(options, arguments, kTimelineFile, "timeline");
+}
+
+WrittenCollection save_timeline(const std::optional<TracedRun>& run, const OutputFile& file) {
+  if (!run || !run->trace) {
+    tell("The program could not be traced, so no timeline was written.");
+    return {};
+  }
+  const bool is_whole = run->problems.empty();
+  const std::string path =
+      file.write([&](const ByteSink& sink) { write_timeline(*run->trace, run->problems, sink); }, is_whole);
+  const Trace::Totals& totals = run->trace->totals();
+  std::uint64_t launches = 0;
+  for (const Row& row : totals.kernels.table.rows) launches += row.launches;
+  tell(fmt::format("{}: {} timeline of {}. Open it at https://ui.perfetto.dev", path,
+                   is_whole ? "a" : "an incomplete", count_of(launches, "launch")));
+  return {path, is_whole};
 }
 
 }  // namespace metric_bisect

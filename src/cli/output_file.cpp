@@ -7,14 +7,20 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/gzip.h"
 #include "cli/terminal.h"
 
 namespace metric_bisect {
 namespace {
 
+bool is_gzipped(const std::string& path, const FileKind& kind) {
+  return kind.may_be_gzipped && lower(path).ends_with(".gz");
+}
+
 // Its first and its last few thousand bytes. Empty if there is no such file.
-std::string ends_of_file(const std::string& path) {
+std::string ends_of_file(const std::string& path, const FileKind& kind) {
   constexpr std::streamsize kBytes = 4096;
+  if (is_gzipped(path, kind)) return start_of_unpacked(path, kBytes);
   std::ifstream file(path, std::ios::binary);
   std::string text(2 * kBytes, '\0');
   const std::streamsize first = file.read(text.data(), kBytes).gcount();
@@ -23,9 +29,9 @@ std::string ends_of_file(const std::string& path) {
   return text;
 }
 
-bool holds_a_whole_result(const std::string& path) {
+bool holds_a_whole_result(const std::string& path, const FileKind& kind) {
   static const RE2 partial(R"((?m)^ "(?:verdict": "inconclusive"|problems": \[$))", RE2::Latin1);
-  const std::string text = ends_of_file(path);
+  const std::string text = ends_of_file(path, kind);
   return !text.empty() && !RE2::PartialMatch(text, partial);
 }
 
@@ -33,7 +39,8 @@ bool holds_a_whole_result(const std::string& path) {
 Strings names_in_command(const Options& options, const Arguments& arguments, std::string_view own_option) {
   Strings words = arguments.program;
   append(words, options.operands());
-  for (const char* name : {"out", "collect", "journal", "like", "availability", "stdin", "run", "launcher"}) {
+  for (const char* name :
+       {"out", "collect", "timeline", "journal", "like", "availability", "stdin", "run", "launcher"}) {
     if (name != own_option) words.push_back(options.text(name));
   }
   append(words, options.texts("rules"));
@@ -84,20 +91,22 @@ std::string OutputFile::objection() const {
   if (is_write_protected(path_)) return "is write-protected. Choose another name, or make it writable.";
   std::error_code missing;
   const bool is_empty = std::filesystem::file_size(path_, missing) == 0 || missing;
-  if (is_empty || may_overwrite_ || RE2::PartialMatch(ends_of_file(path_), RE2(kind_.mark, RE2::Latin1)))
+  if (is_empty || may_overwrite_ ||
+      RE2::PartialMatch(ends_of_file(path_, kind_), RE2(kind_.mark, RE2::Latin1)))
     return {};
   return fmt::format(
       "exists, and is not a {} that metric-bisect wrote. Choose another name, or add --overwrite.",
       kind_.name);
 }
 
-std::string OutputFile::write(const Producer& produce, bool is_whole) const {
+std::string OutputFile::write(const Producer& content, bool is_whole) const {
+  const Producer produce = is_gzipped(path_, kind_) ? gzipped(content) : content;
   if (!fresh_name_.empty()) {
     // With no folder to take it, the data is still not thrown away.
     if (std::string saved = save_anywhere(fresh_name_, produce); !saved.empty()) return saved;
   }
   std::filesystem::path beside = is_stream(path_) ? fmt::format("metric-bisect-{}.txt", kind_.name) : path_;
-  const bool would_lose_a_whole = !is_stream(path_) && !is_whole && holds_a_whole_result(path_);
+  const bool would_lose_a_whole = !is_stream(path_) && !is_whole && holds_a_whole_result(path_, kind_);
   // The program may have made the file since it was checked.
   if (would_lose_a_whole || (!is_stream(path_) && !objection().empty())) {
     if (would_lose_a_whole) beside.replace_extension(".partial" + beside.extension().string());

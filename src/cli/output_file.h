@@ -12,13 +12,15 @@ namespace metric_bisect {
 // What a file holds, and how to know such a file by its start or its end.
 struct FileKind {
   const char* name;
-  const char* mark;       // a regular expression
-  bool took_runs = true;  // so it is saved elsewhere if it cannot be written
+  const char* mark;             // a regular expression
+  bool took_runs = true;        // so it is saved elsewhere if it cannot be written
+  bool may_be_gzipped = false;  // where its name ends in .gz
 };
 
 constexpr FileKind kTableFile{
     "table",
     R"(\A(?:device,kernel,grid,block,(?:occurrence|launches),|\{\s*"format": *"metric-bisect/table"))"};
+constexpr FileKind kTimelineFile{"timeline", R"(\A\{\s*"format": *"metric-bisect/timeline")", true, true};
 constexpr FileKind kReportFile{"report", R"(\A\{\s*"format": *"metric-bisect/report")"};
 
 // --out, and --overwrite.
@@ -35,7 +37,7 @@ class OutputFile {
   bool is_named() const { return !is_standard_output(path_) || !fresh_name_.empty(); }
 
   // Returns the path that it wrote, which is beside the named one where that must not be replaced after all.
-  std::string write(const Producer& produce, bool is_whole = true) const;
+  std::string write(const Producer& content, bool is_whole = true) const;
   std::string write(std::string_view text, bool is_whole = true) const;
 
  private:

@@ -1,6 +1,7 @@
 // Joins the runs of a collection into one table, and says what is missing from it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,12 @@
 #include "tables/merge.h"
 
 namespace metric_bisect {
+
+// A run that was made for its trace, however little that holds.
+struct TracedRun {
+  std::shared_ptr<const Trace> trace;
+  Strings problems;
+};
 
 struct Collection {
   Merged merged;  // its problems are the data that was missed
@@ -18,7 +25,8 @@ struct Collection {
   std::shared_ptr<const Trace> trace;  // null unless it has rows
   bool trace_has_own_run = true;       // or else it was made beside the counters
   bool is_uncounted_sample = false;    // the profiler passed launches over, and did not count them
-  bool has_unasked_time = false;       // the time's column is there only for the summary
+  std::optional<TracedRun> for_timeline;
+  bool has_unasked_time = false;  // the time's column is there only for the summary
 
   bool is_complete() const { return merged.problems.empty() && merged.unmatched() == 0; }
 };

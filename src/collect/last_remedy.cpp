@@ -13,11 +13,17 @@ bool trace_may_serve(const Outcome& failure) {
          failure.category != Category::no_kernels && !concerns_metrics(failure.category);
 }
 
-void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection) {
-  Strings& problems = collection.merged.problems;
+TracedRun traced_run_of(const ProbeResult& traced, const RuleBase& rules) {
+  TracedRun run{traced.trace, {}};
   if (traced.outcome.failed())
-    problems.push_back(to_text(describe_failure("the traced run failed", traced.outcome, rules)));
-  for (const auto& problem : traced.problems) problems.push_back("the trace" + problem);
+    run.problems.push_back(to_text(describe_failure("the traced run failed", traced.outcome, rules)));
+  if (traced.outcome.status == Status::cannot_tell) run.problems.emplace_back("the traced run was cut short");
+  for (const auto& problem : traced.problems) run.problems.push_back("the trace" + problem);
+  return run;
+}
+
+void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection) {
+  append(collection.merged.problems, traced_run_of(traced, rules).problems);
   for (const Message& note : traced.notes) add_once(collection.notes, note);
   if (!traced.trace || traced.trace->totals().rows == 0) return;
   collection.trace = std::move(traced.trace);

@@ -9,6 +9,8 @@ namespace metric_bisect {
 // Whether a trace may get what the counters did not, after they failed in this way.
 bool trace_may_serve(const Outcome& failure);
 
+TracedRun traced_run_of(const ProbeResult& traced, const RuleBase& rules);
+
 // The collection takes the trace's rows, notes and problems.
 void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection);
 

@@ -133,8 +133,9 @@ PlannedCollection collect_groups(CollectRuns& runs, const std::optional<Report>&
                       .groups = plan.groups,
                       .per_kernel = target.selection.per_kernel ? std::nullopt : options.sample,
                       .replay = options.replay};
-  // A count of launches ends collecting, and would cut the trace short.
-  const bool traces_meanwhile = options.traces && profiler->abilities().runs_one_pass && !target.samples() &&
+  // A count of launches ends collecting, and would cut the trace short. The counters would spoil a timeline.
+  const bool traces_meanwhile = options.traces && !job.wants_timeline &&
+                                profiler->abilities().runs_one_pass && !target.samples() &&
                                 plan.passes == 1 && options.replay != Replay::rotate &&
                                 !target.selection.launch_count && job.journal.empty();
   const CollectorSetup setup{
@@ -190,8 +191,9 @@ void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, con
   Collection& collection = result.collection;
   const bool stands_in = trace_may_serve(collection.failure) &&
                          (collection.merged.table.rows.empty() || collection.program_broke);
-  if (runs.target.program.empty() || result.interrupted ||
-      (!stands_in && (!options.traces || collection.failure.failed())) || collection.trace)
+  const bool is_for_table =
+      !collection.trace && (stands_in || (options.traces && !collection.failure.failed()));
+  if (runs.target.program.empty() || result.interrupted || (!is_for_table && !runs.job.wants_timeline))
     return;
   if (stands_in)
     runs.job.notify(say("The counters failed, so the program is traced for its kernels' times."));
@@ -199,6 +201,8 @@ void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, con
     ProbeResult traced = runs.run(*open_tracer(runs.target, runs.profiler.get(), runs.tools),
                                   trace_probe({.timeout = runs.timeout()}));
     result.interrupted = traced.outcome.status == Status::cannot_tell;
+    collection.for_timeline = traced_run_of(traced, runs.tools.rules);
+    if (!is_for_table) return append(collection.merged.problems, collection.for_timeline->problems);
     if (stands_in)
       return add_trace_in_place_of(asked_metrics(runs.job, report), std::move(traced), runs.tools.rules,
                                    collection);

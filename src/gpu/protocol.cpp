@@ -41,7 +41,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path
                                    devices, image, units, descriptions, launches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessReply, error, rank, host, first_rank, ranks, cupti, unmatched,
                                    passes, units, entering, entering_kernel, settled, launches, counter_file,
-                                   works, scopes, dropped_records, launch_counts, awaits_kill, has_finished)
+                                   works, scopes, host_names, dropped_records, launch_counts, awaits_kill,
+                                   has_finished)
 
 namespace {
 

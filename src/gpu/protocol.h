@@ -21,6 +21,9 @@ constexpr const char* kCuptiVariable = "METRIC_BISECT_LIBCUPTI";
 constexpr const char* kRequestVariable = "METRIC_BISECT_REQUEST";
 constexpr const char* kRepliesVariable = "METRIC_BISECT_REPLIES";
 
+// It is set where the program's calls and NVTX ranges are to be timed. NVTX may start before the request is
+// read.
+constexpr const char* kTimelineVariable = "METRIC_BISECT_TIMELINE";
 // Once a file of this name is in that folder, the program is about to be ended, and its last rows are wanted.
 constexpr const char* kLastCallFile = "last-call";
 // A process that cannot reach the folder starts a line on its stderr with this.
@@ -50,6 +53,9 @@ struct LiveCounts {
   std::uint64_t other_clients = 0;   // how often the program's own profiler has asked for CUPTI
 };
 constexpr const char* kCountsExtension = ".counts";
+// The files of a process's TraceRecords and HostRecords.
+constexpr const char* kTraceExtension = ".trace";
+constexpr const char* kHostExtension = ".host";
 
 // Launches by their numbers in their process, with both ends.
 struct LaunchSpan {
@@ -174,6 +180,7 @@ struct ProcessReply {
   // Of a trace, whose records are in a file beside this one. These lists go on from the last reply's.
   std::vector<TracedWork> works;
   std::vector<TracedScope> scopes;
+  std::vector<NvtxRange> host_names;
   std::uint64_t dropped_records = 0;
 
   std::optional<LaunchCounts> launch_counts;  // replaces the one before

@@ -60,4 +60,18 @@ struct TraceRecord {
 };
 static_assert(std::has_unique_object_representations_v<TraceRecord>);
 
+// What a thread of the program did, for a timeline. A range has two records, so that one is there even if it
+// never ends.
+struct HostRecord {
+  enum class Kind : std::uint32_t { call, range_pushed, range_started, range_ended };
+
+  std::uint64_t start = 0;  // on the clock of TraceRecord
+  std::uint64_t end = 0;
+  std::uint32_t number = 0;  // CUPTI's for a call, and our own for a range
+  std::uint32_t name = 0;    // a place in its process's list of names. A call's has no domain.
+  std::uint32_t thread = 0;
+  Kind kind = Kind::call;
+};
+static_assert(std::has_unique_object_representations_v<HostRecord>);
+
 }  // namespace metric_bisect

@@ -66,8 +66,12 @@ std::optional<Stop> stop_of(const std::function<void()>& work) {
 }
 
 Tools tools_for(const Job& job, const RuleBase& rules, Runner& runner) {
-  return {rules, runner, std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds),
-          users_command(job.target)};
+  return {rules,
+          runner,
+          std::max(job.timeout.value_or(kUsualQuerySeconds), kLeastQuerySeconds),
+          users_command(job.target),
+          {},
+          job.wants_timeline};
 }
 
 void Executor::add_items(const Strings& spellings) {

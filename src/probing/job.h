@@ -39,6 +39,7 @@ struct Job {
   std::optional<int> max_passes;
   bool first_only = false;
   bool collects = false;  // a diagnosis keeps the values that its best remedy got
+  bool wants_timeline = false;
   int repeat = 1;
   Heuristics heuristics;
   std::size_t jobs = 1;

@@ -52,6 +52,7 @@ struct Tools {
   double query_timeout = kQuerySeconds;  // for versions and lists
   Strings command;                       // the user's, whose Python environment may have a CUPTI
   Strings environment;                   // arguments for `env`, for our own workers
+  bool wants_timeline = false;           // so every trace also times the calls and the NVTX ranges
   const Target* target = nullptr;  // of the open profiler, which every run of the program is checked against
 };
 

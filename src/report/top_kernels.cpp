@@ -75,7 +75,7 @@ std::vector<TopKernel> by_time(const Table& table, const Trace* trace, const Str
       kernel.time_bound_by[std::string(row.values[*bound])] += weight;
   }
   std::vector<TopKernel> kernels;
-  for (auto& [name, kernel] : by_name) kernels.emplace_back(kernel).name = name;
+  for (auto& [name, kernel] : by_name) kernels.emplace_back(kernel).name = short_name(name);
   std::stable_sort(kernels.begin(), kernels.end(), [](const TopKernel& a, const TopKernel& b) {
     return std::tie(a.time, a.calls) > std::tie(b.time, b.calls);
   });
@@ -123,7 +123,7 @@ struct SummaryColumn {
 
 // A column with no value is left out, and the names get the room that is left.
 std::string format_top(const std::vector<TopKernel>& kernels, const std::vector<SummaryColumn>& columns,
-                       double all_time, const Screen& screen) {
+                       const char* heading, double all_time, const Screen& screen) {
   Strings lines{all_time > 0 ? fmt::format("{:{}}  ", "share", kCellsInBar + 5) : ""};
   for (const TopKernel& kernel : kernels)
     lines.push_back(all_time > 0 ? fmt::format("{:3.0f}% {}  ", 100 * kernel.time / all_time,
@@ -140,10 +140,30 @@ std::string format_top(const std::vector<TopKernel>& kernels, const std::vector<
                                  : fmt::format("{:>{}}  ", cells[i], width);
   }
   const std::size_t room = std::max(screen.width, lines[0].size() + kShortestName) - lines[0].size() - 3;
-  std::string text = coloured(lines[0] + "kernel", Colour::strong, screen) + "\n";
+  std::string text = coloured(lines[0] + heading, Colour::strong, screen) + "\n";
   for (std::size_t i = 0; i < kernels.size(); ++i)
-    text += lines[i + 1] + printable(clip(short_name(kernels[i].name), room)) + "\n";
+    text += lines[i + 1] + printable(clip(kernels[i].name, room)) + "\n";
   return text;
+}
+
+std::string format_ranges(const Trace& trace, double all_time, const Screen& screen) {
+  std::vector<TopKernel> ranges;
+  for (const auto& [range, total] : trace.totals().ranges)
+    ranges.push_back({.name = range.domain.empty() ? range.name : range.domain + '@' + range.name,
+                      .calls = total.launches,
+                      .time = static_cast<double>(total.nanoseconds)});
+  if (ranges.empty()) return {};
+  std::stable_sort(ranges.begin(), ranges.end(),
+                   [](const TopKernel& a, const TopKernel& b) { return a.time > b.time; });
+  const std::size_t others = ranges.size() - std::min(ranges.size(), kTopKernels);
+  ranges.resize(ranges.size() - others);
+  const TimeUnit unit = TimeUnit::for_total(all_time);
+  const std::vector<SummaryColumn> columns{
+      {unit.name, [&](const TopKernel& range) { return unit.number(range.time); }},
+      {"calls", [](const TopKernel& range) { return with_commas(range.calls); }}};
+  return format_top(ranges, columns, "in NVTX range", all_time, screen) +
+         (others == 0 ? ""
+                      : fmt::format("The table's `nvtx_range` has {}.\n", count_of(others, "more range")));
 }
 
 }  // namespace
@@ -180,11 +200,12 @@ std::string top_kernels(const Merged& kernels, const Trace* trace, const Strings
       {"tensor", [&](const TopKernel& kernel) { return rounded(kernel.tensor, "%"); }},
       {"bound by", bound_by, true}};
   std::string text = coloured(headline, Colour::strong, screen) + "\n";
-  if (!top.empty()) text += format_top(top, columns, has_total ? all_time : 0, screen);
+  if (!top.empty()) text += format_top(top, columns, "kernel", has_total ? all_time : 0, screen);
   if (others > 0)
     text += fmt::format("{} in {}.\n",
                         others == 1 ? "1 more kernel is" : with_commas(others) + " more kernels are",
                         path.empty() ? "the table" : printable(path));
+  if (trace != nullptr) text += format_ranges(*trace, all_time, screen);
   if (trace != nullptr && trace->totals().transfers > 0)
     text += fmt::format("Copies and memsets took {}, in {}.\n",
                         with_unit(static_cast<double>(trace->totals().transfer_nanoseconds)),

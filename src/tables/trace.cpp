@@ -49,6 +49,7 @@ struct Pick {
   std::uint64_t number = 0;  // of a kernel, among all that its process ran
   bool has_row = false;
   bool is_in_totals = false;
+  std::uint64_t untrimmed_start = 0;
   RowFlags flags;
 };
 
@@ -87,7 +88,7 @@ void read_and_choose(const TracedProcess& process, const Selection& selection,
   read_in_order(process, [&](TraceRecord record) {
     const TracedWork& work = process.works[record.work];
     const bool is_in_scope = in_scope[record.scope];
-    Pick pick;
+    Pick pick{.untrimmed_start = record.start};
     if (record.graph_node != 0) pick.flags.add(RowFlag::graph_node);
     if (work.kind != WorkKind::kernel) {
       pick.has_row = pick.is_in_totals =
@@ -160,6 +161,17 @@ struct WorkTotal {
   }
 };
 
+// A range that is open twice, as in a recursion, counts once.
+void add_to_ranges(const OpenRanges& open, const RangeTotal& more, std::map<NvtxRange, RangeTotal>& totals) {
+  if (more.launches == 0) return;
+  std::set<NvtxRange> ranges(open.pushed.begin(), open.pushed.end());
+  ranges.insert(open.started.begin(), open.started.end());
+  for (const NvtxRange& range : ranges) {
+    totals[range].launches += more.launches;
+    totals[range].nanoseconds += more.nanoseconds;
+  }
+}
+
 Row row_of_total(const TracedProcess& process, const WorkTotal& total) {
   const TracedWork& work = process.works[total.first.work];
   Row row = first_row_of(process, work);
@@ -199,6 +211,7 @@ void Trace::add_totals(const TracedProcess& process, std::map<std::string, Kerne
     if (work.peak_bandwidth > 0) totals_.peak_bandwidths[std::to_string(work.device)] = work.peak_bandwidth;
   }
   std::map<std::pair<std::uint32_t, bool>, WorkTotal> totals;  // by work, and by whether it has a time
+  std::vector<RangeTotal> scopes(process.scopes.size());
   read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
     const std::uint64_t nanoseconds = record.has_ended() ? record.end - record.start : 0;
     if (record.has_ended()) first_start_ = std::min(first_start_, record.start);
@@ -210,18 +223,38 @@ void Trace::add_totals(const TracedProcess& process, std::map<std::string, Kerne
       summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
       summary->add_launches(grid, 1);
       if (pick.is_in_totals && !pick.has_row) ++unsampled_[sample_key(process, process.works[record.work])];
-      if (pick.is_in_totals) totals[{record.work, record.has_ended()}].add(record, pick.flags);
+      if (!pick.is_in_totals) return;
+      totals[{record.work, record.has_ended()}].add(record, pick.flags);
+      ++scopes[record.scope].launches;
+      scopes[record.scope].nanoseconds += nanoseconds;
     } else if (pick.is_in_totals) {
       ++totals_.transfers;
       totals_.transfer_nanoseconds += nanoseconds;
     }
   });
+  for (std::size_t scope = 0; scope < scopes.size(); ++scope)
+    add_to_ranges(process.scopes[scope].ranges, scopes[scope], totals_.ranges);
   for (const auto& [key, total] : totals) {
     const Row& row = totals_.kernels.table.rows.emplace_back(row_of_total(process, total));
     double& deviation = totals_.deviations[{row.kernel, row.grid, row.block}];
     deviation = std::max(deviation, total.deviation());
     if (row.flags.has(RowFlag::launches_kernels))
       totals_.launching_kernels.insert(function_name(row.kernel.get()));
+  }
+}
+
+void Trace::for_each_record(const TracedProcess& process,
+                            const std::function<void(const TraceRecord&, bool)>& visit) const {
+  read_and_choose(process, selection_, [&](TraceRecord record, const Pick& pick) {
+    record.start = pick.untrimmed_start;
+    visit(record, pick.is_in_totals);
+  });
+}
+
+void for_each_host_record(const TracedProcess& process, const std::function<void(const HostRecord&)>& visit) {
+  std::ifstream file(process.host_path, std::ios::binary);
+  for (HostRecord record; file.read(reinterpret_cast<char*>(&record), sizeof record);) {
+    if (record.name < process.host_names.size()) visit(record);
   }
 }
 

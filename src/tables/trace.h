@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -30,6 +31,19 @@ struct TracedProcess {
   SharedText rank;
   std::vector<TracedWork> works;
   std::vector<TracedScope> scopes;
+  std::string host;
+  // Only a trace for a timeline has these.
+  std::string host_path;  // of its HostRecords
+  std::vector<NvtxRange> host_names;
+};
+
+// In the order that they were written.
+void for_each_host_record(const TracedProcess& process, const std::function<void(const HostRecord&)>& visit);
+
+// The kernels that were launched inside one NVTX range.
+struct RangeTotal {
+  std::uint64_t launches = 0;
+  std::uint64_t nanoseconds = 0;
 };
 
 class Trace {
@@ -39,6 +53,7 @@ class Trace {
     Merged kernels;
     // Every kernel of the program, whatever the selection is.
     std::vector<KernelSummary> all_kernels;
+    std::map<NvtxRange, RangeTotal> ranges;  // each with those inside it
     std::size_t rows = 0;
     std::size_t untimed_rows = 0;
     std::uint64_t transfers = 0;  // copies and memsets
@@ -54,6 +69,12 @@ class Trace {
 
   static std::vector<Column> columns();
   const Totals& totals() const { return totals_; }
+  const std::vector<TracedProcess>& processes() const { return processes_; }
+
+  // With the times that CUPTI gave, and whether the selection chooses it. --per-kernel does not thin them
+  // out.
+  void for_each_record(const TracedProcess& process,
+                       const std::function<void(const TraceRecord&, bool)>& visit) const;
   // The rows that the selection chooses, process by process, in the order of the program's calls.
   void for_each_row(const RowVisitor& visit) const;
   // Every kernel of the program, whatever the selection is.

@@ -1,4 +1,6 @@
 """Kernel times and the overview, on a real Hopper GPU."""
+import collections
+import json
 import sys
 
 from gpu_harness import built, needs_gpu, needs_module, needs_ncu
@@ -33,6 +35,21 @@ class Zoo(Traced):
                          ["in_graph"] * 2)
         self.assertEqual(len(self.kernels("--launch-count", 5, "--kill", "--", built("zoo"), "many", 2_000_000_000)), 5)
 
+    def test_a_kernel_starts_soon_after_its_call_in_a_timeline(self):
+        for mode in ("nvtx", "graph", "pair"):
+            with self.subTest(mode):
+                self.collect("--timeline", "t.json", "--", built("zoo"), mode)
+                events = [event for event in json.loads(self.read("t.json"))["traceEvents"] if event["ph"] == "X"]
+                calls = {event["args"]["correlation"]: event for event in events if event["cat"] == "cuda_driver"}
+                delays = [event["ts"] - calls[event["args"]["correlation"]]["ts"] for event in events if event["cat"] == "kernel"]
+                self.assertTrue(delays and 0 < min(delays) and max(delays) < 1e6, delays)
+
+    def test_the_overview_joins_each_sample_to_its_launch(self):
+        for mode in ("nvtx", "graph"):
+            with self.subTest(mode):
+                rows = self.kernels("--metrics", "overview", "--table", "launches", "--", built("zoo"), mode)
+                self.assertEqual([row for row in rows if not row["dram__bytes.sum"] or row["missing_from"]], [])
+
     def test_copies_and_memsets(self):
         rows = self.collect("--", built("zoo"), "pair")
         self.assertEqual([row["bytes"] for row in rows if row["kind"] == "copy"], ["4"])
@@ -59,6 +76,17 @@ class Model(Traced):
         print(mode, "ours", ours, "torch's", theirs)
         self.assertEqual(ours[:2], theirs[:2])
         self.assertAlmostEqual(ours[2] / theirs[2], 1, delta=0.03)
+
+    def test_the_timeline_is_torchs(self):
+        def kernels_in(name):
+            return [event for event in json.loads(self.read(name))["traceEvents"] if event.get("cat") == "kernel"]
+
+        self.shell(f"{MODEL[0]} {MODEL[1]} eager profile")
+        self.collect("--profile-from-start", "off", "--timeline", "ours.json", "--", *MODEL, "eager")
+        ours, theirs = kernels_in("ours.json"), kernels_in("torch-trace.json")
+        self.assertEqual(*(collections.Counter((event["name"], *event["args"]["grid"]) for event in each)
+                           for each in (ours, theirs)))
+        self.assertAlmostEqual(sum(event["dur"] for event in ours) / sum(event["dur"] for event in theirs), 1, delta=0.05)
 
     def test_eager(self):
         self.agrees_with_torch("eager")

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "gpu/inject/collector.h"
+#include "gpu/inject/host_trace.h"
 
 namespace metric_bisect::gpu {
 
@@ -30,10 +31,14 @@ struct DriverCall {
 struct WatchedCall {
   AtExit (*handler)(const DriverCall& call);
   bool uses_thread_stream;
+  const char* name = nullptr;
 
   AtExit enter(Collector& collector, const CUpti_CallbackData& data) const {
     collector.call_begins(data.correlationId, data.context);
-    return handler({collector, data, uses_thread_stream});
+    if (!times_the_host()) return handler({collector, data, uses_thread_stream});
+    // The call's time ends before our own work at its exit, which may wait for --kill.
+    AtExit ours = handler({collector, data, uses_thread_stream});
+    return AtExit::in_turn(time_call(name, data.correlationId), std::move(ours));
   }
 };
 

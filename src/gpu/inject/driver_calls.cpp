@@ -107,7 +107,7 @@ void subscribe(Subscription& current) {
   for (CUpti_CallbackId id = 1; id < kMostCallbacks; ++id) {
     const char* name = nullptr;
     if (CUPTI_TRY(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS) continue;
-    if (const auto call = watched_call(name)) current.calls.emplace(id, *call);
+    if (const auto call = watched_call(name)) current.calls.emplace(id, *call).first->second.name = name;
   }
   for (const auto& entry : current.calls)
     CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, entry.first);

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "gpu/inject/guarded.h"
+#include "gpu/inject/host_trace.h"
 #include "gpu/inject/nvtx_payload.h"
 
 #define NVTX_NO_IMPL
@@ -28,11 +29,19 @@ struct PayloadName {
   bool is_embedded = false;
 };
 
+struct OpenRange {
+  OpenRange(NvtxRange opened, HostRecord::Kind kind)
+      : range(std::move(opened)), number(time_range(range, kind)) {}
+
+  NvtxRange range;
+  std::uint32_t number;  // in the timeline
+};
+
 struct NvtxState {
   // The handle of a domain or of a registered string is the address of its text in here.
   std::set<std::string> texts;
-  std::map<std::uint64_t, std::vector<NvtxRange>> pushed;  // by thread, and only where there are any
-  std::map<nvtxRangeId_t, NvtxRange> started;
+  std::map<std::uint64_t, std::vector<OpenRange>> pushed;  // by thread, and only where there are any
+  std::map<nvtxRangeId_t, OpenRange> started;
   nvtxRangeId_t last_id = 0;
   std::map<std::pair<nvtxDomainHandle_t, std::uint64_t>, PayloadName> schemas;
   std::uint64_t last_schema = std::uint64_t{1} << 32;  // NVTX leaves the ids above this to the tool
@@ -99,20 +108,23 @@ const void* NVTX_API register_string(nvtxDomainHandle_t /*domain*/, Text text) {
 template <class Text>
 int NVTX_API push_in(nvtxDomainHandle_t domain, Text text) {
   const auto state = change_ranges();
-  std::vector<NvtxRange>& ranges = state->pushed[this_thread()];
-  ranges.push_back({text_behind(domain), text_of(text)});
-  if (ranges.back().domain.empty()) has_pushed_a_range() = true;
+  std::vector<OpenRange>& ranges = state->pushed[this_thread()];
+  ranges.emplace_back(NvtxRange{text_behind(domain), text_of(text)}, HostRecord::Kind::range_pushed);
+  if (ranges.back().range.domain.empty()) has_pushed_a_range() = true;
   return static_cast<int>(ranges.size()) - 1;
 }
 
 int NVTX_API pop_in(nvtxDomainHandle_t domain) {
   const std::string name = text_behind(domain);
   const auto state = change_ranges();
-  std::vector<NvtxRange>& ranges = state->pushed[this_thread()];
+  std::vector<OpenRange>& ranges = state->pushed[this_thread()];
   const auto top = std::find_if(ranges.rbegin(), ranges.rend(),
-                                [&](const NvtxRange& range) { return range.domain == name; });
+                                [&](const OpenRange& open) { return open.range.domain == name; });
   const bool is_open = top != ranges.rend();
-  if (is_open) ranges.erase(std::next(top).base());
+  if (is_open) {
+    end_timed_range(top->number);
+    ranges.erase(std::next(top).base());
+  }
   const int level = is_open ? static_cast<int>(ranges.size()) : -1;
   if (ranges.empty()) state->pushed.erase(this_thread());
   return level;
@@ -121,11 +133,15 @@ int NVTX_API pop_in(nvtxDomainHandle_t domain) {
 template <class Text>
 nvtxRangeId_t NVTX_API start_in(nvtxDomainHandle_t domain, Text text) {
   const auto state = change_ranges();
-  state->started[++state->last_id] = {text_behind(domain), text_of(text)};
+  state->started.try_emplace(++state->last_id, NvtxRange{text_behind(domain), text_of(text)},
+                             HostRecord::Kind::range_started);
   return state->last_id;
 }
 
-void NVTX_API end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) { change_ranges()->started.erase(id); }
+void NVTX_API end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) {
+  const auto state = change_ranges();
+  if (const auto ended = state->started.extract(id)) end_timed_range(ended.mapped().number);
+}
 
 template <class Text>
 int NVTX_API push(Text text) {
@@ -253,12 +269,12 @@ OpenRanges open_nvtx_ranges() {
   const auto state = shared().lock();
   for (const auto& [thread, ranges] : state->pushed) {
     std::vector<NvtxRange>& into = thread == this_thread() ? open.pushed : open.beside;
-    into.insert(into.end(), ranges.begin(), ranges.end());
+    for (const OpenRange& each : ranges) into.push_back(each.range);
   }
   // A helper thread, such as autograd's, works for the thread that has the ranges.
   open.helps = !has_pushed_a_range() && !open.beside.empty();
   if (open.helps) open.pushed.insert(open.pushed.begin(), open.beside.begin(), open.beside.end());
-  for (const auto& [id, range] : state->started) open.started.push_back(range);
+  for (const auto& [id, each] : state->started) open.started.push_back(each.range);
   return open;
 }
 

@@ -75,6 +75,13 @@ class ReplyFile {
   struct stat opened_ {};
 };
 
+// Each type of record has one file.
+template <class Record>
+void append_records(const std::vector<Record>& records, const char* extension) {
+  static auto* const file = new Guarded<ReplyFile>(path_of_own_file(extension));
+  file->lock()->append({reinterpret_cast<const char*>(records.data()), records.size() * sizeof(Record)});
+}
+
 }  // namespace
 
 std::string replies_folder() {
@@ -111,10 +118,9 @@ void send(const ProcessReply& reply) {
   file->lock()->append(line);
 }
 
-void send_trace(const std::vector<TraceRecord>& records) {
-  static auto* const file = new Guarded<ReplyFile>(path_of_own_file(".trace"));
-  file->lock()->append({reinterpret_cast<const char*>(records.data()), records.size() * sizeof(TraceRecord)});
-}
+void send_trace(const std::vector<TraceRecord>& records) { append_records(records, kTraceExtension); }
+
+void send_trace(const std::vector<HostRecord>& records) { append_records(records, kHostExtension); }
 
 void send_file(const std::string& path, std::string_view bytes) {
   ReplyFile file(path);

@@ -13,6 +13,7 @@ namespace metric_bisect::gpu {
 // Unbuffered, so that a crash loses nothing. Throws if it cannot write.
 void send(const ProcessReply& reply);
 void send_trace(const std::vector<TraceRecord>& records);
+void send_trace(const std::vector<HostRecord>& records);
 void send_file(const std::string& path, std::string_view bytes);
 // Tells the main process, or else the program's stderr, which the main process reads.
 void report_failure(const std::string& error) noexcept;

@@ -14,6 +14,7 @@
 #include "gpu/inject/activity_reader.h"
 #include "gpu/inject/call_scopes.h"
 #include "gpu/inject/guarded.h"
+#include "gpu/inject/host_trace.h"
 #include "gpu/inject/nvtx.h"
 #include "gpu/inject/replies.h"
 
@@ -92,6 +93,7 @@ void send_records(std::uint8_t* buffer, std::size_t filled, std::size_t dropped)
   reply.works = reader->take_new_works();
   // What the records point to goes first, in case the process dies in between.
   if (!reply.works.empty() || !reply.scopes.empty() || dropped > 0) send(reply);
+  flush_host_trace();
   send_trace(records);
   add_to(live_counts().kernels_traced, kernels);
 }
@@ -113,6 +115,7 @@ void CUPTIAPI read_buffer(CUcontext context, std::uint32_t stream, std::uint8_t*
 void start_trace(bool has_profiler) {
   if (const auto reader = trace_state().reader.lock(); has_profiler) reader->leave_out_profilers_kernel();
   CUPTI_CALL(cuptiActivityRegisterCallbacks, lend_buffer, read_buffer);
+  start_host_trace();
   for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                         CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET})
     CUPTI_CALL(cuptiActivityEnable, kind);
@@ -158,6 +161,7 @@ void forget_traced_graph(std::uint32_t call) { trace_state().graphs.lock()->eras
 void flush_finished_trace() {
   TraceState& state = trace_state();
   if (state.has_new_calls.exchange(false) || state.lacks_records()) state.flush(0);
+  flush_host_trace();
 }
 
 void flush_trace_if_cheap() {
@@ -177,6 +181,7 @@ void flush_whole_trace() {
     state.flush(0);
   }
   state.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  flush_host_trace();
 }
 
 }  // namespace metric_bisect::gpu

@@ -49,12 +49,14 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Probe& prob
   const ScratchFolder& folder = *shared_folder;
   const std::string library = helper_path("libmetric-bisect-inject.so");
   Command command = program_command(target, probe);
+  Environment ours{{"CUDA_INJECTION64_PATH", library},
+                   {"NVTX_INJECTION64_PATH", library},
+                   {kCuptiVariable, cupti},
+                   {kRequestVariable, folder.write("request", encode(request))},
+                   {kRepliesVariable, folder.path()}};
+  if (tools.wants_timeline && request.operation == Operation::trace) ours[kTimelineVariable] = "1";
   Strings variables;
-  for (const auto& [name, value] : Environment{{"CUDA_INJECTION64_PATH", library},
-                                               {"NVTX_INJECTION64_PATH", library},
-                                               {kCuptiVariable, cupti},
-                                               {kRequestVariable, folder.write("request", encode(request))},
-                                               {kRepliesVariable, folder.path()}}) {
+  for (const auto& [name, value] : ours) {
     command.environment[name] = value;
     variables.push_back(name);
   }

@@ -129,6 +129,7 @@ void ProcessReplies::take(const ProcessReply& reply, Process& process) {
 
   process.works.insert(process.works.end(), reply.works.begin(), reply.works.end());
   process.scopes.insert(process.scopes.end(), reply.scopes.begin(), reply.scopes.end());
+  process.host_names.insert(process.host_names.end(), reply.host_names.begin(), reply.host_names.end());
   process.dropped_records += reply.dropped_records;
 }
 
@@ -244,8 +245,14 @@ void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<vo
   std::uint64_t lost = 0;
   std::uint64_t dropped = 0;
   for (auto& [path, process] : processes_) {
-    traced.push_back({std::filesystem::path(path).replace_extension(".trace"), process.id, process.rank,
-                      std::move(process.works), std::move(process.scopes)});
+    traced.push_back({.path = std::filesystem::path(path).replace_extension(kTraceExtension),
+                      .id = process.id,
+                      .rank = process.rank,
+                      .works = std::move(process.works),
+                      .scopes = std::move(process.scopes),
+                      .host = process.host,
+                      .host_path = std::filesystem::path(path).replace_extension(kHostExtension),
+                      .host_names = std::move(process.host_names)});
     lost += process.untraced();
     dropped += process.dropped_records;
   }

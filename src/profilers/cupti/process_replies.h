@@ -61,6 +61,7 @@ class ProcessReplies {
     LaunchSpan unsettled;
     std::vector<TracedWork> works;
     std::vector<TracedScope> scopes;
+    std::vector<NvtxRange> host_names;
     LiveCounts counts;
     std::uint64_t dropped_records = 0;
     bool awaits_kill = false;
