@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <sys/ioctl.h>
 
 #include "base/files.h"
 #include "base/limits.h"
@@ -90,6 +91,24 @@ void InputFeeder::feed() {
   }
   if (count > 0) sent_ += count;
   if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) pipe_.reset();
+}
+
+bool InputFeeder::settle(int far_end) const {
+  constexpr std::size_t kFullPipe = 65536;
+  Spool& shared = spool();
+  int unread = 0;
+  ::ioctl(far_end, FIONREAD, &unread);
+  while (shared.size < sent_ - unread && shared.take(sent_ - unread - shared.size)) {
+  }
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return false;
+  const Descriptor copy(ends[0]);
+  const Descriptor copier(ends[1]);
+  std::string rest(static_cast<std::size_t>(std::max<ssize_t>(::tee(STDIN_FILENO, copier.get(), kFullPipe, SPLICE_F_NONBLOCK), 0)), '\0');
+  if (!rest.empty() && ::read(copy.get(), rest.data(), rest.size()) > 0)
+    write_all(shared.file.get(), rest, "the copy of the program's input");
+  pollfd writer{STDIN_FILENO, 0, 0};
+  return rest.size() < kFullPipe / 2 || ::poll(&writer, 1, 0) > 0;
 }
 
 }  // namespace metric_bisect

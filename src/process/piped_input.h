@@ -29,6 +29,9 @@ class InputFeeder {
   // What to wait for before feed(), as poll takes it.
   std::pair<int, short> awaited() const;
   void feed();
+  // For a pipe that others go on to read. The run has ended, and `far_end` is the one that it read from. This
+  // takes out just what the run has read, and copies what else is waiting. False if that may not be all.
+  bool settle(int far_end) const;
 
  private:
   Descriptor pipe_;

@@ -37,8 +37,10 @@ Scratch::Scratch(const std::string& parent) {
 }
 
 std::string scratch_parent(bool has_launcher) {
-  const std::string chosen = has_launcher ? "." : environment_variable("TMPDIR");
-  return chosen.empty() ? "/tmp" : chosen;
+  // It is read once, since a script's call is diagnosed in another folder and with other variables.
+  static const std::string chosen = environment_variable("TMPDIR");
+  static const std::string temporary = chosen.empty() ? "/tmp" : std::filesystem::absolute(chosen).string();
+  return has_launcher ? "." : temporary;
 }
 
 void Scratch::require_usable() const {

@@ -11,6 +11,7 @@
 #include "base/installation.h"
 #include "command_line/typed_command.h"
 #include "profilers/backend.h"
+#include "profilers/containers.h"
 
 namespace metric_bisect {
 namespace {
@@ -28,22 +29,13 @@ bool is_plain_wrapper(const std::string& word) {
   return RE2::FullMatch(file_name(word), names);
 }
 
-// Null if the word is no profiler's program.
-const Backend* backend_run_by(const std::string& word) {
-  for (const Backend* backend : all_backends()) {
-    if (backend->command_line && contains(backend->command_line->program_names, file_name(word)))
-      return backend;
-  }
-  return nullptr;
-}
-
 // A program may have a profiler's name among its own arguments, as in `bench.py --tool ncu`. A profiler is
 // followed by a program to run.
 bool starts_a_command(const Backend& backend, const Strings& words, std::size_t place) {
   if (place == 0) return true;
   const Strings program = parse_command(command_line_of(backend).grammar, words, place).program;
   const Strings wrapper(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(place));
-  const bool is_known = is_plain_wrapper(words[0]) || is_launcher(wrapper);
+  const bool is_known = is_plain_wrapper(words[0]) || is_launcher(wrapper) || enters_a_container(wrapper);
   const bool is_an_argument = wrapper.back().starts_with("--") && !contains(wrapper.back(), "=") && !is_known;
   return !program.empty() && (!find_program(program[0]).empty() || (is_known && !is_an_argument) ||
                               (!is_an_argument && words[place + 1].starts_with('-')));
@@ -64,6 +56,14 @@ bool starts_a_command(const Backend& backend, const Strings& words, std::size_t 
 }
 
 }  // namespace
+
+const Backend* backend_run_by(const std::string& word) {
+  for (const Backend* backend : all_backends()) {
+    if (backend->command_line && contains(backend->command_line->program_names, file_name(word)))
+      return backend;
+  }
+  return nullptr;
+}
 
 void refuse_sudo(const std::string& shell_text, std::string_view where) {
   for (const std::string_view word : split_views(shell_text, " \t\n;&|()`'\"{}")) {

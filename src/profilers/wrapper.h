@@ -3,8 +3,12 @@
 
 #include "model/target.h"
 #include "process/child.h"
+#include "profilers/backend.h"
 
 namespace metric_bisect {
+
+// Null if the word is no profiler's program.
+const Backend* backend_run_by(const std::string& word);
 
 // Throws a UserError if any word of it is sudo. `where` is the option that gave it.
 void refuse_sudo(const std::string& shell_text, std::string_view where);
