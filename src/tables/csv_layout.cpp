@@ -123,7 +123,8 @@ CsvLayout CsvLayout::of_our_table(CsvLayout layout) {
                                                    {"flags", Field::flags},
                                                    {"rank", Field::rank},
                                                    {"unsampled", Field::unsampled},
-                                                   {"incomplete", Field::incomplete}};
+                                                   {"incomplete", Field::incomplete},
+                                                   {"total:duration", Field::total_duration}};
   static const RE2 derived("|occurrence|share|short_name|(unit|run|total|estimated_total):.*");
   layout.is_ours_ = true;
   layout.units_.clear();

@@ -50,6 +50,7 @@ enum class Field {
   missing_from,
   unsampled,
   incomplete,
+  total_duration,
   count,
 };
 

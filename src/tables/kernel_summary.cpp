@@ -88,6 +88,7 @@ struct Kernel {
 
 void add_launch(const Row& launch, const Strings& missing_from, Kernel& kernel) {
   kernel.all.add(launch);
+  kernel.row.has_exact_duration = kernel.row.has_exact_duration && launch.has_exact_duration;
   for (const auto& run : missing_from) kernel.lacked[run].add(launch);
   kernel.row.flags.add(launch.flags);
   kernel.has_estimates =
@@ -182,9 +183,11 @@ Merged summarise_kernels(const Merged& launches) {
   for (Kernel& kernel : kernels) {
     kernel.row.values.clear();
     for (const Mean& mean : kernel.means) kernel.row.values.push_back(mean.mean());
-    for (const std::size_t column : summed)
-      kernel.row.values.push_back(kernel.has_estimates ? ""
-                                                       : kernel.means[column].total(kernel.row.launches));
+    for (const std::size_t column : summed) {
+      const bool is_exact = !kernel.has_estimates || (kernel.row.has_exact_duration &&
+                                                      launches.table.columns[column].name == kDurationColumn);
+      kernel.row.values.push_back(is_exact ? kernel.means[column].total(kernel.row.launches) : "");
+    }
     for (const std::size_t column : estimated) {
       const std::optional<double> total = kernel.means[column].scaled_to(kernel.row.launches);
       kernel.row.values.push_back(total ? format_number(std::round(*total)) : "");
@@ -193,7 +196,7 @@ Merged summarise_kernels(const Merged& launches) {
     summary.occurrences.push_back(1);
     summary.missing_from.push_back(std::move(kernel.missing_from));
   }
-  // These belong to one launch, or to a copy.
+  // A start belongs to one launch and a size to a copy, so a summary has neither.
   for (const char* name : {kStartColumn, kBytesColumn}) summary.drop_column(name);
   return summary;
 }

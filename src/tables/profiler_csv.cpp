@@ -119,8 +119,9 @@ void ProfilerCsvReader::take_line(std::string_view line) {
   static const RE2 nvprof_message(R"(^"?==(\d+)==)", RE2::Latin1);
   if (is_message) RE2::PartialMatch({line.data(), line.size()}, nvprof_message, &process_);
   const Record* record = layout_ && !is_message ? &splitter_.split(line, layout_->separator()) : nullptr;
-  // Looking for a header is slow, and a line that starts with a launch's number is none.
-  const bool is_numbered = record != nullptr && parse_integer(layout_->cell(*record, Field::id));
+  // Looking for a header is slow, and a line that has a launch's or a device's number is none.
+  const bool is_numbered = record != nullptr && parse_integer(layout_->cell(
+                                                    *record, layout_->is_ours() ? Field::device : Field::id));
   auto header = is_message || is_numbered ? std::nullopt : CsvLayout::from_header(line);
   // The program may print a table of its own, before or after the profiler's.
   if (header && layout_ && header->is_doubtful() && !layout_->is_doubtful()) {
@@ -291,6 +292,7 @@ void ProfilerCsvReader::take_own_fields(const Record& record, Row& row) {
     row.flags.add(kRowFlagNames.parse(name).value_or(RowFlag::runs_differ));
   row.unsampled = static_cast<std::uint64_t>(
       std::max<std::int64_t>(parse_integer(as_whole_number(text(Field::unsampled))).value_or(0), 0));
+  row.has_exact_duration = !text(Field::total_duration).empty();
   reading_.is_table_of_kernels = layout.has(Field::invocations);
   const std::string gap =
       fmt::format("{} says that it is incomplete, so totals may be too small", options_.run);

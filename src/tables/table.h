@@ -55,7 +55,8 @@ struct Row {
   std::uint64_t launches = 1;  // more where the row is a mean
   // The first row of a sample counts the launches of its kernel and shape that were passed over.
   std::uint64_t unsampled = 0;
-  double sm_share = 1;     // of the GPU's SMs, which is less in a green context
+  bool has_exact_duration = false;  // in a row of estimates: its mean duration is of all its launches
+  double sm_share = 1;              // of the GPU's SMs, which is less in a green context
   std::uint32_t call = 0;  // CUPTI's number for the call that made it, which holds within its run only
 
   // Copies and memsets have their names in brackets, and so has a graph.

@@ -135,6 +135,11 @@ class SavedTables(Collector):
         self.save("all.csv", "b=20 a=10x30")
         self.assertEqual(self.kernels("all.csv", "m.csv", total="duration")[0], ("a", "30", "300", "300"))
 
+    def test_an_overview_keeps_its_exact_times(self):
+        self.save("o.json", "a=10x3 a=20x27", "--metrics", "overview")
+        self.assertEqual(self.kernels("o.json", total="duration")[0][:3], ("a", "30", "570"))
+        self.assertEqual(self.kernels("o.json", total="dram__bytes.sum"), [("a", "30", "", "300")])
+
     def test_a_failed_run_stays_known_through_merges(self):
         self.save("t.csv", "a=10x3 sync abort", status=1)
         self.run_tool("merge", "t.csv", "--out", "again.csv", status=1)
