@@ -81,7 +81,8 @@ class Follower {
     }
     if (child_ != nullptr && child_->own_ending() && !awaits_workers(*child_, watch_)) {
       failed_at_ = failed_at_.value_or(seconds);
-      if (seconds - *failed_at_ >= kSecondsForWorkersOfFailure) return Ending{.kind = Ending::Kind::timed_out};
+      if (seconds - *failed_at_ >= kSecondsForWorkersOfFailure)
+        return Ending{.kind = Ending::Kind::timed_out};
     }
     if (has_stalled(seconds)) return Ending{.kind = Ending::Kind::stalled};
     return seconds >= timeout_seconds_ ? std::optional(Ending{.kind = Ending::Kind::timed_out})
@@ -97,7 +98,8 @@ class Follower {
 
  private:
   bool has_stalled(double seconds) {
-    const bool has_only_workers = child_ != nullptr && child_->own_ending();
+    const bool has_only_workers =
+        child_ != nullptr && (child_->own_ending() || (watch_.has_only_workers && watch_.has_only_workers()));
     const double patience_with_workers = has_met_a_server ? kPatienceWithKnownServers : kPatienceWithWorkers;
     const double patience = has_only_workers ? patience_with_workers : watch_.patience;
     if (patience <= 0 || seconds - last_look_ < kSecondsBetweenLooks) return false;

@@ -45,6 +45,9 @@ struct Watch {
       false;  // using a processor counts too. A launcher hides that, so there is no limit.
   // Otherwise the workers of a command that has failed get only a moment.
   bool awaits_workers_of_failure = false;
+  // True once the command has said that its program has ended, and that it only waits for that program's
+  // workers.
+  std::function<bool()> has_only_workers;
 };
 
 // Runs commands to their end, here or through a launcher such as srun. Threads may share it. Every process
