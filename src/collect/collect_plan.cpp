@@ -111,7 +111,7 @@ bool add_typed_metrics(Profiler& profiler, const Target& target, const std::opti
   return !names.empty();
 }
 
-// Nothing unless CUPTI can configure them for the device, which takes it a few milliseconds to say.
+// The passes that the metrics take, or nothing if CUPTI cannot configure them for the device.
 std::optional<int> passes_on_device(Strings metrics, const Target& device, Profiler& profiler) {
   if (!profiler.abilities().configures || device.availability.empty() || !device.launcher.empty())
     return std::nullopt;
@@ -132,7 +132,7 @@ bool add_time_if_free(int passes, const Target& device, Profiler& profiler, Stri
   return true;
 }
 
-// Returns whether it was added.
+// Adds the metric to the first group unless a group has it, and returns whether it did.
 bool add_if_missing(const char* metric, const Catalog& catalog, std::vector<Strings>& groups) {
   const auto has_it = [&](const Strings& group) { return contains(group, metric); };
   if (groups.empty() || !catalog.knows(metric) || std::any_of(groups.begin(), groups.end(), has_it))
@@ -178,7 +178,7 @@ CollectPlan plan_collection(const Job& job, const Target& device, const std::opt
     const std::optional<int> passes = passes_on_device(plan.groups[0], device, profiler);
     is_verified = passes.has_value();
     plan.passes = passes;
-    // A journal knows a group by its metrics.
+    // A journal knows a group by its metrics, so an added one would keep it from resuming.
     plan.has_unasked_time =
         passes && job.journal.empty() && add_time_if_free(*passes, device, profiler, plan.groups[0]);
   }

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "base/files.h"
-#include "collect/replay_choice.h"
-#include "collect/replay_parts.h"
+#include "collect/replay_plan.h"
 #include "model/kernel_name.h"
 #include "process/interrupt.h"
 #include "process/parallel.h"
@@ -199,7 +198,7 @@ void Collector::replay_kernels_that_differ(GroupRuns& group) {
 const std::vector<Strings>& Collector::parts_of(const Strings& metrics) {
   const std::scoped_lock lock(parts_mutex_);
   const auto [entry, is_new] = parts_.try_emplace(metrics);
-  // One run is joined to nothing.
+  // A single run is joined to no other, so it needs no count of instructions.
   const bool is_one_run = runs_.size() == 1 && passes_of(metrics) == 1;
   if (!is_new) return entry->second;
   Strings counts;
@@ -245,7 +244,7 @@ void Collector::choose_replay_for(const std::vector<GroupRuns>& groups,
   const ProbeResult& first = first_replay_->run_next(0);
   progress_.run_ended(first.seconds, first.launch_counts.value_or(LaunchCounts{}).profiled);
   replay_ = Replay::application;
-  // What fails with no replay at all is not mended by repeating kernels.
+  // A program that fails with no replay at all is not mended by repeating kernels.
   if (!first.outcome.succeeded()) return;
 
   workload.first_run_seconds = first.seconds;
@@ -366,7 +365,8 @@ Probe Collector::probe_for(std::size_t index, std::size_t slot) {
   return probe;
 }
 
-// In the configuration stage where the profiler has one, and otherwise on the built-in kernel.
+// Tries the metrics in the configuration stage where the profiler has one, and otherwise on the built-in
+// kernel.
 const Outcome& Collector::probe_without_program(const Strings& metrics) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = tried_.find(metrics); known != tried_.end()) return known->second;

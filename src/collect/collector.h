@@ -72,7 +72,7 @@ class Collector {
   const std::vector<Recipe> runs_;  // one for each group
   const CollectorSetup setup_;
   bool makes_own_passes_;
-  bool may_count_work_;  // which is the evidence that joins runs
+  bool may_count_work_;  // by adding the count of instructions, which checks a join
   CollectProgress progress_;
 
   std::atomic<Replay> replay_;

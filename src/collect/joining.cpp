@@ -76,7 +76,7 @@ class Joiner {
       collection_.failure = run.outcome;
       collection_.program_broke = !run.program_ended_well && !concerns_machine(run.outcome.category);
     }
-    // The launches that were left out say why.
+    // Launches that were left out get a sentence of their own, with the reason.
     if (run.outcome.failed() && run.outcome.signature.rule != kLaunchesMissed)
       problems_.push_back(describe_failure(name + " failed", run.outcome, rules_));
     for (const auto& problem : run.problems)

@@ -21,7 +21,7 @@ struct Collection {
   Messages notes;
   std::vector<KeptFile> files;
   Outcome failure;                     // of the first run with counters that failed
-  bool program_broke = false;          // in that run, and not only the profiler
+  bool program_broke = false;          // the program failed in that run, and not only the profiler
   std::shared_ptr<const Trace> trace;  // null unless it has rows
   bool trace_has_own_run = true;       // or else it was made beside the counters
   bool is_uncounted_sample = false;    // the profiler passed launches over, and did not count them

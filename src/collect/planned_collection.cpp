@@ -28,7 +28,7 @@ namespace {
 // A whole run of a program under many passes may take hours, and there is no control to go by.
 constexpr double kUsualTimeoutSeconds = 24 * 3600;
 
-// Empty if it cannot be saved, which costs only the time to run those groups again.
+// Returns its path, or nothing if it cannot be saved, which costs only the time to run those groups again.
 std::string save_journal(const std::string& path, const std::string& stem) {
   return save_anywhere(
       stem + ".journal",
@@ -56,7 +56,7 @@ void merge_new_reports(const std::string& folder, const Strings& earlier, const 
                        const Tools& tools, Messages& notes) {
   Strings reports = ncu_reports_in(folder);
   std::erase_if(reports, [&](const std::string& path) { return contains(earlier, path); });
-  // The tool would average the ranks' launches.
+  // ncu's merge tool would average the ranks' launches.
   if (reports.size() < 2 || may_start_ranks(target.wrapper)) return;
   const std::string merged = fresh_path(folder + "/merged", ".ncu-rep");
   if (merge_ncu_reports(reports, merged, target.profiler_path, tools))

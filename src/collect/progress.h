@@ -12,7 +12,7 @@ class CollectProgress {
  public:
   explicit CollectProgress(const Job& job) : job_(job) {}
 
-  // From now on.
+  // Replaces the estimate of the runs that are still to come.
   void expect(std::size_t more_runs, std::optional<double> seconds_for_each);
   void add_runs(std::size_t more_runs);
 

@@ -20,7 +20,7 @@ class Cells {
 
   std::size_t size() const { return ends_.size(); }
 
-  // Empty past the end.
+  // A cell past the end is empty.
   std::string_view operator[](std::size_t index) const {
     if (index >= size()) return {};
     return std::string_view(text_).substr(begin_of(index), ends_[index] - begin_of(index));
@@ -31,7 +31,7 @@ class Cells {
     ends_.push_back(static_cast<std::uint32_t>(text_.size()));
   }
 
-  // It grows as needed.
+  // The row grows to have that cell.
   void set(std::size_t index, std::string_view value) {
     while (size() < index) push_back({});
     if (index == size()) return push_back(value);

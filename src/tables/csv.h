@@ -31,7 +31,7 @@ Strings split_record(std::string_view line, char separator);
 
 // A cell that a spreadsheet would run as a formula gets an apostrophe in front.
 void append_cell(std::string_view cell, std::string& record);
-// With its newline.
+// The record ends with its newline.
 std::string format_record(const Strings& cells);
 
 }  // namespace metric_bisect

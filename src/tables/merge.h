@@ -26,7 +26,7 @@ using RowVisitor = std::function<void(const Row& row, std::size_t occurrence, co
 struct Merged {
   Table table;
   Strings runs;
-  // By row.
+  // These two have an entry for each row.
   std::vector<std::size_t> occurrences;  // from 1, among launches of one device, kernel and shape
   std::vector<Strings> missing_from;     // the runs that have no such launch
   std::vector<Clash> clashes;

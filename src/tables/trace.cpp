@@ -109,7 +109,7 @@ void read_and_choose(const TracedProcess& process, const Selection& selection,
   });
 }
 
-// With what all the rows of that work have.
+// A row with the fields that all the launches of that work share.
 Row first_row_of(const TracedProcess& process, const TracedWork& work) {
   Row row{.device = std::to_string(work.device),
           .kernel = SharedText(work.name),

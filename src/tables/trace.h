@@ -37,7 +37,7 @@ struct TracedProcess {
   std::vector<NvtxRange> host_names;
 };
 
-// In the order that they were written.
+// Visits the records in the order that they were written.
 void for_each_host_record(const TracedProcess& process, const std::function<void(const HostRecord&)>& visit);
 
 // The kernels that were launched inside one NVTX range.

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "collect/replay_choice.h"
+#include "collect/replay_plan.h"
 #include "model/nvtx_filter.h"
 
 namespace metric_bisect {

@@ -8,7 +8,7 @@
 namespace metric_bisect::gpu {
 namespace {
 
-// An array is in the device's memory.
+// A CUDA array is in the device's memory, so a copy to one is named as a copy to the device.
 const char* name_of_copy(std::uint8_t kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:

@@ -14,7 +14,7 @@ namespace metric_bisect::gpu {
 
 // One call that the program is making.
 struct DriverCall {
-  Collector& collector;
+  ProcessCollector& collector;
   const CUpti_CallbackData& data;
   bool uses_thread_stream;  // a _ptsz call means the thread's own stream where it names none
 
@@ -33,7 +33,7 @@ struct WatchedCall {
   bool uses_thread_stream;
   const char* name = nullptr;
 
-  AtExit enter(Collector& collector, const CUpti_CallbackData& data) const {
+  AtExit enter(ProcessCollector& collector, const CUpti_CallbackData& data) const {
     collector.call_begins(data.correlationId, data.context);
     if (!times_the_host()) return handler({collector, data, uses_thread_stream});
     // The call's time ends before our own work at its exit, which may wait for --kill.

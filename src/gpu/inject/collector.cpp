@@ -20,23 +20,23 @@ constexpr std::chrono::milliseconds kBetweenLooksForKill{100};
 
 }  // namespace
 
-Collector::Undecided::Undecided(Collector& collector) : collector_(&collector) {
+ProcessCollector::Undecided::Undecided(ProcessCollector& collector) : collector_(&collector) {
   if (collector.tally_.lock()->is_finished()) return;
   ++collector.undecided_launches_;
   counted_.reset(&collector);
 }
 
-void Collector::Undecided::settle() {
+void ProcessCollector::Undecided::settle() {
   counted_.reset();
   collector_->end_if_finished();
 }
 
-std::optional<Place> Collector::place_for(CUstream stream, CUcontext current) const {
+std::optional<Place> ProcessCollector::place_for(CUstream stream, CUcontext current) const {
   return is_capturing() && is_being_captured(stream) ? std::nullopt : place_of(stream, current);
 }
 
-Launch Collector::decide(const Place& place, const std::string& name, const KernelLaunch& kernel,
-                         const std::vector<std::string>* members) {
+Launch ProcessCollector::decide(const Place& place, const std::string& name, const KernelLaunch& kernel,
+                                const std::vector<std::string>* members) {
   const OpenRanges ranges = open_nvtx_ranges();
   const auto decision = tally_.lock()->choose({name, place.device, kernel.shape, ranges, members});
   Launch launch{.place = place, .choice = decision.choice, .function = kernel.function};
@@ -56,7 +56,7 @@ Launch Collector::decide(const Place& place, const std::string& name, const Kern
   return launch;
 }
 
-std::optional<Device::Ticket> Collector::begin(Launch launch) {
+std::optional<Device::Ticket> ProcessCollector::begin(Launch launch) {
   const bool is_wanted = launch.choice == Choice::profile && !only_counts();
   std::optional<Device::Ticket> ticket;
   const int ordinal = launch.place.device;
@@ -69,12 +69,12 @@ std::optional<Device::Ticket> Collector::begin(Launch launch) {
   return std::nullopt;
 }
 
-void Collector::end(std::optional<Device::Ticket> ticket, bool launched) {
+void ProcessCollector::end(std::optional<Device::Ticket> ticket, bool launched) {
   if (ticket && !launched && ticket->launch.choice == Choice::profile) add_to(live_counts().launches_due, -1);
   if (ticket) shield([&] { device(ticket->launch.place.device).end(std::move(*ticket), launched); });
 }
 
-AtExit Collector::surround(Launch launch, Undecided undecided) {
+AtExit ProcessCollector::surround(Launch launch, Undecided undecided) {
   return AtExit::run(
       [this, ticket = begin(std::move(launch)), undecided = std::move(undecided)](CUresult result) mutable {
         end(std::move(ticket), result == CUDA_SUCCESS);
@@ -82,7 +82,7 @@ AtExit Collector::surround(Launch launch, Undecided undecided) {
       });
 }
 
-void Collector::call_begins(std::uint32_t call, CUcontext current) {
+void ProcessCollector::call_begins(std::uint32_t call, CUcontext current) {
   // Until there is a context, the driver may not be ready for questions. A thread with none may launch all
   // the same.
   if (!has_context_ && current == nullptr && primary_holders_.lock()->empty()) return;
@@ -90,18 +90,19 @@ void Collector::call_begins(std::uint32_t call, CUcontext current) {
   if (traces()) note_traced_call(call);
 }
 
-void Collector::set_started(bool is_started) {
+void ProcessCollector::set_started(bool is_started) {
   tally_.lock()->set_started(is_started);
   if (traces()) note_profiler_call(is_started ? ProfilerCall::start : ProfilerCall::stop);
 }
 
-AtExit Collector::launch_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call) {
+AtExit ProcessCollector::launch_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call) {
   if (is_capturing() && is_being_captured(kernel.stream)) return {};
   AtExit counted = traces() ? count_traced_launch() : AtExit{};
   return AtExit::in_turn(std::move(counted), request_.makes_choices ? choose_kernel(kernel, call) : AtExit{});
 }
 
-AtExit Collector::launch_graph(CUgraphExec& executable, CUstream stream, const CUpti_CallbackData& call) {
+AtExit ProcessCollector::launch_graph(CUgraphExec& executable, CUstream stream,
+                                      const CUpti_CallbackData& call) {
   if (is_capturing() && is_being_captured(stream)) return {};
   AtExit counted =
       traces() ? count_traced_graph(call.correlationId, graphs_.kernels_in(executable)) : AtExit{};
@@ -110,7 +111,7 @@ AtExit Collector::launch_graph(CUgraphExec& executable, CUstream stream, const C
                                                  : AtExit{});
 }
 
-AtExit Collector::choose_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call) {
+AtExit ProcessCollector::choose_kernel(const KernelLaunch& kernel, const CUpti_CallbackData& call) {
   const char* symbol = call.symbolName;
   const std::optional<Place> place = place_for(kernel.stream, call.context);
   if (!place) return {};
@@ -123,8 +124,8 @@ AtExit Collector::choose_kernel(const KernelLaunch& kernel, const CUpti_Callback
 }
 
 // CUPTI cannot profile such a launch, whose parts wait for each other.
-AtExit Collector::launch_on_several_devices(const KernelLaunch& first, const char* symbol,
-                                            CUcontext current) {
+AtExit ProcessCollector::launch_on_several_devices(const KernelLaunch& first, const char* symbol,
+                                                   CUcontext current) {
   const std::optional<Place> place = place_for(first.stream, current);
   if (!place) return {};
   Undecided undecided(*this);
@@ -135,17 +136,17 @@ AtExit Collector::launch_on_several_devices(const KernelLaunch& first, const cha
   return surround(std::move(launch), std::move(undecided));
 }
 
-AtExit Collector::wait_for_host(CUstream stream, CUcontext current) {
+AtExit ProcessCollector::wait_for_host(CUstream stream, CUcontext current) {
   const std::optional<Place> place = is_recording() ? place_for(stream, current) : std::nullopt;
   return place ? surround({.place = *place, .may_wait_for_host = true}, Undecided(*this)) : AtExit{};
 }
 
-AtExit Collector::transfer(const Place& place) {
+AtExit ProcessCollector::transfer(const Place& place) {
   if (!is_recording()) return {};
   return AtExit::run([call = device(place.device).begin_transfer(place.context)](CUresult /*result*/) {});
 }
 
-void Collector::end_if_finished() {
+void ProcessCollector::end_if_finished() {
   if (has_finished_ || !tally_.lock()->is_finished() || undecided_launches_ > 0 || is_capturing() ||
       has_finished_.exchange(true))
     return;
@@ -158,7 +159,7 @@ void Collector::end_if_finished() {
   ::_exit(0);
 }
 
-void Collector::capture_begins() {
+void ProcessCollector::capture_begins() {
   ++captures_;
   shield([&] {
     for (Device* each : devices()) each->recorder().lock()->end_batch();
@@ -166,13 +167,13 @@ void Collector::capture_begins() {
 }
 
 // A capture that began by a call which is not watched must not hide the next one.
-void Collector::capture_ended() {
+void ProcessCollector::capture_ended() {
   for (int count = captures_; count > 0 && !captures_.compare_exchange_weak(count, count - 1);) {
   }
 }
 
 // Only the last release destroys the context.
-void Collector::primary_context_is_released(CUdevice device) {
+void ProcessCollector::primary_context_is_released(CUdevice device) {
   bool is_last = false;
   {
     const auto holders = primary_holders_.lock();
@@ -183,7 +184,7 @@ void Collector::primary_context_is_released(CUdevice device) {
   if (is_last && !is_capturing()) context_ends(primary_context_of(device));
 }
 
-void Collector::context_ends(CUcontext context) {
+void ProcessCollector::context_ends(CUcontext context) {
   if (context == nullptr) return;
   program_has_waited();
   shield([&] { close_sessions(); });
@@ -191,13 +192,13 @@ void Collector::context_ends(CUcontext context) {
   graphs_.forget(context);
 }
 
-void Collector::close_sessions() {
+void ProcessCollector::close_sessions() {
   if (is_capturing()) return;
   for (Device* each : devices()) each->recorder().lock()->close();
 }
 
 // A forked Python worker ends by _exit, with no exit handlers, soon after it has waited for its results.
-void Collector::program_has_waited() {
+void ProcessCollector::program_has_waited() {
   graphs_.release_what_has_run();
   if (traces() && !is_capturing()) {
     flush_trace_if_cheap();
@@ -208,7 +209,7 @@ void Collector::program_has_waited() {
   }
 }
 
-void Collector::do_background_work() {
+void ProcessCollector::do_background_work() {
   graphs_.release_what_has_run();
   if (has_finished_) return;
   const bool is_about_to_be_ended = ::access((replies_folder() + '/' + kLastCallFile).c_str(), F_OK) == 0;
@@ -224,11 +225,11 @@ void Collector::do_background_work() {
   send_counts_if_changed();
 }
 
-void Collector::send_counts_if_changed() {
+void ProcessCollector::send_counts_if_changed() {
   if (tally_.lock()->launch_counts().launches != launches_sent_) send_counts();
 }
 
-void Collector::finish() {
+void ProcessCollector::finish() {
   has_finished_ = true;
   for (Device* each : devices()) {
     const auto recorder = each->recorder().lock();
@@ -242,34 +243,34 @@ void Collector::finish() {
   may_report_failure_ = false;
 }
 
-void Collector::turn_off(const std::string& reason) noexcept {
+void ProcessCollector::turn_off(const std::string& reason) noexcept {
   is_stopped_ = true;
   if (may_report_failure_.exchange(false)) report_failure(reason);
   for (Device* each : devices()) each->recorder().lock()->stop();
 }
 
-void Collector::send_counts() {
+void ProcessCollector::send_counts() {
   // Sent under the lock, so that an older count cannot overtake a newer one.
   const auto tally = tally_.lock();
   launches_sent_ = tally->launch_counts().launches;
   send({.launch_counts = tally->launch_counts()});
 }
 
-const std::string& Collector::name_of(const char* symbol) {
+const std::string& ProcessCollector::name_of(const char* symbol) {
   const auto names = names_.lock();
   const auto [entry, is_new] = names->try_emplace(symbol == nullptr ? "" : symbol);
   if (is_new) entry->second = demangle(symbol);
   return entry->second;
 }
 
-Device& Collector::device(CUdevice number) {
+Device& ProcessCollector::device(CUdevice number) {
   const auto all = devices_.lock();
   if (!all->contains(number))
     all->emplace(number, std::make_unique<Device>(request_, number, tally_, captures_));
   return *all->at(number);
 }
 
-std::vector<Device*> Collector::devices() {
+std::vector<Device*> ProcessCollector::devices() {
   std::vector<Device*> each;
   const auto all = devices_.lock();
   for (const auto& entry : *all) each.push_back(entry.second.get());

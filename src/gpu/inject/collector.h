@@ -22,24 +22,24 @@ namespace metric_bisect::gpu {
 
 // Threads may share it. They take locks in this order, and never two of a kind: an executable graph, a
 // recorder, and then one of the others, which are held for a moment only.
-class Collector {
+class ProcessCollector {
  public:
   // Counts a launch call from before its choice is made until it has been recorded.
   class Undecided {
    public:
-    explicit Undecided(Collector& collector);
+    explicit Undecided(ProcessCollector& collector);
     // The last launch of --launch-count ends collecting, once no other thread has one on its way.
     void settle();
 
    private:
     struct Leave {
-      void operator()(Collector* collector) const { --collector->undecided_launches_; }
+      void operator()(ProcessCollector* collector) const { --collector->undecided_launches_; }
     };
-    Collector* collector_;
-    std::unique_ptr<Collector, Leave> counted_;
+    ProcessCollector* collector_;
+    std::unique_ptr<ProcessCollector, Leave> counted_;
   };
 
-  explicit Collector(WorkerRequest request)
+  explicit ProcessCollector(WorkerRequest request)
       : request_(std::move(request)), tally_(request_.selection), graphs_(request_.makes_choices) {}
 
   // All of our work inside the program runs through this. A failure turns collecting off, and goes no
@@ -79,10 +79,10 @@ class Collector {
   // `members` are the kernels of a graph that is measured whole.
   Launch decide(const Place& place, const std::string& name, const KernelLaunch& kernel,
                 const std::vector<std::string>* members = nullptr);
-  // Nothing where nothing is being recorded.
+  // There is no ticket while collecting is off.
   std::optional<Device::Ticket> begin(Launch launch);
   void end(std::optional<Device::Ticket> ticket, bool launched);
-  // False if it gave up.
+  // Returns false if the GPU's other work did not end in time.
   bool wait_for_other_work(const Place& place) {
     return device(place.device).pending().wait_for_markers(place);
   }

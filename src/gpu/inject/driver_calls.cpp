@@ -4,15 +4,18 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
+#include <csignal>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
 #include "gpu/cupti/libraries.h"
-#include "gpu/inject/background.h"
 #include "gpu/inject/call_table.h"
 #include "gpu/inject/driver_objects.h"
 #include "gpu/inject/kernel_code.h"
@@ -29,7 +32,7 @@ constexpr CUpti_CallbackId kMostCallbacks = 2000;
 struct Subscription {
   explicit Subscription(const WorkerRequest& request) : collector(request) {}
 
-  Collector collector;
+  ProcessCollector collector;
   std::unordered_map<CUpti_CallbackId, WatchedCall> calls;  // not changed once callbacks are on
 };
 
@@ -53,6 +56,35 @@ void as_our_own_calls(Work work) {
     work(*current);
   });
   --depth;
+}
+
+constexpr std::chrono::milliseconds kBackgroundRound{25};
+
+// A new thread inherits the mask, so the program's signals go to the program's threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// The thread calls `work` many times a second, for what must happen while the program makes no CUDA call.
+void start_background_thread(std::function<void()> work) {
+  const SignalsBlocked blocked;
+  std::thread([work = std::move(work)] {
+    for (;;) {
+      std::this_thread::sleep_for(kBackgroundRound);
+      work();
+    }
+  }).detach();
 }
 
 void on_module(const CUpti_ResourceData& data) {

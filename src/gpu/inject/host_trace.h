@@ -17,7 +17,7 @@ bool times_the_host();
 // For the entry of a call. `name` lasts as long as the process.
 AtExit time_call(const char* name, std::uint32_t call);
 
-// Returns the number that ends it.
+// Returns the number by which the range is ended.
 std::uint32_t time_range(const NvtxRange& range, HostRecord::Kind kind);
 void end_timed_range(std::uint32_t number);
 

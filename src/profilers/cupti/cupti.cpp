@@ -17,7 +17,7 @@
 namespace metric_bisect {
 namespace {
 
-// An image names its chip within these.
+// An availability image names its chip within its first bytes.
 constexpr std::size_t kImageHeaderBytes = 128;
 
 bool cupti_supports(Version version, int capability) { return capability >= (version.first >= 13 ? 75 : 70); }
@@ -146,7 +146,7 @@ class Cupti : public Profiler {
             .metrics = metrics};
   }
 
-  // Returns why CUPTI refuses it, if it does.
+  // Returns why CUPTI refuses the device, if it does.
   std::string find_device() {
     try {
       return identify_devices(target_, workers_, true);

@@ -20,7 +20,7 @@ namespace {
 // About 0.6 ms, so that the samples of a kernel of a quarter of a minute fit.
 constexpr std::uint64_t kLongSampleCycles = 1'000'000;
 
-// Within this, a process that is not stuck in a launch has sent its last rows.
+// Within this time, a process that is not stuck in a launch has sent its last rows.
 constexpr double kSecondsForLastRows = 1;
 
 struct InjectedRun {

@@ -12,7 +12,7 @@
 
 namespace metric_bisect {
 
-// Empty in a build with no core.
+// The worker's path, which is empty in a build with no core.
 std::string worker_program();
 
 struct WorkerAnswer {
@@ -36,7 +36,7 @@ class Workers {
   WorkerAnswer ask(const WorkerRequest& request, double timeout);
   // In a process of its own, which lets go of the GPU when it ends.
   WorkerAnswer ask_once(const WorkerRequest& request, double timeout, Environment environment = {});
-  // For setting up. Throws Blocked if it fails.
+  // Asks for something that the profiler cannot do without, and throws Blocked if that fails.
   WorkerReply require(const WorkerRequest& request, const Environment& environment = {});
 
  private:

@@ -17,7 +17,7 @@ namespace {
 // One launch of a graph, from the entry of the call to its exit. It keeps the graph locked meanwhile.
 class GraphLaunch {
  public:
-  GraphLaunch(Collector& collector, CUgraphExec& parameter, const Place& place, std::uint32_t call)
+  GraphLaunch(ProcessCollector& collector, CUgraphExec& parameter, const Place& place, std::uint32_t call)
       : collector_(collector),
         call_(call),
         undecided_(collector),
@@ -183,9 +183,9 @@ class GraphLaunch {
     }
   }
 
-  Collector& collector_;
+  ProcessCollector& collector_;
   std::uint32_t call_;
-  Collector::Undecided undecided_;
+  ProcessCollector::Undecided undecided_;
   CUgraphExec& parameter_;
   CUgraphExec programs_graph_;
   Place place_;
@@ -201,7 +201,7 @@ class GraphLaunch {
 
 }  // namespace
 
-AtExit enter_graph_launch(Collector& collector, CUgraphExec& executable, CUstream stream,
+AtExit enter_graph_launch(ProcessCollector& collector, CUgraphExec& executable, CUstream stream,
                           const CUpti_CallbackData& call) {
   const std::optional<Place> place = collector.place_for(stream, call.context);
   if (!place) return {};

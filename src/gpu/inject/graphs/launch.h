@@ -6,7 +6,7 @@ namespace metric_bisect::gpu {
 
 // For the entry of cuGraphLaunch. `executable` is the call's own parameter, which is changed for the length
 // of the call where the graph is run by node.
-AtExit enter_graph_launch(Collector& collector, CUgraphExec& executable, CUstream stream,
+AtExit enter_graph_launch(ProcessCollector& collector, CUgraphExec& executable, CUstream stream,
                           const CUpti_CallbackData& call);
 
 }  // namespace metric_bisect::gpu

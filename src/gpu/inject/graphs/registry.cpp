@@ -33,7 +33,7 @@ void follow(ExecutableGraph& graph, const std::function<bool()>& change) {
   try {
     graph.has_changed = change();
   } catch (const CallFailed&) {
-    // It is launched whole from now on.
+    // The graph is launched whole from now on.
   }
   if (!graph.has_changed) graph.copy.reset();
 }
@@ -95,7 +95,7 @@ void GraphRegistry::change(CUgraphExec executable, const std::function<bool(Grap
 }
 
 void GraphRegistry::remove(CUgraphExec executable) {
-  // It is destroyed outside the lock.
+  // The entry is destroyed outside the lock.
   const auto removed = graphs_.lock()->extract(executable);
 }
 

@@ -14,7 +14,7 @@ constexpr std::size_t kLargestPitch = std::numeric_limits<std::int32_t>::max();
 constexpr unsigned long long kSafeFlags = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH |
                                           CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD |
                                           CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
-// By number, which older headers lack.
+// These are given by number, since older headers lack their names.
 constexpr int kPreferredClusterDimension = 11;
 constexpr int kNvlinkScheduling = 16;
 
