@@ -4,7 +4,8 @@
 
 namespace metric_bisect {
 
-// One probe of all the metrics, or --repeat of them. It narrows nothing and runs no control.
+// One probe of all the metrics or of each proposed group, or --repeat of them. It runs no control. A failure
+// is narrowed only if it is the configuration stage's, where probes are quick and run nothing of the user's.
 Answer check(const Inquiry& inquiry);
 
 }  // namespace metric_bisect

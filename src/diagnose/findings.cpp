@@ -249,6 +249,10 @@ Finding finding_for_block(const Blocked& blocked, const RuleBase& rules) {
 Finding finding_for_bad_metrics(const Inquiry& inquiry, const Strings& names, const Outcome& outcome) {
   Finding finding = recast(inquiry, outcome, Category::bad_metric,
                            names.size() == 1 ? say("It fails by itself.") : say("Each fails by itself."));
+  if (outcome.shows({kTooManyPasses})) {
+    finding.cause = {say("Alone, {} needs more passes than the limit.", names.size() == 1 ? "it" : "each")};
+    finding.fixes = {say("Raise `--max-passes`, or use a metric that needs fewer passes.")};
+  }
   finding.detail = FailsAlone{names};
   finding.nearest = nearest_names(inquiry, names);
   return finding;

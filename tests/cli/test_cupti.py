@@ -45,12 +45,12 @@ class Probes(Case):
             self.write("image", content)
             self.refused("diagnose", *CHIP, "--availability", "image", saying="damaged")
 
-    def test_check_narrows_nothing(self):
-        self.assertEqual(self.json_of("check", *CHIP, "--metrics", "dram__bytes")["verdict"], "ok")
+    def test_check_names_what_the_device_hides(self):
+        self.assertEqual(self.json_of("check", *CHIP, "--metrics", "dram__bytes")["probes"]["run"], 1)
         report = self.json_of("check", *CHIP, "--availability", H200_IMAGE, "--metrics", "nvlrx__bytes,dram__bytes",
                               status=1)
-        self.assertEqual((report["verdict"], report["probes"]["run"]), ("internal", 1))
-        self.assertNotIn("minimal_set", report["findings"][0])
+        self.assertEqual([finding["metrics"] for finding in report["findings"]], [["nvlrx__bytes.sum"]])
+        self.assertIn("this device hides it", report["review"]["remarks"][0]["reason"])
 
     def test_pm_sampling_allows_one_pass(self):
         report = self.json_of("group", *CHIP, "--mode", "pm-sampling", "--metrics", "regex:^lts__")
