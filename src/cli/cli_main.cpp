@@ -28,7 +28,7 @@ struct Subcommand {
 
 constexpr auto kCommands = std::to_array<Subcommand>({
     {"diagnose", "why does profiling fail, and how do I get my data?", run_diagnose},
-    {"check", "test one list of metrics, as a gate for scripts", run_check},
+    {"check", "test a list of metrics or a plan, on one GPU or several", run_check},
     {"group", "split metrics into safe groups", run_group},
     {"list", "list a GPU's metrics, or the chips", run_list},
     {"port", "move a list of metrics to another chip", run_port},

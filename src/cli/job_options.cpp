@@ -12,6 +12,7 @@
 #include "cli/terminal.h"
 #include "environment/toolkit.h"
 #include "profilers/wrapper.h"
+#include "report/consumers.h"
 #include "store/documents.h"
 
 namespace metric_bisect {
@@ -56,7 +57,11 @@ void refuse_mixed_targets(const Options& options, const Arguments& arguments) {
 
 void take_chip(const Options& options, Job& job) {
   Target& target = job.target;
-  target.chip = options.text("chip");
+  const Strings chips = chips_from(options);
+  target.chip = chips.empty() ? "" : chips.front();
+  const bool are_several = chips.size() > 1 || lower(target.chip) == "all";
+  if (are_several && job.task == Task::diagnose)
+    throw UserError("only check and group take several chips. Give --chip one.");
   if (options.has("availability")) {
     target.availability = read_bytes(options.text("availability"), "availability image", limits::kImageBytes);
     if (target.availability.empty())
@@ -80,7 +85,7 @@ void take_chip(const Options& options, Job& job) {
       tell("The report's names are not CUPTI's, so all of the chip's metrics are searched in their place.");
     }
   }
-  target.needs_gpu = target.chip.empty();
+  target.needs_gpu = target.chip.empty() && !options.has("plan");
 }
 
 Strings profiler_names() {
@@ -140,7 +145,34 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   }
 }
 
+// A tool that takes the groups decides how they are collected.
+void take_consumer(const Consumer& consumer, const Options& options, Job& job) {
+  Target& target = job.target;
+  if (!backend_of(target).is_library)
+    throw UserError(
+        fmt::format("--format {} needs groups that CUPTI has checked. Use --chip, and no other profiler.",
+                    consumer.format));
+  if (job.max_passes.value_or(1) != 1)
+    throw UserError(fmt::format("{} collects one pass only. Leave --max-passes out.", consumer.title));
+  if (options.has("mode") && target.mode != consumer.mode)
+    throw UserError(
+        fmt::format("{} has the mode {}. Leave --mode out.", consumer.title, kModeNames.of(consumer.mode)));
+  // PM sampling is reported to lock the clocks, so it never runs unasked.
+  if (consumer.mode != target.mode && target.needs_gpu)
+    throw UserError(fmt::format("--format {} is checked without a GPU. Add --chip with your GPU's name.",
+                                consumer.format));
+  target.mode = consumer.mode;
+  job.max_passes = 1;
+}
+
 }  // namespace
+
+Strings chips_from(const Options& options) {
+  Strings chips = split(join(options.texts("chip"), ","), ",");
+  if (options.has("chip") && chips.empty())
+    throw UserError("--chip is empty. Give it a value, or leave it out.");
+  return chips;
+}
 
 void add_device_options(Options& options) {
   options.add_value("device", "N[,N...]", "the GPU (default 0), or several identical ones");
@@ -175,8 +207,9 @@ void add_metrics_option(Options& options) {
 void add_target_options(Options& options) {
   add_profiler_options(options);
   add_metrics_option(options);
-  options.add_value("chip", "NAME",
-                    "with no GPU, ask CUPTI whether it accepts the metrics on a chip such as H100");
+  options.add_repeatable("chip", "NAME",
+                         "with no GPU, ask CUPTI whether it accepts the metrics on a chip such as H100; "
+                         "check and group take A,B,C or all");
   options.add_value("availability", "FILE", "with --chip: a file that says which counters one device has");
   options.add_value("like", "REPORT", "with no GPU, repeat someone's report on its chip and metrics");
 }
@@ -227,6 +260,8 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
   if (target.samples() && job.max_passes.value_or(1) != 1)
     throw UserError("PM sampling allows one pass only. Leave --max-passes out.");
   if (target.samples()) job.max_passes = 1;
+  if (const Consumer* consumer = job.task == Task::group ? consumer_of(options.choice("format")) : nullptr)
+    take_consumer(*consumer, options, job);
   if (options.has("verbose")) job.on_probe = tell_of_probe;
   job.collects = options.has("collect");
   job.first_only = options.has("first");

@@ -16,6 +16,9 @@ void add_target_options(Options& options);
 // Those, and the search's own.
 void add_search_options(Options& options);
 
+// As the user named them, in order.
+Strings chips_from(const Options& options);
+
 // `usual` is the target where the options say nothing.
 Job job_from(const Options& options, const Arguments& arguments, Target usual = {});
 

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/terminal.h"
-#include "report/groups.h"
 #include "store/documents.h"
 #include "tables/kernel_summary.h"
 
@@ -13,18 +12,6 @@ namespace metric_bisect {
 namespace {
 
 constexpr std::size_t kExamplesShown = 3;
-
-std::string write_argument_files(const Report& report, const std::string& chosen_folder) {
-  const Strings files = groups_as_argument_files(report);
-  const std::string folder = chosen_folder.empty() ? fresh_path("metric-bisect-groups", "") : chosen_folder;
-  make_folders(folder, "--dir");
-  std::string commands;
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const std::string path = write_fresh_file(fmt::format("{}/group{}", folder, i + 1), ".args", files[i]);
-    commands += fmt::format("ncu {} \"$@\"\n", shell_quote("@" + path));
-  }
-  return commands;
-}
 
 }  // namespace
 
@@ -86,21 +73,6 @@ void tell_flags(const WrittenTable& table) {
 }
 
 }  // namespace
-
-const Strings& group_formats() {
-  static const Strings formats{"list", "ncu", "ncu-args", "shell"};
-  return formats;
-}
-
-void add_group_format_options(Options& options) {
-  options.add_value("dir", "DIR", "where --format ncu-args writes its files (default: a new folder)");
-}
-
-std::string format_groups(const Report& report, const std::string& format, const Options& options) {
-  if (format == "ncu-args") return write_argument_files(report, options.text("dir"));
-  if (format == "ncu") return groups_as_ncu_lines(report);
-  return format == "shell" ? groups_as_script(report) : groups_as_lists(report);
-}
 
 void add_table_options(Options& options) {
   add_out_option(options, "write the table here");

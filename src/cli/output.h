@@ -10,12 +10,6 @@
 
 namespace metric_bisect {
 
-// The formats that need a plan.
-const Strings& group_formats();
-void add_group_format_options(Options& options);
-// For ncu-args this writes the files, and gives the commands that use them.
-std::string format_groups(const Report& report, const std::string& format, const Options& options);
-
 void add_table_options(Options& options);
 TableKind table_kind(const Options& options);
 // Where a table goes, and in what form.

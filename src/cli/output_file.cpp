@@ -39,8 +39,8 @@ bool holds_a_whole_result(const std::string& path, const FileKind& kind) {
 Strings names_in_command(const Options& options, const Arguments& arguments, std::string_view own_option) {
   Strings words = arguments.program;
   append(words, options.operands());
-  for (const char* name :
-       {"out", "collect", "timeline", "journal", "like", "availability", "stdin", "run", "launcher"}) {
+  for (const char* name : {"out", "collect", "timeline", "journal", "like", "plan", "availability", "stdin",
+                           "run", "launcher"}) {
     if (name != own_option) words.push_back(options.text(name));
   }
   append(words, options.texts("rules"));

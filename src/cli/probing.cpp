@@ -9,14 +9,16 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
-#include "cli/output.h"
+#include "cli/group_output.h"
 #include "cli/script_run.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "diagnose/diagnose.h"
+#include "lint/linter.h"
 #include "process/interrupt.h"
 #include "profilers/scripts.h"
 #include "report/redact.h"
+#include "report/review_text.h"
 #include "report/text.h"
 #include "store/documents.h"
 
@@ -74,15 +76,25 @@ std::string save(const Report& report, const OutputFile& file, const Options& op
 }
 
 void print(const Report& report, const std::string& path, const Options& options, const std::string& format) {
+  const auto grid = [&](const Screen& screen) {
+    const Strings chips = chips_from(options);
+    return to_grid({report}, chips.empty() ? Strings{report.target.chip} : chips, false, screen);
+  };
+  const bool has_remarks = !report.review.remarks.empty();
+  const std::string omissions = report.task == Task::group ? describe_omissions(report) : "";
   if (options.has("json")) {
+    if (!omissions.empty()) tell(omissions);
     write_stdout(report_to_json(report));
   } else if (format == "text") {
-    write_stdout(to_text(report, path, screen_of(STDOUT_FILENO)));
+    const bool is_about_names = report.task == Task::check && !report.target.needs_gpu && has_remarks;
+    write_stdout(is_about_names ? grid(screen_of(STDOUT_FILENO))
+                                : to_text(report, path, screen_of(STDOUT_FILENO)));
   } else {
     // Stdout is for a program, so what was left out goes to the user.
-    if (!report.plan || !report.plan->excluded.empty())
-      tell(to_text(report, path, {screen_of(STDERR_FILENO).width}));
-    if (report.plan) write_stdout(format_groups(report, format, options));
+    const Screen screen{screen_of(STDERR_FILENO).width};
+    if (has_remarks || !report.plan || !omissions.empty())
+      tell(has_remarks ? grid(screen) : to_text(report, path, screen));
+    if (report.plan) write_stdout(format_groups({report}, format, options));
   }
 }
 
@@ -103,7 +115,11 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
                                                     : std::nullopt;
   if (inside) probed.status = inside->status;
   if (inside && !inside->report) return probed;
-  diagnosis = inside ? Diagnosis{*inside->report} : diagnose(job, *probed.rules);
+  if (job.task == Task::diagnose) {
+    diagnosis = inside ? Diagnosis{*inside->report} : diagnose(job, *probed.rules);
+  } else {
+    diagnosis = std::move(lint({job}, *probed.rules, consumer_of(format)).front());
+  }
   const bool has_read_a_pipe = !inside && job.target.input_name.empty() && has_input(job.target.input_path);
   if (has_read_a_pipe)
     diagnosis.report.notes.push_back(

@@ -2,11 +2,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "cli/output.h"
+#include "cli/group_output.h"
 #include "cli/terminal.h"
 #include "report/html.h"
 #include "report/markdown.h"
 #include "report/redact.h"
+#include "report/review_text.h"
 #include "report/text.h"
 #include "store/documents.h"
 
@@ -23,6 +24,7 @@ std::string format_from(const Options& options) {
 
 FileKind kind_of_file(const std::string& format) {
   if (format == "json") return {kReportFile.name, kReportFile.mark, false};
+  if (format == "toml") return kPlanFile;
   if (format == "html") return {"page", "<title>metric-bisect: ", false};
   if (format == "markdown") return {"Markdown report", R"(\A## metric-bisect: )", false};
   if (format == "text") return {"text report", R"((?m)^Report: .*\n\d[\d,]* (?:probe|run))", false};
@@ -37,7 +39,7 @@ std::string render(const Report& report, const std::string& path, const std::str
     return to_text(report, path, options.has("out") ? Screen{} : screen_of(STDOUT_FILENO));
   if (format == "markdown") return to_markdown(report, path);
   if (format == "html") return to_html(report, path, report_to_json(report));
-  return format == "json" ? report_to_json(report) : format_groups(report, format, options);
+  return format == "json" ? report_to_json(report) : format_groups({report}, format, options);
 }
 
 }  // namespace
@@ -49,7 +51,7 @@ int run_report(const Arguments& arguments) {
   options.allow_operands();
   Strings formats{"text", "markdown", "html", "json"};
   append(formats, group_formats());
-  options.add_choice("format", "FORMAT", "text (default), markdown, html, json, list, ncu, ncu-args or shell",
+  options.add_choice("format", "FORMAT", "text (default), markdown, html, json, or one of group's formats",
                      formats);
   options.add_flag("json", "the same as --format json");
   options.add_flag("redact", "leave out user, host, path, argument and kernel names");
@@ -66,6 +68,9 @@ int run_report(const Arguments& arguments) {
   if (options.has("redact")) report = redacted(std::move(report));
   const std::string text =
       render(report, report.redacted ? "report.json" : options.operands()[0], format, options);
+  if (const std::string omissions = describe_omissions(report);
+      !omissions.empty() && contains(group_formats(), format))
+    tell(omissions);
   if (options.has("out")) file.write(text);
   if (!options.has("out") || options.has("json")) write_stdout(text);
   return exit_code::kAnswered;

@@ -1,0 +1,23 @@
+// A plan's groups, in the form that --format names.
+#pragma once
+
+#include "cli/options.h"
+#include "cli/output_file.h"
+#include "lint/plan_file.h"
+
+namespace metric_bisect {
+
+constexpr FileKind kPlanFile{"plan", kPlanFileMark, false};
+
+// The formats that need a plan.
+const Strings& group_formats();
+// Those that say which chip each group is for.
+bool holds_several_chips(const std::string& format);
+
+void add_group_format_options(Options& options);
+
+// Where each group has a file, this writes the files, and gives the commands that use them.
+std::string format_groups(const std::vector<Report>& reports, const std::string& format,
+                          const Options& options);
+
+}  // namespace metric_bisect
