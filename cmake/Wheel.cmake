@@ -1,10 +1,18 @@
-# A wheel brings every library but glibc, and its programs find them wherever it is installed.
+# A wheel brings every library but those that its tag promises, and its programs find them wherever it is installed.
 
 # These run beside NVIDIA's libraries, or many times over, so they need nothing but glibc.
 foreach(helper metric-bisect-guard metric-bisect-worker)
   if(TARGET ${helper})
     target_link_options(${helper} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
+endforeach()
+
+# The program needs a newer C++ runtime than the tag promises. It holds all of one and exports it, so that Boost, RE2
+# and fmt use that one too, whichever libstdc++ the system or LD_PRELOAD loads beside it.
+target_link_options(metric-bisect PRIVATE -static-libstdc++ LINKER:--whole-archive,-l:libstdc++.a,--no-whole-archive)
+target_link_libraries(metric-bisect PRIVATE ${CMAKE_DL_LIBS})
+foreach(symbols _Z* __cxa_* __dynamic_cast __gxx_*)
+  target_link_options(metric-bisect PRIVATE "LINKER:--export-dynamic-symbol=${symbols}")
 endforeach()
 
 # An RPATH, unlike a RUNPATH, also serves those libraries' own needs, and comes before LD_LIBRARY_PATH.
@@ -29,7 +37,7 @@ install(CODE [[
 # A wheel holds no links, so each library is copied under the name that it is asked for by.
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:metric-bisect>" RESOLVED_DEPENDENCIES_VAR libraries
-       PRE_EXCLUDE_REGEXES "^(ld-linux|lib(c|m|dl|rt|pthread)\\.so)")
+       PRE_EXCLUDE_REGEXES "^(ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z)\\.so)")
   foreach(library ${libraries})
     get_filename_component(name "${library}" NAME)
     file(REAL_PATH "${library}" file)

@@ -13,16 +13,17 @@ dependencies:
   - pip
   - scikit-build-core>=1.1
   - jq
+  - auditwheel
   - libarchive
   - liblzma-devel
   - zlib
-  - libboost-devel
-  - fmt
   - nlohmann_json
   - tomlplusplus
   - zstd-static
-  # The last RE2 that needs no Abseil, which is some forty more libraries.
-  - re2=2023.03.02
+  # These builds need no newer libstdc++ than the wheel's tag promises, which auditwheel checks.
+  - boost-cpp=1.78
+  - fmt=9.1
+  - re2=2022.02.01
   # Headers only: the program loads whichever CUPTI it finds when it runs.
   - cuda-version=12.9
   - cuda-cupti-dev

@@ -1,4 +1,4 @@
-"""The installed tree and the packages, used away from the checkout."""
+"""The installed tree and the packages, used away from the checkout. scripts/build-wheel checks the wheel's tag itself."""
 import os
 import re
 import shutil
@@ -9,6 +9,7 @@ from harness import BUILD, HAS_CORE, LETTERS, PAIR, ROOT, Case, blocks_in, valid
 
 CMAKE = os.environ.get("METRIC_BISECT_CMAKE", "cmake")
 README = ROOT / "README.md"
+OF_MANYLINUX = r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z)\.so"
 COMMANDS = "diagnose check group list port collect merge explain doctor report rules".split()
 
 
@@ -69,13 +70,14 @@ class Wheel(Installed):
         shutil.rmtree(ROOT / "dist", ignore_errors=True)
         self.shell(f"cd {ROOT}\n" + blocks_in(README, "sh wheel")[0])
         self.check_tree("fresh")
+        # The module finds its program in an environment that is not on PATH.
+        answer = self.shell("PATH=/usr/bin:/bin fresh/bin/python -c 'import metric_bisect; print(metric_bisect.program())'")
+        self.assertEqual(answer.strip(), str((self.folder / "fresh/bin/metric-bisect").resolve()))
         self.shell(f"mkdir 'any where' && tar -xf {ROOT}/dist/*.tar.gz -C 'any where' --strip-components 1")
         self.check_tree("any where")
 
         programs = "'any where'/bin/* 'any where'/libexec/metric-bisect/{*metric*,lib/*}"
-        versions = re.findall(r"GLIBC_2\.(\d+)", self.shell(f"readelf --version-info {programs}"))
-        self.assertLessEqual(max(map(int, versions)), 28)
         for name, path in re.findall(r"(\S+) => (.*)", self.shell(f"ldd {programs.replace(',lib/*', ',*guard')}")):
-            self.assertTrue("any where" in path or re.match(r"lib(c|m|dl|rt|pthread)\.so", name), f"{name} is {path}")
+            self.assertTrue("any where" in path or re.match(OF_MANYLINUX, name), f"{name} is {path}")
         self.assertNotRegex(self.shell("find 'any where' -name '*.so*'"), "cupti|cuda|nvperf")
         self.assertEqual(self.shell(f"grep -rl {ROOT} 'any where' || true"), "")
