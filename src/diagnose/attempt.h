@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "collect/joining.h"
-#include "command_line/correction.h"
+#include "profilers/edit.h"
 #include "model/finding.h"
 
 namespace metric_bisect {

@@ -12,7 +12,7 @@
 
 #include "diagnose/casebook.h"
 #include "diagnose/metrics/stages.h"
-#include "diagnose/survey.h"
+#include "diagnose/baseline.h"
 #include "profilers/external.h"
 
 namespace metric_bisect {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "command_line/correction.h"
-#include "command_line/slips.h"
+#include "profilers/edit.h"
+#include "profilers/slips.h"
 #include "profilers/backend.h"
 #include "profilers/named_files.h"
 #include "profilers/observation.h"

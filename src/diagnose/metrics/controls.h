@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "diagnose/metrics/decision.h"
-#include "diagnose/survey.h"
+#include "diagnose/baseline.h"
 
 namespace metric_bisect {
 

@@ -13,7 +13,7 @@
 #include "profilers/cupti/worker.h"
 #include "profilers/external.h"
 #include "profilers/metric_spec.h"
-#include "profilers/ncu/corrections.h"
+#include "profilers/ncu/hints.h"
 #include "profilers/wrapper.h"
 #include "tables/csv.h"
 #include "tables/profiler_csv.h"

@@ -1,7 +1,7 @@
 // What ncu's options mean, and how a probe is spelt in them.
 #pragma once
 
-#include "command_line/correction.h"
+#include "profilers/edit.h"
 #include "profilers/profiler.h"
 
 namespace metric_bisect {

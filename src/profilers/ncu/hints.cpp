@@ -1,4 +1,4 @@
-#include "profilers/ncu/corrections.h"
+#include "profilers/ncu/hints.h"
 
 #include <re2/re2.h>
 

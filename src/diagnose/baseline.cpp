@@ -1,4 +1,4 @@
-#include "diagnose/survey.h"
+#include "diagnose/baseline.h"
 
 #include <algorithm>
 

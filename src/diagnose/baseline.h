@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "command_line/correction.h"
+#include "profilers/edit.h"
 #include "diagnose/inquiry.h"
 
 namespace metric_bisect {

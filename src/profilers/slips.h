@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "command_line/correction.h"
+#include "profilers/edit.h"
 
 namespace metric_bisect {
 

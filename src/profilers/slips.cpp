@@ -1,4 +1,4 @@
-#include "command_line/slips.h"
+#include "profilers/slips.h"
 
 #include <re2/re2.h>
 

@@ -1,4 +1,4 @@
-#include "command_line/correction.h"
+#include "profilers/edit.h"
 
 #include <algorithm>
 #include <cctype>
