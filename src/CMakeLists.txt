@@ -32,13 +32,6 @@ add_folder(listing diagnose)
 add_folder(lint listing)
 add_folder(cli triage lint Boost::program_options)
 
-# The loop asks each file in diagnose/investigators, in the order of their names.
-file(GLOB investigators CONFIGURE_DEPENDS diagnose/investigators/*.cpp)
-list(TRANSFORM investigators REPLACE ".*/[0-9]+_(.*)\\.cpp" "INVESTIGATOR(\\1)\n")
-string(JOIN "" investigators ${investigators})
-file(CONFIGURE OUTPUT generated/investigators.inc CONTENT "${investigators}")
-target_include_directories(diagnose SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/generated")
-
 file(RELATIVE_PATH bin_to_helpers "/${CMAKE_INSTALL_BINDIR}" "/${HELPER_DIR}")
 file(RELATIVE_PATH bin_to_data "/${CMAKE_INSTALL_BINDIR}" "/${DATA_DIR}")
 set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS

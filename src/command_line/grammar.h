@@ -43,7 +43,8 @@ struct OptionSpec {
   char letter = '\0';
   std::string needs;  // an option without which this one means nothing
   std::vector<OtherName> other_names;
-  Version since;  // the first version that has it, for a profiler whose help cannot be read
+  Version since;                 // the first version that has it, for a profiler whose help cannot be read
+  bool takes_one_value = false;  // for several, the option is given again
 
   // These come from the profiler itself.
   Strings choices;

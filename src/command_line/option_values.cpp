@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
+#include <cctype>
 #include <functional>
 #include <numeric>
 
@@ -33,9 +35,26 @@ Strings choices_in_lines(const Strings& lines) {
   return choices;
 }
 
+// Words that differ in a digit or in one changed letter may well be two things.
+bool is_plain_slip(std::string_view typed, std::string_view meant) {
+  const auto bare = [](std::string_view name) {
+    return replace_all(replace_all(lower(name), "_", ""), "/", "");
+  };
+  std::string shorter = bare(typed);
+  std::string longer = bare(meant);
+  if (shorter.size() > longer.size()) std::swap(shorter, longer);
+  const auto at = static_cast<std::size_t>(
+      std::mismatch(shorter.begin(), shorter.end(), longer.begin()).first - shorter.begin());
+  if (shorter == longer) return true;
+  if (std::isdigit(static_cast<unsigned char>(longer[at])) != 0) return false;
+  if (shorter.size() < longer.size()) return longer.erase(at, 1) == shorter;
+  if (at + 1 < longer.size()) std::swap(longer[at], longer[at + 1]);
+  return longer == shorter;
+}
+
 struct MeantValue {
   std::string text;
-  bool is_the_same = true;  // as what the user meant, beyond doubt
+  bool is_sure = true;
 };
 
 MeantValue meant_value(const std::string& typed, const Strings& choices) {
@@ -73,24 +92,23 @@ std::string spelling_of_boolean(bool value, const Strings& choices) {
   return {};
 }
 
-std::optional<Correction> with_meant_value(const Grammar& grammar, const TypedCommand& command,
-                                           const TypedOption& option) {
-  const Strings choices = grammar.option(option.name).choices;
-  if (choices.empty() || contains(choices, option.value) || option.value.starts_with("regex:"))
-    return std::nullopt;
-  Strings values;
-  bool is_the_same = true;
-  for (const auto& typed : split(option.value, ",")) {
-    const MeantValue meant = meant_value(typed, choices);
+std::string likely_meant(std::string_view word, const Strings& candidates) {
+  constexpr std::size_t kLettersPerSlip = 4;
+  std::string best = nearest(word, candidates);
+  if (edit_distance(lower(word), lower(best)) > std::max<std::size_t>(word.size() / kLettersPerSlip, 2))
+    best.clear();
+  return best;
+}
+
+std::optional<MeantValues> meant_values(const std::string& typed, const Strings& choices) {
+  MeantValues all;
+  for (const auto& part : split(typed, ",")) {
+    const MeantValue meant = meant_value(part, choices);
     if (meant.text.empty()) return std::nullopt;
-    values.push_back(meant.text);
-    is_the_same = is_the_same && meant.is_the_same;
+    all.values.push_back(meant.text);
+    all.are_sure = all.are_sure && meant.is_sure;
   }
-  if (join(values, ",") == option.value) return std::nullopt;
-  return changed_to(command, option, join(values, ","),
-                    {say("--{} does not take {}. It takes {}.", option.name, private_text(option.value),
-                         listed_names(choices))})
-      .as_the_same(is_the_same);
+  return all;
 }
 
 }  // namespace metric_bisect

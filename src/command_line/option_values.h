@@ -1,11 +1,11 @@
-// The values that an option takes, and the one that the user is likely to have meant.
+// The values that an option takes, and the word that the user is likely to have meant.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "profilers/edit.h"
+#include "base/strings.h"
 
 namespace metric_bisect {
 
@@ -17,8 +17,15 @@ std::optional<bool> as_boolean(std::string_view word);
 // How these choices spell that. Empty if they have no such value.
 std::string spelling_of_boolean(bool value, const Strings& choices);
 
-// For an option that has a value which is not among its choices. Nothing if none of those comes close.
-std::optional<Correction> with_meant_value(const Grammar& grammar, const TypedCommand& command,
-                                           const TypedOption& option);
+// The candidate that the word is most likely a slip for. Empty if none is close.
+std::string likely_meant(std::string_view word, const Strings& candidates);
+
+struct MeantValues {
+  Strings values;
+  bool are_sure = true;  // each can only be a slip for the choice that was found
+};
+
+// The choice for each part of a list with commas. Nothing if a part comes close to none.
+std::optional<MeantValues> meant_values(const std::string& typed, const Strings& choices);
 
 }  // namespace metric_bisect

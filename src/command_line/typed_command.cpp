@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/limits.h"
+#include "command_line/option_values.h"
 
 namespace metric_bisect {
 namespace {
@@ -46,6 +47,8 @@ class CommandParser {
       }
     }
     command.program.assign(rest_.rbegin(), rest_.rend());
+    command.unclear_option = unclear_option_;
+    for (TypedOption& option : command.options) option.origin = option.text();
     return command;
   }
 
@@ -88,17 +91,26 @@ class CommandParser {
 
   TypedOption with_next_as_value(TypedOption option) {
     if (grammar_.is_flag(option.name) || rest_.empty() || rest_.back().starts_with("--")) return option;
-    // Nothing says whether an option that is not listed takes a value, so it takes neither another option nor
-    // the program.
-    const bool is_no_value =
-        rest_.size() == 1 || is_option(rest_.back()) || !find_program(rest_.back()).empty();
-    if (!grammar_.lists(option.name) && is_no_value) return option;
+    if (!grammar_.lists(option.name) && !is_value_of_unknown(option)) return option;
     option.value = next();
     option.words.push_back(option.value);
     return option;
   }
 
+  // Nothing says whether an option that is not listed takes a value, and to err may run another program.
+  bool is_value_of_unknown(const TypedOption& option) {
+    const std::string& word = rest_.back();
+    if (rest_.size() == 1 || is_option(word)) return false;
+    if (grammar_.has_no_flags || find_program(word).empty() || as_boolean(word)) return true;
+    const auto is_a_program = [](const std::string& later) { return !find_program(later).empty(); };
+    if (std::none_of(rest_.begin(), rest_.end() - 1, is_a_program)) return false;
+    const std::string meant = likely_meant(option.name, grammar_.listed_names());
+    if (meant.empty()) unclear_option_ = option.text();
+    return !meant.empty() && !grammar_.is_flag(meant);
+  }
+
   const Grammar& grammar_;
+  std::string unclear_option_;
   Strings rest_;  // the next word last
 };
 
@@ -111,7 +123,7 @@ TypedOption make_option(const std::string& name, const std::string& value) {
 TypedOption make_flag(const std::string& name) { return {name, "", {"--" + name}}; }
 
 TypedOption with_value(TypedOption option, const std::string& value) {
-  if (option.words.size() != 2) return make_option(option.name, value);
+  if (option.words.size() != 2) option.words = make_option(option.name, value).words;
   option.value = option.words[1] = value;
   return option;
 }
@@ -182,8 +194,13 @@ TypedCommand TypedCommand::with_replaced(const TypedOption& old,
   TypedCommand changed = *this;
   const auto place = std::find_if(changed.options.begin(), changed.options.end(),
                                   [&](const TypedOption& option) { return option.words == old.words; });
-  if (place != changed.options.end())
-    changed.options.insert(changed.options.erase(place), replacements.begin(), replacements.end());
+  if (place == changed.options.end()) return changed;
+  const std::string origin = place->origin;
+  auto next = changed.options.erase(place);
+  for (TypedOption replacement : replacements) {
+    replacement.origin = origin;
+    next = changed.options.insert(next, replacement) + 1;
+  }
   return changed;
 }
 

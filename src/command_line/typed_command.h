@@ -13,6 +13,8 @@ struct TypedOption {
   std::string name;  // the long form, without dashes
   std::string value;
   Strings words;  // as they were typed
+  std::string
+      origin;  // the text of the user's own option that this is, or stands for. Empty if it was added.
 
   std::string text() const { return join(words, " "); }
 };
@@ -25,6 +27,8 @@ struct TypedCommand {
   Strings profiler;  // its program, and its subcommand if it has one
   std::vector<TypedOption> options;
   Strings program;
+  // An unknown option whose next word may be its value, or else the program. Empty if there is none.
+  std::string unclear_option;
 
   bool has(const std::string& name) const { return !values_of(name).empty(); }
   bool has_as_typed(const TypedOption& option) const;
@@ -40,7 +44,7 @@ struct TypedCommand {
   // In the place of the option of that name, and with its spelling, or else at the end.
   TypedCommand with(const std::string& name, const std::string& value) const;
   TypedCommand with_flag(const std::string& name) const;
-  // Changes one of several options of the same name.
+  // Changes one of several options of the same name. The replacements take over its origin.
   TypedCommand with_replaced(const TypedOption& old, const std::vector<TypedOption>& replacements) const;
 };
 

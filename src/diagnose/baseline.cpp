@@ -16,31 +16,32 @@ constexpr std::uint64_t kLaunchesWorthSaving = 10;
 constexpr double kSecondsToShowLife = 3;
 // So that a trace which is cut short still shows the program's first kernels.
 constexpr std::int64_t kFewestTracedLaunches = 2000;
-// ncu would take over five hours for these, in one pass.
+// ncu would take over five hours for so many launches, in one pass.
 constexpr std::int64_t kMostTracedLaunches = 1'000'000;
 
-class Surveyor {
+Message waiting_for_ever(double seconds) {
+  return say("The program had not ended by itself after {}, and was waiting rather than working, as a server does. If it is only slow, give --timeout.", duration_of(seconds));
+}
+
+class BaselineRun {
  public:
-  Surveyor(const Inquiry& inquiry, const SurveyRequest& request)
+  BaselineRun(const Inquiry& inquiry, const BaselineRequest& request)
       : inquiry_(inquiry), request_(request), abilities_(inquiry.profiler.abilities()) {}
 
-  Survey run() {
+  Baseline run() {
     const double seconds = trace();
-    if (abilities_.traces && survey_.trace.succeeded()) return survey_;
+    if (abilities_.traces && baseline_.trace.succeeded()) return baseline_;
     const bool is_killed = inquiry_.target.selection.kill || request_.enough_launches;
     const ProbeResult alone = run_alone(is_killed ? 2 * seconds + kSecondsToShowLife : 0);
     if (alone.outcome.shows({kTimedOut})) {
-      survey_.no_end =
-          say("The program had not ended by itself after {}, and was waiting rather than working, as a "
-              "server does. If it is only slow, give --timeout.",
-              duration_of(alone.seconds));
+      baseline_.no_end = waiting_for_ever(alone.seconds);
     } else {
-      survey_.alone = alone.outcome;
-      survey_.seconds_alone = alone.seconds;
+      baseline_.alone = alone.outcome;
+      baseline_.seconds_alone = alone.seconds;
     }
-    survey_.fails_only_when_rerun =
-        request_.has_ended_well && survey_.alone.failed() && !concerns_machine(survey_.alone.category);
-    return survey_;
+    baseline_.fails_only_when_rerun =
+        request_.has_ended_well && baseline_.alone.failed() && !concerns_machine(baseline_.alone.category);
+    return baseline_;
   }
 
  private:
@@ -58,7 +59,7 @@ class Surveyor {
     return may_be_noise ? run() : first;
   }
 
-  // Returns its time.
+  // Returns the trace's time.
   double trace() {
     if (!abilities_.traces) return 0;
     const Selection& selection = inquiry_.target.selection;
@@ -68,43 +69,41 @@ class Surveyor {
     if (!selection.launch_count) probe.window = LaunchWindow{0, most};
     const ProbeResult result = inquiry_.control(say("program traced, no metrics"), probe);
     const LaunchCounts launch_counts = result.launch_counts.value_or(LaunchCounts{});
-    survey_.facts.kernels = result.kernels;
-    std::stable_sort(survey_.facts.kernels.begin(), survey_.facts.kernels.end(),
+    baseline_.facts.kernels = result.kernels;
+    std::stable_sort(baseline_.facts.kernels.begin(), baseline_.facts.kernels.end(),
                      [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
-    survey_.launches = std::max(launch_counts.launches, launches_of(result.kernels));
+    baseline_.launches = std::max(launch_counts.launches, launches_of(result.kernels));
 
     const bool reached_limit = probe.window && launch_counts.chosen >= static_cast<std::uint64_t>(most);
+    if (result.launches && !result.launches->launches.empty()) baseline_.facts.launches = result.launches;
     if (result.outcome.shows({kTimedOut})) {
-      survey_.no_end =
-          say("The program had not ended by itself after {}, and was waiting rather than working, as a "
-              "server does. If it is only slow, give --timeout.",
-              duration_of(result.seconds));
+      baseline_.no_end = waiting_for_ever(result.seconds);
     } else {
-      survey_.trace = result.outcome;
+      baseline_.trace = result.outcome;
     }
     if (reached_limit && !request_.enough_launches)
-      survey_.no_end =
+      baseline_.no_end =
           say("The program had not ended after {} launches.", with_commas(static_cast<std::size_t>(most)));
     if (result.outcome.succeeded() && !reached_limit && !selection.kill && launch_counts.launches > 0)
-      survey_.facts.launch_counts = launch_counts;
+      baseline_.facts.launch_counts = launch_counts;
 
     const bool is_repetitive =
         launch_counts.chosen > launch_counts.shapes * kSampledLaunches + kLaunchesWorthSaving;
     if (abilities_.samples_kernels && is_repetitive && !selection.per_kernel && !selection.launch_count)
-      survey_.sample = kSampledLaunches;
+      baseline_.sample = kSampledLaunches;
     return result.seconds;
   }
 
   const Inquiry& inquiry_;
-  const SurveyRequest& request_;
+  const BaselineRequest& request_;
   Abilities abilities_;
-  Survey survey_;
+  Baseline baseline_;
 };
 
 }  // namespace
 
-Survey survey_program(const Inquiry& inquiry, const SurveyRequest& request) {
-  return Surveyor(inquiry, request).run();
+Baseline run_baseline(const Inquiry& inquiry, const BaselineRequest& request) {
+  return BaselineRun(inquiry, request).run();
 }
 
 std::optional<Finding> find_missing_input(const Inquiry& inquiry) {

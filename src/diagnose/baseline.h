@@ -1,4 +1,4 @@
-// Runs the program with no metrics, to learn whether it works, whether it ends, and what it launches.
+// The *baseline* is what the program does with no counters: whether it works, whether it ends, and what it launches.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace metric_bisect {
 
-struct Survey {
+struct Baseline {
   // Each counts as a success if it was not run, or if the program only failed to end.
   Outcome alone;
   Outcome trace;
@@ -23,7 +23,7 @@ struct Survey {
   std::optional<Message> no_end;
 };
 
-struct SurveyRequest {
+struct BaselineRequest {
   bool has_ended_well = false;  // in an earlier probe
   // The user's command ends the program, so a trace of this many launches is enough.
   std::optional<std::int64_t> enough_launches;
@@ -31,7 +31,7 @@ struct SurveyRequest {
 };
 
 // One trace is enough where the program works.
-Survey survey_program(const Inquiry& inquiry, const SurveyRequest& request);
+Baseline run_baseline(const Inquiry& inquiry, const BaselineRequest& request);
 
 // A finding if the program reads its standard input, and was given none.
 std::optional<Finding> find_missing_input(const Inquiry& inquiry);

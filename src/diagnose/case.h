@@ -1,102 +1,101 @@
-// What the loop and its investigators share.
+// The *case* is all that a diagnosis knows: what was asked for, what has been proved and what has been tried.
+//
+// Investigators get it as const. They may run probes and ask for facts, which are found once and kept. Only the
+// loop adds findings and attempts, and nothing is ever taken out, so a diagnosis that is stopped loses nothing.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
-#include <string>
-#include <utility>
 #include <vector>
 
-#include "diagnose/casebook.h"
-#include "diagnose/metrics/stages.h"
+#include "diagnose/attempt.h"
 #include "diagnose/baseline.h"
+#include "diagnose/inquiry.h"
+#include "diagnose/metrics/stages.h"
 #include "profilers/external.h"
 
 namespace metric_bisect {
 
-// What an investigator has to offer.
-struct Lead {
-  // Each gives edits to try, and is called only if none before it has served.
-  std::vector<std::function<Edits()>> ways;
-  // Whether an edit that still fails has got past this fault. With none, any other failure has.
-  std::function<bool(const Attempt&)> is_past_it;
-  bool seeks_least_loss =
-      false;              // edits are tried until one loses nothing more, and not only until one works
-  bool is_final = false;  // no later investigator is asked about this attempt
-  std::optional<Finding> if_none_helps;  // what is proved already, where no edit has more to say of it
-  std::optional<Attempt> start_from;     // in place of edits: the attempt to go on from
-
-  void add(Edits edits) {
-    ways.emplace_back([edits = std::move(edits)] { return edits; });
-  }
-};
-
 class Case {
  public:
-  Case(Inquiry given, Request asked)
-      : inquiry(std::move(given)), request(std::move(asked)), asked_(inquiry.metrics) {}
+  struct OpenProfiler {
+    Profiler& profiler;
+    const Target& target;
+  };
 
-  // Runs the attempt's recipe as the user would, and is the only way to an attempt that has an outcome.
-  Attempt test(Attempt attempt, const Message& name);
-  // With its commands, and no run.
-  Attempt offer(Attempt attempt);
-  // What was asked for, less what the attempt got.
-  Losses losses_of(const Attempt& attempt);
+  Case(Inquiry inquiry, Request request)
+      : inquiry_(std::move(inquiry)), request_(std::move(request)), asked_(inquiry_.metrics) {}
 
-  // The program is run for this the first time that it is asked for.
-  const Survey& survey();
-  const Survey* survey_so_far() const { return survey_ ? &*survey_ : nullptr; }
-  // What is known of the program held only in the environment before.
-  void use_environment(Strings change) {
-    environment_ = std::move(change);
-    survey_.reset();
-  }
+  const Inquiry& inquiry() const { return inquiry_; }
+  const Request& request() const { return request_; }
+  // The items that the user asked for, sorted.
+  const Strings& asked() const { return asked_; }
   // The profiler, where the user typed a command of it. Otherwise null.
   const ExternalProfiler* typed() const;
-  // Throws Blocked. It lasts as long as the case.
-  std::pair<Profiler&, const Target&> open(const ProfilerChoice& choice);
-  // The items that are not known to fail alone.
-  Strings metrics_left() const;
-  // The recipe with those as its groups, unless it has a command that measures them.
-  Recipe with_metrics_left(Recipe recipe) const;
-  // True only the first time that it is asked with this name.
-  bool is_first(const std::string& name) { return done_.insert(name).second; }
+  // Whether the profiler refused an option, and ran nothing.
+  bool is_refusal(const Outcome& outcome) const;
 
-  const Inquiry inquiry;
-  const Request request;
-  Casebook casebook;
-  std::optional<Solution> configured;
-  bool has_searched = false;  // the metrics, to an answer
-  std::optional<BrokenRun> broken;
-  Strings missed_kernels;  // that every trace has, and the user's command passes over
+  const Answer& answer() const { return answer_; }
+  const std::vector<Attempt>& attempts() const { return attempts_; }
+  std::size_t times_tried(const Recipe& recipe) const;
+  template <class Detail>
+  bool has_found() const {
+    return std::any_of(answer_.findings.begin(), answer_.findings.end(),
+                       [](const Finding& finding) { return finding.as<Detail>() != nullptr; });
+  }
+  Strings metrics_that_fail_alone() const;
+  // The items that were asked for and are not known to fail alone, in the user's order.
+  Strings metrics_left() const;
+  // The recipe with those as its groups, unless it has groups, or a command that measures them.
+  Recipe with_metrics_left(Recipe recipe) const;
+  // The items that the recipe's groups or its command measure.
+  Strings metrics_of(const Recipe& recipe) const;
+  // The items of the run of the attempt that failed.
+  Strings metrics_that_failed(const Attempt& attempt) const;
+  // The metrics that a section or the like stands for. None if the profiler cannot say.
+  const Strings& members_of(const std::string& item) const;
+
+  // Each of these runs its probes the first time that it is asked, for each environment that a recipe has.
+  const Baseline& baseline(const Recipe& recipe) const;
+  const LaunchList* second_trace(const Recipe& recipe) const;
+  const std::optional<Solution>& configuration() const;
+  // These run nothing, and give null for what has not been asked yet.
+  const Baseline* baseline_so_far(const Recipe& recipe) const;
+  const LaunchList* second_trace_so_far(const Recipe& recipe) const;
+  const Solution* configuration_so_far() const;
+
+  // The recipe's profiler, which lasts as long as the case. Throws Blocked.
+  OpenProfiler profiler_for(const Recipe& recipe) const;
+  // The commands with which the user gets what the recipe gets.
+  std::vector<Strings> commands_for(const Recipe& recipe) const;
+
+  // Runs the attempt's recipe as the user would, and keeps the attempt.
+  Attempt test(Attempt attempt, const Message& name);
+  // Keeps an attempt that is not run.
+  void offer(const Attempt& attempt) { attempts_.push_back(attempt); }
+  // A finding takes the place of an earlier one about the same thing. Throws Stopped if `more` has a stop.
+  void add(const Answer& more);
 
  private:
   struct Opened {
     Target target;
     std::unique_ptr<Profiler> profiler;
   };
+  using EnvironmentChange = Strings;
 
-  std::pair<Profiler&, const Target&> profiler_for(const Recipe& recipe);
-  Strings missing_metrics(const Attempt& attempt);
-  void add_lost_options(const Attempt& attempt, Losses& losses) const;
-
+  Inquiry inquiry_;
+  Request request_;
   Strings asked_;
-  Strings environment_;
-  std::optional<Survey> survey_;
-  std::map<std::string, Opened> opened_;
-  std::map<std::string, Strings> members_;  // of sections and their like
-  std::set<std::string> done_;
-};
+  Answer answer_;
+  std::vector<Attempt> attempts_;
 
-// An investigator turns an attempt into findings, which it adds to the casebook, and edits. Each is one file
-// in investigators/, named NN_name.cpp, that defines `investigate_name`. They are asked in the order of their
-// numbers.
-using Investigator = Lead (*)(Case&, const Attempt&);
-#define INVESTIGATOR(name) Lead investigate_##name(Case&, const Attempt&);
-#include "investigators.inc"
-#undef INVESTIGATOR
+  mutable std::map<EnvironmentChange, Baseline> baselines_;
+  mutable std::map<EnvironmentChange, std::shared_ptr<const LaunchList>> second_traces_;
+  mutable std::optional<std::optional<Solution>> configuration_;
+  mutable std::map<std::string, Opened> opened_;      // by the key of the choice and the environment
+  mutable std::map<std::string, Strings> members_;    // by item
+  mutable std::map<Strings, Strings> typed_metrics_;  // by the options of a command
+};
 
 }  // namespace metric_bisect

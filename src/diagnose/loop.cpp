@@ -1,179 +1,180 @@
+// The invariant of the loop: the current attempt is the furthest that has been reached. An attempt is
+// *further* than another if it delivers more, or if it fails at a later fault. No recipe is taken up twice,
+// so the loop ends.
 #include "diagnose/loop.h"
 
 #include <algorithm>
-#include <optional>
+#include <array>
 #include <set>
-#include <string>
-#include <tuple>
-#include <utility>
 
-#include "diagnose/first_attempt.h"
+#include "diagnose/investigators/investigators.h"
+#include "diagnose/launches.h"
+#include "diagnose/losses.h"
+#include "diagnose/workarounds.h"
 
 namespace metric_bisect {
 namespace {
 
-// Each round mends one fault. Few commands have more than three.
-constexpr int kMostRounds = 12;
+// Each round mends one fault, and few commands have more than three.
+constexpr int kMostRounds = 40;
 
-#define INVESTIGATOR(name) investigate_##name,
-constexpr auto kInvestigators = std::to_array<Investigator>({
-#include "investigators.inc"
-});
-#undef INVESTIGATOR
+// Those that need fewer runs of the program come first.
+constexpr std::array kInvestigators{settle_configuration_first,
+                                    follow_hints,
+                                    try_options_of_rule,
+                                    try_named_metrics,
+                                    search_metrics_on_builtin_kernel,
+                                    investigate_ending,
+                                    try_named_kernel,
+                                    repeat_failure,
+                                    search_options,
+                                    investigate_environment,
+                                    reach_missed_kernels,
+                                    check_clean_run,
+                                    search_metrics_on_program};
+constexpr std::array kFrameworkInvestigators{investigate_framework};
 
-// The lower, the better.
-auto cost_of(const Losses& losses) {
-  return std::tuple(losses.metrics.size() + losses.kernels.size(), losses.others.size(),
-                    losses.options.size());
-}
+class Loop {
+ public:
+  explicit Loop(Case& known) : known_(known) {}
 
-bool gets_further(const Case& state, const Lead& lead, const Attempt& before, const Attempt& after) {
-  if (after.worked()) return true;
-  if (!after.result().failed()) return false;
-  if (lead.is_past_it) return lead.is_past_it(after);
-  if (!before.failed()) return false;
-  const Target& target = state.inquiry.target;
-  return !shows_again(after.result(), before.result()) &&
-         (!is_refusal(target, after.result()) || is_refusal(target, before.result()));
-}
+  void run(const Edit& start) {
+    known_.add({.findings = start.proves});
+    std::optional<Attempt> attempt = Attempt{}.with(start);
+    attempt->recipe.stage = last_stage(known_.inquiry().target, known_.inquiry().profiler);
+    if (known_.typed() != nullptr) attempt = test_typed_command(*attempt);
+    for (int round = 0; attempt; ++round) {
+      taken_up_.insert(key_of(attempt->recipe));
+      if (round == kMostRounds) throw Stopped({StopReason::contradictions});
+      const std::optional<Attempt> mended = investigate(*attempt);
+      attempt = mended ? mended : work_round(*attempt);
+    }
+  }
 
-// Whatever still stands in its way, no later edit could lose less data than this one.
-bool loses_no_more(Case& state, const Attempt& after, const Attempt& before) {
-  const Losses losses = state.losses_of(after);
-  return losses.kernels.size() <= before.recipe.skipped_kernels.size() &&
-         losses.metrics.size() <= state.casebook.metrics_that_fail_alone().size() &&
-         losses.others.size() <= state.losses_of(before).others.size();
-}
+  const std::set<std::string>& taken_up() const { return taken_up_; }
 
-// Tries the lead's edits, and gives the attempt to go on from, if one got further.
-std::optional<Attempt> follow(Case& state, const Lead& lead, const Attempt& before) {
-  std::optional<Attempt> best;
-  for (const auto& way : lead.ways) {
-    for (const Edit& edit : way()) {
-      const Attempt after =
-          edit.is_tested ? state.test(before.with(edit), edit.name) : state.offer(before.with(edit));
-      const bool is_further = edit.is_tested && gets_further(state, lead, before, after);
-      state.casebook.add(after, is_further && !after.worked() && !best);
-      if (!is_further) continue;
-      for (Finding finding : best ? std::vector<Finding>{} : edit.proves) {
-        finding.evidence.insert(finding.evidence.end(), after.evidence.begin(), after.evidence.end());
-        state.casebook.add(std::move(finding));
+ private:
+  // Its slips are put right first. As it was typed, it would run another program or none.
+  Attempt test_typed_command(Attempt start) {
+    const ExternalProfiler& profiler = *known_.typed();
+    std::optional<ProbeResult> as_typed;
+    if (const std::optional<TypedCommand>& command = profiler.with_slips())
+      as_typed = known_.inquiry().control(
+          say("your command"),
+          {.stage = Stage::command_line, .command = command, .environment = start.recipe.environment});
+    for (const Edit& slip : profiler.slips()) {
+      Finding finding = slip.proves.front();
+      finding.reproducer = known_.inquiry().target.typed_command;
+      if (as_typed) finding.evidence = {as_typed->probe};
+      if (as_typed && as_typed->outcome.failed()) finding.message = as_typed->outcome.message;
+      known_.add({.findings = {finding}});
+      append(start.changes, slip.changes);
+    }
+    start.recipe.stage = Stage::typed;
+    start.recipe.command = profiler.typed();
+    return test(start, start.changes.empty() ? say("your command") : Edit{}.name);
+  }
+
+  Attempt test(const Attempt& attempt, const Message& name) {
+    Attempt tested = known_.test(attempt, name);
+    if (tested.worked()) trace_for(known_, tested);
+    return tested;
+  }
+
+  bool is_further(const Attempt& after, const Attempt& before, Basis basis) const {
+    if (after.worked())
+      return !before.worked() || basis == Basis::proof ||
+             yield_of(known_, after).values > yield_of(known_, before).values;
+    const Outcome& failure = after.result();
+    // These failures are the edit's own doing.
+    const bool is_refused = known_.is_refusal(failure) && !known_.is_refusal(before.result());
+    const bool runs_differ = failure.shows({kRunsDiffer}) && after.recipe.replay != before.recipe.replay;
+    if (!failure.failed() || is_refused || runs_differ) return false;
+    return basis == Basis::proof || (before.has_run() && !shows_again(failure, before.result()));
+  }
+
+  // Gives the attempt to go on from, if an edit gets further.
+  std::optional<Attempt> try_edits(const Edits& edits, const Attempt& before) {
+    for (const Edit& edit : edits) {
+      // Only the current recipe may run a second time, to see whether its failure comes again.
+      const bool is_current = key_of(edit.recipe) == key_of(before.recipe) && before.failed();
+      if (known_.times_tried(edit.recipe) > (is_current ? 1 : 0)) continue;
+      Attempt after = before.with(edit);
+      if (!edit.is_tested && edit.basis != Basis::proof) {
+        known_.offer(after);
+        continue;
       }
-      if (!after.worked() && best) continue;
-      if (!after.worked() || !lead.seeks_least_loss || loses_no_more(state, after, before)) return after;
-      if (!best || cost_of(state.losses_of(after)) < cost_of(state.losses_of(*best))) best = after;
+      if (edit.is_tested) after = test(after, edit.name);
+      if (edit.is_tested && !is_further(after, before, edit.basis)) continue;
+      Answer proved{.findings = edit.proves, .notes = edit.notes};
+      for (Finding& finding : proved.findings) {
+        const std::vector<std::size_t>& probes = after.delivery->evidence;
+        finding.evidence.insert(finding.evidence.end(), probes.begin(), probes.end());
+      }
+      known_.add(proved);
+      return after;
     }
+    return std::nullopt;
   }
-  return best;
-}
 
-std::optional<Attempt> investigate(Case& state, const Attempt& attempt) {
-  for (const Investigator investigator : kInvestigators) {
-    const Lead lead = investigator(state, attempt);
-    const std::size_t findings = state.casebook.answer().findings.size();
-    std::optional<Attempt> next = lead.start_from;
-    const std::optional<Stop> stop =
-        next ? std::nullopt : stop_of([&] { next = follow(state, lead, attempt); });
-    if (!next && lead.if_none_helps && state.casebook.answer().findings.size() == findings)
-      state.casebook.add(*lead.if_none_helps);
-    if (stop) throw Stopped(*stop);
-    if (next || lead.is_final) return next;
-  }
-  return std::nullopt;
-}
-
-void run_loop(Case& state, const Edit& start) {
-  for (const Finding& finding : start.proves) state.casebook.add(finding);
-  state.use_environment(start.recipe.environment);
-  std::optional<Attempt> attempt = Attempt{}.with(start);
-  attempt->recipe.stage = last_stage(state.inquiry.target, state.inquiry.profiler);
-  if (state.typed() != nullptr) attempt = first_attempt(state, *attempt);
-  for (int round = 0; attempt && round < kMostRounds; ++round) attempt = investigate(state, *attempt);
-}
-
-// This is the only place where a remedy is made, so its commands are those that its probes ran.
-Remedy remedy_of(Case& state, const Attempt& attempt) {
-  return {.changes = attempt.changes,
-          .commands = attempt.commands,
-          .verified = attempt.worked(),
-          .evidence = attempt.evidence,
-          .losses = attempt.failed() ? Losses{} : state.losses_of(attempt),
-          .additions = attempt.additions,
-          .outcome = attempt.failed() ? attempt.result() : Outcome{},
-          .refused = attempt.failed() && is_refusal(state.inquiry.target, attempt.result())};
-}
-
-// A tie goes to the attempt that came first, which is closer to what the user typed.
-void add_remedies(Case& state, Resolution& resolution) {
-  std::vector<std::pair<const Attempt*, Remedy>> good;
-  for (const Attempt& attempt : state.casebook.attempts()) {
-    if (!attempt.failed()) {
-      good.emplace_back(&attempt, remedy_of(state, attempt));
-    } else if (!attempt.led_on && !attempt.changes.empty()) {
-      resolution.failed_remedies.push_back(remedy_of(state, attempt));
+  std::optional<Attempt> investigate(const Attempt& attempt) {
+    using Investigators = std::span<const Investigator>;
+    const bool is_framework = backend_of(known_.inquiry().target).is_framework;
+    for (const Investigator investigator :
+         is_framework ? Investigators(kFrameworkInvestigators) : kInvestigators) {
+      const Lead lead = investigator(known_, attempt);
+      known_.add(lead.proved);
+      if (std::optional<Attempt> next = try_edits(lead.edits, attempt)) return next;
+      // The failure has its cause, so what is left is to work round it.
+      if (!attempt.worked() && !lead.proved.findings.empty()) break;
     }
+    return std::nullopt;
   }
-  std::stable_sort(good.begin(), good.end(), [](const auto& a, const auto& b) {
-    return std::pair(!a.second.verified, cost_of(a.second.losses)) <
-           std::pair(!b.second.verified, cost_of(b.second.losses));
-  });
-  for (auto& [attempt, remedy] : good) {
-    if (attempt->worked() && !resolution.collection) {
-      resolution.collection = attempt->collection;
-      resolution.losses = remedy.losses;
-      resolution.environment = attempt->recipe.environment;
+
+  // Whether the attempt could get more than the best one so far, or the same with less given up.
+  bool is_worth_a_run(const Attempt& attempt) const {
+    const Attempt* best = best_attempt(known_);
+    if (best == nullptr) return true;
+    const Yield hoped = yield_of(known_, attempt);
+    const Yield got = yield_of(known_, *best);
+    return hoped.values > got.values ||
+           (hoped.values > 0 && hoped.losses.others.size() < got.losses.others.size());
+  }
+
+  // Tries each workaround that could do better. Gives the attempt to go on from: one that has met another
+  // fault, or else the best, which may still pass over launches.
+  std::optional<Attempt> work_round(const Attempt& before) {
+    if (backend_of(known_.inquiry().target).is_framework) return std::nullopt;
+    std::optional<Attempt> best;
+    for (const Workaround workaround : workarounds()) {
+      for (const Edit& edit : workaround(known_, before)) {
+        Attempt after = before.with(edit);
+        if (known_.times_tried(edit.recipe) > 0 || !is_worth_a_run(after)) continue;
+        if (!edit.is_tested) {
+          known_.offer(after);
+          continue;
+        }
+        after = test(after, edit.name);
+        if (after.recipe.profiler) continue;
+        if (after.worked() && (!best || is_further(after, *best, Basis::hint))) best = after;
+        if (after.failed() && !best && edit.basis == Basis::proof && is_further(after, before, edit.basis))
+          return after;
+      }
     }
-    const bool is_users_own =
-        attempt->recipe.stage == Stage::typed || backend_of(state.inquiry.target).is_framework;
-    const bool is_as_typed = is_users_own && attempt->changes.empty();
-    if (!is_as_typed && !remedy.commands.empty()) resolution.remedies.push_back(std::move(remedy));
+    return best;
   }
-}
 
-// A fault of the machine comes first, since it hides all others, and metrics that fail alone come last.
-void put_in_order(std::vector<Finding>& findings) {
-  const auto place_of = [](const Finding& finding) {
-    if (finding.as<FailsAlone>() != nullptr || finding.as<CannotTell>() != nullptr) return 2;
-    return concerns_machine(finding.category) && finding.as<BadOptions>() == nullptr &&
-                   finding.as<BadEnvironment>() == nullptr && finding.as<BreaksProgram>() == nullptr
-               ? 0
-               : 1;
-  };
-  const bool program_fails_alone = !findings.empty() && findings.front().category == Category::application;
-  std::stable_sort(findings.begin() + (program_fails_alone ? 1 : 0), findings.end(),
-                   [&](const Finding& a, const Finding& b) { return place_of(a) < place_of(b); });
-}
-
-// Where the metrics were never searched, the command that worked is the plan.
-void complete_plan(Case& state, std::optional<Plan>& plan) {
-  for (const Attempt& attempt : state.casebook.attempts()) {
-    if (plan || !attempt.worked() || attempt.recipe.stage != Stage::typed || state.broken) continue;
-    plan = {.verified = Verified::collection,
-            .groups = {{state.metrics_left(), attempt.result().replay_passes, attempt.evidence}}};
-  }
-  if (!plan) return;
-  std::set<std::string> excluded;
-  for (const Exclusion& exclusion : plan->excluded) excluded.insert(exclusion.metric);
-  for (const auto& metric : state.casebook.metrics_that_fail_alone()) {
-    if (!excluded.contains(metric)) plan->excluded.push_back({metric});
-  }
-}
+  Case& known_;
+  std::set<std::string> taken_up_;  // the keys of the recipes that were the current one
+};
 
 }  // namespace
 
 Resolution resolve(const Inquiry& inquiry, const Request& request, const Edit& start) {
-  Case state(inquiry, request);
-  const std::optional<Stop> stop = stop_of([&] { run_loop(state, start); });
-  // What configuration has proved stands, even where the search never got to go on from it.
-  if (state.configured && !state.configured->stop && !state.has_searched)
-    state.casebook.add(findings_so_far(inquiry, *state.configured));
-  Resolution resolution{state.casebook.answer()};
-  resolution.answer.stop = stop;
-  put_in_order(resolution.answer.findings);
-  if (!stop) complete_plan(state, resolution.answer.plan);
-  add_remedies(state, resolution);
-  if (const Survey* survey = state.survey_so_far()) resolution.kernels = survey->facts.kernels;
-  return resolution;
+  Case known(inquiry, request);
+  Loop loop(known);
+  const std::optional<Stop> stop = stop_of([&] { loop.run(start); });
+  return resolution_of(known, loop.taken_up(), stop);
 }
 
 }  // namespace metric_bisect

@@ -90,7 +90,8 @@ LaunchTally tally_of(const LaunchList& list, const LaunchSet& set) {
 LaunchTally tally_of(const std::vector<KernelSummary>& kernels) {
   LaunchTally tally;
   for (const KernelSummary& kernel : kernels) {
-    if (kernel.calls > 0) tally[function_name(kernel.name)] += kernel.calls;
+    // A name in brackets is that of a copy, or of a graph that was measured whole.
+    if (kernel.calls > 0 && !kernel.name.starts_with('[')) tally[function_name(kernel.name)] += kernel.calls;
   }
   return tally;
 }

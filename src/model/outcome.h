@@ -30,6 +30,8 @@ constexpr const char* kLaunchesMissed = "launches-missed";
 constexpr const char* kSlipInCommand = "slip-in-command";
 constexpr const char* kNoValue = "no-value";
 constexpr const char* kCannotTell = "cannot-tell";
+// The rule for an application replay whose runs did not launch the same kernels.
+constexpr const char* kRunsDiffer = "ncu-replay-mismatch";
 
 enum class Status { success, failure, cannot_tell };
 

@@ -14,9 +14,11 @@ struct Losses {
   Strings kernels;
   Strings options;  // the user's, as typed. These change how the data is got, and not which.
   Messages others;
+  std::uint64_t launches = 0;  // that have no row, as far as that is known. The fields above name them.
+  Messages unchecked;          // why more may be missing
 
   bool lacks_data() const { return !metrics.empty() || !kernels.empty() || !others.empty(); }
-  bool empty() const { return !lacks_data() && options.empty(); }
+  bool empty() const { return !lacks_data() && options.empty() && unchecked.empty(); }
 };
 
 struct Remedy {

@@ -63,6 +63,8 @@ struct Plan {
   std::size_t lower_bound = 1;
   Strings only_for_ncu;                        // names that CUPTI lacks, and so could not try
   std::map<std::string, std::string> renamed;  // names of the list, and what was searched in their place
+  // What follows `metric-bisect collect REPORT` to collect the groups. Empty where that would not do.
+  Strings collect_arguments;
 };
 
 // The name of each control that runs in a changed environment. Its command is not kept, since it may have any

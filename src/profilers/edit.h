@@ -1,48 +1,58 @@
-// Proposed changes to a command. Only a probe can say whether one helps.
+// An *edit* is a proposed change to a recipe. Only a probe can say whether it helps.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <vector>
 
-#include "command_line/typed_command.h"
 #include "model/finding.h"
-#include "model/launches.h"
-#include "model/message.h"
+#include "model/launch_set.h"
+#include "profilers/recipe.h"
 
 namespace metric_bisect {
+
+// What speaks for an edit.
+enum class Basis {
+  guess,  // no fact speaks against what it changes, but that is often the cause
+  hint,   // the failure or the trace points to it
+  proof,  // probes have shown that it takes a fault away, so a failure that follows it is another one
+};
+
+struct Edit {
+  Recipe recipe;  // with the change made. One from a back end has only its command.
+  Messages changes;
+  // What is shown, if it gets further than the recipe before. A back end gives only the cause and the fix.
+  std::vector<Finding> proves;
+  Messages losses;  // those that no count of launches or metrics can show
+  Messages notes;   // for the user, if it gets further
+  Basis basis = Basis::hint;
+  bool is_tested = true;                    // or else it is not run, since that would take too long
+  Message name = say("corrected command");  // of the probe that tries it
+};
+using Edits = std::vector<Edit>;
 
 // What a trace showed of the program, or else the profiler's own list of its kernels.
 struct ProgramFacts {
   std::vector<KernelSummary> kernels;
-  std::optional<LaunchCounts> launch_counts;  // only from a trace that saw the whole program
+  std::optional<LaunchCounts> launch_counts;   // only from a trace that saw the whole program
+  std::shared_ptr<const LaunchList> launches;  // null if no trace saw any
 };
 
-struct Correction {
-  TypedCommand command;
-  Message change;
-  Messages cause;                  // why the command failed, if this change mends it
-  Messages losses;                 // what it gives up, besides the options that it drops
-  bool asks_for_the_same = false;  // the options that it changes still mean what the user meant
-  bool is_guess = false;           // no fact speaks against the option, but it often is the cause
-  std::optional<Breakage> breakage;
-
-  Correction as_the_same(bool is_so = true) const;
-  Correction as_guess() const;
-};
-
-using Corrections = std::vector<Correction>;
+// `cause` says why the command failed, if this change mends it.
+Edit edit_to(const TypedCommand& command, const Message& change, const Messages& cause = {},
+             const Messages& losses = {});
+Edit with_option_changed(const TypedCommand& command, const TypedOption& option, const std::string& value,
+                         const Messages& cause);
+Edit with_option_left_out(const TypedCommand& command, const TypedOption& option, const Messages& cause);
+Edit as_guess(Edit edit);
 
 // For an option that the profiler does not have, or does not take in that spelling.
-Corrections respellings(const Grammar& grammar, const TypedCommand& command, const TypedOption& option);
-// The candidate that the word is most likely a slip for. Empty if none is close.
-std::string likely_meant(std::string_view word, const Strings& candidates);
-// Whether the one can only be a slip for the other. Names that differ in a digit or in one changed letter,
-// such as attention_fwd and attention_bwd, may well be two things.
-bool is_plain_slip(std::string_view typed, std::string_view meant);
+Edits respellings(const Grammar& grammar, const TypedCommand& command, const TypedOption& option);
+// For an option whose value is not among its choices. Nothing if none of those comes close.
+std::optional<Edit> with_meant_value(const Grammar& grammar, const TypedCommand& command,
+                                     const TypedOption& option);
 
 // A few of the user's own names, for a sentence.
 Argument listed_names(const Strings& names);
-// With the option's value changed.
-Correction changed_to(const TypedCommand& command, const TypedOption& option, const std::string& value,
-                      Messages cause);
 
 }  // namespace metric_bisect

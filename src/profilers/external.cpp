@@ -97,8 +97,8 @@ void ExternalProfiler::find_program_to_run() {
   if (target_.profiler_path.empty() && !target_.typed_command.empty() && chosen == name) {
     target_.profiler_path = find_profiler_program(name, "");
     const Argument path = private_text(target_.profiler_path);
-    slips_.push_back(
-        {name, say("Use `{}`.", path), say("{} is not on PATH. It is installed as {}.", name, path)});
+    slips_.push_back(edit_for_slip(name, say("Use `{}`.", path),
+                                   say("{} is not on PATH. It is installed as {}.", name, path)));
   }
   if (target_.profiler_path.empty()) {
     throw Blocked(failure(Category::setup, {"no-profiler"},
@@ -130,6 +130,12 @@ void ExternalProfiler::read_command() {
                     "Leave that option out, or give the command's log to `metric-bisect explain`.",
                     printable(option.text()), name));
   }
+  if (!typed_.unclear_option.empty())
+    throw UserError(
+        fmt::format("{} is no option of {} that is known here, so `{}` may be its value or your program. "
+                    "Nothing was run. Correct "
+                    "the option, join it to its value with an equals sign, or leave it out.",
+                    printable(typed_.unclear_option), name, printable(typed_.program.front())));
   if (typed_.program.empty())
     throw UserError(fmt::format("the {0} command has no program. Give it whole: -- {0} OPTIONS ./app", name));
   // An argument file may have named it.
@@ -142,10 +148,14 @@ void ExternalProfiler::read_command() {
 
 void ExternalProfiler::mend_typed_command() {
   const TypedCommand before = typed_;
-  for (Slip& slip : mend_slips(grammar_, typed_)) {
+  const auto is_refused = [&](const TypedCommand& command) {
+    return check_options({}, command).outcome.failed();
+  };
+  for (Edit& slip : mend_slips(grammar_, typed_, is_refused)) {
     slips_.push_back(std::move(slip));
     if (!with_slips_) with_slips_ = before;
   }
+  if (with_slips_ && with_slips_->program != typed_.program) with_slips_.reset();
   target_.program = typed_.program;
 }
 
@@ -185,8 +195,9 @@ bool ExternalProfiler::accepts_as_typed(const TypedOption& option) const {
          !(has_equals_sign && (grammar_.is_strict || grammar_.is_flag(option.name)));
 }
 
-std::optional<TypedCommand> ExternalProfiler::without_metrics(TypedCommand command,
-                                                              const Strings& metrics) const {
+std::optional<TypedCommand> ExternalProfiler::with_metrics_replaced(TypedCommand command,
+                                                                    const Strings& metrics,
+                                                                    Strings substitutes) const {
   std::set<std::string> found;
   for (TypedOption& option : command.options) {
     if (option.name != "metrics") continue;
@@ -196,6 +207,7 @@ std::optional<TypedCommand> ExternalProfiler::without_metrics(TypedCommand comma
       if (contains(metrics, resolved)) found.insert(resolved);
       return contains(metrics, resolved);
     });
+    append(names, std::exchange(substitutes, {}));
     option = with_value(option, join(names, ","));
   }
   std::erase_if(command.options,
@@ -203,8 +215,24 @@ std::optional<TypedCommand> ExternalProfiler::without_metrics(TypedCommand comma
   return found.size() == metrics.size() ? std::optional(command) : std::nullopt;
 }
 
-bool ExternalProfiler::has_filter(const TypedCommand& command) const {
-  return command.without(grammar_.named(Role::filters)).options.size() < command.options.size();
+std::optional<LaunchSet> ExternalProfiler::launches_chosen(const TypedCommand& command,
+                                                           const LaunchList& list) const {
+  const bool has_filter =
+      command.without(grammar_.named(Role::filters)).options.size() < command.options.size();
+  return has_filter ? std::nullopt : select_launches(list, LaunchFilter{});
+}
+
+bool ExternalProfiler::keeps_meaning(const TypedOption& typed, const TypedOption* now) const {
+  if (now == nullptr) return false;
+  const OptionSpec& row = grammar_.option(now->name);
+  // Its value is one of the profiler's own words, and no name of the user's.
+  if (contains(row.choices, now->value)) return true;
+  for (const OtherName& other : row.other_names) {
+    if (other.name == typed.name && now->value == other.value_prefix + typed.value) return true;
+  }
+  // A slash says what kind of range has that name, and an @ gives its domain.
+  const auto bare = [](const std::string& name) { return name.substr(0, name.find_last_not_of('/') + 1); };
+  return bare(now->value) == bare(typed.value) || contains(split(bare(now->value), "@"), bare(typed.value));
 }
 
 TypedCommand ExternalProfiler::command_of(const Recipe& recipe) const {
@@ -250,28 +278,26 @@ bool ExternalProfiler::writes_files(const Recipe& recipe) const {
          command.without(grammar_.named(Role::names_a_file)).options.size() < command.options.size();
 }
 
-Corrections ExternalProfiler::corrections(const TypedCommand& command, const TypedOption& option,
-                                          const Outcome& failure, const ProgramFacts& facts) const {
-  Corrections all = accepts_as_typed(option) ? Corrections{} : respellings(grammar_, command, option);
-  if (auto correction =
+Edits ExternalProfiler::edits_for_option(const TypedCommand& command, const TypedOption& option,
+                                         const Outcome& failure, const ProgramFacts& facts) const {
+  Edits all = accepts_as_typed(option) ? Edits{} : respellings(grammar_, command, option);
+  if (auto edit =
           failure.category == Category::setup ? with_meant_value(grammar_, command, option) : std::nullopt)
-    all.push_back(std::move(*correction));
-  for (Correction& hint : hints(command, option, failure, facts)) all.push_back(std::move(hint));
+    all.push_back(std::move(*edit));
+  for (Edit& hint : hints(command, option, failure, facts)) all.push_back(std::move(hint));
   if (!grammar_.has_role(option.name, Role::names_a_file)) return all;
+
   if (const std::string taken = files_.existing_file(option); !taken.empty())
-    all.push_back(changed_to(command, option, files_.with_fresh_name(option).value,
-                             {say("The report file {} exists already, and ncu does not overwrite it.",
-                                  private_text(taken))})
-                      .as_the_same());
+    all.push_back(with_option_changed(
+        command, option, files_.with_fresh_name(option).value,
+        {say("The report file {} exists already, and ncu does not overwrite it.", private_text(taken))}));
   const std::filesystem::path path = option.value;
   std::error_code ignored;
   if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
     const TypedOption here = with_value(option, path.filename());
-    all.push_back(
-        changed_to(command, option,
-                   files_.existing_file(here).empty() ? here.value : files_.with_fresh_name(here).value,
-                   {say("There is no folder {}.", private_text(path.parent_path()))})
-            .as_the_same());
+    all.push_back(with_option_changed(
+        command, option, files_.existing_file(here).empty() ? here.value : files_.with_fresh_name(here).value,
+        {say("There is no folder {}.", private_text(path.parent_path()))}));
   }
   return all;
 }
@@ -321,8 +347,6 @@ ProbeResult ExternalProfiler::run(const Probe& probe) {
   if (result.outcome.failed() &&
       result.outcome.signature.rule == command_line_of(backend_of(target_)).refusal_rule)
     result.program_runs = 0;
-  // A slip has made another word the program.
-  if (command.program != typed_.program) result.program_runs = 0;
   if (!probe.settings.keep_files || !result.outcome.succeeded()) return result;
   copy_logs(*folder, redirected.value_of("log-file"));
   result.files = files_.written(command, folder);
@@ -415,8 +439,11 @@ ProbeResult ExternalProfiler::profile(const Probe& probe, const TypedCommand& ty
       R"(==ERROR==|== Error:|No (?:kernels|ranges|events/metrics) were profiled|No CUDA application)",
       RE2::Latin1);
   const Outcome values = expected.empty() ? Outcome{} : check_values(result.table, expected);
-  const bool explained = !logged.empty() && (RE2::PartialMatch(messages, complaint) ||
-                                             (result.table.rows.empty() && logged[0].rank == Rank::cause));
+  // A filter may well choose no launch of one rank, and some of another's.
+  const bool has_rows = !result.table.rows.empty();
+  const bool explained =
+      !logged.empty() && (!has_rows || logged[0].category != Category::no_kernels) &&
+      (RE2::PartialMatch(messages, complaint) || (!has_rows && logged[0].rank == Rank::cause));
   result.outcome = explained ? outcome_of(logged[0]) : values;
   if (explained) append(result.outcome.suspects, values.suspects);
   return result;

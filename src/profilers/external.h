@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "profilers/edit.h"
-#include "profilers/slips.h"
 #include "profilers/backend.h"
+#include "profilers/edit.h"
 #include "profilers/named_files.h"
 #include "profilers/observation.h"
+#include "profilers/slips.h"
 
 namespace metric_bisect {
 
@@ -29,42 +29,44 @@ class ExternalProfiler : public Profiler {
   const Grammar& grammar() const { return grammar_; }
   // The user's command with its slips put right, or the plainest one for the program if they gave none.
   const TypedCommand& typed() const { return typed_; }
-  const std::vector<Slip>& slips() const { return slips_; }
-  // The command as it was typed, if that has slips which a run can show.
+  const Edits& slips() const { return slips_; }
+  // The command as it was typed, if that has slips and still names the same program.
   const std::optional<TypedCommand>& with_slips() const { return with_slips_; }
   bool accepts_as_typed(const TypedOption& option) const;
   // Nothing if one of them is not in the command by its own name.
-  std::optional<TypedCommand> without_metrics(TypedCommand command, const Strings& metrics) const;
-  virtual bool has_filter(const TypedCommand& command) const;
-
+  std::optional<TypedCommand> with_metrics_replaced(TypedCommand command, const Strings& metrics,
+                                                    Strings substitutes) const;
   // The recipe as it is run and printed. A probe differs only in where its files go, and in the form of its
   // output.
   TypedCommand command_of(const Recipe& recipe) const;
 
   // What the option may have been meant to be, the likeliest first.
-  Corrections corrections(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
-                          const ProgramFacts& facts) const;
-  // Those that the failure or the facts point to, before any probe has shown that the option is at fault.
-  virtual Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
-                            const ProgramFacts& facts) const = 0;
+  Edits edits_for_option(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+                         const ProgramFacts& facts) const;
+  // The edits that the failure or the facts point to, before any probe has shown that the option is at fault.
+  virtual Edits hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+                      const ProgramFacts& facts) const = 0;
   // For one of several filters that are alternatives, where this one matches nothing.
-  virtual Corrections corrections_of_idle_filter(const TypedCommand& /*command*/,
-                                                 const TypedOption& /*option*/,
-                                                 const ProgramFacts& /*facts*/) const {
+  virtual Edits edits_for_idle_filter(const TypedCommand& /*command*/, const TypedOption& /*option*/,
+                                      const ProgramFacts& /*facts*/) const {
     return {};
   }
   // What the user should know of a command that works.
   virtual Messages notes_on(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
     return {};
   }
-  // Changes that let the profiler see kernels that it passes over.
-  virtual Corrections ways_to_more_kernels(const TypedCommand& /*command*/, bool /*has_graphs*/) const {
+  // Edits that let the profiler see kernels that it passes over.
+  virtual Edits edits_to_reach_more(const TypedCommand& /*command*/) const { return {}; }
+  virtual Edits edits_for_whole_graphs(const TypedCommand& /*command*/) const { return {}; }
+  // Edits that let kernels run side by side while they are profiled.
+  virtual Edits edits_to_overlap(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
     return {};
   }
-  // Changes that let kernels run side by side while they are profiled.
-  virtual Corrections ways_to_overlap(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
-    return {};
-  }
+
+  // The launches that the command's filters ask for. Nothing if it has a filter that a trace cannot judge.
+  virtual std::optional<LaunchSet> launches_chosen(const TypedCommand& command, const LaunchList& list) const;
+  // Whether a filter of the user's still names the same thing. `now` is what stands for it, or null.
+  virtual bool keeps_meaning(const TypedOption& typed, const TypedOption* now) const;
   // The command's filters as our own. Nothing if one of them has no equal.
   virtual std::optional<Selection> selection_of(const TypedCommand& /*command*/) const { return {}; }
   // Only those that count launches, and whether the program is then ended.
@@ -111,7 +113,7 @@ class ExternalProfiler : public Profiler {
   void find_program_to_run();
   void read_command();
 
-  std::vector<Slip> slips_;
+  Edits slips_;
   std::optional<TypedCommand> with_slips_;
   Strings asker_;  // the words that start the profiler for a query
   std::optional<Outcome> listing_failure_;

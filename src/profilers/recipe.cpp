@@ -14,6 +14,10 @@ Selection selection_for(const Target& target, const Recipe& recipe) {
     selection.launch_count = recipe.window->count;
     selection.kill = selection.kill || recipe.kill;
   }
+  if (recipe.recount) {
+    selection.launch_skip = recipe.recount->skip;
+    selection.launch_count = recipe.recount->count;
+  }
   if (!recipe.only_kernels.empty()) selection.kernel = whole_name_pattern(recipe.only_kernels);
   if (!recipe.skipped_kernels.empty()) {
     if (!selection.skip_kernel.empty()) selection.skip_kernel += '|';
@@ -41,6 +45,8 @@ std::string key_of(const Recipe& recipe) {
   add("first", recipe.first_launch_only);
   add("only", !recipe.only_kernels.empty(), shell_join(recipe.only_kernels));
   add("without", !recipe.skipped_kernels.empty(), shell_join(recipe.skipped_kernels));
+  const LaunchCounting recount = recipe.recount.value_or(LaunchCounting{});
+  add("recount", recipe.recount.has_value(), fmt::format("{} {}", recount.skip, recount.count.value_or(-1)));
   add("sample", recipe.per_kernel.has_value(), std::to_string(recipe.per_kernel.value_or(0)));
   add("replay", recipe.replay.has_value(),
       std::string(kReplayNames.of(recipe.replay.value_or(Replay::automatic))));

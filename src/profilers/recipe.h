@@ -9,6 +9,7 @@
 #include "command_line/typed_command.h"
 #include "environment/variables.h"
 #include "model/item.h"
+#include "model/launch_set.h"
 #include "model/stage.h"
 #include "model/target.h"
 #include "process/child.h"
@@ -43,6 +44,8 @@ struct Recipe {
   bool first_launch_only = false;  // it is enough to see that anything is profiled
   Strings only_kernels;            // by their function names
   Strings skipped_kernels;
+  // With fewer kernels, the same skip and count would choose other launches. These take their place.
+  std::optional<LaunchCounting> recount;
   std::optional<std::int64_t> per_kernel;  // a sample, in place of all the launches that the target chooses
 
   std::optional<Replay> replay;          // with none, the profiler's own choice

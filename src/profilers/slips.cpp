@@ -21,12 +21,15 @@ bool may_be_a_program(const std::string& word) {
 
 class SlipFinder {
  public:
-  SlipFinder(const Grammar& grammar, TypedCommand& command) : grammar_(grammar), command_(command) {}
+  SlipFinder(const Grammar& grammar, TypedCommand& command,
+             std::function<bool(const TypedCommand&)> is_refused)
+      : grammar_(grammar), command_(command), is_refused_(std::move(is_refused)) {}
 
   // Mends the first. The command must then be read again.
-  std::optional<Slip> mend_one() {
+  std::optional<Edit> mend_one() {
     for (TypedOption& option : command_.options) {
-      for (const auto mend : {&SlipFinder::single_dash, &SlipFinder::missing_value}) {
+      for (const auto mend :
+           {&SlipFinder::single_dash, &SlipFinder::equals_sign, &SlipFinder::missing_value}) {
         if (auto slip = (this->*mend)(option)) return slip;
       }
     }
@@ -40,11 +43,11 @@ class SlipFinder {
   }
 
  private:
-  static Slip replaced(const std::string& typed, const std::string& meant, const Message& cause) {
-    return {
+  static Edit replaced(const std::string& typed, const std::string& meant, const Message& cause) {
+    return edit_for_slip(
         typed,
         meant.empty() ? say("Leave out `{}`.", private_text(typed)) : say("Use `{}`.", private_text(meant)),
-        cause};
+        cause);
   }
 
   std::string take_first_word() {
@@ -53,7 +56,7 @@ class SlipFinder {
     return word;
   }
 
-  std::optional<Slip> single_dash(TypedOption& option) {
+  std::optional<Edit> single_dash(TypedOption& option) {
     const std::string typed = option.words[0];
     if (typed.starts_with("--") || typed.size() < 4 || !grammar_.lists(typed.substr(1, typed.find('=') - 1)))
       return std::nullopt;
@@ -61,8 +64,20 @@ class SlipFinder {
     return replaced(typed, option.words[0], say("An option's long name takes two dashes."));
   }
 
+  // A file may well have a name that starts with the sign, so that command works.
+  std::optional<Edit> equals_sign(TypedOption& option) {
+    const std::string typed = option.words[0];
+    if (!grammar_.keeps_equals_sign || typed.find('=') != 2 || option.value.empty() ||
+        !grammar_.lists(option.name) || grammar_.has_role(option.name, Role::names_a_file))
+      return std::nullopt;
+    option.words = {typed.substr(0, 2), option.value};
+    return replaced(
+        typed, option.text(),
+        say("After an option of one letter, the profiler takes the equals sign for a part of the value."));
+  }
+
   // An option that is only on or off looks like a flag.
-  std::optional<Slip> missing_value(TypedOption& option) {
+  std::optional<Edit> missing_value(TypedOption& option) {
     const Strings choices = grammar_.option(option.name).choices;
     const bool is_a_switch = !choices.empty() && std::all_of(choices.begin(), choices.end(), as_boolean_word);
     const bool took_another_word = option.words.size() == 2 && !as_boolean(option.value) &&
@@ -81,10 +96,12 @@ class SlipFinder {
 
   static bool as_boolean_word(const std::string& word) { return as_boolean(word).has_value(); }
 
-  std::optional<Slip> value_of_flag() {
+  std::optional<Edit> value_of_flag() {
     const std::optional<bool> value = as_boolean(command_.program.front());
     if (!value || command_.options.empty() || !grammar_.is_flag(command_.options.back().name))
       return std::nullopt;
+    // `true` and `yes` are programs too, so the rest has to be a command by itself.
+    if (!command_.program[1].starts_with('-') && !may_be_a_program(command_.program[1])) return std::nullopt;
     const std::string flag = command_.options.back().text();
     const std::string word = take_first_word();
     if (!*value) command_.options.pop_back();
@@ -94,7 +111,7 @@ class SlipFinder {
 
   // A web page turns two dashes into a long one, and a backslash with a space after it joins that space to a
   // word.
-  std::optional<Slip> stray_characters() {
+  std::optional<Edit> stray_characters() {
     static const RE2 option_word(R"([\s\x{a0}]*[-\x{2010}-\x{2015}\x{2212}]+(([\w-]+).*))");
     const std::string typed = command_.program.front();
     std::string meant(trim(typed));
@@ -122,7 +139,7 @@ class SlipFinder {
                                                                          : std::nullopt;
   }
 
-  std::optional<Slip> split_value() {
+  std::optional<Edit> split_value() {
     if (command_.options.empty() || grammar_.is_flag(command_.options.back().name)) return std::nullopt;
     TypedOption& option = command_.options.back();
     const std::string first_word = command_.program.front();
@@ -135,8 +152,7 @@ class SlipFinder {
       value += *joint + take_first_word();
     }
     if (typed == option.text()) return std::nullopt;
-    // ncu takes one section for each option.
-    const Strings values = option.name == "section" ? split(value, ",") : Strings{value};
+    const Strings values = grammar_.option(option.name).takes_one_value ? split(value, ",") : Strings{value};
     Strings words;
     for (const auto& each : values) append(words, with_value(option, each).words);
     option.words = words;
@@ -145,14 +161,18 @@ class SlipFinder {
                         option.name, private_text(first_word)));
   }
 
-  std::optional<Slip> misspelt_item() {
+  std::optional<Edit> misspelt_item() {
     for (const TypedOption& option : command_.options) {
-      const std::optional<Correction> correction = grammar_.has_role(option.name, Role::measures)
-                                                       ? with_meant_value(grammar_, command_, option)
-                                                       : std::nullopt;
-      if (!correction || !correction->asks_for_the_same) continue;
-      const Slip slip{option.text(), correction->change, correction->cause.front()};
-      command_ = correction->command;
+      const std::optional<Edit> edit = grammar_.has_role(option.name, Role::measures)
+                                           ? with_meant_value(grammar_, command_, option)
+                                           : std::nullopt;
+      if (!edit || edit->basis == Basis::guess) continue;
+      TypedCommand alone = command_;
+      alone.options = {option};
+      if (!grammar_.option(option.name).has_no_other_choice && !is_refused_(alone)) continue;
+      const Edit slip =
+          edit_for_slip(option.text(), edit->changes.front(), edit->proves.front().cause.front());
+      command_ = edit->recipe.command.value();
       return slip;
     }
     return std::nullopt;
@@ -160,14 +180,26 @@ class SlipFinder {
 
   const Grammar& grammar_;
   TypedCommand& command_;
+  std::function<bool(const TypedCommand&)> is_refused_;
 };
 
 }  // namespace
 
-std::vector<Slip> mend_slips(const Grammar& grammar, TypedCommand& command) {
-  std::vector<Slip> slips;
+Edit edit_for_slip(const std::string& typed, const Message& change, const Message& cause) {
+  return {.changes = {change},
+          .proves = {{.category = Category::setup,
+                      .signature = {kSlipInCommand},
+                      .message = "the command does not say what was meant",
+                      .cause = {cause},
+                      .fixes = {change},
+                      .detail = BadOptions{{typed}}}}};
+}
+
+Edits mend_slips(const Grammar& grammar, TypedCommand& command,
+                 const std::function<bool(const TypedCommand&)>& is_refused) {
+  Edits slips;
   while (slips.size() < kMostSlips) {
-    std::optional<Slip> slip = SlipFinder(grammar, command).mend_one();
+    std::optional<Edit> slip = SlipFinder(grammar, command, is_refused).mend_one();
     if (!slip) break;
     slips.push_back(std::move(*slip));
     command = parse_command(grammar, command.words(), command.wrapper.size());

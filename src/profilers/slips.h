@@ -2,20 +2,18 @@
 // wrong word becomes the program, or a name stands for nothing to measure.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <functional>
 
 #include "profilers/edit.h"
 
 namespace metric_bisect {
 
-struct Slip {
-  std::string typed;  // the words at fault
-  Message change;
-  Message cause;
-};
+// Puts the command's slips right, from left to right, and returns an edit for each. `is_refused` asks the
+// profiler about a command's options, since its help may leave out a value that works.
+Edits mend_slips(const Grammar& grammar, TypedCommand& command,
+                 const std::function<bool(const TypedCommand&)>& is_refused);
 
-// Puts the command's slips right, from left to right, and returns them.
-std::vector<Slip> mend_slips(const Grammar& grammar, TypedCommand& command);
+// `typed` has the words at fault.
+Edit edit_for_slip(const std::string& typed, const Message& change, const Message& cause);
 
 }  // namespace metric_bisect

@@ -159,6 +159,8 @@ Report redacted(Report report) {
   for (Finding& finding : report.findings) redact_finding(finding, report.target, kernels);
   for (auto& file : report.files) file = kRedacted;
   for (Finding& finding : report.findings) finding.reproducer.clear();
+  if (report.plan && !report.plan->collect_arguments.empty())
+    report.plan->collect_arguments = {"--out", "data.csv", "--", report.target.program.empty() ? "./app" : kRedacted};
   redact_remedies(report.remedies, report.target, kernels);
   redact_remedies(report.failed_remedies, report.target, kernels);
   for (std::size_t i = 0; i < report.kernels.size(); ++i)

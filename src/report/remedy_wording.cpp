@@ -38,10 +38,11 @@ Strings describe(const Losses& losses) {
   if (!losses.metrics.empty())
     sentences.push_back(fmt::format("It has no values for {}.", abbreviate(losses.metrics, kMissingShown)));
   if (!losses.kernels.empty())
-    sentences.push_back(fmt::format("It has no row for the {} {}.",
+    sentences.push_back(fmt::format("It has no values for the {} {}.",
                                     losses.kernels.size() == 1 ? "kernel" : "kernels",
                                     abbreviate(losses.kernels, kMissingShown)));
   append(sentences, to_text(losses.others));
+  append(sentences, to_text(losses.unchecked));
   if (!losses.options.empty())
     sentences.push_back(fmt::format("It runs without `{}`.", join(losses.options, " ")));
   return sentences;

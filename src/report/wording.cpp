@@ -122,31 +122,11 @@ std::string describe_runs(const Report& report, const Plan& plan) {
   return fmt::format("{} collect{} {} ({})", count_of(runs, "run"), runs == 1 ? "s" : "", what, proof);
 }
 
-Line next_step(const Report& report, const std::string& path) {
-  const Target& target = report.target;
+Line next_step(const Target& target, const Plan& plan, const std::string& path) {
   if (path.empty()) return {"--format list prints every name; --out FILE saves the plan for collect."};
   if (backend_of(target).is_users_command)
     return {fmt::format("metric-bisect report {} --format list", shell_quote(path)), Line::Style::command};
-  Strings program = target.typed_command.empty() ? target.program : target.typed_command;
-  // The plan holds for the command as it was corrected. `collect` puts each group's metrics into it.
-  const bool was_corrected =
-      !report.remedies.empty() && !report.remedies[0].commands.empty() && !report.redacted &&
-      std::any_of(report.findings.begin(), report.findings.end(),
-                  [](const Finding& finding) { return !concerns_metrics(finding.category); });
-  if (was_corrected && !target.typed_command.empty()) {
-    const auto shorter = [](const Strings& a, const Strings& b) {
-      return join(a, "").size() < join(b, "").size();
-    };
-    program =
-        *std::min_element(report.remedies[0].commands.begin(), report.remedies[0].commands.end(), shorter);
-  }
-  std::string input = target.input_name.empty() ? "" : " --stdin " + shell_quote(target.input_name);
-  // The plan holds for the CUPTI that was chosen.
-  const auto chosen = std::find(report.invocation.begin(), report.invocation.end(), "--cupti");
-  if (std::distance(chosen, report.invocation.end()) > 1) input += " --cupti " + shell_quote(chosen[1]);
-  return {fmt::format("metric-bisect collect {}{} --out data.csv -- {}", shell_quote(path), input,
-                      program.empty() ? "./app" : shell_join(program)),
-          Line::Style::command};
+  return {fmt::format("metric-bisect collect {} {}", shell_quote(path), shell_join(plan.collect_arguments)), Line::Style::command};
 }
 
 Passage describe_plan(const Report& report, const Plan& plan, const std::string& path) {
@@ -164,7 +144,7 @@ Passage describe_plan(const Report& report, const Plan& plan, const std::string&
   }
   if (plan.groups.size() > kGroupsShown)
     passage.add(fmt::format("  and {} more", plan.groups.size() - kGroupsShown), Line::Style::row);
-  passage.lines.push_back(next_step(report, path));
+  passage.lines.push_back(next_step(report.target, plan, path));
   return passage;
 }
 
@@ -215,13 +195,16 @@ std::string answer_in_a_sentence(const Report& report) {
     return fmt::format("your command {} because of `{}` ({})",
                        first.category == Category::no_kernels ? "profiles nothing" : "fails",
                        join(bad->options, " "), name_of(report.verdict));
+  if (const auto& command_line = backend_of(report.target).command_line;
+      command_line && first.signature.rule == command_line->refusal_rule)
+    return fmt::format("the profiler refuses your command ({})", name_of(report.verdict));
   if (const auto* breaks = first.as<BreaksProgram>(); breaks != nullptr && !breaks->kernels.empty())
     return fmt::format("your program breaks when the kernel `{}` is profiled ({})",
                        join(breaks->kernels, "` and `"), name_of(report.verdict));
   if (first.as<BadEnvironment>() != nullptr)
     return fmt::format("it fails because of its environment ({})", name_of(report.verdict));
   if (const auto* missed = first.as<MissedKernels>())
-    return fmt::format("your command misses {} of the program ({})",
+    return fmt::format("your command misses launches of {} ({})",
                        count_of(missed->kernels.size(), "kernel"), name_of(report.verdict));
   if (first.signature.rule == kFailsWhenRerun)
     return fmt::format("your program works once, and fails when it is run again ({})",
@@ -321,7 +304,7 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
       !report.remedies.empty() && !report.remedies[0].changes.empty() && fits_on_screen(report.remedies[0]);
   const bool has_table = command_line_of(printed_backend(report.target)).has_table;
   if (report.plan && report.plan->groups.size() > (has_fix ? 1 : 0) && report.task != Task::check &&
-      has_table) {
+      has_table && !report.plan->collect_arguments.empty()) {
     all.push_back(describe_plan(report, *report.plan, path));
     has_next_step = true;
   }
@@ -353,7 +336,7 @@ std::string footer(const Report& report) {
     text += report.target.program.empty() ? " Each group collected values from the built-in kernel."
                                           : " Each group collected values from your program.";
   }
-  if (report.coverage) {
+  if (report.coverage && report.coverage->profiled <= report.coverage->launches) {
     text +=
         fmt::format(" The probes profiled {} of the program's {}.", with_commas(report.coverage->profiled),
                     count_of(report.coverage->launches, "launch"));

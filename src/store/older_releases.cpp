@@ -27,9 +27,23 @@ void upgrade_release_1(Report& report) {
   }
 }
 
+// Before release 4 a plan did not say how it is collected. It held for the command of the first remedy, if any.
+Strings collect_arguments_for(const Report& report) {
+  const Target& target = report.target;
+  Strings words = target.input_name.empty() ? Strings{} : Strings{"--stdin", target.input_name};
+  append(words, {"--out", "data.csv", "--"});
+  const bool was_corrected = !target.typed_command.empty() && !report.redacted && !report.remedies.empty() &&
+                             !report.remedies[0].commands.empty();
+  const Strings& program = was_corrected ? report.remedies[0].commands[0] : users_command(target);
+  append(words, program.empty() ? Strings{"./app"} : program);
+  return words;
+}
+
 }  // namespace
 
 Report upgraded(Report report) {
+  const std::string release = report.tool_version.substr(0, report.tool_version.find('.'));
+  if (report.plan && parse_integer(release).value_or(1) < 4) report.plan->collect_arguments = collect_arguments_for(report);
   if (report.tool_version.empty() || report.tool_version.starts_with("1.")) upgrade_release_1(report);
   for (ProbeRecord& probe : report.probes)
     probe.is_repeat = probe.is_repeat || (probe.control && probe.control->sentence == "repeated control");

@@ -24,6 +24,8 @@ Json to_json(const std::vector<Remedy>& remedies) {
     put_messages(json, "changes", remedy.changes);
     put_messages(json, "losses", remedy.losses.others);
     put(json["missing"], "options", remedy.losses.options);
+    put(json["missing"], "launches", remedy.losses.launches);
+    put_messages(json, "unchecked", remedy.losses.unchecked);
     put_messages(json, "additions", remedy.additions);
     if (!remedy.outcome.succeeded()) json.update(to_json(remedy.outcome));
     put(json, "refused", remedy.refused);
@@ -36,7 +38,7 @@ std::vector<Remedy> remedies_from(const Json& array) {
   std::vector<Remedy> remedies;
   for (const Json& json : array) {
     Remedy remedy{.changes = messages_at(json, "changes"),
-                  .losses = {.others = messages_at(json, "losses")},
+                  .losses = {.others = messages_at(json, "losses"), .unchecked = messages_at(json, "unchecked")},
                   .additions = messages_at(json, "additions")};
     Strings command;
     take(json, "command", command);
@@ -46,6 +48,7 @@ std::vector<Remedy> remedies_from(const Json& array) {
     take(json, "evidence", remedy.evidence);
     if (json.contains("missing")) {
       take(json.at("missing"), "options", remedy.losses.options);
+      take(json.at("missing"), "launches", remedy.losses.launches);
       take(json.at("missing"), "metrics", remedy.losses.metrics);
       take(json.at("missing"), "kernels", remedy.losses.kernels);
     }

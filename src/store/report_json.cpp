@@ -120,6 +120,7 @@ Json to_json(const Plan& plan) {
         {{"metric", excluded.metric}, {"reason", kExclusionNames.of(excluded.reason)}});
   put(json, "only_for_ncu", plan.only_for_ncu);
   put(json, "renamed", plan.renamed);
+  put(json, "collect_arguments", plan.collect_arguments);
   return json;
 }
 
@@ -129,6 +130,7 @@ Plan plan_from(const Json& json) {
   take(json, "lower_bound", plan.lower_bound);
   take(json, "only_for_ncu", plan.only_for_ncu);
   take(json, "renamed", plan.renamed);
+  take(json, "collect_arguments", plan.collect_arguments);
   for (const Json& item : items_of(json, "groups")) {
     PlanGroup& group = plan.groups.emplace_back();
     item.at("metrics").get_to(group.metrics);

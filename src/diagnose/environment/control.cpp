@@ -31,14 +31,11 @@ std::optional<EnvironmentFix> search_with_control(const Inquiry& inquiry, const 
                             inquiry.rules);
 }
 
-Edit in_mended_environment(Case& state, Recipe recipe, const Finding& general, const EnvironmentFix& fix,
-                           const Messages& facts) {
+Lead lead_for_environment(Recipe recipe, const Finding& general, const EnvironmentFix& fix, const Messages& facts) {
   Finding finding = with_fix(general, fix);
   append(finding.cause, facts);
-  state.casebook.add(std::move(finding));
-  state.use_environment(fix.change);
   recipe.environment = fix.change;
-  return {.recipe = std::move(recipe), .changes = {fix.sentence}};
+  return {{.findings = {finding}}, {{.recipe = std::move(recipe), .changes = {fix.sentence}, .basis = Basis::proof}}};
 }
 
 std::optional<EnvironmentFix> search_for_blocked_cupti(const Target& target, const Tools& tools,

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "diagnose/case.h"
+#include "diagnose/investigators/investigators.h"
 #include "diagnose/environment/search.h"
 
 namespace metric_bisect {
@@ -12,10 +12,9 @@ namespace metric_bisect {
 std::optional<EnvironmentFix> search_with_control(const Inquiry& inquiry, const Recipe& control,
                                                   const Outcome& failure, double seconds);
 
-// Adds the finding, which the control has proved, and gives the recipe in the mended environment. `general`
-// is the finding for the failure by itself.
-Edit in_mended_environment(Case& state, Recipe recipe, const Finding& general, const EnvironmentFix& fix,
-                           const Messages& facts = {});
+// The finding, which the control has proved, and the recipe in the mended environment. `general` is the finding for
+// the failure by itself.
+Lead lead_for_environment(Recipe recipe, const Finding& general, const EnvironmentFix& fix, const Messages& facts = {});
 
 // For a CUPTI that cannot even be opened. The control is a worker that looks for the GPUs.
 std::optional<EnvironmentFix> search_for_blocked_cupti(const Target& target, const Tools& tools,

@@ -31,48 +31,44 @@ std::optional<Control> control_without_program(const Inquiry& inquiry, const Att
   return std::nullopt;
 }
 
-// The cheapest.
-std::optional<Control> control_for(Case& state, const Attempt& attempt) {
-  const Rule* rule = attempt.failed() ? state.inquiry.rules.find(attempt.result().signature.rule) : nullptr;
+// A control that needs no run of the program is preferred, since the search runs it many times.
+std::optional<Control> control_for(const Case& known, const Attempt& attempt) {
+  const Rule* rule = attempt.failed() ? known.inquiry().rules.find(attempt.result().signature.rule) : nullptr;
   const bool is_suspect =
       attempt.failed() && attempt.recipe.stage == Stage::typed &&
       (points_at_environment(attempt.result()) ||
        (rule != nullptr && rule->category == Category::setup && !rule->try_variables.empty()));
   if (is_suspect) {
-    if (auto control = control_without_program(state.inquiry, attempt)) return control;
+    if (auto control = control_without_program(known.inquiry(), attempt)) return control;
   }
   // A profiler may hide the program's own message.
-  const Survey& survey = state.survey();
-  if (points_at_environment(survey.alone) && !survey.fails_only_when_rerun)
+  const Baseline& baseline = known.baseline(attempt.recipe);
+  if (points_at_environment(baseline.alone) && !baseline.fails_only_when_rerun)
     return Control{{.stage = Stage::alone, .environment = attempt.recipe.environment},
-                   survey.alone,
-                   survey.seconds_alone};
+                   baseline.alone,
+                   baseline.seconds_alone};
   const bool has_known_variables =
       attempt.failed_as(Category::application) && rule != nullptr && !rule->try_variables.empty();
-  if ((!is_suspect && !has_known_variables) || !survey.alone.succeeded()) return std::nullopt;
+  if ((!is_suspect && !has_known_variables) || !baseline.alone.succeeded()) return std::nullopt;
   Recipe shortened = attempt.recipe;
   shortened.first_launch_only = is_suspect;
-  return Control{shortened, attempt.result(), attempt.last_run.seconds};
+  return Control{shortened, attempt.result(), attempt.last_run().seconds};
 }
 
 }  // namespace
 
-Lead investigate_environment(Case& state, const Attempt& attempt) {
-  const Inquiry& inquiry = state.inquiry;
-  if (attempt.worked() || attempt.recipe.profiler || inquiry.target.program.empty() || state.has_searched ||
-      is_refusal(inquiry.target, attempt.result()) ||
-      !state.is_first("environment " + shell_join(attempt.recipe.environment)))
+Lead investigate_environment(const Case& known, const Attempt& attempt) {
+  const Inquiry& inquiry = known.inquiry();
+  if (attempt.worked() || attempt.recipe.profiler || inquiry.target.program.empty() || known.is_refusal(attempt.result()))
     return {};
-  const std::optional<Control> control = control_for(state, attempt);
+  const std::optional<Control> control = control_for(known, attempt);
   if (!control) return {};
   const std::optional<EnvironmentFix> fix =
       search_with_control(inquiry, control->recipe, control->failure, control->seconds);
   if (!fix) return {};
-  const Edit edit =
-      in_mended_environment(state, attempt.recipe, finding_for(inquiry, control->failure), *fix);
-  if (!attempt.outcome) return {.start_from = attempt.with(edit)};
-  Lead lead{.is_past_it = [](const Attempt& /*after*/) { return true; }};
-  lead.add({edit});
+  Lead lead = lead_for_environment(attempt.recipe, finding_for(inquiry, control->failure), *fix);
+  // Where no recipe has run yet, the search of the metrics starts from this one.
+  lead.edits.front().is_tested = attempt.has_run();
   return lead;
 }
 

@@ -1,18 +1,23 @@
-// Bisects the options of the user's command, and proposes corrections for those at fault.
+// Bisects the options of the user's command, and proposes edits for those at fault.
 #include <algorithm>
 #include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "diagnose/option_findings.h"
 #include "search/failing_subset.h"
+#include "diagnose/investigators/investigators.h"
+#include "diagnose/findings.h"
+#include "diagnose/launches.h"
 
 namespace metric_bisect {
 namespace {
 
 // With the runs of the bisection, a set of options has then failed four times in a row.
 constexpr int kRunsToConfirm = 2;
+// Where a filter has to go from the command for a program with more launches, only the first are profiled.
+constexpr std::uint64_t kMostLaunchesWithoutFilter = 1000;
+constexpr std::int64_t kLaunchesInPlaceOfFilter = 100;
 
 // An option, and after it those that mean nothing without it.
 using Bundle = std::vector<TypedOption>;
@@ -30,9 +35,9 @@ TypedCommand without_bundle(TypedCommand command, const Bundle& bundle) {
 
 class OptionSearch {
  public:
-  OptionSearch(Case& state, const Attempt& failed)
-      : state_(state),
-        profiler_(*state.typed()),
+  OptionSearch(const Case& known, const Attempt& failed)
+      : known_(known),
+        profiler_(*known.typed()),
         failed_(failed),
         command_(failed.recipe.command.value()),
         failure_(failed.result()) {}
@@ -42,11 +47,11 @@ class OptionSearch {
     // A refusal shows on a program that does nothing, so bisecting it costs no run of the user's.
     is_refusal_ = failure_.category == Category::setup || failure_.category == Category::unknown;
     if (is_refusal_) is_refusal_ = fails(command_);
-    if (!is_refusal_ && !state_.survey().alone.succeeded()) return false;
+    if (!is_refusal_ && !known_.baseline(failed_.recipe).alone.succeeded()) return false;
     // Other failures may need many launches to show, so the filters that choose those have to stay.
     shows_at_once_ = is_refusal_ || failure_.category == Category::no_kernels ||
                      concerns_machine(failure_.category) || concerns_metrics(failure_.category) ||
-                     (failure_.category == Category::timeout && state_.survey().no_end);
+                     (failure_.category == Category::timeout && known_.baseline(failed_.recipe).no_end);
     make_bundles();
     if (bundles_.empty() || fails(keeping({}, command_))) return false;
     Items items;
@@ -66,45 +71,42 @@ class OptionSearch {
   Finding finding(const Messages& cause) const {
     Strings options;
     for (const Metric culprit : culprits_) options.push_back(text_of(bundles_[culprit]));
-    Finding found = finding_for_options(state_, failed_, options, cause);
-    found.evidence = failed_.evidence;
+    Finding found = finding_for_options(known_, failed_, options, cause);
+    found.evidence = failed_.delivery->evidence;
     found.evidence.insert(found.evidence.end(), evidence_.begin(), evidence_.end());
     return found;
   }
 
   // The user's filters are the last to go.
-  Edits edits() const {
+  Edits edits() {
     std::vector<Bundle> culprits;
     for (const Metric index : culprits_) culprits.push_back(bundles_[index]);
     std::stable_partition(culprits.begin(), culprits.end(), [&](const Bundle& bundle) {
       return !profiler_.grammar().has_role(bundle.front().name, Role::filters);
     });
-    const Survey* survey = state_.survey_so_far();
-    Corrections all;
+    const Baseline* baseline = known_.baseline_so_far(failed_.recipe);
+    Edits proposed;
     for (const Bundle& bundle : culprits) {
-      for (Correction& correction : profiler_.corrections(command_, bundle.front(), failure_,
-                                                          survey == nullptr ? ProgramFacts{} : survey->facts))
-        all.push_back(std::move(correction));
+      for (Edit& edit : profiler_.edits_for_option(command_, bundle.front(), failure_,
+                                                   baseline == nullptr ? ProgramFacts{} : baseline->facts))
+        proposed.push_back(std::move(edit));
     }
     for (const Bundle& bundle : culprits)
-      all.push_back(
-          {without_bundle(command_, bundle), say("Leave out `{}`.", private_text(text_of(bundle)))});
+      proposed.push_back(edit_to(without_bundle(command_, bundle), say("Leave out `{}`.", private_text(text_of(bundle)))));
+
+    // Another of the options may cause the same failure, and hide that this one has been put right.
+    const bool is_hidden = shows_at_once_ && culprits_.size() < bundles_.size() &&
+                           fails(keeping(subtract(first_metrics(bundles_.size()), culprits_), command_));
     Edits edits;
-    std::set<std::string> keys;
-    for (const Correction& correction : all) {
-      Edit edit = with_correction(state_, {failed_.recipe}, correction, finding(correction.cause));
-      if (keys.insert(key_of(edit.recipe)).second && !state_.casebook.has_tried(edit.recipe))
-        edits.push_back(std::move(edit));
+    for (const Edit& each : proposed) {
+      Edit edit = applied_to(known_, failed_.recipe, each, finding(each.proves.front().cause));
+      if (known_.times_tried(edit.recipe) > 0) continue;
+      edits.push_back(edit);
+      if (!is_hidden || fails(keeping(culprits_, edit.recipe.command.value()))) continue;
+      edit.basis = Basis::proof;
+      return {edit};
     }
     return edits;
-  }
-
-  // Another of the options may cause the same failure, and hide that this one has been put right.
-  bool is_past_it(const Attempt& after) {
-    const Target& target = state_.inquiry.target;
-    if (is_refusal(target, after.result()) && !is_refusal_) return false;
-    return !shows_again(after.result(), failure_) ||
-           (culprits_.size() < bundles_.size() && !fails(keeping(culprits_, after.recipe.command.value())));
   }
 
  private:
@@ -117,7 +119,7 @@ class OptionSearch {
     for (const TypedOption& option : command_.options) {
       const bool is_misspelt = grammar.is_complete && !profiler_.accepts_as_typed(option);
       const bool stays = grammar.has_role(option.name, Role::measures) ||
-                         grammar.has_role(option.name, Role::enables) ||
+                         (grammar.has_role(option.name, Role::enables) && (!is_refusal_ || grammar.is_flag(option.name) || option.name == "clock-control")) ||
                          (!is_refusal_ && grammar.has_role(option.name, Role::formats)) ||
                          (!shows_at_once_ && grammar.has_role(option.name, Role::filters));
       if (owner_of(option).empty() && (!stays || is_misspelt)) bundles_.push_back({option});
@@ -141,18 +143,19 @@ class OptionSearch {
       if (command.has_as_typed(bundle.front())) present.push_back(text_of(bundle));
     }
     Recipe recipe = failed_.recipe;
+    if (!std::exchange(recipe.groups, {}).empty()) recipe.items = known_.inquiry().items_of(known_.metrics_that_failed(failed_));
     recipe.command = command;
     recipe.first_launch_only = shows_at_once_ && !is_refusal_;
     if (is_refusal_) recipe.stage = Stage::command_line;
     Message name =
         present.empty() ? say("without its options") : say("with only {}", private_text(join(present, " ")));
     if (bundles_.empty()) name = say("its options, with no program");
-    const ProbeResult result = state_.inquiry.control(name, recipe);
+    const ProbeResult result = known_.inquiry().control(name, recipe);
     evidence_.push_back(result.probe);
     return shows_again(result.outcome, failure_);
   }
 
-  Case& state_;
+  const Case& known_;
   const ExternalProfiler& profiler_;
   Attempt failed_;
   TypedCommand command_;
@@ -166,18 +169,53 @@ class OptionSearch {
 
 }  // namespace
 
-Lead investigate_options(Case& state, const Attempt& attempt) {
-  if (!attempt.failed() || attempt.recipe.stage != Stage::typed || attempt.recipe.profiler || state.broken)
-    return {};
-  const auto search = std::make_shared<OptionSearch>(state, attempt);
-  if (!search->run()) return {};
-  // With no edit, the option is one that a correction has added, and that only uncovered this failure.
-  const Edits edits = search->edits();
-  if (edits.empty()) return {};
-  Lead lead{.is_past_it = [search](const Attempt& after) { return search->is_past_it(after); },
-            .if_none_helps = search->finding({})};
-  lead.add(edits);
-  return lead;
+Lead search_options(const Case& known, const Attempt& attempt) {
+  if (!attempt.failed() || !attempt.recipe.command || known.has_found<BreaksProgram>()) return {};
+  OptionSearch search(known, attempt);
+  if (!search.run()) return {};
+  // With no edit, the option is one that an earlier edit has added, and that only uncovered this failure.
+  const Edits edits = search.edits();
+  return edits.empty() ? Lead{} : Lead{{.findings = {search.finding({})}}, edits};
+}
+
+Finding finding_for_options(const Case& known, const Attempt& failed, const Strings& options, const Messages& cause) {
+  const Outcome& failure = failed.result();
+  Finding finding = finding_for(known.inquiry(), failure);
+  finding.detail = BadOptions{options};
+  finding.reproducer = failed.delivery->commands.at(failed.delivery->last_group);
+  const bool rule_explains = names_a_cause(failure.category) && failure.category != Category::no_kernels;
+  if (!cause.empty() || !rule_explains) finding.cause = cause;
+  const Argument names = private_text(join(options, " and "));
+  finding.cause.insert(finding.cause.begin(),
+                       options.size() == 1
+                           ? say("The command fails this way with `{}`, and not without it.", names)
+                           : say("The command fails this way with `{}` together, and not with any one taken out.", names));
+  return finding;
+}
+
+Edit applied_to(const Case& known, const Recipe& recipe, Edit edit, const Finding& finding) {
+  const ExternalProfiler& profiler = *known.typed();
+  const TypedCommand command = edit.recipe.command.value();
+  edit.recipe = recipe;
+  edit.recipe.command = command;
+
+  const auto count_filters = [&](const TypedCommand& each) {
+    return each.options.size() - each.without(profiler.grammar().named(Role::filters)).options.size();
+  };
+  const bool drops_a_filter = count_filters(command) < count_filters(recipe.command.value_or(command));
+  const bool has_limit = profiler.counts_of(command).launch_count || recipe.window;
+  const Baseline* baseline = known.baseline_so_far(recipe);
+  const std::optional<LaunchSet> chosen = drops_a_filter ? launches_asked_for(known, edit.recipe) : std::nullopt;
+  if (drops_a_filter && !has_limit && baseline != nullptr && profiler.abilities().has_windows &&
+      (chosen ? chosen->size() : baseline->launches) > kMostLaunchesWithoutFilter)
+    edit.recipe.window = LaunchWindow{0, kLaunchesInPlaceOfFilter};
+  edit.recipe = with_kernels(known, edit.recipe, {}, recipe.skipped_kernels);
+
+  // The rule's general advice is of no use beside the very option to change.
+  const Finding own = std::exchange(edit.proves.front(), finding);
+  edit.proves.front().fixes = own.fixes;
+  edit.proves.front().breakage = own.breakage;
+  return edit;
 }
 
 }  // namespace metric_bisect

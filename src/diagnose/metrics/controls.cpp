@@ -26,12 +26,12 @@ bool can_use_catalog(const Inquiry& inquiry) {
 
 class ControlRun {
  public:
-  ControlRun(const Inquiry& inquiry, Stage stage, const Survey& survey)
+  ControlRun(const Inquiry& inquiry, Stage stage, const Baseline& baseline)
       : inquiry_(inquiry), abilities_(inquiry.profiler.abilities()), controls_{.stage = stage} {
-    outcomes_.has_program = !inquiry.target.program.empty();
-    outcomes_.alone = survey.alone;
-    outcomes_.trace = survey.trace;
-    controls_.fails_only_when_rerun = survey.fails_only_when_rerun;
+    outcomes_.has_program = !inquiry.target.program.empty() && stage == Stage::program;
+    outcomes_.alone = baseline.alone;
+    outcomes_.trace = baseline.trace;
+    controls_.fails_only_when_rerun = baseline.fails_only_when_rerun;
     outcomes_.from_catalog = can_use_catalog(inquiry);
     candidates_ = outcomes_.from_catalog
                       ? inquiry.profiler.catalog().unrelated_names(kFromCatalog)
@@ -127,8 +127,8 @@ Strings Controls::working_metric(Stage of) const {
   return {tried->second.back().metric};
 }
 
-Controls run_controls(const Inquiry& inquiry, Stage stage, const Survey& survey) {
-  return ControlRun(inquiry, stage, survey).run();
+Controls run_controls(const Inquiry& inquiry, Stage stage, const Baseline& baseline) {
+  return ControlRun(inquiry, stage, baseline).run();
 }
 
 }  // namespace metric_bisect

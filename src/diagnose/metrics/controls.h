@@ -32,6 +32,6 @@ struct Controls {
   Strings working_metric(Stage of) const;
 };
 
-Controls run_controls(const Inquiry& inquiry, Stage stage, const Survey& survey);
+Controls run_controls(const Inquiry& inquiry, Stage stage, const Baseline& baseline);
 
 }  // namespace metric_bisect

@@ -65,9 +65,9 @@ Answer with_failing_items_opened(const Inquiry& inquiry, const Request& request,
 
 }  // namespace
 
-Answer search_the_metrics(const Inquiry& inquiry, const Request& request, const Survey& survey,
+Answer search_the_metrics(const Inquiry& inquiry, const Request& request, const Baseline& baseline,
                           const std::optional<Outcome>& typed, const std::optional<Solution>& configured) {
-  Controls controls = run_controls(inquiry, last_stage(inquiry.target, inquiry.profiler), survey);
+  Controls controls = run_controls(inquiry, last_stage(inquiry.target, inquiry.profiler), baseline);
   controls.typed = typed;
   if (std::optional<Answer> answer = answer_from_controls(inquiry, controls)) {
     // The user will mend the machine and run this again.
@@ -78,11 +78,16 @@ Answer search_the_metrics(const Inquiry& inquiry, const Request& request, const 
     }
     return *answer;
   }
+  return search_after_controls(inquiry, request, controls, configured);
+}
+
+Answer search_after_controls(const Inquiry& inquiry, const Request& request, const Controls& controls,
+                             const std::optional<Solution>& configured) {
   try {
-    Answer answer = with_failing_items_opened(inquiry, request, controls,
-                                              search_stages(inquiry, request, controls, configured));
-    if (answer.findings.empty() && !answer.broken && !answer.stop && typed && typed->failed()) {
-      answer.findings.push_back(finding_for(inquiry, *typed));
+    Answer answer =
+        with_failing_items_opened(inquiry, request, controls, search_stages(inquiry, request, controls, configured));
+    if (answer.findings.empty() && !answer.broken && !answer.stop && controls.typed && controls.typed->failed()) {
+      answer.findings.push_back(finding_for(inquiry, *controls.typed));
       answer.notes.push_back(
           say("Your command fails, but the metrics listed here pass together. The plan avoids whatever else "
               "it asks for."));

@@ -6,7 +6,11 @@
 namespace metric_bisect {
 
 // `typed` is how the user's command ended, as far as it has been corrected. Throws Stopped.
-Answer search_the_metrics(const Inquiry& inquiry, const Request& request, const Survey& survey,
+Answer search_the_metrics(const Inquiry& inquiry, const Request& request, const Baseline& baseline,
                           const std::optional<Outcome>& typed, const std::optional<Solution>& configured);
+
+// Only the search, where the controls have shown that a single metric works.
+Answer search_after_controls(const Inquiry& inquiry, const Request& request, const Controls& controls,
+                             const std::optional<Solution>& configured);
 
 }  // namespace metric_bisect

@@ -11,7 +11,7 @@ const Grammar& ncu_grammar() {
   static const std::vector<OptionSpec> options{
       // What to measure.
       {.name = "metrics", .takes = value, .roles = {measures}, .other_names = {{"m"}}},
-      {"section", value, {measures}},
+      {.name = "section", .takes = value, .roles = {measures}, .takes_one_value = true},
       {.name = "set", .takes = value, .roles = {measures}, .other_names = {{"analysis-metrics", "full"}}},
       {"rule", value, {measures}},
       {"section-folder", value, {enables}},

@@ -6,14 +6,15 @@
 #include <filesystem>
 #include <set>
 
+#include "command_line/option_values.h"
 #include "model/kernel_name.h"
 #include "model/name_pattern.h"
+#include "profilers/ncu/filters.h"
 #include "profilers/wrapper.h"
 
 namespace metric_bisect {
 namespace {
 
-constexpr const char* kRunsDifferRule = "ncu-replay-mismatch";
 // A program with more launches may well have another number of them in its next run.
 constexpr std::int64_t kMostSteadyLaunches = 20;
 constexpr std::size_t kFewestTuningGrids = 3;
@@ -52,12 +53,8 @@ Strings spellings_in(const Strings& names, const std::string& letters) {
   return spellings;
 }
 
-Correction taken_out(const TypedCommand& command, const TypedOption& option, const Message& cause) {
-  return {command.with_replaced(option, {}), say("Leave out `{}`.", private_text(option.text())), {cause}};
-}
-
-Corrections correct_kernel_name(const TypedCommand& command, const TypedOption& option,
-                                const ProgramFacts& facts) {
+Edits hints_for_kernel_name(const TypedCommand& command, const TypedOption& option,
+                            const ProgramFacts& facts) {
   const Strings functions = function_names(facts.kernels);
   if (functions.empty()) return {};
   Strings whole_names;
@@ -66,23 +63,20 @@ Corrections correct_kernel_name(const TypedCommand& command, const TypedOption& 
   const std::string text = is_pattern ? option.value.substr(option.value.find(':') + 1) : option.value;
   const Argument filter = private_text(option.value);
   const auto on_base = [&](const std::string& base, const Message& cause) {
-    return Correction{
-        command.with("kernel-name-base", base), say("Use `{}`.", "--kernel-name-base " + base), {cause}}
-        .as_the_same();
+    return edit_to(command.with("kernel-name-base", base), say("Use `{}`.", "--kernel-name-base " + base), {cause});
   };
 
-  Corrections all;
+  Edits all;
   const bool has_base = command.has("kernel-name-base");
   if (text.starts_with("_Z") && command.value_of("kernel-name-base") != "mangled")
     all.push_back(on_base("mangled", say("The filter {} has more than a function's name in it, and by "
                                          "default ncu compares only that name.",
                                          filter)));
   if (has_base && (is_pattern ? any_matches(functions, text) : contains(functions, text)))
-    all.push_back(
+    all.push_back(as_guess(
         on_base("function",
                 say("The filter {} fits a function's name, and not the form that --kernel-name-base chooses.",
-                    filter))
-            .as_guess());
+                    filter))));
   if (is_pattern && !any_matches(functions, text) && any_matches(whole_names, text))
     all.push_back(on_base("demangled", say("The filter {} has more than a function's name in it, and by "
                                            "default ncu compares only that name.",
@@ -97,85 +91,90 @@ Corrections correct_kernel_name(const TypedCommand& command, const TypedOption& 
       say("No kernel matches {}. The program launches {}.", filter, listed_names(functions));
   const TypedCommand plain = command.without({"kernel-name-base"});
   if (!is_pattern && contains(functions, function_name(text))) {
-    all.push_back(changed_to(plain, option, function_name(text),
-                             {say("The filter {} has more than a function's name in it, and by default ncu "
-                                  "compares only that name.",
-                                  filter)})
-                      .as_the_same());
-  } else if (!is_pattern && any_matches(functions, text)) {
     all.push_back(
-        changed_to(
-            plain, option, "regex:" + text,
-            {say("{} is only a part of a kernel's name, and the filter needs `regex:` to match a part.",
-                 filter)})
-            .as_the_same());
+        with_option_changed(plain, option, function_name(text),
+                            {say("The filter {} has more than a function's name in it, and by default ncu "
+                                 "compares only that name.",
+                                 filter)}));
+  } else if (!is_pattern && any_matches(functions, text)) {
+    all.push_back(with_option_changed(
+        plain, option, "regex:" + text,
+        {say("{} is only a part of a kernel's name, and the filter needs `regex:` to match a part.",
+             filter)}));
   }
   std::string letters = text;
   RE2::GlobalReplace(&letters, R"(\W)", "");
   if (const std::string meant = likely_meant(letters, functions); !meant.empty())
-    all.push_back(changed_to(plain, option, meant, {unknown}).as_the_same(is_plain_slip(letters, meant)));
+    all.push_back(with_option_changed(plain, option, meant, {unknown}));
   if (const Strings spellings = spellings_in(functions, letters); !spellings.empty())
-    all.push_back(changed_to(plain, option, "regex:" + join(spellings, "|"), {unknown}).as_the_same());
-  all.push_back(taken_out(command, option, unknown));
+    all.push_back(with_option_changed(plain, option, "regex:" + join(spellings, "|"), {unknown}));
+  all.push_back(with_option_left_out(command, option, {unknown}));
   return all;
 }
 
-Corrections correct_launch_skip(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
-                                const ProgramFacts& facts) {
-  const std::optional<Selection> selection = selection_of_ncu_command(command.without({option.name}));
-  if (!facts.launch_counts || !selection || !selection->nvtx_include.empty() ||
-      !selection->profile_from_start)
+Edits hints_for_launch_skip(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
+                            const ProgramFacts& facts) {
+  const TypedCommand uncounted = command.without({option.name, "launch-count"});
+  const std::optional<LaunchSet> passing =
+      facts.launches ? launches_chosen_by_ncu(uncounted, *facts.launches) : std::nullopt;
+  if (!passing || passing->empty() || launches_chosen_by_ncu(command, *facts.launches) != LaunchSet{})
     return {};
-  const std::string pattern = option.name == "launch-skip" ? selection->kernel : "";
-  const std::vector<KernelSummary> kernels = kernels_matching(pattern, facts);
-  const auto launches = static_cast<std::int64_t>(launches_of(kernels));
-  if (launches == 0 || parse_integer(option.value).value_or(0) < launches) return {};
+  if (option.name != "launch-skip")
+    return {with_option_left_out(
+        command, option, {say("`{}` skips every launch that the filters let through.", option.text())})};
+
+  const auto launches = static_cast<std::int64_t>(most_in_a_process(*facts.launches, *passing));
   const std::string count = count_of(static_cast<std::size_t>(launches), "launch");
   const Message cause =
-      pattern.empty()
+      passing->size() == facts.launches->launches.size()
           ? say("`{}` skips them all: the program makes only {}.", option.text(), count)
-          : say("`{}` skips them all: the kernel filter lets only {} through.", option.text(), count);
-
-  Corrections all;
+          : say("`{}` skips them all: the other filters let only {} through.", option.text(), count);
+  const LaunchTally names = tally_of(*facts.launches, *passing);
+  std::vector<KernelSummary> kernels = facts.kernels;
+  std::erase_if(kernels,
+                [&](const KernelSummary& kernel) { return !names.contains(function_name(kernel.name)); });
+  Edits all;
   if (std::any_of(kernels.begin(), kernels.end(), looks_autotuned)) {
     // No number is safe, but each shape is there in every run.
     const TypedCommand plain = command.with_replaced(option, {});
     if (ncu.accepts("filter-mode") && !command.has("filter-mode") && command.has("launch-count")) {
-      all.push_back({plain.with("filter-mode", "per-launch-config"),
-                     say("Use `--filter-mode per-launch-config` in place of `{}`, which profiles each shape "
-                         "of the kernel.",
-                         private_text(option.text())),
-                     {cause, say("It looks autotuned, so that number may differ from run to run.")}});
+      all.push_back(
+          edit_to(plain.with("filter-mode", "per-launch-config"),
+                  say("Use `--filter-mode per-launch-config` in place of `{}`, which profiles each shape "
+                      "of the kernel.",
+                      private_text(option.text())),
+                  {cause, say("It looks autotuned, so that number may differ from run to run.")}));
     }
   } else {
     // Launches are skipped to get past the warm-up, so the last ones come closest.
     const std::int64_t reliable = launches > kMostSteadyLaunches ? launches / 2 : launches;
-    const std::int64_t skip = reliable - selection->launch_count.value_or(reliable);
-    if (skip > 0) all.push_back(changed_to(command, option, std::to_string(skip), {cause}));
+    const std::int64_t skip = reliable - parse_integer(command.value_of("launch-count")).value_or(reliable);
+    if (skip > 0 && skip < launches && !command.has("filter-mode"))
+      all.push_back(with_option_changed(command, option, std::to_string(skip), {cause}));
   }
-  all.push_back(taken_out(command, option, cause));
+  all.push_back(with_option_left_out(command, option, {cause}));
   return all;
 }
 
-Corrections correct_nvtx_include(const TypedCommand& command, const TypedOption& option,
-                                 const ProgramFacts& facts) {
+Edits hints_for_nvtx_include(const TypedCommand& command, const TypedOption& option,
+                             const ProgramFacts& facts) {
   if (!command.has("nvtx"))
-    return {{command.with_flag("nvtx"),
-             say("Use `{}`.", "--nvtx"),
-             {say("ncu heeds NVTX ranges only with --nvtx.")}}};
+    return {edit_to(command.with_flag("nvtx"), say("Use `{}`.", "--nvtx"),
+                    {say("ncu heeds NVTX ranges only with --nvtx.")})};
   const std::string& typed = option.value;
   const Argument name = private_text(typed);
-  const Correction with_slash = changed_to(command, option, typed + "/",
-                                           {say("The program opens the range {} with a push and a pop, and "
-                                                "ncu needs a slash after the name of such a range.",
-                                                name)})
-                                    .as_the_same();
+  const Edit with_slash =
+      with_option_changed(command, option, typed + "/",
+                          {say("The program opens the range {} with a push and a pop, and "
+                               "ncu needs a slash after the name of such a range.",
+                               name)});
   if (!facts.launch_counts || facts.launch_counts->launches == 0)
-    return typed.ends_with('/') ? Corrections{} : Corrections{with_slash.as_guess()};
+    return typed.ends_with('/') ? Edits{} : Edits{as_guess(with_slash)};
 
   const Strings ranges(facts.launch_counts->nvtx_ranges.begin(), facts.launch_counts->nvtx_ranges.end());
   if (ranges.empty())
-    return {taken_out(command, option, say("The program launches no kernel inside an NVTX range."))};
+    return {
+        with_option_left_out(command, option, {say("The program launches no kernel inside an NVTX range.")})};
   if (contains(ranges, typed + "/")) return {with_slash};
   // The list has only single names, so it says nothing of a pattern or of nested ranges.
   const bool is_compound = typed.starts_with("regex:") ||
@@ -189,56 +188,75 @@ Corrections correct_nvtx_include(const TypedCommand& command, const TypedOption&
     return range.ends_with('@' + bare) || range.ends_with('@' + bare + '/');
   });
   const std::string meant = in_a_domain != ranges.end() ? *in_a_domain : likely_meant(bare + "/", ranges);
-  Corrections all;
-  if (!meant.empty())
-    all.push_back(changed_to(command, option, meant, {unknown})
-                      .as_the_same(in_a_domain != ranges.end() || is_plain_slip(bare, meant)));
-  all.push_back(taken_out(command, option, unknown));
+  Edits all;
+  if (!meant.empty()) all.push_back(with_option_changed(command, option, meant, {unknown}));
+  all.push_back(with_option_left_out(command, option, {unknown}));
   return all;
 }
 
-Corrections correct_replay_mode(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
-                                const Outcome& failure, const ProgramFacts& facts) {
+Edits hints_for_replay_mode(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
+                            const Outcome& failure, const ProgramFacts& facts) {
   const TypedCommand by_kernel = with_replay_mode(command, Replay::kernel).without({"replay-mode"});
-  Correction plain{by_kernel, say("Leave out `{}`.", option.text())};
+  Edit plain = edit_to(by_kernel, say("Leave out `{}`.", option.text()));
   const bool marks_no_range =
       facts.launch_counts && facts.launch_counts->profiler_starts == 0 && !command.has("nvtx-include");
   if (marks_no_range && option.value.ends_with("range") && failure.category == Category::no_kernels) {
-    plain.cause = {
+    plain.proves.front().cause = {
         say("Range replay profiles only a range that the program marks with cudaProfilerStart, or that "
             "--nvtx-include names. There is neither.")};
     return {plain};
   }
-  if (failure.signature.rule != kRunsDifferRule) return {};
-  plain.breakage = Breakage::runs_differ;
-  Corrections all{plain};
-  if (ncu.accepts("app-replay-mode") && command.value_of("app-replay-mode") != "relaxed") {
-    all.push_back({.command = command.with("app-replay-mode", "relaxed"),
-                   .change = say("Use `{}`.", "--app-replay-mode relaxed"),
-                   .losses = {say("It drops the launches that are not in every run.")},
-                   .breakage = Breakage::runs_differ});
-  }
+  if (failure.signature.rule != kRunsDiffer) return {};
+  Edits all{plain};
+  if (ncu.accepts("app-replay-mode") && command.value_of("app-replay-mode") != "relaxed")
+    all.push_back(edit_to(command.with("app-replay-mode", "relaxed"),
+                          say("Use `{}`.", "--app-replay-mode relaxed"), {},
+                          {say("It drops the launches that are not in every run.")}));
+  for (Edit& edit : all) edit.proves.front().breakage = Breakage::runs_differ;
   return all;
 }
 
-Correction following_children(const TypedCommand& command) {
-  return {command.with("target-processes", "all"),
-          say("Use `{}`.", "--target-processes all"),
-          {say("The kernels run in a child process, which the command does not follow.")},
-          {},
-          true,
-          true};
+// --kernel-name-base sounds as if it took a part of a kernel's name.
+Edits hints_for_name_base(const TypedCommand& command, const TypedOption& option) {
+  if (command.has("kernel-name") || meant_values(option.value, {"function", "demangled", "mangled"}))
+    return {};
+  const TypedOption filter{"kernel-name", option.value, {"-k", option.value}};
+  return {edit_to(
+      command.with_replaced(option, {filter}), say("Use `{}`.", private_text(filter.text())),
+      {say("--kernel-name-base takes function, demangled or mangled. A kernel's name goes after -k.")})};
+}
+
+Edits hints_for_devices(const TypedCommand& command, const TypedOption& option, const ProgramFacts& facts) {
+  const Strings visible = visible_devices(command);
+  const Strings wanted = split(option.value, ",");
+  const bool are_all_hidden = std::all_of(wanted.begin(), wanted.end(), [&](const std::string& number) {
+    return parse_integer(number) >= std::ssize(visible);
+  });
+  if (!visible.empty() && are_all_hidden)
+    return {with_option_left_out(
+        command, option,
+        {say("CUDA_VISIBLE_DEVICES shows {}, and --devices numbers the GPUs that are shown from 0.",
+             count_of(visible.size(), "GPU"))})};
+  if (!facts.launches || launches_chosen_by_ncu({.options = {option}}, *facts.launches) != LaunchSet{})
+    return {};
+  return {with_option_left_out(command, option, {say("The program launches no kernel on that device.")})};
+}
+
+Edit following_children(const TypedCommand& command) {
+  return edit_to(command.with("target-processes", "all"), say("Use `{}`.", "--target-processes all"),
+                 {say("The kernels run in a child process, which the command does not follow.")});
 }
 
 }  // namespace
 
-Corrections correct_idle_range(const TypedCommand& command, const TypedOption& option,
-                               const ProgramFacts& facts) {
+Edits hints_for_idle_range(const TypedCommand& command, const TypedOption& option,
+                           const ProgramFacts& facts) {
   const bool is_one_of_several = option.name == "nvtx-include" && command.values_of(option.name).size() > 1;
   // A name may well be given both with a slash and without.
   const bool has_twin = contains(command.values_of(option.name), option.value + "/");
-  return is_one_of_several && !has_twin && facts.launch_counts ? correct_nvtx_include(command, option, facts)
-                                                               : Corrections{};
+  return is_one_of_several && !has_twin && facts.launch_counts
+             ? hints_for_nvtx_include(command, option, facts)
+             : Edits{};
 }
 
 Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts& facts) {
@@ -271,42 +289,42 @@ Messages notes_on_other_threads(const NcuOptions& ncu, const TypedCommand& comma
   return notes;
 }
 
-Corrections correct_ncu_option(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
-                               const Outcome& failure, const ProgramFacts& facts) {
-  if (option.name == "replay-mode") return correct_replay_mode(ncu, command, option, failure, facts);
+Edits hints_for_ncu_option(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
+                           const Outcome& failure, const ProgramFacts& facts) {
+  if (option.name == "replay-mode") return hints_for_replay_mode(ncu, command, option, failure, facts);
   if (option.name == "nvtx-include" && !command.has("nvtx"))
-    return correct_nvtx_include(command, option, facts);
+    return hints_for_nvtx_include(command, option, facts);
+  if (option.name == "kernel-name-base" && failure.category == Category::setup)
+    return hints_for_name_base(command, option);
   if (failure.category != Category::no_kernels) return {};
-  if (option.name == "kernel-name") return correct_kernel_name(command, option, facts);
-  if (option.name.starts_with("launch-skip")) return correct_launch_skip(ncu, command, option, facts);
-  if (option.name == "nvtx-include") return correct_nvtx_include(command, option, facts);
+  if (option.name == "devices") return hints_for_devices(command, option, facts);
+  if (option.name == "kernel-name") return hints_for_kernel_name(command, option, facts);
+  if (option.name.starts_with("launch-skip")) return hints_for_launch_skip(ncu, command, option, facts);
+  if (option.name == "nvtx-include") return hints_for_nvtx_include(command, option, facts);
   if (option.name == "target-processes" && option.value == "application-only")
-    return {following_children(command)};
+    return {as_guess(following_children(command))};
   if (option.name == "profile-from-start" && facts.launch_counts && facts.launch_counts->profiler_starts == 0)
-    return {
-        taken_out(command, option,
-                  say("The profiler waits for the program to call cudaProfilerStart, which it never does."))};
+    return {with_option_left_out(
+        command, option,
+        {say("The profiler waits for the program to call cudaProfilerStart, which it never does.")})};
   return {};
 }
 
-Corrections more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& command, bool has_graphs) {
-  Corrections all;
-  if (!ncu.follows_children(command)) all.push_back(following_children(command));
-  if (has_graphs && ncu.accepts("graph-profiling") && command.value_of("graph-profiling") != "graph") {
-    all.push_back({.command = with_replay_mode(command, Replay::kernel)
-                                  .without({"replay-mode"})
-                                  .with("graph-profiling", "graph"),
-                   .change = say("Profile each CUDA graph as a whole."),
-                   .cause = {say("The kernels run inside a CUDA graph whose nodes ncu cannot profile one by "
-                                 "one, such as a graph with a loop or a condition.")},
-                   .losses = {say("A graph has one row, with the totals of its kernels.")}});
-  }
-  return all;
+Edits more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& command) {
+  return ncu.follows_children(command) ? Edits{} : Edits{following_children(command)};
+}
+
+Edits whole_graphs_for_ncu(const NcuOptions& ncu, const TypedCommand& command) {
+  if (!ncu.accepts("graph-profiling") || command.value_of("graph-profiling") == "graph") return {};
+  return {edit_to(
+      with_replay_mode(command, Replay::kernel).without({"replay-mode"}).with("graph-profiling", "graph"),
+      say("Profile each CUDA graph as a whole."), {},
+      {say("A graph has one row, with the totals of its kernels.")})};
 }
 
 // Which pairs of a communicator and a replay mode an ncu allows is its own to say, and a refusal costs no
 // run.
-Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const ProgramFacts& facts) {
+Edits overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const ProgramFacts& facts) {
   if (!ncu.accepts("communicator") || command.has("communicator")) return {};
   const LaunchCounts launch_counts = facts.launch_counts.value_or(LaunchCounts{});
   const std::string peers = std::to_string(std::max<std::uint64_t>(launch_counts.processes, 1));
@@ -329,15 +347,15 @@ Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, 
   const std::string typed_mode = command.has("replay-mode") ? command.value_of("replay-mode") : "kernel";
   std::stable_partition(modes.begin(), modes.end(),
                         [&](const std::string& mode) { return mode == typed_mode; });
-  Corrections all;
+  Edits all;
   for (const TypedCommand& together : communicators) {
     for (const auto& mode : modes) {
       all.push_back(
-          {mode == typed_mode
-               ? together
-               : together.without({"app-replay-", "range-replay-options"}).with("replay-mode", mode),
-           say("Let ncu replay the ranks' kernels together, with `--communicator {}` and {} replay.",
-               together.value_of("communicator"), mode)});
+          edit_to(mode == typed_mode
+                      ? together
+                      : together.without({"app-replay-", "range-replay-options"}).with("replay-mode", mode),
+                  say("Let ncu replay the ranks' kernels together, with `--communicator {}` and {} replay.",
+                      together.value_of("communicator"), mode)));
       if (mode != typed_mode && mode.ends_with("range"))
         all.back().losses = {say("It has a row for each range, and none for a kernel.")};
     }

@@ -5,12 +5,12 @@
 
 namespace metric_bisect {
 
-Corrections correct_ncu_option(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
-                               const Outcome& failure, const ProgramFacts& facts);
-Corrections correct_idle_range(const TypedCommand& command, const TypedOption& option,
-                               const ProgramFacts& facts);
-Corrections more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& command, bool has_graphs);
-Corrections overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const ProgramFacts& facts);
+Edits hints_for_ncu_option(const NcuOptions& ncu, const TypedCommand& command, const TypedOption& option,
+                           const Outcome& failure, const ProgramFacts& facts);
+Edits hints_for_idle_range(const TypedCommand& command, const TypedOption& option, const ProgramFacts& facts);
+Edits more_kernels_for_ncu(const NcuOptions& ncu, const TypedCommand& command);
+Edits whole_graphs_for_ncu(const NcuOptions& ncu, const TypedCommand& command);
+Edits overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const ProgramFacts& facts);
 
 // Says so if the command's first launch looks like an autotuning trial.
 Messages notes_on_chosen_launch(const TypedCommand& command, const ProgramFacts& facts);

@@ -13,6 +13,7 @@
 #include "profilers/cupti/worker.h"
 #include "profilers/external.h"
 #include "profilers/metric_spec.h"
+#include "profilers/ncu/filters.h"
 #include "profilers/ncu/hints.h"
 #include "profilers/wrapper.h"
 #include "tables/csv.h"
@@ -211,8 +212,16 @@ class Ncu : public ExternalProfiler {
     return notes;
   }
 
-  bool has_filter(const TypedCommand& command) const override {
-    return ExternalProfiler::has_filter(command) || reads_config_file(command);
+  std::optional<LaunchSet> launches_chosen(const TypedCommand& command,
+                                           const LaunchList& list) const override {
+    // The file may have filters of its own.
+    return reads_config_file(command) ? std::nullopt : launches_chosen_by_ncu(command, list);
+  }
+
+  bool keeps_meaning(const TypedOption& typed, const TypedOption* now) const override {
+    const bool names_every_gpu =
+        typed.name == "devices" && split(typed.value, ",") == visible_devices(typed_);
+    return names_every_gpu || ExternalProfiler::keeps_meaning(typed, now);
   }
 
   TypedCommand with_own_options(TypedCommand command) const override {
@@ -231,28 +240,31 @@ class Ncu : public ExternalProfiler {
     return options_.options_for(recipe.command.value_or(typed_), target_, recipe);
   }
 
-  Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
-                    const ProgramFacts& facts) const override {
-    return correct_ncu_option(options_, command, option, failure, facts);
+  Edits hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+              const ProgramFacts& facts) const override {
+    return hints_for_ncu_option(options_, command, option, failure, facts);
   }
 
-  Corrections corrections_of_idle_filter(const TypedCommand& command, const TypedOption& option,
-                                         const ProgramFacts& facts) const override {
-    return correct_idle_range(command, option, facts);
+  Edits edits_for_idle_filter(const TypedCommand& command, const TypedOption& option,
+                              const ProgramFacts& facts) const override {
+    return hints_for_idle_range(command, option, facts);
   }
 
-  Corrections ways_to_more_kernels(const TypedCommand& command, bool has_graphs) const override {
-    Corrections all = more_kernels_for_ncu(options_, command, has_graphs);
-    if (reads_config_file(command) && options_.accepts("config-file")) {
-      all.insert(all.begin(), {command.without({"config-file-path"}).with("config-file", "off"),
-                               say("Use `{}`.", "--config-file off"),
-                               {say("An option in ncu's config file, config.ncu-cfg, hides them.")},
-                               {say("It has none of the config file's options.")}});
-    }
+  Edits edits_to_reach_more(const TypedCommand& command) const override {
+    Edits all = more_kernels_for_ncu(options_, command);
+    if (reads_config_file(command) && options_.accepts("config-file"))
+      all.insert(all.begin(), edit_to(command.without({"config-file-path"}).with("config-file", "off"),
+                                      say("Use `{}`.", "--config-file off"),
+                                      {say("An option in ncu's config file, config.ncu-cfg, hides them.")},
+                                      {say("It has none of the config file's options.")}));
     return all;
   }
 
-  Corrections ways_to_overlap(const TypedCommand& command, const ProgramFacts& facts) const override {
+  Edits edits_for_whole_graphs(const TypedCommand& command) const override {
+    return whole_graphs_for_ncu(options_, command);
+  }
+
+  Edits edits_to_overlap(const TypedCommand& command, const ProgramFacts& facts) const override {
     return overlap_for_ncu(options_, command, facts);
   }
 

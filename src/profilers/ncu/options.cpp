@@ -6,6 +6,7 @@
 
 #include "model/kernel_name.h"
 #include "model/name_pattern.h"
+#include "profilers/ncu/filters.h"
 
 namespace metric_bisect {
 namespace {
@@ -13,9 +14,6 @@ namespace {
 constexpr std::size_t kLongestMetricsOption = 100'000;
 // ncu takes a count of 0 for no limit, so an empty window starts past every launch.
 constexpr std::int64_t kPastEveryLaunch = 1'000'000'000;
-constexpr std::string_view kRegexPrefix = "regex:";
-
-bool is_on(const std::string& value) { return contains(Strings{"yes", "on", "true", "1"}, lower(value)); }
 
 std::string without_matches_of(const std::string& unwanted, const std::string& wanted) {
   return "^(?!.*(?:" + unwanted + "))" + (wanted.empty() ? "" : ".*(?:" + wanted + ")");
@@ -28,19 +26,6 @@ std::string with_casts(std::string pattern) {
   RE2::GlobalReplace(&pattern, R"((<|, )true\b)", R"(\1(?:true|\\(bool\\)1))");
   RE2::GlobalReplace(&pattern, R"((<|, )false\b)", R"(\1(?:false|\\(bool\\)0))");
   return pattern;
-}
-
-std::string without_casts(std::string pattern) {
-  RE2::GlobalReplace(&pattern, R"(\\\(bool\\\)1)", "true");
-  RE2::GlobalReplace(&pattern, R"(\\\(bool\\\)0)", "false");
-  RE2::GlobalReplace(&pattern, R"(\\\((?:int|long)\\\)(-?\d+))", R"(\1l?)");
-  return pattern;
-}
-
-// The value of --kernel-name as a pattern.
-std::string as_pattern(const std::string& filter) {
-  if (filter.starts_with(kRegexPrefix)) return filter.substr(kRegexPrefix.size());
-  return filter.empty() ? "" : "^" + RE2::QuoteMeta(filter) + "$";
 }
 
 TypedCommand with_ranges(TypedCommand command, const Strings& ranges) {
@@ -154,7 +139,9 @@ TypedCommand NcuOptions::with_launch_counts(TypedCommand command, const Target& 
   const Selection selection = selection_for(target, recipe);
   const bool samples = selection.per_kernel && counts_each_kernel(command, selection);
   const std::int64_t typed_skip = parse_integer(command.value_of("launch-skip")).value_or(0);
-  const std::int64_t skip = selection.launch_skip + (target.selection.launch_skip == 0 ? typed_skip : 0);
+  const std::int64_t skip =
+      selection.launch_skip + (target.selection.launch_skip == 0 && !recipe.recount ? typed_skip : 0);
+  if (recipe.recount && !recipe.recount->count) command = command.without({"launch-count"});
   if (selection.launch_count == 0) {
     command = command.with("launch-skip", std::to_string(kPastEveryLaunch));
   } else if (skip != typed_skip) {
@@ -176,42 +163,6 @@ TypedCommand with_replay_mode(TypedCommand command, Replay replay) {
   command = command.without(replay == Replay::application ? Strings{"graph-profiling", "range-replay-options"}
                                                           : Strings{"app-replay-", "range-replay-options"});
   return command.with("replay-mode", std::string(kReplayNames.of(replay)));
-}
-
-std::optional<Selection> selection_of_ncu_command(const TypedCommand& command) {
-  const Strings translated{"kernel-name", "launch-count", "launch-skip", "nvtx-include",
-                           "profile-from-start"};
-  const auto has_no_equal = [&](const TypedOption& option) {
-    return ncu_grammar().has_role(option.name, Role::filters) && !contains(translated, option.name);
-  };
-  if (std::any_of(command.options.begin(), command.options.end(), has_no_equal) ||
-      command.has("disable-profiler-start-stop"))
-    return std::nullopt;
-  // With this, even a thread that has ranges of its own is in those of the others.
-  if (command.has("nvtx-include") && command.value_of("nvtx-push-pop-scope") == "process")
-    return std::nullopt;
-
-  Selection selection{.nvtx_include = command.values_of("nvtx-include"),
-                      .launch_skip = parse_integer(command.value_of("launch-skip")).value_or(0),
-                      .launch_count = parse_integer(command.value_of("launch-count")),
-                      .kill = is_on(command.value_of("kill"))};
-  if (selection.launch_count == 0) selection.launch_count.reset();
-  if (command.has("profile-from-start"))
-    selection.profile_from_start = is_on(command.value_of("profile-from-start"));
-  const std::string filter = command.value_of("kernel-name");
-  const std::string base = command.value_of("kernel-name-base");
-  if (filter.empty()) return selection;
-  if (base == "mangled") return std::nullopt;
-  if (base == "demangled") {
-    selection.kernel = without_casts(as_pattern(filter));
-  } else if (!filter.starts_with(kRegexPrefix)) {
-    selection.kernel = whole_name_pattern({filter});
-  } else {
-    // Our patterns see the whole name, so this one is held to the function's part of it.
-    if (!RE2::FullMatch(as_pattern(filter), R"([\w|]+)")) return std::nullopt;
-    selection.kernel = R"(^[^<(]*\b\w*()" + as_pattern(filter) + R"()\w*([<(]|$))";
-  }
-  return NamePattern(selection.kernel).is_valid() ? std::optional(selection) : std::nullopt;
 }
 
 }  // namespace metric_bisect

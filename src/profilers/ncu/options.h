@@ -34,6 +34,5 @@ class NcuOptions {
 
 // Without the options that the other mode needs, which ncu would refuse.
 TypedCommand with_replay_mode(TypedCommand command, Replay replay);
-std::optional<Selection> selection_of_ncu_command(const TypedCommand& command);
 
 }  // namespace metric_bisect

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "command_line/option_values.h"
 #include "environment/toolkit.h"
 #include "profilers/backend.h"
 #include "profilers/cupti/injection.h"
@@ -52,11 +53,10 @@ std::string as_capture_range(std::string range) {
   return at == std::string::npos ? range : range.substr(at + 1) + '@' + range.substr(0, at);
 }
 
-Corrections correct_nvtx_capture(TypedCommand command, const ProgramFacts& facts) {
+Edits hints_for_nvtx_capture(TypedCommand command, const ProgramFacts& facts) {
   const std::string typed = command.value_of("nvtx-capture");
   Messages cause;
   Strings changes;
-  bool is_the_same = true;
   if (facts.launch_counts) {
     Strings ranges;
     for (const auto& range : facts.launch_counts->nvtx_ranges) ranges.push_back(as_capture_range(range));
@@ -68,7 +68,6 @@ Corrections correct_nvtx_capture(TypedCommand command, const ProgramFacts& facts
       cause.push_back(say("No NVTX range that holds a launch is named {}. The program has {}.",
                           private_text(typed), listed_names(ranges)));
       command = command.with("nvtx-capture", meant);
-      is_the_same = in_a_domain != ranges.end() || is_plain_slip(typed, meant);
       changes.push_back("--nvtx-capture " + meant);
     }
   }
@@ -78,19 +77,17 @@ Corrections correct_nvtx_capture(TypedCommand command, const ProgramFacts& facts
     changes.push_back("--trace " + command.value_of("trace"));
   }
 
-  Corrections all;
+  Edits all;
   if (!changes.empty())
-    all.push_back({command, say("Use `{}`.", private_text(join(changes, " "))), cause, {}, is_the_same});
+    all.push_back(edit_to(command, say("Use `{}`.", private_text(join(changes, " "))), cause));
   const std::string variables = command.value_of("env-var");
   cause.push_back(
       say("By default nsys starts a capture only for a range whose name the program has registered with "
           "NVTX, and this name is a plain string."));
   changes.push_back(std::string("--env-var ") + kAnyNvtxName);
-  all.push_back({command.with("env-var", variables.empty() ? kAnyNvtxName : variables + "," + kAnyNvtxName),
-                 say("Use `{}`.", private_text(join(changes, " "))),
-                 cause,
-                 {},
-                 is_the_same});
+  all.push_back(
+      edit_to(command.with("env-var", variables.empty() ? kAnyNvtxName : variables + "," + kAnyNvtxName),
+              say("Use `{}`.", private_text(join(changes, " "))), cause));
   return all;
 }
 
@@ -131,15 +128,15 @@ class Nsys : public ExternalProfiler {
     return command.with("trace", join(kinds, ","));
   }
 
-  Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
-                    const ProgramFacts& facts) const override {
+  Edits hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+              const ProgramFacts& facts) const override {
     if (option.name != "capture-range" || failure.category != Category::no_kernels) return {};
-    if (option.value == "nvtx") return correct_nvtx_capture(command, facts);
+    if (option.value == "nvtx") return hints_for_nvtx_capture(command, facts);
     if (option.value != "cudaProfilerApi" || !facts.launch_counts || facts.launch_counts->profiler_starts > 0)
       return {};
-    return {{command.without({"capture-range", "capture-range-end"}),
-             say("Leave out `{}`.", option.text()),
-             {say("The profiler waits for the program to call cudaProfilerStart, which it never does.")}}};
+    return {edit_to(
+        command.without({"capture-range", "capture-range-end"}), say("Leave out `{}`.", option.text()),
+        {say("The profiler waits for the program to call cudaProfilerStart, which it never does.")})};
   }
 
   ProbeResult run(const Probe& probe) override {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "command_line/option_values.h"
 #include "model/kernel_name.h"
 #include "model/metric_list.h"
 #include "profilers/backend.h"
@@ -34,6 +35,17 @@ std::vector<KernelSummary> summarise(const Table& trace) {
         to_number(row.values[static_cast<std::size_t>(duration - trace.columns.begin())]).value_or(0) / 1e9;
   }
   return kernels;
+}
+
+// nvprof cannot count launches, so their order does not matter.
+LaunchList launch_list_of(const std::vector<KernelSummary>& kernels, bool is_whole) {
+  LaunchList list{.scopes = {{}}, .is_whole = is_whole};
+  for (const KernelSummary& kernel : kernels) {
+    list.launches.insert(list.launches.end(), kernel.calls,
+                         {.work = static_cast<std::uint32_t>(list.works.size())});
+    list.works.push_back({.name = kernel.name});
+  }
+  return list;
 }
 
 Strings nvprof_options_for(const Items& items) {
@@ -127,7 +139,10 @@ class Nvprof : public ExternalProfiler {
     }
 
     ProbeResult result = profile(probe, command, folder, expected);
-    if (probe.recipe.stage == Stage::trace) result.kernels = summarise(result.table);
+    if (probe.recipe.stage != Stage::trace) return result;
+    result.kernels = summarise(result.table);
+    result.launches =
+        std::make_shared<const LaunchList>(launch_list_of(result.kernels, result.program_ended_well));
     return result;
   }
 
@@ -158,24 +173,23 @@ class Nvprof : public ExternalProfiler {
     return follows_children ? command.without({"replay-mode"}).with_flag("profile-child-processes") : command;
   }
 
-  Corrections hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
-                    const ProgramFacts& facts) const override {
+  Edits hints(const TypedCommand& command, const TypedOption& option, const Outcome& failure,
+              const ProgramFacts& facts) const override {
     if (option.name != "kernels" || contains(option.value, ":") || failure.category != Category::no_kernels)
       return {};
     const Strings functions = function_names(facts.kernels);
     const std::string meant = likely_meant(option.value, functions);
     if (meant.empty() || meant == option.value) return {};
-    return {changed_to(command, option, meant,
-                       {say("No kernel matches {}. The program launches {}.", private_text(option.value),
-                            listed_names(functions))})
-                .as_the_same(is_plain_slip(option.value, meant))};
+    return {with_option_changed(command, option, meant,
+                                {say("No kernel matches {}. The program launches {}.",
+                                     private_text(option.value), listed_names(functions))})};
   }
 
-  Corrections ways_to_more_kernels(const TypedCommand& command, bool /*has_graphs*/) const override {
+  Edits edits_to_reach_more(const TypedCommand& command) const override {
     if (command.has("profile-child-processes")) return {};
-    return {{command.with_flag("profile-child-processes"),
-             say("Use `{}`.", "--profile-child-processes"),
-             {say("The kernels run in a child process, which the command does not follow.")}}};
+    return {edit_to(command.with_flag("profile-child-processes"),
+                    say("Use `{}`.", "--profile-child-processes"),
+                    {say("The kernels run in a child process, which the command does not follow.")})};
   }
 
  private:

@@ -1,0 +1,144 @@
+#include "diagnose/launches.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "model/kernel_name.h"
+
+namespace metric_bisect {
+namespace {
+
+bool is_spelt_as_a_command(const Recipe& recipe) {
+  return recipe.command && (!recipe.profiler || recipe.profiler->kind != ProfilerKind::cupti);
+}
+
+bool has_counts(const Selection& counts) { return counts.launch_skip != 0 || counts.launch_count; }
+
+// With fewer kernels a launch can only come earlier in the count, so this chooses it whatever the program is.
+LaunchCounting counting_from_the_first(const Selection& counts) {
+  return {.count = counts.launch_count ? std::optional(counts.launch_skip + *counts.launch_count) : std::nullopt};
+}
+
+bool holds_all(const std::optional<LaunchSet>& set, const LaunchSet& wanted) {
+  return set && std::includes(set->begin(), set->end(), wanted.begin(), wanted.end());
+}
+
+LaunchTally tally_of_all(const LaunchList& list) {
+  LaunchSet all(list.launches.size());
+  std::iota(all.begin(), all.end(), 0);
+  return tally_of(list, all);
+}
+
+// Some rows are missing for a reason that needs no second trace to show.
+bool is_explained(const LaunchList& list, const Attempt& attempt, LaunchSet set, const LaunchTally& missed) {
+  const LaunchCounts counts = attempt.last_run().launch_counts.value_or(LaunchCounts{});
+  if (!counts.left_out.empty() || counts.whole_graphs > 0) return true;
+  std::erase_if(set, [&](std::uint32_t place) { return !list.launches[place].is_in_graph; });
+  return tally_of(list, set) == missed;
+}
+
+}  // namespace
+
+const LaunchList* traced_launches(const Case& known, const Recipe& recipe) {
+  const Baseline* baseline = known.baseline_so_far(recipe);
+  return baseline == nullptr ? nullptr : baseline->facts.launches.get();
+}
+
+std::optional<LaunchSet> launches_chosen(const Case& known, const Recipe& recipe) {
+  const LaunchList* list = traced_launches(known, recipe);
+  if (list == nullptr) return std::nullopt;
+  return is_spelt_as_a_command(recipe) ? known.typed()->launches_chosen(known.typed()->command_of(recipe), *list)
+                                       : select_launches(*list, selection_for(known.profiler_for(recipe).target, recipe));
+}
+
+std::optional<LaunchSet> launches_asked_for(const Case& known, const Recipe& recipe) {
+  Recipe plain{.stage = Stage::typed, .command = recipe.command, .environment = recipe.environment};
+  // An edit may have made the rows those of graphs or ranges. The user's own command says what was asked for.
+  for (const char* name : {"replay-mode", "graph-profiling"}) {
+    if (plain.command && !known.typed()->typed().has(name)) plain.command = plain.command->without({name});
+  }
+  return launches_chosen(known, plain);
+}
+
+Selection counts_of(const Case& known, const Recipe& recipe) {
+  return is_spelt_as_a_command(recipe) ? known.typed()->counts_of(known.typed()->command_of(recipe))
+                                       : selection_for(known.profiler_for(recipe).target, recipe);
+}
+
+Recipe with_kernels(const Case& known, Recipe recipe, Strings only, Strings skipped) {
+  recipe.only_kernels.clear();
+  recipe.skipped_kernels.clear();
+  recipe.recount.reset();
+  if (only.empty() && skipped.empty()) return recipe;
+  const Selection counts = counts_of(known, recipe);
+  std::optional<LaunchSet> wanted = has_counts(counts) ? launches_chosen(known, recipe) : std::nullopt;
+  recipe.only_kernels = std::move(only);
+  recipe.skipped_kernels = std::move(skipped);
+  if (!wanted) {
+    if (has_counts(counts)) recipe.recount = counting_from_the_first(counts);
+    return recipe;
+  }
+  const LaunchList& list = *traced_launches(known, recipe);
+  std::vector<bool> is_kept;
+  for (const TracedWork& work : list.works) {
+    const std::string name = function_name(work.name);
+    is_kept.push_back((recipe.only_kernels.empty() || contains(recipe.only_kernels, name)) &&
+                      !contains(recipe.skipped_kernels, name));
+  }
+  std::erase_if(*wanted, [&](std::uint32_t place) { return !is_kept[list.launches[place].work]; });
+  return covering(known, std::move(recipe), *wanted);
+}
+
+Recipe covering(const Case& known, Recipe recipe, const LaunchSet& wanted) {
+  const Selection counts = counts_of(known, recipe);
+  if (!has_counts(counts) || launches_chosen(known, recipe) == wanted) return recipe;
+  recipe.recount = LaunchCounting{};
+  if (const std::optional<LaunchSet> counted = launches_chosen(known, recipe)) {
+    LaunchCounting exact = counting_that_covers(*traced_launches(known, recipe), *counted, wanted);
+    if (!counts.launch_count && !wanted.empty()) exact.count.reset();
+    recipe.recount = exact;
+    if (holds_all(launches_chosen(known, recipe), wanted)) return recipe;
+  }
+  recipe.recount = counting_from_the_first(counts);
+  return recipe;
+}
+
+Shortfall shortfall_of(const Case& known, const Attempt& attempt, const LaunchSet& set) {
+  const LaunchList& list = *traced_launches(known, attempt.recipe);
+  const LaunchTally& rows = attempt.delivery->launches;
+  const LaunchTally expected = tally_of(list, set);
+  LaunchTally missed = excess_of(expected, rows);
+  if (missed.empty() || is_explained(list, attempt, set, missed)) return {missed};
+
+  const LaunchList* again = known.second_trace_so_far(attempt.recipe);
+  if (again == nullptr || rows.empty()) return {.is_all_known = false};
+  // A program that tunes itself launches other kernels in each run, so only one that it always has is missed.
+  if (const LaunchTally second = tally_of_all(*again); second != tally_of_all(list)) {
+    std::erase_if(missed, [&](const auto& kernel) {
+      return set.size() < list.launches.size() || rows.contains(kernel.first) || !second.contains(kernel.first);
+    });
+    return {missed, false};
+  }
+  // A profiler passes over only graphs and other processes. Elsewhere, threads have launched in another order.
+  const bool may_pass_over = std::any_of(list.launches.begin(), list.launches.end(), [](const auto& launch) {
+    return launch.is_in_graph || launch.process > 0;
+  });
+  return may_pass_over || excess_of(rows, expected).empty() ? Shortfall{missed} : Shortfall{.is_all_known = false};
+}
+
+void trace_for(const Case& known, const Attempt& attempt) {
+  const Recipe& recipe = attempt.recipe;
+  if (!known.inquiry().profiler.abilities().traces) return;
+  // A program that the profiler ends may have no end of its own, and only plain counts can bound its trace.
+  if (const Selection counts = counts_of(known, recipe); counts.kill) {
+    const bool is_bounded = known.typed() != nullptr && known.typed()->selection_of(known.typed()->typed()) == counts;
+    if (!is_bounded || attempt.changes.empty()) return;
+  }
+  known.baseline(recipe);
+  const std::optional<LaunchSet> chosen = launches_chosen(known, recipe);
+  if (chosen && !attempt.delivery->launches.empty() && traced_launches(known, recipe)->is_whole &&
+      !shortfall_of(known, attempt, *chosen).is_all_known)
+    known.second_trace(recipe);
+}
+
+}  // namespace metric_bisect

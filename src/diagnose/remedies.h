@@ -1,0 +1,29 @@
+// Turns a case into its findings, its plan and its remedies.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "diagnose/case.h"
+
+namespace metric_bisect {
+
+struct Resolution {
+  Answer answer;
+  std::vector<Remedy> remedies;  // the best first
+  std::vector<Remedy> failed_remedies;
+  std::vector<KernelSummary> kernels;
+  std::shared_ptr<Collection> collection;  // of the best attempt that worked
+  Losses losses;                           // of that one
+  Strings environment;                     // and its change to the environment
+};
+
+// The attempt that got most, or null if none has worked.
+const Attempt* best_attempt(const Case& known);
+
+// `taken_up` has the keys of the recipes that the loop went on from. They failed only at a later fault, so they are
+// not remedies that failed.
+Resolution resolution_of(const Case& known, const std::set<std::string>& taken_up, const std::optional<Stop>& stop);
+
+}  // namespace metric_bisect
