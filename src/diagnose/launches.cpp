@@ -16,7 +16,8 @@ bool has_counts(const Selection& counts) { return counts.launch_skip != 0 || cou
 
 // With fewer kernels a launch can only come earlier in the count, so this chooses it whatever the program is.
 LaunchCounting counting_from_the_first(const Selection& counts) {
-  return {.count = counts.launch_count ? std::optional(counts.launch_skip + *counts.launch_count) : std::nullopt};
+  return {.count =
+              counts.launch_count ? std::optional(counts.launch_skip + *counts.launch_count) : std::nullopt};
 }
 
 bool holds_all(const std::optional<LaunchSet>& set, const LaunchSet& wanted) {
@@ -47,8 +48,13 @@ const LaunchList* traced_launches(const Case& known, const Recipe& recipe) {
 std::optional<LaunchSet> launches_chosen(const Case& known, const Recipe& recipe) {
   const LaunchList* list = traced_launches(known, recipe);
   if (list == nullptr) return std::nullopt;
-  return is_spelt_as_a_command(recipe) ? known.typed()->launches_chosen(known.typed()->command_of(recipe), *list)
-                                       : select_launches(*list, selection_for(known.profiler_for(recipe).target, recipe));
+  return is_spelt_as_a_command(recipe)
+             ? known.typed()->launches_chosen(known.typed()->command_of(recipe), *list)
+             : select_launches(*list, selection_for(known.profiler_for(recipe).target, recipe));
+}
+
+bool chooses_launches(const Case& known, const Recipe& recipe) {
+  return !launches_chosen(known, recipe).value_or(LaunchSet{}).empty();
 }
 
 std::optional<LaunchSet> launches_asked_for(const Case& known, const Recipe& recipe) {
@@ -115,15 +121,18 @@ Shortfall shortfall_of(const Case& known, const Attempt& attempt, const LaunchSe
   // A program that tunes itself launches other kernels in each run, so only one that it always has is missed.
   if (const LaunchTally second = tally_of_all(*again); second != tally_of_all(list)) {
     std::erase_if(missed, [&](const auto& kernel) {
-      return set.size() < list.launches.size() || rows.contains(kernel.first) || !second.contains(kernel.first);
+      return set.size() < list.launches.size() || rows.contains(kernel.first) ||
+             !second.contains(kernel.first);
     });
     return {missed, false};
   }
-  // A profiler passes over only graphs and other processes. Elsewhere, threads have launched in another order.
+  // A profiler passes over only graphs and other processes. Elsewhere, threads have launched in another
+  // order.
   const bool may_pass_over = std::any_of(list.launches.begin(), list.launches.end(), [](const auto& launch) {
     return launch.is_in_graph || launch.process > 0;
   });
-  return may_pass_over || excess_of(rows, expected).empty() ? Shortfall{missed} : Shortfall{.is_all_known = false};
+  return may_pass_over || excess_of(rows, expected).empty() ? Shortfall{missed}
+                                                            : Shortfall{.is_all_known = false};
 }
 
 void trace_for(const Case& known, const Attempt& attempt) {
@@ -131,7 +140,8 @@ void trace_for(const Case& known, const Attempt& attempt) {
   if (!known.inquiry().profiler.abilities().traces) return;
   // A program that the profiler ends may have no end of its own, and only plain counts can bound its trace.
   if (const Selection counts = counts_of(known, recipe); counts.kill) {
-    const bool is_bounded = known.typed() != nullptr && known.typed()->selection_of(known.typed()->typed()) == counts;
+    const bool is_bounded =
+        known.typed() != nullptr && known.typed()->selection_of(known.typed()->typed()) == counts;
     if (!is_bounded || attempt.changes.empty()) return;
   }
   known.baseline(recipe);

@@ -12,6 +12,8 @@ namespace metric_bisect {
 const LaunchList* traced_launches(const Case& known, const Recipe& recipe);
 // Nothing if there is no trace, or if the trace cannot judge the recipe's filters.
 std::optional<LaunchSet> launches_chosen(const Case& known, const Recipe& recipe);
+// False too where that is not known.
+bool chooses_launches(const Case& known, const Recipe& recipe);
 // Those that the filters of its command or of the target choose, before the recipe narrows them.
 std::optional<LaunchSet> launches_asked_for(const Case& known, const Recipe& recipe);
 

@@ -45,7 +45,7 @@ class Loop {
     if (known_.typed() != nullptr) attempt = test_typed_command(*attempt);
     for (int round = 0; attempt; ++round) {
       taken_up_.insert(key_of(attempt->recipe));
-      if (round == kMostRounds) throw Stopped({StopReason::contradictions});
+      if (round == kMostRounds) throw Stopped({StopReason::too_many_faults});
       const std::optional<Attempt> mended = investigate(*attempt);
       attempt = mended ? mended : work_round(*attempt);
     }
@@ -90,7 +90,11 @@ class Loop {
     const bool is_refused = known_.is_refusal(failure) && !known_.is_refusal(before.result());
     const bool runs_differ = failure.shows({kRunsDiffer}) && after.recipe.replay != before.recipe.replay;
     if (!failure.failed() || is_refused || runs_differ) return false;
-    return basis == Basis::proof || (before.has_run() && !shows_again(failure, before.result()));
+    if (basis == Basis::proof || !shows_again(failure, before.result()))
+      return basis == Basis::proof || before.has_run();
+    // The filters now choose launches, so the profiler has another reason to see none.
+    return failure.category == Category::no_kernels && !chooses_launches(known_, before.recipe) &&
+           chooses_launches(known_, after.recipe);
   }
 
   // Gives the attempt to go on from, if an edit gets further.

@@ -26,6 +26,8 @@ const char* words_for(StopReason reason) {
              "from the command or the machine";
     case StopReason::machine_changed:
       return "the machine or the command changed during the search";
+    case StopReason::too_many_faults:
+      return "each fix uncovered another fault, more often than a diagnosis follows";
     case StopReason::launcher_failed:
     case StopReason::file_error:
     case StopReason::stored:

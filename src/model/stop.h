@@ -21,6 +21,7 @@ enum class StopReason {
   stray_failure,
   every_control_failed,
   machine_changed,
+  too_many_faults,
   stored,  // an older report has only its sentence
 };
 constexpr auto kStopReasonNames =
@@ -36,6 +37,7 @@ constexpr auto kStopReasonNames =
                             {StopReason::stray_failure, "stray-failure"},
                             {StopReason::every_control_failed, "every-control-failed"},
                             {StopReason::machine_changed, "machine-changed"},
+                            {StopReason::too_many_faults, "too-many-faults"},
                             {StopReason::stored, "not-recorded"}});
 
 struct Stop {

@@ -33,6 +33,8 @@ const char* advice_for(StopReason reason) {
       return "Run `metric-bisect doctor` to check the machine. If it finds nothing, run your command by hand "
              "with "
              "one metric, and read its output.";
+    case StopReason::too_many_faults:
+      return "Make the changes that are named above, and diagnose that command.";
     case StopReason::stored:
       return "Run the diagnosis again with `--verbose`, which shows each probe.";
   }

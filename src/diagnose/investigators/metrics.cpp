@@ -1,5 +1,5 @@
-// Finds the metrics at fault, on the cheapest target that shows the failure. The edit leaves out those that fail
-// alone, and splits those that fail together.
+// Finds the metrics at fault, on the cheapest target that shows the failure. The edit leaves out those that
+// fail alone, and splits those that fail together.
 #include <algorithm>
 
 #include "diagnose/findings.h"
@@ -18,8 +18,8 @@ constexpr std::size_t kMostMetricsInCommands = 5000;
 // Otherwise the user wants more to be known of the metrics than that they work in this command.
 bool asks_only_for_the_command(const Case& known) {
   const Job& job = known.inquiry().job;
-  return job.metrics.items.empty() && !job.max_passes && job.repeat == 1 && known.inquiry().target.devices.size() <= 1 &&
-         known.request().keep_together.empty();
+  return job.metrics.items.empty() && !job.max_passes && job.repeat == 1 &&
+         known.inquiry().target.devices.size() <= 1 && known.request().keep_together.empty();
 }
 
 // With none of the user's options, and with no run of their program where there is a built-in kernel.
@@ -37,15 +37,17 @@ Strings named_by(const Outcome& outcome, const Strings& metrics) {
   Strings suspects;
   for (const auto& metric : metrics) {
     const auto names_it = [&](const std::string& named) { return base_of(named) == base_of(metric); };
-    const bool is_named = outcome.shows({kNoValue})
-                              ? contains(outcome.suspects, metric) || contains(outcome.suspects, base_of(metric))
-                              : std::any_of(outcome.suspects.begin(), outcome.suspects.end(), names_it);
+    const bool is_named =
+        outcome.shows({kNoValue})
+            ? contains(outcome.suspects, metric) || contains(outcome.suspects, base_of(metric))
+            : std::any_of(outcome.suspects.begin(), outcome.suspects.end(), names_it);
     if (is_named) suspects.push_back(metric);
   }
   return suspects;
 }
 
-// The metrics that misspelt names are likely to mean, where each works by itself. Their sentences go in the edit.
+// The metrics that misspelt names are likely to mean, where each works by itself. Their sentences go in the
+// edit.
 Strings substitutes_for(const Case& known, const std::vector<Finding>& findings, Edit& edit) {
   const Inquiry& inquiry = known.inquiry();
   Strings substitutes;
@@ -53,7 +55,8 @@ Strings substitutes_for(const Case& known, const std::vector<Finding>& findings,
     for (const auto& [typed, meant] : finding.nearest) {
       if (substitutes.size() == kMostNamedMetrics || !inquiry.profiler.catalog().knows(meant.text) ||
           contains(known.asked(), meant.text) || contains(substitutes, meant.text) ||
-          !try_metrics(inquiry, say("the metric that was likely meant"), edit.recipe, {meant.text}).outcome.succeeded())
+          !try_metrics(inquiry, say("the metric that was likely meant"), edit.recipe, {meant.text})
+               .outcome.succeeded())
         continue;
       substitutes.push_back(meant.text);
       edit.changes.push_back(say("Use {} in place of {}.", meant.text, typed));
@@ -91,7 +94,8 @@ Inquiry inquiry_from(const Case& known, const Attempt& attempt) {
   inquiry.base = attempt.recipe;
   inquiry.base.groups.clear();
   // Earlier probes had another base, so they are no evidence about metrics.
-  if (!attempt.changes.empty() || known.attempts().size() > 1) inquiry.first_probe = inquiry.executor.probes().size();
+  if (!attempt.changes.empty() || known.attempts().size() > 1)
+    inquiry.first_probe = inquiry.executor.probes().size();
   return inquiry;
 }
 
@@ -101,7 +105,8 @@ Request request_for(const Case& known, const Attempt& attempt) {
                   .typed_is_exact = known.request().typed_is_exact || !attempt.recipe.groups.empty()};
   for (const auto& name : metrics_to_search(known, attempt)) {
     const auto place = std::lower_bound(all.begin(), all.end(), name);
-    if (place != all.end() && *place == name) request.order.push_back(static_cast<Metric>(place - all.begin()));
+    if (place != all.end() && *place == name)
+      request.order.push_back(static_cast<Metric>(place - all.begin()));
   }
   return request;
 }
@@ -119,17 +124,20 @@ Edits edits_for_plan(const Case& known, const Attempt& attempt, const Answer& an
   Edit edit{attempt.recipe};
   edit.recipe.stage = last_stage(inquiry.target, inquiry.profiler);
   std::vector<Strings>& groups = edit.recipe.groups;
-  if (!groups.empty()) groups.erase(groups.begin() + static_cast<std::ptrdiff_t>(attempt.delivery->last_group));
+  if (!groups.empty())
+    groups.erase(groups.begin() + static_cast<std::ptrdiff_t>(attempt.delivery->last_group));
   for (const PlanGroup& group : plan.groups) groups.push_back(group.metrics);
   std::vector<Finding> findings = known.answer().findings;
   findings.insert(findings.end(), answer.findings.begin(), answer.findings.end());
   Strings substitutes = has_command ? substitutes_for(known, findings, edit) : Strings{};
-  std::erase_if(substitutes, [&](const std::string& name) { return contains(known.metrics_of(edit.recipe), name); });
+  std::erase_if(substitutes,
+                [&](const std::string& name) { return contains(known.metrics_of(edit.recipe), name); });
   add_to_groups(inquiry, substitutes, edit.recipe);
   if (groups.empty()) return {};
 
-  const auto left_out = std::count_if(plan.excluded.begin(), plan.excluded.end(),
-                                      [](const Exclusion& each) { return each.reason != ExclusionReason::opened; });
+  const auto left_out = std::count_if(plan.excluded.begin(), plan.excluded.end(), [](const Exclusion& each) {
+    return each.reason != ExclusionReason::opened;
+  });
   if (left_out > std::ssize(edit.changes)) edit.changes.push_back(say("Leave out what fails by itself."));
   // The search may have profiled only a sample. With no command of the user's to mend, the whole takes as
   // long as `collect` does, so it is run only for its data.
@@ -154,8 +162,9 @@ Lead try_named_metrics(const Case& known, const Attempt& attempt) {
   const Outcome& failure = attempt.result();
   const std::vector<Finding>& earlier = known.answer().findings;
   // A profiler that names one bad metric at a time would cost a run of the program for each.
-  const bool has_named_before = std::any_of(earlier.begin(), earlier.end(),
-                                            [&](const Finding& each) { return each.signature == failure.signature; });
+  const bool has_named_before = std::any_of(earlier.begin(), earlier.end(), [&](const Finding& each) {
+    return each.signature == failure.signature;
+  });
   if (!attempt.failed_as(Category::bad_metric) || attempt.recipe.stage != Stage::typed || has_named_before ||
       !inquiry.job.metrics.items.empty() || inquiry.job.first_only)
     return {};
@@ -171,7 +180,8 @@ Lead try_named_metrics(const Case& known, const Attempt& attempt) {
   std::vector<std::size_t> evidence;
   Outcome first;
   for (const auto& metric : suspects) {
-    const ProbeResult alone = try_metrics(inquiry, say("the metric that the error names"), attempt.recipe, {metric});
+    const ProbeResult alone =
+        try_metrics(inquiry, say("the metric that the error names"), attempt.recipe, {metric});
     if (!alone.outcome.shows(failure.signature)) continue;
     if (bad.empty()) first = alone.outcome;
     bad.push_back(metric);
@@ -191,30 +201,34 @@ Lead try_named_metrics(const Case& known, const Attempt& attempt) {
   return {{.findings = {finding}}, {edit}};
 }
 
-// A failure that the built-in kernel shows too is searched there. That costs no run of the program, and a kernel
-// that breaks the program cannot be mistaken for a conflict.
+// Metrics that fail on the built-in kernel too are searched there. That costs no run of the program, and a
+// kernel that breaks the program cannot be mistaken for a conflict.
 Lead search_metrics_on_builtin_kernel(const Case& known, const Attempt& attempt) {
   const Category category = attempt.result().category;
   const bool may_be_metrics = concerns_metrics(category) || category == Category::gpu_fault ||
                               (!names_a_cause(category) && category != Category::timeout);
   if (!attempt.failed() || !attempt.recipe.command || !may_be_metrics || !asks_only_for_the_command(known) ||
-      !known.inquiry().profiler.abilities().runs_builtin || !command_line_of(backend_of(known.inquiry().target)).has_table)
+      !known.inquiry().profiler.abilities().runs_builtin ||
+      !command_line_of(backend_of(known.inquiry().target)).has_table)
     return {};
   const Inquiry inquiry = inquiry_from(known, attempt);
   const Request request = request_for(known, attempt);
-  const Outcome whole =
-      try_metrics(inquiry, say("built-in kernel, those metrics"), attempt.recipe, known.metrics_that_failed(attempt)).outcome;
-  if (request.order.empty() || !whole.shows(attempt.result().signature)) return {};
+  const Outcome whole = try_metrics(inquiry, say("built-in kernel, those metrics"), attempt.recipe,
+                                    known.metrics_that_failed(attempt))
+                            .outcome;
+  if (request.order.empty() || !whole.failed()) return {};
   const Controls controls = run_controls(inquiry, Stage::builtin, {});
   if (decide(controls.outcomes) != Conclusion::search_the_metrics) return {};
   const Answer answer = search_after_controls(inquiry, request, controls, {});
-  return answer.findings.empty() && !answer.stop ? Lead{} : Lead{answer, edits_for_plan(known, attempt, answer)};
+  return answer.findings.empty() && !answer.stop ? Lead{}
+                                                 : Lead{answer, edits_for_plan(known, attempt, answer)};
 }
 
 // The controls tell the machine from the program from the metrics, and then the metrics are searched.
 Lead search_metrics_on_program(const Case& known, const Attempt& attempt) {
   const bool is_split = !attempt.recipe.groups.empty();
-  if ((attempt.worked() && (asks_only_for_the_command(known) || is_split)) || (is_split && known.typed() == nullptr))
+  if ((attempt.worked() && (asks_only_for_the_command(known) || is_split)) ||
+      (is_split && known.typed() == nullptr))
     return {};
   const Baseline& baseline = known.baseline(attempt.recipe);
   Inquiry inquiry = inquiry_from(known, attempt);
@@ -222,10 +236,13 @@ Lead search_metrics_on_program(const Case& known, const Attempt& attempt) {
   const Request request = request_for(known, attempt);
   if (request.order.empty()) return {};
   Answer answer = search_the_metrics(inquiry, request, baseline,
-                                     attempt.has_run() ? std::optional(attempt.result()) : std::nullopt, known.configuration());
+                                     attempt.has_run() ? std::optional(attempt.result()) : std::nullopt,
+                                     known.configuration());
 
-  const Category category = answer.findings.empty() || answer.plan ? Category::unknown : answer.findings[0].category;
-  if ((category == Category::application || category == Category::no_kernels) && !baseline.fails_only_when_rerun) {
+  const Category category =
+      answer.findings.empty() || answer.plan ? Category::unknown : answer.findings[0].category;
+  if ((category == Category::application || category == Category::no_kernels) &&
+      !baseline.fails_only_when_rerun) {
     if (const auto finding = find_missing_input(inquiry)) answer.findings[0] = *finding;
   }
   if (!answer.broken) return {answer, edits_for_plan(known, attempt, answer)};

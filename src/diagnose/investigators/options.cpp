@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "search/failing_subset.h"
-#include "diagnose/investigators/investigators.h"
 #include "diagnose/findings.h"
+#include "diagnose/investigators/investigators.h"
 #include "diagnose/launches.h"
+#include "search/failing_subset.h"
 
 namespace metric_bisect {
 namespace {
@@ -52,6 +52,9 @@ class OptionSearch {
     shows_at_once_ = is_refusal_ || failure_.category == Category::no_kernels ||
                      concerns_machine(failure_.category) || concerns_metrics(failure_.category) ||
                      (failure_.category == Category::timeout && known_.baseline(failed_.recipe).no_end);
+    // Filters that choose launches of the trace are not why the profiler sees none.
+    keeps_filters_ = !shows_at_once_ ||
+                     (failure_.category == Category::no_kernels && chooses_launches(known_, failed_.recipe));
     make_bundles();
     if (bundles_.empty() || fails(keeping({}, command_))) return false;
     Items items;
@@ -92,7 +95,8 @@ class OptionSearch {
         proposed.push_back(std::move(edit));
     }
     for (const Bundle& bundle : culprits)
-      proposed.push_back(edit_to(without_bundle(command_, bundle), say("Leave out `{}`.", private_text(text_of(bundle)))));
+      proposed.push_back(
+          edit_to(without_bundle(command_, bundle), say("Leave out `{}`.", private_text(text_of(bundle)))));
 
     // Another of the options may cause the same failure, and hide that this one has been put right.
     const bool is_hidden = shows_at_once_ && culprits_.size() < bundles_.size() &&
@@ -119,9 +123,10 @@ class OptionSearch {
     for (const TypedOption& option : command_.options) {
       const bool is_misspelt = grammar.is_complete && !profiler_.accepts_as_typed(option);
       const bool stays = grammar.has_role(option.name, Role::measures) ||
-                         (grammar.has_role(option.name, Role::enables) && (!is_refusal_ || grammar.is_flag(option.name) || option.name == "clock-control")) ||
+                         (grammar.has_role(option.name, Role::enables) &&
+                          (!is_refusal_ || grammar.is_flag(option.name) || option.name == "clock-control")) ||
                          (!is_refusal_ && grammar.has_role(option.name, Role::formats)) ||
-                         (!shows_at_once_ && grammar.has_role(option.name, Role::filters));
+                         (keeps_filters_ && grammar.has_role(option.name, Role::filters));
       if (owner_of(option).empty() && (!stays || is_misspelt)) bundles_.push_back({option});
     }
     for (Bundle& bundle : bundles_) {
@@ -143,7 +148,8 @@ class OptionSearch {
       if (command.has_as_typed(bundle.front())) present.push_back(text_of(bundle));
     }
     Recipe recipe = failed_.recipe;
-    if (!std::exchange(recipe.groups, {}).empty()) recipe.items = known_.inquiry().items_of(known_.metrics_that_failed(failed_));
+    if (!std::exchange(recipe.groups, {}).empty())
+      recipe.items = known_.inquiry().items_of(known_.metrics_that_failed(failed_));
     recipe.command = command;
     recipe.first_launch_only = shows_at_once_ && !is_refusal_;
     if (is_refusal_) recipe.stage = Stage::command_line;
@@ -163,6 +169,7 @@ class OptionSearch {
   std::vector<std::size_t> evidence_;
   bool is_refusal_ = false;
   bool shows_at_once_ = false;
+  bool keeps_filters_ = false;
   std::vector<Bundle> bundles_;
   MetricSet culprits_;
 };
@@ -178,7 +185,8 @@ Lead search_options(const Case& known, const Attempt& attempt) {
   return edits.empty() ? Lead{} : Lead{{.findings = {search.finding({})}}, edits};
 }
 
-Finding finding_for_options(const Case& known, const Attempt& failed, const Strings& options, const Messages& cause) {
+Finding finding_for_options(const Case& known, const Attempt& failed, const Strings& options,
+                            const Messages& cause) {
   const Outcome& failure = failed.result();
   Finding finding = finding_for(known.inquiry(), failure);
   finding.detail = BadOptions{options};
@@ -186,10 +194,11 @@ Finding finding_for_options(const Case& known, const Attempt& failed, const Stri
   const bool rule_explains = names_a_cause(failure.category) && failure.category != Category::no_kernels;
   if (!cause.empty() || !rule_explains) finding.cause = cause;
   const Argument names = private_text(join(options, " and "));
-  finding.cause.insert(finding.cause.begin(),
-                       options.size() == 1
-                           ? say("The command fails this way with `{}`, and not without it.", names)
-                           : say("The command fails this way with `{}` together, and not with any one taken out.", names));
+  finding.cause.insert(
+      finding.cause.begin(),
+      options.size() == 1
+          ? say("The command fails this way with `{}`, and not without it.", names)
+          : say("The command fails this way with `{}` together, and not with any one taken out.", names));
   return finding;
 }
 
@@ -205,7 +214,8 @@ Edit applied_to(const Case& known, const Recipe& recipe, Edit edit, const Findin
   const bool drops_a_filter = count_filters(command) < count_filters(recipe.command.value_or(command));
   const bool has_limit = profiler.counts_of(command).launch_count || recipe.window;
   const Baseline* baseline = known.baseline_so_far(recipe);
-  const std::optional<LaunchSet> chosen = drops_a_filter ? launches_asked_for(known, edit.recipe) : std::nullopt;
+  const std::optional<LaunchSet> chosen =
+      drops_a_filter ? launches_asked_for(known, edit.recipe) : std::nullopt;
   if (drops_a_filter && !has_limit && baseline != nullptr && profiler.abilities().has_windows &&
       (chosen ? chosen->size() : baseline->launches) > kMostLaunchesWithoutFilter)
     edit.recipe.window = LaunchWindow{0, kLaunchesInPlaceOfFilter};
