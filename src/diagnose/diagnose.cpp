@@ -76,12 +76,8 @@ Verdict verdict_of(const Answer& answer) {
 // Holds what the phases share, and puts their answer in a report.
 class Diagnoser {
  public:
-  Diagnoser(const Job& job, const RuleBase& rules)
-      : job_(job),
-        target_(job.target),
-        runner_(job.target.launcher, runs_elsewhere(job.target)),
-        tools_(tools_for(job, rules, runner_)),
-        executor_(job, runner_) {}
+  Diagnoser(const Job& job, const RuleBase& rules, Runner& runner)
+      : job_(job), target_(job.target), tools_(tools_for(job, rules, runner)), executor_(job, runner) {}
 
   Diagnosis run(const ProfilerOpener& open) {
     KernelLog kernel_log;
@@ -104,7 +100,7 @@ class Diagnoser {
                         .collection = resolution.collection,
                         .losses = resolution.losses};
     diagnosis.report = report_of(std::move(resolution));
-    // The files are in the runner's folder, which goes with this object.
+    // The files are in the runner's folder, which does not last.
     if (diagnosis.collection)
       diagnosis.report.files = deliver(std::exchange(diagnosis.collection->files, {}));
     return diagnosis;
@@ -260,7 +256,6 @@ class Diagnoser {
   Clock::time_point began_ = Clock::now();
   Edit start_;
   Target target_;
-  Runner runner_;
   Tools tools_;
   std::map<std::string, std::string> machine_ = describe_machine();
   Strings only_for_ncu_;
@@ -273,7 +268,12 @@ class Diagnoser {
 }  // namespace
 
 Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open) {
-  return Diagnoser(job, rules).run(open);
+  Runner runner(job.target.launcher, runs_elsewhere(job.target));
+  return Diagnoser(job, rules, runner).run(open);
+}
+
+Diagnosis diagnose(const Job& job, const RuleBase& rules, Runner& runner) {
+  return Diagnoser(job, rules, runner).run(open_profiler);
 }
 
 Strings names_asked_for(const Job& job, Profiler& profiler, const RuleBase& rules) {

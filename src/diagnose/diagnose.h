@@ -20,6 +20,8 @@ using ProfilerOpener = std::function<std::unique_ptr<Profiler>(Target&, const To
 
 // For diagnose, group and check. Throws a UserError for bad input; any fault is an answer in the report.
 Diagnosis diagnose(const Job& job, const RuleBase& rules, const ProfilerOpener& open = open_profiler);
+// The same, with every process started by this runner.
+Diagnosis diagnose(const Job& job, const RuleBase& rules, Runner& runner);
 
 // The job's metrics as the profiler names them.
 Strings names_asked_for(const Job& job, Profiler& profiler, const RuleBase& rules);
