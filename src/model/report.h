@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -83,6 +84,32 @@ struct ProbeRecord {
   int program_runs = 0;    // of the user's program
 };
 
+// What became of a profiler call that a script made.
+enum class CallState {
+  worked,
+  diagnosed,
+  not_repeated,  // it did otherwise when it was run again
+  not_reached,   // it could not be recorded, or cannot be run again from here
+  left,          // the diagnosis stopped before it
+};
+constexpr auto kCallStateNames = enum_names<CallState>({{CallState::worked, "worked"},
+                                                        {CallState::diagnosed, "diagnosed"},
+                                                        {CallState::not_repeated, "not-repeated"},
+                                                        {CallState::not_reached, "not-reached"},
+                                                        {CallState::left, "left"}});
+
+struct Report;
+
+struct ScriptCall {
+  std::size_t number = 0;  // from 1
+  Strings command;
+  std::string folder;
+  CallState state = CallState::worked;
+  Outcome outcome{.status = Status::cannot_tell};  // in the script
+  // Of a diagnosed call. It is null for the first of those, whose report is the script's own.
+  std::shared_ptr<const Report> report;
+};
+
 struct Report {
   Task task = Task::diagnose;
   Strings invocation;
@@ -109,7 +136,8 @@ struct Report {
   std::vector<ProbeRecord> probes;
   std::size_t resumed_probes = 0;
   double seconds = 0;
-  Strings files;  // that the profiler's command named, and that the best run has written
+  Strings files;                  // that the profiler's command named, and that the best run has written
+  std::vector<ScriptCall> calls;  // of a script. One that only repeats an earlier call is left out.
   bool redacted = false;
 };
 

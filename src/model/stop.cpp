@@ -28,6 +28,10 @@ const char* words_for(StopReason reason) {
       return "the machine or the command changed during the search";
     case StopReason::too_many_faults:
       return "each fix uncovered another fault, more often than a diagnosis follows";
+    case StopReason::call_not_reached:
+      return "a profiler call of the script could not be reached";
+    case StopReason::call_not_repeated:
+      return "a profiler call does not do by itself what it did in the script";
     case StopReason::launcher_failed:
     case StopReason::file_error:
     case StopReason::stored:

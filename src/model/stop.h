@@ -22,6 +22,8 @@ enum class StopReason {
   every_control_failed,
   machine_changed,
   too_many_faults,
+  call_not_reached,
+  call_not_repeated,
   stored,  // an older report has only its sentence
 };
 constexpr auto kStopReasonNames =
@@ -38,6 +40,8 @@ constexpr auto kStopReasonNames =
                             {StopReason::every_control_failed, "every-control-failed"},
                             {StopReason::machine_changed, "machine-changed"},
                             {StopReason::too_many_faults, "too-many-faults"},
+                            {StopReason::call_not_reached, "call-not-reached"},
+                            {StopReason::call_not_repeated, "call-not-repeated"},
                             {StopReason::stored, "not-recorded"}});
 
 struct Stop {

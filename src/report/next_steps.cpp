@@ -35,6 +35,9 @@ const char* advice_for(StopReason reason) {
              "one metric, and read its output.";
     case StopReason::too_many_faults:
       return "Make the changes that are named above, and diagnose that command.";
+    case StopReason::call_not_reached:
+    case StopReason::call_not_repeated:
+      return "Change that line of the script as shown, and run the script by itself.";
     case StopReason::stored:
       return "Run the diagnosis again with `--verbose`, which shows each probe.";
   }

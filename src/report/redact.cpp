@@ -160,7 +160,8 @@ Report redacted(Report report) {
   for (auto& file : report.files) file = kRedacted;
   for (Finding& finding : report.findings) finding.reproducer.clear();
   if (report.plan && !report.plan->collect_arguments.empty())
-    report.plan->collect_arguments = {"--out", "data.csv", "--", report.target.program.empty() ? "./app" : kRedacted};
+    report.plan->collect_arguments = {"--out", "data.csv", "--",
+                                      report.target.program.empty() ? "./app" : kRedacted};
   redact_remedies(report.remedies, report.target, kernels);
   redact_remedies(report.failed_remedies, report.target, kernels);
   for (std::size_t i = 0; i < report.kernels.size(); ++i)
@@ -169,6 +170,12 @@ Report redacted(Report report) {
     probe.command.clear();
     if (probe.control) probe.control = redacted(*probe.control);
     redact_failure(probe.outcome, report.target);
+  }
+  for (ScriptCall& call : report.calls) {
+    call.command = {kRedacted};
+    blank(call.folder);
+    redact_failure(call.outcome, report.target);
+    if (call.report) call.report = std::make_shared<Report>(redacted(*call.report));
   }
   PathsAsNames().replace(report);
   return report;

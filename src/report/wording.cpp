@@ -126,7 +126,8 @@ Line next_step(const Target& target, const Plan& plan, const std::string& path) 
   if (path.empty()) return {"--format list prints every name; --out FILE saves the plan for collect."};
   if (backend_of(target).is_users_command)
     return {fmt::format("metric-bisect report {} --format list", shell_quote(path)), Line::Style::command};
-  return {fmt::format("metric-bisect collect {} {}", shell_quote(path), shell_join(plan.collect_arguments)), Line::Style::command};
+  return {fmt::format("metric-bisect collect {} {}", shell_quote(path), shell_join(plan.collect_arguments)),
+          Line::Style::command};
 }
 
 Passage describe_plan(const Report& report, const Plan& plan, const std::string& path) {
@@ -178,6 +179,8 @@ void add_remarks(const Review& review, std::vector<Passage>& all) {
 std::string answer_in_a_sentence(const Report& report) {
   if (report.verdict.is_inconclusive())
     return "inconclusive: " + to_text(report.stop.value_or(Stop{StopReason::stored}));
+  if (report.findings.empty() && !report.calls.empty())
+    return "ok: each profiler call that the script made ended well, and shows no fault";
   if (report.findings.empty() && backend_of(report.target).is_framework)
     return "ok: it sees kernels here, and your script ran with no sign of a failure";
   if (report.findings.empty()) {
@@ -204,8 +207,8 @@ std::string answer_in_a_sentence(const Report& report) {
   if (first.as<BadEnvironment>() != nullptr)
     return fmt::format("it fails because of its environment ({})", name_of(report.verdict));
   if (const auto* missed = first.as<MissedKernels>())
-    return fmt::format("your command misses launches of {} ({})",
-                       count_of(missed->kernels.size(), "kernel"), name_of(report.verdict));
+    return fmt::format("your command misses launches of {} ({})", count_of(missed->kernels.size(), "kernel"),
+                       name_of(report.verdict));
   if (first.signature.rule == kFailsWhenRerun)
     return fmt::format("your program works once, and fails when it is run again ({})",
                        name_of(report.verdict));
@@ -314,6 +317,15 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
     all.push_back(next_step_after(report.stop.value_or(Stop{StopReason::stored})));
   } else if (!has_next_step && !has_fix) {
     all.push_back(general_next_step(report, path));
+  }
+  for (const ScriptCall& call : report.calls) {
+    const std::string label = fmt::format("Call {}", call.number);
+    if (call.state == CallState::left)
+      all.push_back({label, {{fmt::format("`{}` was not diagnosed.", shell_join(call.command))}}});
+    if (!call.report) continue;
+    all.push_back({label, {{headline(*call.report)}}});
+    // Their evidence is among that report's probes.
+    for (const Passage& passage : passages(*call.report, "")) all.push_back({passage.label, passage.lines});
   }
   return all;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -269,6 +270,14 @@ Report report_from(const Json& json) {
   if (json.contains("coverage"))
     report.coverage = {json.at("coverage").at("launches").get<std::uint64_t>(),
                        json.at("coverage").at("profiled").get<std::uint64_t>()};
+  for (const Json& item : items_of(json, "calls")) {
+    ScriptCall& call = report.calls.emplace_back(ScriptCall{.outcome = outcome_from(item)});
+    take(item, "number", call.number);
+    take(item, "command", call.command);
+    take(item, "folder", call.folder);
+    take_name(item, "state", kCallStateNames, call.state);
+    if (item.contains("report")) call.report = std::make_shared<Report>(report_from(item.at("report")));
+  }
   if (json.contains("probes")) take_probes(json.at("probes"), report);
   return report;
 }
@@ -309,6 +318,13 @@ Json document_of(const Report& report) {
   if (!report.review.remarks.empty()) json["review"] = to_json(report.review);
   json["metrics"] = report.metrics;
   json["probes"] = probes_to_json(report);
+  for (const ScriptCall& call : report.calls) {
+    Json& stored = json["calls"].emplace_back(
+        Json{{"number", call.number}, {"command", call.command}, {"state", kCallStateNames.of(call.state)}});
+    put(stored, "folder", call.folder);
+    stored.update(metric_bisect::to_json(call.outcome));
+    if (call.report) stored["report"] = document_of(*call.report);
+  }
   return json;
 }
 
