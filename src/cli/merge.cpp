@@ -91,6 +91,10 @@ CsvReading read_export(const std::string& path, const Options& options, const Ru
   } else if (reading.table.empty_columns().size() == reading.table.columns.size()) {
     reading.problems.push_back(
         fmt::format("{0} has no value for any metric. `metric-bisect explain {0}` may say why", path));
+  } else if (const Strings empty = reading.table.empty_columns(); !empty.empty()) {
+    constexpr std::size_t kColumnsNamed = 3;
+    tell(fmt::format("{} has no value in any row for {}: {}. The GPU may lack it, or the name may be wrong.",
+                     path, count_of(empty.size(), "metric"), abbreviate(empty, kColumnsNamed)));
   }
   return reading;
 }
@@ -98,11 +102,12 @@ CsvReading read_export(const std::string& path, const Options& options, const Ru
 }  // namespace
 
 int run_merge(const Arguments& arguments) {
-  Options options("merge FILE... [--out FILE]",
-                  "Joins the results of separate runs of one program into one table. A FILE is an .ncu-rep "
-                  "report, a CSV export, the text "
-                  "that ncu or nvprof printed, nsys's kernel summary, or a table of metric-bisect's.",
-                  {"merge run1.ncu-rep run2.csv --out data.csv"});
+  Options options(
+      "merge FILE... [--out FILE]",
+      "Joins the results of separate runs of one program into one table. A FILE is an .ncu-rep "
+      "report, a CSV export, the text "
+      "that ncu or nvprof printed, nsys's summary or table of kernels, or a table of metric-bisect's.",
+      {"merge run1.ncu-rep run2.csv --out data.csv"});
   options.allow_operands();
   add_table_options(options);
   options.add_flag("json", "print one JSON document");

@@ -19,6 +19,7 @@ ExportReader::ExportReader(const CsvOptions& options)
   translators_.push_back(translate_ncu_text(sink));
   translators_.push_back(translate_nvprof_text(sink));
   translators_.push_back(translate_nsys_summary(sink));
+  translators_.push_back(translate_nsys_trace(sink));
   translators_.push_back(translate_transposed_csv(sink));
 }
 

@@ -64,6 +64,11 @@ class NvprofText : public LayoutTranslator {
   }
 
   void write(Strings header, Strings record) {
+    // nvprof's text never groups digits. A fourth decimal shows the reader that 35.500us is no 35,500.
+    static const RE2 three_decimals(R"(^(\d+[.,]\d{3})([%A-Za-z/]*)$)", RE2::Latin1);
+    for (std::string& cell : record) {
+      if (layout_ != Layout::csv_activities) RE2::Replace(&cell, three_decimals, R"(\10\2)");
+    }
     header.emplace_back("Process ID");
     record.push_back(process_);
     if (header != header_) sink_(header_ = header);

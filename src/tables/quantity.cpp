@@ -95,7 +95,7 @@ NumberForm form_of(std::string_view value) {
 bool is_count(std::string_view metric, std::string_view unit) {
   constexpr std::array<std::string_view, 11> kUnits = {
       "byte", "ns", "nsecond", "cycle", "inst", "sector", "request", "warp", "thread", "block", "byte/block"};
-  static const RE2 mean(R"((?i)avg|average|ratio|\.per_|achieved|active|eligible)", RE2::Latin1);
+  static const RE2 mean(R"((?i)avg|average|(?:\b|_)ratio|\.per_|achieved|active|eligible)", RE2::Latin1);
   const bool is_whole_kind = metric.ends_with(".sum") || metric.ends_with(".max") || metric.ends_with(".min");
   if (unit.empty())
     return metric == "launch__grid_size" || metric == "launch__block_size" || metric.ends_with(": Grid Size");

@@ -19,6 +19,32 @@ class Exports(Case):
         self.assertNotIn("Missed", self.errors)
         return rows
 
+    def test_nsyss_tables_of_launches(self):
+        heading = "Start (ns)|Duration (ns)|CorrId|GrdX|GrdY|GrdZ|BlkX|BlkY|BlkZ|Reg/Trd|Bytes (MB)|Device|Strm|Name".split("|")
+        table = [heading, ["900", "1,500", "7", *[""] * 7, "4.194", "NVIDIA L4 (0)", "7", "[CUDA memcpy Host-to-Device]"],
+                 ["5,000", "61,000", "9", "4,096", "2", "1", "256", "1", "1", "30", "", "NVIDIA L4 (0)", "7", "shift(int, int)"],
+                 ["99,000", "900", "11", "8", "1", "1", "32", "1", "1", "16", "", "NVIDIA L4 (0)", "7", "scale(int)"]]
+        widths = [max(map(len, column)) for column in zip(*table)]
+        lines = [heading, ["-" * width for width in widths], *table[1:]]
+        as_text = "".join(" " + "  ".join(map(str.rjust, row, widths)) + "\n" for row in lines)
+        as_csv = "".join(",".join(f'"{cell}"' if "(" in cell else cell.replace(",", "") for cell in row) + "\r\n" for row in table)
+        with_calls = ("API Start (ns),Kernel Dur (ns),DevId,GridXYZ,BlockXYZ,Kernel Name\n"
+                      '1,61000,0,4096    2    1, 256    1    1,"shift(int, int)"\n2,900,0,   8    1    1,  32    1    1,scale(int)\n')
+        for export in (as_text, as_csv, with_calls):
+            self.assertEqual([(row["kernel"], row["grid"], row["block"], row["Duration"], row["unit:Duration"])
+                              for row in self.merged("Processing [a.sqlite]\n" + export)],
+                             [("shift(int, int)", "(4096, 2, 1)", "(256, 1, 1)", "61000", "ns"),
+                              ("scale(int)", "(8, 1, 1)", "(32, 1, 1)", "900", "ns")])
+
+    def test_nvprofs_text_has_decimal_marks_only(self):
+        [row] = self.merged("Start  Duration  Grid Size  Block Size  Regs*  SSMem*  DSMem*  Device  Context  Stream  Name\n"
+                            "1.0000ms  12.345us  (8 1 1)  (32 1 1)  16  0B  0B  Tesla P100 (0)  1  7  k(int) [5]\n")
+        self.assertEqual(row["Duration"], "12345")
+
+    def test_a_metric_with_no_values_is_named(self):
+        self.merged('"ID","Kernel Name","Context","a__b.sum","c__d.sum"\n"0","k","1","5","n/a"\n')
+        self.assertRegex(self.errors, "no value in any row for 1 metric: c__d.sum")
+
     def test_the_window_exports_in_both_directions(self):
         table = [["ID", "0", "1"], ["Function Name", "a", "b"], ["Device Name", "NVIDIA L4", "NVIDIA L4"],
                  ["Grid Size", "8,    2,    1", "4,    1,    1"], ["Block Size [block]", "  64,  1,  1", "32, 1, 1"],
