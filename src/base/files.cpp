@@ -4,10 +4,12 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "base/descriptor.h"
@@ -70,31 +72,43 @@ fs::path real_place(const std::string& path) {
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
+InputFile::InputFile(std::string path, std::string_view what, std::size_t limit)
+    : path_(std::move(path)),
+      what_(what),
+      limit_(limit),
+      file_(path_ == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                         : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  constexpr std::size_t kLeastBuffer = 4096;
+  constexpr std::size_t kMostBuffer = limits::kMebibyte / 4;
+  struct stat status {};
+  if (!file_ || ::fstat(file_.get(), &status) != 0) refuse_as_unreadable();
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (S_ISREG(status.st_mode)) require_within_limit(size);
+  buffer_.resize(S_ISREG(status.st_mode) ? std::clamp(size, kLeastBuffer, kMostBuffer) : kMostBuffer);
+}
+
+std::string_view InputFile::next_piece() {
+  const ssize_t count = ::read(file_.get(), buffer_.data(), buffer_.size());
+  if (count < 0) refuse_as_unreadable();
+  require_within_limit(total_ += static_cast<std::size_t>(count));
+  return {buffer_.data(), static_cast<std::size_t>(count)};
+}
+
+void InputFile::refuse_as_unreadable() const {
+  throw UserError(fmt::format("cannot read the {} {}: {}. Check the path.", what_, path_, errno_text()));
+}
+
+void InputFile::require_within_limit(std::size_t bytes) const {
+  if (bytes <= limit_) return;
+  throw UserError(
+      fmt::format("the {} {} is over the limit of {} MiB. Check that it is the right file, or split it.",
+                  what_, path_, limit_ / limits::kMebibyte));
+}
+
 void stream_file(const std::string& path, std::string_view what, std::size_t limit,
                  const std::function<void(std::string_view)>& consume) {
-  const auto unreadable = [&] {
-    return UserError(fmt::format("cannot read the {} {}: {}. Check the path.", what, path, errno_text()));
-  };
-  const auto too_large = [&] {
-    return UserError(
-        fmt::format("the {} {} is over the limit of {} MiB. Check that it is the right file, or split it.",
-                    what, path, limit / limits::kMebibyte));
-  };
-  const Descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
-  if (!file || ::fstat(file.get(), &status) != 0) throw unreadable();
-  if (S_ISREG(status.st_mode) && static_cast<std::size_t>(status.st_size) > limit) throw too_large();
-
-  std::vector<char> buffer(limits::kMebibyte / 4);
-  for (std::size_t total = 0;;) {
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
-    if (count == 0) return;
-    if (count < 0) throw unreadable();
-    total += static_cast<std::size_t>(count);
-    if (total > limit) throw too_large();
-    consume({buffer.data(), static_cast<std::size_t>(count)});
-  }
+  InputFile file(path, what, limit);
+  for (std::string_view piece = file.next_piece(); !piece.empty(); piece = file.next_piece()) consume(piece);
 }
 
 std::string read_bytes(const std::string& path, std::string_view what, std::size_t limit) {

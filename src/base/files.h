@@ -6,11 +6,30 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.h"
 #include "base/limits.h"
 
 namespace metric_bisect {
 
-// Feeds the file, or standard input for "-", to `consume` in pieces. `what` is "log", "report" and so on.
+// A file, or standard input for "-". `what` is "log", "report" and so on.
+class InputFile {
+ public:
+  InputFile(std::string path, std::string_view what, std::size_t limit);
+  // Valid until the next call, and empty at the end.
+  std::string_view next_piece();
+
+ private:
+  [[noreturn]] void refuse_as_unreadable() const;
+  void require_within_limit(std::size_t bytes) const;
+
+  std::string path_;
+  std::string what_;
+  std::size_t limit_;
+  Descriptor file_;
+  std::string buffer_;
+  std::size_t total_ = 0;
+};
+
 void stream_file(const std::string& path, std::string_view what, std::size_t limit,
                  const std::function<void(std::string_view)>& consume);
 std::string read_bytes(const std::string& path, std::string_view what, std::size_t limit);

@@ -20,5 +20,10 @@ constexpr std::size_t kJournalBytes = kMebibyte * 1024 * 4;
 constexpr std::size_t kRuleFileBytes = kMebibyte;
 constexpr std::size_t kImageBytes = kMebibyte;
 constexpr int kNesting = 32;
+// For each archive or compressed file, with all that is inside it.
+constexpr std::size_t kUnpackedBytes = kMebibyte * 1024;
+constexpr std::size_t kPackedFiles = 100'000;
+constexpr int kArchiveNesting = 4;
+constexpr std::size_t kBundledLogBytes = 64 * kMebibyte;
 
 }  // namespace metric_bisect::limits

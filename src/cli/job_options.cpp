@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -13,7 +14,7 @@
 #include "environment/toolkit.h"
 #include "profilers/wrapper.h"
 #include "report/consumers.h"
-#include "store/documents.h"
+#include "triage/likeness.h"
 
 namespace metric_bisect {
 namespace {
@@ -68,21 +69,16 @@ void take_chip(const Options& options, Job& job) {
       throw UserError("the availability image is empty. Use one that was saved from a device.");
   }
   if (options.has("like")) {
-    const Report other = load_report(options.text("like"));
-    if (other.target.chip.empty())
-      throw UserError(
-          fmt::format("the report {} names no chip, so there is nothing to reproduce. Use --chip.",
-                      options.text("like")));
+    job.like = std::make_shared<const Report>(load_their_report(options.text("like")));
+    const Report& other = *job.like;
     target.chip = other.target.chip;
     target.availability = other.target.availability;
     target.mode = other.target.mode;
     job.max_passes = other.max_passes;
-    const bool has_cupti_names = std::all_of(other.metrics.begin(), other.metrics.end(),
-                                             [](const auto& name) { return contains(name, "__"); });
-    if (backend_of(other.target).is_library || has_cupti_names) {
-      job.metrics = spec_of_names(other.metrics);
+    if (const Strings names = metrics_to_repeat(other); !names.empty()) {
+      job.metrics = spec_of_names(names);
     } else if (!options.has("metrics")) {
-      tell("The report's names are not CUPTI's, so all of the chip's metrics are searched in their place.");
+      tell("It names no metric of CUPTI's, so all of the chip's metrics are searched.");
     }
   }
   target.needs_gpu = target.chip.empty() && !options.has("plan");
@@ -211,7 +207,8 @@ void add_target_options(Options& options) {
                          "with no GPU, ask CUPTI whether it accepts the metrics on a chip such as H100; "
                          "check and group take A,B,C or all");
   options.add_value("availability", "FILE", "with --chip: a file that says which counters one device has");
-  options.add_value("like", "REPORT", "with no GPU, repeat someone's report on its chip and metrics");
+  options.add_value("like", "REPORT",
+                    "with no GPU, repeat someone's report or bundle on its chip and metrics");
 }
 
 void add_search_options(Options& options) {
@@ -222,7 +219,7 @@ void add_search_options(Options& options) {
   options.add_value("repeat", "N", "a set of metrics must work N times to count as good (default 1)");
   options.add_value("max-probes", "N", "stop after N probes, with a partial answer");
   options.add_value("max-time", "SECONDS", "stop after this long, with a partial answer");
-  add_out_option(options, "save the JSON report here");
+  add_out_option(options, "save the report here: as JSON, or as a page for a name in .html");
   options.add_flag("verbose", "print each probe, with the step of the search that asked for it");
   options.add_flag("redact", "leave out user, host, path, argument and kernel names");
 }

@@ -22,6 +22,7 @@ constexpr FileKind kTableFile{
     R"(\A(?:device,kernel,grid,block,(?:occurrence|launches),|\{\s*"format": *"metric-bisect/table"))"};
 constexpr FileKind kTimelineFile{"timeline", R"(\A\{\s*"format": *"metric-bisect/timeline")", true, true};
 constexpr FileKind kReportFile{"report", R"(\A\{\s*"format": *"metric-bisect/report")"};
+constexpr FileKind kPageFile{"page", "<title>metric-bisect: "};
 
 // --out, and --overwrite.
 void add_out_option(Options& options, const char* help);

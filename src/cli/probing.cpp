@@ -17,10 +17,12 @@
 #include "lint/linter.h"
 #include "process/interrupt.h"
 #include "profilers/scripts.h"
+#include "report/html.h"
 #include "report/redact.h"
 #include "report/review_text.h"
 #include "report/text.h"
 #include "store/documents.h"
+#include "triage/likeness.h"
 
 namespace metric_bisect {
 namespace {
@@ -45,7 +47,8 @@ Strings without_probe_budget(const Arguments& arguments) {
   return words;
 }
 
-void tell_how_to_resume(const Diagnosis& diagnosis, const Options& options, const Arguments& arguments) {
+// Saves a journal if the run had none, and puts the command that resumes it in the report.
+void prepare_to_resume(Diagnosis& diagnosis, const Options& options, const Arguments& arguments) {
   const std::optional<Stop>& stop = diagnosis.report.stop;
   if (!stop || !stop->can_be_resumed()) return;
   const bool was_interrupted = stop->reason == StopReason::interrupted;
@@ -62,11 +65,17 @@ void tell_how_to_resume(const Diagnosis& diagnosis, const Options& options, cons
   }
   tell(fmt::format("{}. To resume, with no finished probe repeated, run:\n  {}",
                    was_interrupted ? "Interrupted" : "Stopped early", shell_join(command)));
+  diagnosis.report.resume_command = std::move(command);
 }
+
+bool saves_a_page(const Options& options) { return lower(options.text("out")).ends_with(".html"); }
 
 // Returns the path, or nothing if the report need not be saved.
 std::string save(const Report& report, const OutputFile& file, const Options& options) {
   const bool is_whole = !report.verdict.is_inconclusive() && (report.task != Task::group || report.plan);
+  if (saves_a_page(options))
+    return file.write(to_html(report, report.redacted ? "" : options.text("out"), report_to_json(report)),
+                      is_whole);
   if (!options.text("out").empty()) return file.write(report_to_json(report), is_whole);
   const bool wanted =
       report.task == Task::diagnose || (report.task == Task::group && report.verdict.is_inconclusive());
@@ -104,7 +113,7 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
                        const BeforePrinting& before_printing) {
   Probed probed{job_from(options, arguments)};
   Job& job = probed.job;
-  const OutputFile file(options, arguments, kReportFile);
+  const OutputFile file(options, arguments, saves_a_page(options) ? kPageFile : kReportFile);
   probed.rules = load_rules(options.texts("rules"));
   catch_interrupts();
   Diagnosis& diagnosis = probed.diagnosis;
@@ -140,19 +149,20 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
     }
   };
   if (before_printing && !inside) try_to([&] { before_printing(diagnosis, *probed.rules); });
+  // A journal that was begun before the pipe was read could not tell other input from this.
+  if (!inside && (!has_read_a_pipe || options.has("journal")))
+    prepare_to_resume(diagnosis, options, arguments);
+  if (job.like && job.task == Task::diagnose)
+    compare_with(*job.like, options.has("metrics"), diagnosis.report);
   const std::optional<Report> public_report =
       options.has("redact") ? std::optional(redacted(diagnosis.report)) : std::nullopt;
   const Report& report = public_report ? *public_report : diagnosis.report;
   std::string path;
   try_to([&] { path = save(report, file, options); });
-  // A journal that was begun before the pipe was read could not tell other input from this.
-  if (!inside && (!has_read_a_pipe || options.has("journal")))
-    tell_how_to_resume(diagnosis, options, arguments);
   // With --out -, the report has gone to stdout already.
   if (!is_standard_output(path)) {
     if (is_stream(path)) path.clear();
-    print(report, report.redacted && options.has("out") && !path.empty() ? "report.json" : path, options,
-          format);
+    print(report, path, options, format);
   }
   if (failure) std::rethrow_exception(failure);
   return probed;

@@ -25,7 +25,7 @@ std::string format_from(const Options& options) {
 FileKind kind_of_file(const std::string& format) {
   if (format == "json") return {kReportFile.name, kReportFile.mark, false};
   if (format == "toml") return kPlanFile;
-  if (format == "html") return {"page", "<title>metric-bisect: ", false};
+  if (format == "html") return {kPageFile.name, kPageFile.mark, false};
   if (format == "markdown") return {"Markdown report", R"(\A## metric-bisect: )", false};
   if (format == "text") return {"text report", R"((?m)^Report: .*\n\d[\d,]* (?:probe|run))", false};
   if (format == "shell") return {"script", R"(\A#!/bin/sh\n# Profiles a program once for each group)", false};

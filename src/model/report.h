@@ -110,6 +110,13 @@ struct ScriptCall {
   std::shared_ptr<const Report> report;
 };
 
+// How a diagnosis with --like compares with the report that it was given.
+struct Likeness {
+  bool reproduced = false;
+  Messages answer;       // what their report says, and why that did not show here if it did not
+  Messages their_fixes;  // where this report has none for their fault
+};
+
 struct Report {
   Task task = Task::diagnose;
   Strings invocation;
@@ -139,6 +146,8 @@ struct Report {
   Strings files;                  // that the profiler's command named, and that the best run has written
   std::vector<ScriptCall> calls;  // of a script. One that only repeats an earlier call is left out.
   bool redacted = false;
+  std::optional<Likeness> likeness;
+  Strings resume_command;  // of a partial answer
 };
 
 // The metrics of each group, with ncu's own names in the first.

@@ -1,7 +1,6 @@
 #include "model/triage.h"
 
 #include <algorithm>
-#include <array>
 
 namespace metric_bisect {
 
@@ -15,9 +14,16 @@ std::vector<std::pair<Verdict, std::size_t>> count_verdicts(const std::vector<Lo
   return sorted;
 }
 
-std::string_view name_of(MachineCheck::Level level) {
-  constexpr std::array kNames = {"ok", "note", "warning", "blocker"};
-  return kNames.at(static_cast<std::size_t>(level));
+const MachineCheck* Checkup::first_blocker() const {
+  const auto found = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) {
+    return check.level == MachineCheck::Level::blocker;
+  });
+  return found == checks.end() ? nullptr : &*found;
+}
+
+Verdict Checkup::verdict() const {
+  const MachineCheck* blocker = first_blocker();
+  return blocker == nullptr ? Verdict{} : Verdict::of(blocker->category.value_or(Category::unknown));
 }
 
 }  // namespace metric_bisect

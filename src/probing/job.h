@@ -47,6 +47,7 @@ struct Job {
   std::optional<double> max_seconds;
   std::optional<std::size_t> max_probes;
   std::string journal;
+  std::shared_ptr<const Report> like;   // the report that --like names
   std::shared_ptr<Scratch> input_copy;  // holds what --stdin gave, if that can be read only once
 
   std::function<void(const Progress&)> on_progress;

@@ -11,14 +11,13 @@ namespace {
 
 constexpr std::size_t kMostReproducers = 3;
 
-// Everything that comes from the report goes in a fence that it cannot close.
-std::string fenced(const std::string& text, std::string_view language = "text") {
+}  // namespace
+
+std::string fenced(const std::string& text, std::string_view language) {
   std::string fence = "```";
   while (contains(text, fence)) fence += fence;
   return fmt::format("{0}{1}\n{2}{0}\n", fence, language, printable(text));
 }
-
-}  // namespace
 
 std::string to_markdown(const Report& report, const std::string& path) {
   Strings parts{fmt::format("## metric-bisect: {}\n", name_of(report.verdict)), fenced(to_text(report, ""))};

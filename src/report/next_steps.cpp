@@ -12,9 +12,8 @@ const char* advice_for(StopReason reason) {
     case StopReason::interrupted:
     case StopReason::probe_budget:
     case StopReason::time_budget:
-      return "Run it again with the journal, as in `--journal FILE`, and with a larger limit if you set one. "
-             "No "
-             "finished probe is repeated.";
+      return "Run it again with more room in its limits. With `--journal FILE`, a run that stops can be "
+             "resumed.";
     case StopReason::launcher_failed:
       return "Check that the launcher can run a short job on a GPU node, and then run this again with the "
              "journal.";
@@ -46,7 +45,16 @@ const char* advice_for(StopReason reason) {
 
 }  // namespace
 
-Passage next_step_after(const Stop& stop) { return {"Next", {{advice_for(stop.reason)}}}; }
+Passage next_step_after(const Stop& stop, const Strings& resume_command) {
+  Passage passage{"Next", {{advice_for(stop.reason)}}};
+  if (resume_command.empty()) return passage;
+  if (stop.reason != StopReason::launcher_failed && stop.reason != StopReason::file_error)
+    passage.lines = {
+        {"This command goes on from the journal, in the folder where the run stopped. No finished probe is "
+         "repeated."}};
+  passage.add(shell_join(resume_command), Line::Style::command);
+  return passage;
+}
 
 Passage general_next_step(const Report& report, const std::string& path) {
   if (report.verdict.is_ok() && !report.target.needs_gpu)
@@ -71,9 +79,8 @@ Passage general_next_step(const Report& report, const std::string& path) {
 std::string describe(ExclusionReason reason) {
   switch (reason) {
     case ExclusionReason::fails_alone:
-      return "Each fails even by itself, so no group can hold it. Check its spelling, and whether this "
-             "GPU "
-             "has it, with `metric-bisect list`.";
+      return "Each fails even by itself, so no group can hold it. Either its name is wrong, or this device "
+             "lacks the unit or hides it. Then only another GPU can give it.";
     case ExclusionReason::too_many_passes:
       return "Alone, each needs more passes than the limit. Raise `--max-passes` to get them.";
     case ExclusionReason::keep_together:
@@ -92,7 +99,9 @@ std::string describe(ExclusionReason reason) {
 std::string reason_for_group_count(const Report& report, const Plan& plan) {
   const std::size_t count = plan.groups.size();
   if (count <= 1)
-    return count == 0 ? "No metric works, so there is no group." : "One group is enough: it worked whole.";
+    return count == 0 ? "No metric works, so there is no group."
+                      : (plan.excluded.empty() ? "One group is enough: it worked whole."
+                                               : "One group holds all that are not left out.");
   Strings sentences;
   if (report.max_passes)
     sentences.push_back(fmt::format("A group may need {} at most.",

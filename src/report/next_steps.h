@@ -6,7 +6,7 @@
 namespace metric_bisect {
 
 // For an answer that is partial.
-Passage next_step_after(const Stop& stop);
+Passage next_step_after(const Stop& stop, const Strings& resume_command);
 // For any other report. `path` is where it is saved, or empty.
 Passage general_next_step(const Report& report, const std::string& path);
 

@@ -155,6 +155,10 @@ Report redacted(Report report) {
   redact_versions(report.versions, report.target);
   if (report.stop) report.stop = redacted(*report.stop);
   report.notes = redacted(report.notes);
+  report.resume_command.clear();
+  if (report.likeness)
+    report.likeness = {report.likeness->reproduced, redacted(report.likeness->answer),
+                       redacted(report.likeness->their_fixes)};
   KernelAliases kernels(report.kernels);
   for (Finding& finding : report.findings) redact_finding(finding, report.target, kernels);
   for (auto& file : report.files) file = kRedacted;

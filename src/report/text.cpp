@@ -17,6 +17,21 @@ std::string format_line(const Line& line, std::size_t indent, const Screen& scre
                                             : wrapped(text, indent, screen.width);
 }
 
+// Columns where they fit, and otherwise a wrapped line for each control.
+std::string format_controls(const std::vector<Strings>& rows, const Screen& screen) {
+  std::string text = format_rows(rows, "  ");
+  const Strings lines = split(text, "\n");
+  if (std::all_of(lines.begin(), lines.end(), [&](const auto& line) { return line.size() <= screen.width; }))
+    return text;
+  text.clear();
+  for (const Strings& row : rows)
+    text +=
+        "  " + wrapped(printable(fmt::format("{}: {}, {}", row[0], row[1], row[2])), 4, screen.width) + "\n";
+  return text;
+}
+
+}  // namespace
+
 std::string format_passages(const std::vector<Passage>& all, const Screen& screen) {
   std::size_t width = kLeastLabelWidth;
   for (const Passage& passage : all) width = std::max(width, passage.label.size() + 1);
@@ -37,42 +52,6 @@ std::string format_headline(const std::string& sentence, bool is_good, const Scr
          "\n";
 }
 
-// Columns where they fit, and otherwise a wrapped line for each control.
-std::string format_controls(const std::vector<Strings>& rows, const Screen& screen) {
-  std::string text = format_rows(rows, "  ");
-  const Strings lines = split(text, "\n");
-  if (std::all_of(lines.begin(), lines.end(), [&](const auto& line) { return line.size() <= screen.width; }))
-    return text;
-  text.clear();
-  for (const Strings& row : rows)
-    text +=
-        "  " + wrapped(printable(fmt::format("{}: {}, {}", row[0], row[1], row[2])), 4, screen.width) + "\n";
-  return text;
-}
-
-std::string describe_log(const LogExplanation& log, const Screen& screen) {
-  if (log.findings.empty())
-    return format_headline(log.path + ": ok: it shows a healthy run, and no failure.", true, screen);
-  std::vector<Passage> all;
-  for (const Finding& finding : log.findings) {
-    const bool is_root = &finding == log.findings.data() && !log.verdict.is_ok();
-    all.push_back({is_root ? "Cause" : (log.verdict.is_ok() ? "Warning" : "Also"),
-                   {{as_paragraph(finding.cause)},
-                    {finding.line == 0 ? finding.message
-                                       : fmt::format("line {}: {}", finding.line, finding.message)}}});
-    if (is_root && !finding.fixes.empty()) all.emplace_back(Passage{"Fix"}).add("", finding.fixes);
-  }
-  if (!log.verdict.is_ok() && !log.next_command.empty())
-    all.push_back({"Run next", {{log.next_command, Line::Style::command}}});
-  const std::string answer =
-      log.verdict.is_ok() ? "ok: the run got past its warnings."
-                          : fmt::format("{} ({})", name_of(log.verdict), describe(log.findings[0].signature));
-  return format_headline(log.path + ": " + answer, log.verdict.is_ok(), screen) +
-         format_passages(all, screen);
-}
-
-}  // namespace
-
 std::string format_rows(const std::vector<Strings>& rows, std::string_view indent) {
   std::vector<std::size_t> widths;
   for (const Strings& row : rows) {
@@ -90,7 +69,7 @@ std::string format_rows(const std::vector<Strings>& rows, std::string_view inden
 }
 
 std::string to_text(const Report& report, const std::string& path, const Screen& screen) {
-  Strings parts{format_headline(headline(report), report.verdict.is_ok(), screen),
+  Strings parts{format_headline(headline(report), is_good_news(report), screen),
                 format_passages(passages(report, path), screen)};
   if (const auto controls = control_rows(report); !controls.empty())
     parts.push_back(coloured("Controls", Colour::strong, screen) + "\n" + format_controls(controls, screen));
@@ -98,18 +77,6 @@ std::string to_text(const Report& report, const std::string& path, const Screen&
   if (!report.files.empty()) ending += fmt::format("Files: {}\n", printable(join(report.files, ", ")));
   parts.push_back(ending + wrapped(footer(report), 0, screen.width) + "\n");
   std::erase(parts, "");
-  return join(parts, "\n");
-}
-
-std::string to_text(const std::vector<LogExplanation>& logs, const Screen& screen) {
-  Strings parts;
-  for (const LogExplanation& log : logs) parts.push_back(describe_log(log, screen));
-  if (logs.size() > 1) {
-    std::vector<Strings> rows;
-    for (const auto& [verdict, count] : count_verdicts(logs))
-      rows.push_back({std::string(name_of(verdict)), with_commas(count)});
-    parts.push_back(fmt::format("{} by cause\n{}", count_of(logs.size(), "log"), format_rows(rows, "  ")));
-  }
   return join(parts, "\n");
 }
 
@@ -136,28 +103,6 @@ std::string to_text(const PortedList& list, const std::string& path, const Scree
                                : fmt::format("The new list is in {0}. To see how it must be grouped, run:\n  "
                                              "metric-bisect group --chip {1} --metrics {2}",
                                              path, list.new_chip, shell_quote("@" + path))));
-}
-
-std::string to_text(const Checkup& checkup, const Screen& screen) {
-  std::vector<Passage> all;
-  for (const MachineCheck& check : checkup.checks) {
-    all.push_back({std::string(name_of(check.level)), {{fmt::format("{}: {}", check.name, check.detail)}}});
-    all.back().add("Fix: ", check.fixes);
-  }
-  if (checkup.verdict.is_ok())
-    all.push_back({"Next", {{"If a command still fails, put `metric-bisect diagnose --` in front of it."}}});
-  std::string answer = checkup.verdict.is_ok()
-                           ? "This machine can profile."
-                           : fmt::format("Something blocks profiling here ({}).", name_of(checkup.verdict));
-  const bool has_times =
-      std::any_of(checkup.checks.begin(), checkup.checks.end(), [](const MachineCheck& check) {
-        return check.name.ends_with(kKernelTimesCheck) && check.level == MachineCheck::Level::ok;
-      });
-  if (has_times && !checkup.verdict.is_ok()) {
-    answer += " Kernel times can be had as it is.";
-    all.push_back({"Next", {{"metric-bisect collect -- ./app", Line::Style::command}}});
-  }
-  return format_headline(answer, checkup.verdict.is_ok(), screen) + "\n" + format_passages(all, screen);
 }
 
 }  // namespace metric_bisect

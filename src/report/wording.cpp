@@ -132,7 +132,9 @@ Line next_step(const Target& target, const Plan& plan, const std::string& path) 
 
 Passage describe_plan(const Report& report, const Plan& plan, const std::string& path) {
   Passage passage{report.findings.empty() ? "Groups" : "Workaround", {{describe_runs(report, plan)}}};
-  for (std::size_t i = 0; i < std::min(plan.groups.size(), kGroupsShown); ++i) {
+  // A last group takes no more room than a line that says that there is one more.
+  const std::size_t shown = plan.groups.size() <= kGroupsShown + 1 ? plan.groups.size() : kGroupsShown;
+  for (std::size_t i = 0; i < shown; ++i) {
     const PlanGroup& group = plan.groups[i];
     const std::string size = count_of(group.metrics.size(), noun_for(group.metrics, report.target));
     const std::string passes =
@@ -143,9 +145,10 @@ Passage describe_plan(const Report& report, const Plan& plan, const std::string&
         fmt::format("  run {}  {:>13}  {}  {}", i + 1, size, passes, describe_contents(group.metrics)),
         Line::Style::row);
   }
-  if (plan.groups.size() > kGroupsShown)
-    passage.add(fmt::format("  and {} more", plan.groups.size() - kGroupsShown), Line::Style::row);
   passage.lines.push_back(next_step(report.target, plan, path));
+  if (plan.groups.size() > shown)
+    passage.add(fmt::format("  and {} more", plan.groups.size() - shown), Line::Style::row);
+  passage.is_plan = true;
   return passage;
 }
 
@@ -223,6 +226,11 @@ std::string answer_in_a_sentence(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (const auto* alone = finding.as<FailsAlone>()) bad += alone->metrics.size();
   }
+  if (report.plan) {
+    const auto is_lost = [](const Exclusion& each) { return each.reason != ExclusionReason::opened; };
+    const auto lost = std::count_if(report.plan->excluded.begin(), report.plan->excluded.end(), is_lost);
+    bad = std::max(bad, static_cast<std::size_t>(lost));
+  }
   return fmt::format("{}{} of {} cannot be collected", report.plan ? "" : "at least ", with_commas(bad),
                      these(report));
 }
@@ -270,12 +278,24 @@ std::string describe_contents(const Strings& metrics) {
 }
 
 std::string headline(const Report& report) {
-  return fmt::format("{}: {}.", title_of(report.target), answer_in_a_sentence(report));
+  std::string own = fmt::format("{}: {}.", title_of(report.target), answer_in_a_sentence(report));
+  if (!report.likeness) return own;
+  const std::string theirs = as_paragraph(report.likeness->answer);
+  return report.likeness->reproduced ? fmt::format("Reproduced. {} {}", theirs, own)
+                                     : "Not reproduced. " + theirs;
 }
 
 std::vector<Passage> passages(const Report& report, const std::string& path) {
   std::vector<Passage> all;
-  bool has_next_step = false;
+  bool has_next_step = report.likeness && !report.likeness->their_fixes.empty();
+  if (has_next_step) all.emplace_back(Passage{"Their fix"}).add("", report.likeness->their_fixes);
+  if (report.likeness && !report.likeness->reproduced) {
+    all.push_back(
+        {"Here", {{fmt::format("{}: {}.", title_of(report.target), answer_in_a_sentence(report))}}});
+    if (!report.findings.empty())
+      all.back().add("What follows is what shows here, and is not what they reported.");
+    has_next_step = true;
+  }
   for (const Finding& finding : report.findings) {
     // These are told below, with what else the plan leaves out.
     if (report.plan && finding.as<FailsAlone>() != nullptr && finding.signature.rule == kTooManyPasses)
@@ -295,6 +315,7 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
                    {{fmt::format("The smallest set that failed has {}: {}", count_of(set.size(), "metric"),
                                  describe_set(set))},
                     {"It is not proved minimal."}}});
+    if (set.size() > kLargestSetShown) all.back().names = set;
   }
   if (report.plan) add_exclusions(*report.plan, all);
   add_remarks(report.review, all);
@@ -314,9 +335,8 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
   if (!report.versions.empty()) add_versions(report.versions, all.emplace_back(Passage{"Versions"}));
   for (const auto& note : report.notes) all.emplace_back(Passage{"Note"}).add("", Messages{note});
   if (report.verdict.is_inconclusive()) {
-    all.push_back(next_step_after(report.stop.value_or(Stop{StopReason::stored})));
+    all.push_back(next_step_after(report.stop.value_or(Stop{StopReason::stored}), report.resume_command));
   } else if (!has_next_step && !has_fix) {
-    all.push_back(general_next_step(report, path));
   }
   for (const ScriptCall& call : report.calls) {
     const std::string label = fmt::format("Call {}", call.number);

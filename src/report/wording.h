@@ -24,6 +24,8 @@ struct Passage {
   std::vector<Line> lines;
   std::vector<std::size_t> evidence;  // the probes that show it
   const Finding* finding = nullptr;   // that it describes
+  Strings names;                      // all of those that its lines cut short, for a format that has room
+  bool is_plan = false;
 
   void add(std::string text, Line::Style style = Line::Style::prose) {
     lines.push_back({std::move(text), style});
@@ -33,6 +35,10 @@ struct Passage {
 
 // "NVIDIA H200, CUPTI 13.0"
 std::string title_of(const Target& target);
+// Whether the headline is good news.
+inline bool is_good_news(const Report& report) {
+  return report.verdict.is_ok() && (!report.likeness || report.likeness->reproduced);
+}
 std::string headline(const Report& report);
 // The findings, then the workaround, then the notes. `path` is where the report is saved, or empty.
 std::vector<Passage> passages(const Report& report, const std::string& path);

@@ -6,7 +6,6 @@
 
 #include "model/metric_details.h"
 #include "model/report.h"
-#include "model/triage.h"
 #include "tables/table_csv.h"
 
 namespace metric_bisect {
@@ -14,12 +13,12 @@ namespace metric_bisect {
 std::string report_to_json(const Report& report);
 // One for each of several chips.
 std::string reports_to_json(const std::vector<Report>& reports);
-// Both throw a UserError for anything but a whole, consistent report.
+// A report's page holds its JSON after this.
+constexpr std::string_view kReportInPage = R"(<script id="report" type="application/json">)";
+// Both take the JSON or the page, and throw a UserError for anything but a whole, consistent report.
 Report parse_report(std::string_view text, const std::string& path);
 Report load_report(const std::string& path);
 
-std::string explanation_to_json(const std::vector<LogExplanation>& logs);
-std::string checkup_to_json(const Checkup& checkup);
 // A row at a time, since a table's JSON takes many times the memory that the table does.
 void write_json(const Merged& merged, TableKind kind, const ByteSink& sink);
 // Gives the sink the same table as CSV, and returns its problems.

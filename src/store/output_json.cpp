@@ -61,34 +61,6 @@ void write_array(std::string_view key, const ByteSink& sink,
 
 }  // namespace
 
-std::string explanation_to_json(const std::vector<LogExplanation>& logs) {
-  Json json = new_document("explanation");
-  json["logs"] = Json::array();
-  for (const LogExplanation& log : logs) {
-    Json item{{"path", log.path}, {"verdict", name_of(log.verdict)}, {"findings", Json::array()}};
-    for (const Finding& finding : log.findings) item["findings"].push_back(to_json(finding));
-    put(item, "next_command", log.next_command);
-    json["logs"].push_back(std::move(item));
-  }
-  for (const auto& [verdict, count] : count_verdicts(logs))
-    json["counts"][std::string(name_of(verdict))] = count;
-  return to_document(json);
-}
-
-std::string checkup_to_json(const Checkup& checkup) {
-  Json json = new_document("doctor");
-  json["verdict"] = name_of(checkup.verdict);
-  json["machine"] = checkup.machine;
-  json["checks"] = Json::array();
-  for (const MachineCheck& check : checkup.checks) {
-    Json item{{"name", check.name}, {"status", name_of(check.level)}, {"detail", check.detail}};
-    if (check.category) item["category"] = name_of(*check.category);
-    put(item, "fixes", to_text(check.fixes));
-    json["checks"].push_back(std::move(item));
-  }
-  return to_document(json);
-}
-
 void write_json(const Merged& merged, TableKind kind, const ByteSink& sink) {
   Json head = new_document("table");
   head["table"] = kTableKindNames.of(kind);

@@ -258,6 +258,10 @@ Report report_from(const Json& json) {
   take(json, "smallest_failure", report.smallest_failure);
   take(json, "redacted", report.redacted);
   take(json, "files", report.files);
+  take(json, "resume_command", report.resume_command);
+  if (json.contains("reproduced"))
+    report.likeness = {json.at("reproduced").get<bool>(), messages_at(json, "likeness"),
+                       messages_at(json, "their_fixes")};
   if (json.contains("target")) report.target = target_from(json.at("target"));
   for (const Json& item : items_of(json, "findings")) report.findings.push_back(finding_from(item));
   if (json.contains("plan") && !json.at("plan").is_null()) report.plan = plan_from(json.at("plan"));
@@ -285,6 +289,12 @@ Report report_from(const Json& json) {
 Json document_of(const Report& report) {
   Json json = new_document("report");
   json["verdict"] = name_of(report.verdict);
+  if (report.likeness) {
+    json["reproduced"] = report.likeness->reproduced;
+    put_messages(json, "likeness", report.likeness->answer);
+    put_messages(json, "their_fixes", report.likeness->their_fixes);
+  }
+  put(json, "resume_command", report.resume_command);
   if (report.stop) {
     const std::string public_text = to_text(redacted(*report.stop));
     json["unfinished"] = to_text(*report.stop);
@@ -342,6 +352,11 @@ std::string reports_to_json(const std::vector<Report>& reports) {
 
 Report parse_report(std::string_view text, const std::string& path) {
   const std::string what = "the report " + path;
+  if (const std::size_t start = text.find(kReportInPage);
+      text.starts_with('<') && start != std::string_view::npos) {
+    text.remove_prefix(start + kReportInPage.size());
+    text = text.substr(0, text.find("</script>"));
+  }
   const Json json = parse_json(text, what);
   require_format(json, "report", "the file " + path);
   try {

@@ -1,11 +1,17 @@
 #include "triage/doctor.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <ctime>
 #include <filesystem>
 
+#include "base/installation.h"
 #include "diagnose/environment/control.h"
 #include "environment/toolkit.h"
 #include "model/chips.h"
@@ -17,12 +23,12 @@
 #include "profilers/cupti/worker.h"
 #include "profilers/observation.h"
 #include "rules/advice.h"
+#include "triage/passive.h"
 #include "triage/services.h"
 
 namespace metric_bisect {
 namespace {
 
-using Level = MachineCheck::Level;
 constexpr double kProbeSeconds = 30;
 
 struct Installed {
@@ -37,13 +43,13 @@ struct AbleDevice {
 
 class Doctor {
  public:
-  Doctor(const Job& job, const RuleBase& rules)
+  Doctor(const Job& job, const RuleBase& rules, Checkup& checkup, bool reads_image)
       : job_(job),
-        runner_(job.target.launcher),
-        tools_{rules, runner_, job.timeout.value_or(kProbeSeconds)} {}
+        tools_{rules, runner_, job.timeout.value_or(kProbeSeconds)},
+        checkup_(checkup),
+        reads_image_(reads_image) {}
 
-  Checkup run() {
-    checkup_.machine = describe_machine_for(job_.target, tools_);
+  void run() {
     add("platform", Level::note, checkup_.machine["platform"] + ", " + checkup_.machine["os"]);
     if (const auto version = check_program("nvcc", R"(release (\d[\d.]*))"))
       toolkit_versions_["nvcc"] = *version;
@@ -52,25 +58,19 @@ class Doctor {
       const auto version = check_program(std::string(backend->name), backend->command_line->version_pattern);
       if (version && backend->supports != nullptr) installed_.push_back({backend, *version});
     }
-    // These are this machine's folders, and a launcher's nodes have their own.
-    for (const Installed& profiler : installed_) {
-      if (job_.target.launcher.empty()) check_folders(profiler);
-    }
+    for (const Installed& profiler : installed_) check_folders(profiler);
     for (MachineCheck& check : check_services(checkup_.machine)) checkup_.checks.push_back(std::move(check));
-    if (job_.target.launcher.empty()) check_nvperf();
+    check_nvperf();
     check_driver_and_devices();
-    const auto& checks = checkup_.checks;
-    const auto blocker = std::find_if(checks.begin(), checks.end(), [](const MachineCheck& check) {
-      return check.level == Level::blocker;
-    });
-    checkup_.verdict =
-        blocker == checks.end() ? Verdict{} : Verdict::of(blocker->category.value_or(Category::unknown));
-    return checkup_;
   }
 
  private:
   void add(std::string name, Level level, std::string detail) {
     checkup_.checks.push_back({std::move(name), level, std::move(detail)});
+  }
+
+  void warn(std::string name, const char* rule, const char* detail) {
+    checkup_.checks.push_back({std::move(name), Level::warning, detail, Category::unsupported_gpu, {}, rule});
   }
 
   void add_failure(std::string name, Level level, const Outcome& outcome, const Messages& fixes = {}) {
@@ -82,11 +82,18 @@ class Doctor {
     const Finding finding = explain_outcome(tools_.rules, outcome, {checkup_.machine.at("platform")});
     const bool has_rule = tools_.rules.find(outcome.signature.rule) != nullptr;
     MachineCheck check{
-        std::move(name), level,
+        std::move(name),
+        level,
         has_rule ? fmt::format("{} ({})", as_paragraph(finding.cause), outcome.message) : outcome.message,
-        outcome.category, fixes};
+        outcome.category,
+        fixes,
+        outcome.signature.rule};
     if (has_rule || fixes.empty())
       check.fixes.insert(check.fixes.begin(), finding.fixes.begin(), finding.fixes.end());
+    // The rules' fixes are also for the readers of a log, who have not run this command yet.
+    static const RE2 back_to_doctor(R"(\s*[^.]*`metric-bisect doctor`[^.]*\.)");
+    for (Message& fix : check.fixes) RE2::GlobalReplace(&fix.sentence, back_to_doctor, "");
+    std::erase_if(check.fixes, [](const Message& fix) { return fix.sentence.empty(); });
     return check;
   }
 
@@ -117,7 +124,8 @@ class Doctor {
         add(folder.name, Level::ok, folder.path + " is writable");
       } else {
         add_failure(folder.name, folder.is_required ? Level::blocker : Level::warning,
-                    failure(Category::setup, {}, fmt::format("'{}' is not writable", folder.path)),
+                    failure(Category::setup, {"folder-not-writable"},
+                            fmt::format("'{}' is not writable", folder.path)),
                     {folder.fix});
       }
     }
@@ -131,7 +139,7 @@ class Doctor {
     if (cupti.empty() || std::filesystem::exists(cupti.parent_path() / "libnvperf_host.so", ignored)) return;
     add_failure(
         "libnvperf_host.so", Level::warning,
-        failure(Category::setup, {},
+        failure(Category::setup, {"nvperf-missing"},
                 fmt::format("it is missing from {}, and metrics need the one that came with that CUPTI",
                             cupti.parent_path().string())),
         {say("Install that CUPTI again, as with `pip install --force-reinstall` or your toolkit's "
@@ -157,7 +165,9 @@ class Doctor {
         checkup_.machine[name] = library.cupti_version;
       }
       add("CUPTI", Level::ok, fmt::format("{} at {}", library.cupti_version, library.cupti_path));
-      survey = workers->require({.operation = Operation::survey_devices});
+      WorkerRequest request{.operation = Operation::survey_devices};
+      if (reads_image_) request.image_device = first_device();
+      survey = workers->require(request);
     } catch (const Blocked& blocked) {
       add_failure(has_library ? "driver" : "CUPTI", Level::blocker, blocked.outcome, blocked.fixes);
       blame_environment(blocked.outcome, checkup_.checks.back());
@@ -172,12 +182,35 @@ class Doctor {
       if (chosen.empty() || std::find(chosen.begin(), chosen.end(), number) != chosen.end())
         able.push_back({number, check_device(number, survey.devices[i])});
     }
+    if (able.empty())
+      return add_failure("devices", Level::blocker,
+                         failure_of_text(tools_.rules, "no CUDA-capable device is detected"));
+    checkup_.machine["gpu"] = survey.devices[static_cast<std::size_t>(first_device())].name;
+    checkup_.machine["chip"] = survey.devices[static_cast<std::size_t>(first_device())].chip;
+    checkup_.availability = from_hex(survey.image).value_or("");
     probe_devices(able);
+    if (geteuid() == 0) checkup_.checks.push_back(check_ordinary_users(checkup_.machine));
+  }
+
+  int first_device() const { return job_.target.devices.empty() ? 0 : job_.target.devices.front(); }
+
+  // Where no change was shown to help, the folder or the variable that the failure points at is still named.
+  static void name_suspect(const Outcome& outcome, MachineCheck& check) {
+    if (outcome.signature.rule == "stub-driver")
+      check.fixes = {fix_for_hidden_driver().value_or(
+          say("The stub is in one of the system's library folders, which `ldconfig -p | grep libcuda` shows. "
+              "Remove that libcuda.so.1, and run ldconfig."))};
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    if (outcome.signature.rule == "no-device" && visible != nullptr)
+      check.fixes.insert(
+          check.fixes.begin(),
+          say("CUDA_VISIBLE_DEVICES is '{}'. Unset it, or give it a GPU that `nvidia-smi -L` lists.",
+              visible));
   }
 
   void blame_environment(const Outcome& outcome, MachineCheck& check) const {
     const std::optional<EnvironmentFix> fix = search_for_blocked_cupti(job_.target, tools_, outcome);
-    if (!fix) return;
+    if (!fix) return name_suspect(outcome, check);
     check.detail = fmt::format("{} ({})", as_paragraph(fix->cause), outcome.message);
     check.fixes = {say("{} This was tested:", fix->sentence.sentence)
                        .with_command(in_environment(fix->change, job_.invocation))};
@@ -194,7 +227,8 @@ class Doctor {
       if (parse_version(version).first <= major) continue;
       const std::string message =
           fmt::format("{} {} is newer than the driver's CUDA {}", name, version, major);
-      add_failure(name + " and driver", Level::warning, failure(Category::version_mismatch, {}, message));
+      add_failure(name + " and driver", Level::warning,
+                  failure(Category::version_mismatch, {"toolkit-newer-than-driver"}, message));
     }
   }
 
@@ -205,10 +239,10 @@ class Doctor {
         fmt::format("{}, {}, compute capability {}.{}", device.name, device.chip, device.capability / 10,
                     device.capability % 10));
     if (contains(device.name, "MIG"))
-      add(name + " MIG", Level::warning,
-          "a MIG instance refuses the metrics of shared units, and ncu needs --clock-control none");
+      warn(name + " MIG", "mig-instance",
+           "a MIG instance refuses the metrics of shared units, and ncu needs --clock-control none");
     if (RE2::PartialMatch(device.name, R"(^GRID|-\d+[QCBA]$)"))
-      add(name + " vGPU", Level::warning, "a virtual GPU needs profiling enabled by the hypervisor");
+      warn(name + " vGPU", "virtual-gpu", "a virtual GPU needs profiling enabled by the hypervisor");
     std::vector<const Backend*> able;
     for (const auto& [backend, version] : installed_) {
       if (backend->supports(parse_version(version), device.capability)) {
@@ -220,7 +254,8 @@ class Doctor {
     }
     if (able.empty())
       add_failure(name + " profilers", Level::blocker,
-                  failure(Category::unsupported_gpu, {}, "no installed profiler supports this GPU"),
+                  failure(Category::unsupported_gpu, {"no-profiler-for-gpu"},
+                          "no installed profiler supports this GPU"),
                   {who_supports(device.capability)});
     return able;
   }
@@ -230,7 +265,6 @@ class Doctor {
     const std::string name = fmt::format("device {} with {}", number, backend.name);
     Target target{.profiler = backend.kind,
                   .devices = {number},
-                  .launcher = job_.target.launcher,
                   .profiler_path = backend.is_library ? job_.target.profiler_path : ""};
     try {
       const auto opened = open_profiler(target, tools_);
@@ -250,7 +284,6 @@ class Doctor {
   MachineCheck probe_trace(int number) const {
     const std::string name = fmt::format("device {} {}", number, kKernelTimesCheck);
     const Target target{.devices = {number},
-                        .launcher = job_.target.launcher,
                         .program = {worker_program(), "--builtin-kernel"},
                         .profiler_path = job_.target.profiler_path};
     const Outcome outcome =
@@ -275,7 +308,8 @@ class Doctor {
   const Job& job_;
   Runner runner_;
   Tools tools_;
-  Checkup checkup_;
+  Checkup& checkup_;
+  bool reads_image_;
   Executor executor_{job_, runner_};
   std::vector<Installed> installed_;
   std::map<std::string, std::string> toolkit_versions_;  // by program: those that the driver has to match
@@ -283,6 +317,25 @@ class Doctor {
 
 }  // namespace
 
-Checkup check_machine(const Job& job, const RuleBase& rules) { return Doctor(job, rules).run(); }
+Checkup check_machine(const Job& job, const RuleBase& rules, CheckupOptions options) {
+  Checkup checkup{.host = this_host(),
+                  .time = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
+                  .tool_version = std::string(product_version()),
+                  .is_passive = options.is_passive,
+                  .machine = describe_machine()};
+  if (options.is_passive) {
+    checkup.checks = passive_checks(job, rules, checkup.machine);
+  } else {
+    Doctor(job, rules, checkup, options.reads_image).run();
+  }
+  return checkup;
+}
+
+std::string this_host() {
+  if (std::string node = environment_variable("SLURMD_NODENAME"); !node.empty()) return node;
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
 
 }  // namespace metric_bisect

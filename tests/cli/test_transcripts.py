@@ -12,7 +12,7 @@ from harness import BUILD, FIXTURES, HAS_GPU, ROOT, Case, needs_core, validated
 
 FOLDER = ROOT / "tests/transcripts"
 # What differs from machine to machine, or from run to run.
-UNSTEADY_FIELDS = {"seconds", "machine", "tool_version", "nvperf_path", "process", "origin"}
+UNSTEADY_FIELDS = {"seconds", "machine", "tool_version", "nvperf_path", "process", "origin", "host", "time"}
 
 
 def steady(value):

@@ -92,7 +92,7 @@ void identify_devices_if_possible(Target& target, const Tools& tools) {
   try {
     Workers workers(tools, target.helper_cupti);
     choose_cupti(CuptiJob::counters, target, workers);
-    identify_devices(target, workers, false);
+    identify_devices(target, workers, true);
   } catch (const Blocked&) {
     target.gpu.clear();
   }
