@@ -13,16 +13,19 @@ namespace {
 
 constexpr std::size_t kMostEvidenceRows = 24;
 constexpr std::size_t kMostNamesOfAProbe = 8;
+constexpr std::size_t kMostNamesOfAnOpenProbe = 40;
 constexpr std::size_t kMostCommandLength = 600;
 constexpr std::size_t kMostRows = 400;
 constexpr std::size_t kColumns = 240;
 
 // Its name if it was a control, and its metrics.
-std::string describe_probe(const Report& report, const ProbeRecord& probe) {
+std::string describe_probe(const Report& report, const ProbeRecord& probe, std::size_t most_names) {
   const Strings metrics = metrics_of(probe, report);
-  std::string names = abbreviate(metrics, kMostNamesOfAProbe);
+  std::string names = abbreviate(metrics, most_names);
+  // Release 2.0 left them out for a corrected command.
+  if (metrics.empty() && probe.stage == Stage::typed) names = "the report does not list its metrics";
   if (!probe.control) return names;
-  return to_text(*probe.control) + (metrics.empty() ? "" : ": " + names);
+  return to_text(*probe.control) + (names.empty() ? "" : ": " + names);
 }
 
 Html command_of(const ProbeRecord& probe) {
@@ -56,7 +59,8 @@ Html probe_row(const Report& report, std::size_t id, bool is_proof) {
                         {"style", is_untold ? "untold" : ending},
                         {"marks", marks(probe.set.expand(), report.metrics.size(), columns)},
                         {"outcome", describe(probe.outcome)},
-                        {"names", describe_probe(report, probe)},
+                        {"bar", probe.set.size() == 0 ? "" : "bar"},
+                        {"names", describe_probe(report, probe, kMostNamesOfAnOpenProbe)},
                         {"command", command_of(probe)}});
 }
 
@@ -73,7 +77,7 @@ Html evidence_table(const Report& report, std::vector<std::size_t> ids) {
   for (const std::size_t id : ids) {
     const ProbeRecord& probe = report.probes[id];
     rows += fill("evidence-row", {{"id", std::to_string(id)},
-                                  {"ran", describe_probe(report, probe)},
+                                  {"ran", describe_probe(report, probe, kMostNamesOfAProbe)},
                                   {"command", command_of(probe)},
                                   {"style", probe.outcome.failed() ? "failed" : ""},
                                   {"outcome", describe(probe.outcome)}});

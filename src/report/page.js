@@ -2,26 +2,50 @@
 "use strict";
 
 const MILLISECONDS_TO_SHOW_COPIED = 2000;
+const MOST_GROUPS_NAMED = 6;
+
+/**
+ * @param {string} wanted
+ * @param {string[]} groups those that have a match
+ */
+function describeMatches(wanted, groups) {
+  if (wanted === "") return "";
+  if (groups.length === 0) return `No metric in this report matches "${wanted}".`;
+  return `Found in ${groups.length > MOST_GROUPS_NAMED ? `${groups.length} lists` : groups.join(", ")}.`;
+}
 
 /** @param {string} wanted */
 function showMatches(wanted) {
-  let foundInAll = 0;
+  /** @type {string[]} */
+  const withMatch = [];
   document.querySelectorAll("details.group").forEach((group) => {
     let found = 0;
     group.querySelectorAll("li").forEach((item) => {
       item.hidden = !(item.textContent || "").toLowerCase().includes(wanted);
       found += item.hidden ? 0 : 1;
     });
-    foundInAll += found;
+    if (found > 0) withMatch.push(group.getAttribute("data-name") || "");
+    group.toggleAttribute("hidden", found === 0);
     group.toggleAttribute("open", wanted !== "" && found > 0);
     group.querySelectorAll(".found").forEach((label) => {
       label.textContent = wanted === "" ? "" : `(${found} found)`;
     });
   });
   document.querySelectorAll("#no-match ~ .fold").forEach((fold) => fold.toggleAttribute("open", wanted !== ""));
-  document.querySelectorAll("#no-match").forEach((label) => {
-    label.textContent = wanted === "" || foundInAll > 0 ? "" : `No metric in this report matches "${wanted}".`;
-  });
+  document.querySelectorAll("#no-match").forEach((label) => (label.textContent = describeMatches(wanted, withMatch)));
+}
+
+/**
+ * A browser would break a line at any hyphen, as in "-" and "-out".
+ * @param {Element} command
+ */
+function keepWordsWhole(command) {
+  const pieces = (command.textContent || "").split(/(\s+)/);
+  command.textContent = "";
+  for (const piece of pieces) {
+    const isOption = piece.startsWith("-");
+    command.append(isOption ? Object.assign(document.createElement("span"), { className: "word", textContent: piece }) : piece);
+  }
 }
 
 /** @param {HTMLButtonElement} button */
@@ -51,7 +75,14 @@ function saveReport(button) {
 }
 
 document.querySelectorAll("input").forEach((search) => {
-  search.addEventListener("input", () => showMatches(search.value.trim().toLowerCase()));
+  const filter = () => showMatches(search.value.trim().toLowerCase());
+  search.addEventListener("input", filter);
+  // After Back, the browser puts the text into the box again, later than this event and with none of its own.
+  window.addEventListener("pageshow", () => window.setTimeout(() => search.value !== "" && filter()));
+});
+document.querySelectorAll(".command, .rows td").forEach(keepWordsWhole);
+window.addEventListener("beforeprint", () => {
+  document.querySelectorAll(".reproducer").forEach((fold) => fold.toggleAttribute("open", true));
 });
 document.querySelectorAll("button").forEach((button) => {
   button.addEventListener("click", () => (button.id === "save" ? saveReport(button) : copyNeighbour(button)));

@@ -39,23 +39,24 @@ Html conflict_map(const Report& report) {
   }
   if (proved.empty()) return {};
 
-  // Rows are the units outside the largest group, which are the few that a user must keep apart.
-  Strings rows = units;
+  // The columns are the units outside the largest group, which are the few that a user must keep apart. So
+  // the map is narrow enough for a phone.
+  Strings few = units;
   std::map<std::string, std::set<std::size_t>> groups_of_unit;
   const std::vector<PlanGroup> groups = report.plan.value_or(Plan{}).groups;
   for (std::size_t i = groups.size(); i-- > 0;) {
     for (const auto& name : groups[i].metrics) groups_of_unit[place_of(name)].insert(i);
     for (const auto& unit : units_by_size(groups[i].metrics)) {
       if (!unit.empty()) add_once(units, unit);
-      if (!unit.empty() && i > 0 && contains(units, unit)) add_once(rows, unit);
+      if (!unit.empty() && i > 0 && contains(units, unit)) add_once(few, unit);
     }
   }
   Html columns;
-  for (const auto& unit : units) columns += fill("map-column", {{"unit", clip(unit, kLongestUnit)}});
+  for (const auto& unit : few) columns += fill("map-column", {{"unit", clip(unit, kLongestUnit)}});
   Html filled_rows;
-  for (const auto& row : rows) {
+  for (const auto& row : units) {
     Html cells;
-    for (const auto& unit : units) {
+    for (const auto& unit : few) {
       const auto& ours = groups_of_unit[row];
       const bool together = std::any_of(
           ours.begin(), ours.end(), [&](std::size_t group) { return groups_of_unit[unit].contains(group); });

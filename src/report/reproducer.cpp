@@ -13,7 +13,7 @@ namespace metric_bisect {
 namespace {
 
 constexpr const char* kProgram =
-    R"(// g++ repro.cpp -I$CUDA_HOME/include -I$CUDA_HOME/extras/CUPTI/include -L$CUDA_HOME/lib64 -lcupti && ./a.out
+    R"(// g++ repro.cpp -I${{CUDA_HOME:=/usr/local/cuda}}/include -I$CUDA_HOME/extras/CUPTI/include -L$CUDA_HOME/lib64 -L$CUDA_HOME/extras/CUPTI/lib64 -lcupti && LD_LIBRARY_PATH=$CUDA_HOME/lib64:$CUDA_HOME/extras/CUPTI/lib64:$LD_LIBRARY_PATH ./a.out
 // It needs no GPU.
 #include <cupti_profiler_host.h>
 #include <cstdio>
@@ -36,15 +36,29 @@ int main() {{
 }}
 )";
 
-constexpr const char* kReadImage = R"(
-// The device's counter availability image may matter. To use it, pass a file made with:
-//   jq -r .target.availability_image {} | xxd -r -p > image.bin
-static unsigned char image[1 << 20];
+// An image is mostly zeros, so the program can hold it, and needs no other file.
+constexpr const char* kImageRuns = R"(#include <vector>
+
+// Which counters the device has: its availability image, as pairs of a count and a byte.
+static const unsigned runs[][2] = {{
+{}}};
 )";
 
 constexpr const char* kUseImage = R"(
-  std::FILE* file = argc > 1 ? std::fopen(argv[1], "rb") : nullptr;
-  if (file != nullptr && std::fread(image, 1, sizeof image, file) > 0) host.pCounterAvailabilityImage = image;)";
+  std::vector<unsigned char> image;
+  for (const auto& run : runs) image.insert(image.end(), run[0], static_cast<unsigned char>(run[1]));
+  host.pCounterAvailabilityImage = image.data();)";
+
+std::string runs_of_bytes(const std::string& bytes) {
+  constexpr std::size_t kLineWidth = 100;
+  Strings lines{" "};
+  for (std::size_t at = 0, end = 0; at < bytes.size(); at = end) {
+    end = std::min(bytes.find_first_not_of(bytes[at], at), bytes.size());
+    if (lines.back().size() > kLineWidth) lines.emplace_back(" ");
+    lines.back() += fmt::format(" {{{},{}}},", end - at, static_cast<unsigned char>(bytes[at]));
+  }
+  return join(lines, "\n");
+}
 
 std::string c_literal(std::string_view text) {
   std::string literal = "\"";
@@ -56,18 +70,18 @@ std::string c_literal(std::string_view text) {
   return literal + '"';
 }
 
-std::string configuration_program(const Target& target, const Strings& metrics, const std::string& file) {
+std::string configuration_program(const Target& target, const Strings& metrics) {
   Strings names;
   for (const auto& metric : metrics) names.push_back(c_literal(metric));
   const bool image = !target.availability.empty();
-  const std::string program =
-      fmt::format(fmt::runtime(kProgram),
-                  fmt::arg("image", image ? fmt::format(fmt::runtime(kReadImage), shell_quote(file)) : ""),
-                  fmt::arg("use_image", image ? kUseImage : ""),
-                  fmt::arg("type", target.samples() ? "CUPTI_PROFILER_TYPE_PM_SAMPLING"
-                                                    : "CUPTI_PROFILER_TYPE_RANGE_PROFILER"),
-                  fmt::arg("chip", c_literal(target.chip)), fmt::arg("names", join(names, ", ")));
-  return image ? replace_all(program, "int main()", "int main(int argc, char** argv)") : program;
+  return fmt::format(
+      fmt::runtime(kProgram),
+      fmt::arg("image",
+               image ? fmt::format(fmt::runtime(kImageRuns), runs_of_bytes(target.availability)) : ""),
+      fmt::arg("use_image", image ? kUseImage : ""),
+      fmt::arg("type",
+               target.samples() ? "CUPTI_PROFILER_TYPE_PM_SAMPLING" : "CUPTI_PROFILER_TYPE_RANGE_PROFILER"),
+      fmt::arg("chip", c_literal(target.chip)), fmt::arg("names", join(names, ", ")));
 }
 
 bool fails_in_configuration(const Finding& finding, const Report& report) {
@@ -94,7 +108,7 @@ std::optional<Reproducer> reproducer_of(const Finding& finding, const Report& re
   const Target& target = report.target;
   const Strings metrics = minimal_set_of(finding);
   if (!metrics.empty() && fails_in_configuration(finding, report))
-    return Reproducer{"cpp", configuration_program(target, metrics, file)};
+    return Reproducer{"cpp", configuration_program(target, metrics)};
   if (!finding.reproducer.empty()) return Reproducer{"sh", shell_join(finding.reproducer) + "\n"};
   // A command that is made up here would lack the user's own options.
   if (metrics.empty() || (!target.typed_command.empty() && !report.redacted)) return std::nullopt;

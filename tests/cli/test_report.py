@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import unittest
 
-from harness import BUILD, FIXTURES, LETTERS, PAIR, Case, needs_core
+from harness import BUILD, FIXTURES, H200_IMAGE, LETTERS, PAIR, Case, needs_core
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = ["</script><script>document.title='pwned'</script>__a", "<img/src=x/onerror=document.title='pwned'>__b",
@@ -20,7 +20,7 @@ search.value = "%s";
 search.dispatchEvent(new Event("input"));
 const shown = [...document.querySelectorAll("details[open] li")].filter((item) => !item.hidden);
 const texts = (selector) => [...document.querySelectorAll(selector)].map((each) => each.textContent);
-const button = document.querySelector("details button");
+const button = document.querySelector(".group button");
 button.click();
 const seen = {
   shown: shown.map((item) => item.textContent), title: document.title, images: document.images.length,
@@ -44,6 +44,7 @@ onload = () => {
     probes: texts(".probes summary span:nth-child(3)"), probeCommands: texts(".probes .ran"),
     reproducers: all(".reproducer pre").map((each) => [each.closest("dd").firstChild.textContent, each.textContent])};
   all("details").forEach((each) => (each.open = true));
+  seen.smallestText = Math.min(...all("td, th").map((each) => parseFloat(getComputedStyle(each).fontSize)));
   seen.tooWide = all("*").filter((each) => each.clientWidth > 0 && each.scrollWidth > each.clientWidth + 1)
     .map((each) => each.outerHTML.slice(0, 80));
   document.body.dataset.seen = JSON.stringify(seen);
@@ -81,7 +82,7 @@ class Reports(Case):
         light, dark = (self.read_page(report, "PCIE__read", dark) for dark in (False, True))
         self.assertIn("pcie__read_bytes.sum", light["shown"])
         self.assertTrue(all("pcie__read" in name for name in light["shown"]))
-        self.assertEqual((light["requests"], light["proved"]), (0, 2))
+        self.assertEqual((light["requests"], light["proved"], light["noMatch"]), (0, 2, "Found in Run 2."))
         self.assertEqual(light["probes"], json.loads(report.read_text())["probes"]["run"])
         self.assertEqual((light["background"], dark["background"]), ("rgb(255, 255, 255)", "rgb(18, 22, 28)"))
 
@@ -101,7 +102,7 @@ class Reports(Case):
         seen = self.read_page(self.folder / "r.json", "no such name", dark=False)
         self.assertEqual(len(seen["evidence"]), 1 + len(finding["evidence"]))
         self.assertIn(", ".join(finding["minimal_set"]) + "fail", "\n".join(seen["evidence"]))
-        self.assertEqual((seen["headings"][0], seen["savedAs"], seen["later"]), ("Groups", "r.json", "Copy"))
+        self.assertEqual((seen["headings"][1], seen["savedAs"], seen["later"]), ("Groups", "r.json", "Copy"))
         self.assertNotEqual(seen["pressed"], "Copy")
         self.assertIn("No metric in this report matches", seen["noMatch"])
         self.assertLess(self.read("page.html").index("fewer than 2 groups"), self.read("page.html").index("<dl>"))
@@ -132,15 +133,42 @@ class Reports(Case):
         for report in ("r.json", FIXTURES / "format-1/chip-report.json"):
             seen = self.layout_of(report)
             self.assertLess(seen["stops"], 12)
+            self.assertGreater(seen["smallestText"], 12)
             self.assertEqual(seen["tooWide"], [])
 
+    @needs_core
+    def test_each_reproducer_fails_when_it_is_run_as_its_first_line_says(self):
+        metrics = "dram__bytes.sum,pcie__read_bytes.sum,nvlrx__bytes.sum"
+        self.run_tool("diagnose", "--chip", "GH100", "--availability", H200_IMAGE, "--metrics", metrics, "--out", "r.html")
+        findings = json.loads(self.run_tool("report", "r.html", "--json"))["findings"]
+        programs = [html.unescape(each) for each in re.findall(r"(?s)<pre[^>]*>(// g\+\+.*?)</pre>", self.read("r.html"))]
+        self.assertEqual((len(programs), sorted(finding["code"] for finding in findings)), (2, ["27", "999"]))
+        # A toolkit in NVIDIA's layout, whichever way this one was installed.
+        self.environment["CUDA_HOME"] = str(self.folder / "cuda")
+        cupti_headers, cuda_headers = os.environ["CUPTI_INCLUDE"].split(":")
+        self.shell(f"mkdir -p cuda/extras/CUPTI bin; ln -s {cuda_headers} cuda/include; ln -s {cupti_headers} cuda/extras/CUPTI/include\n"
+                   f"ln -s {os.path.dirname(os.environ['CUPTI_LIBRARY'])} cuda/extras/CUPTI/lib64")
+        self.write("bin/g++", f'#!/bin/sh\nexec {shutil.which(os.environ["CXX"])} "$@"\n', executable=True)
+        for program, finding in zip(programs, findings):
+            self.write("repro.cpp", program)
+            printed = self.shell(f"PATH=bin:$PATH; {program.splitlines()[0][3:]} || echo status $?")
+            self.assertEqual(printed.split()[1:], [finding["code"], "status", "1"])
+
     @unittest.skipUnless(BROWSER, "no Chromium")
-    def test_the_jq_line_names_the_reports_own_file(self):
-        report = json.loads((FIXTURES / "format-1/chip-report.json").read_text())
-        report["target"]["availability_image"] = "00ff"
-        self.write("my case.json", json.dumps(report))
-        line = re.search(r"jq .*?(?= \|)", self.layout_of("my case.json")["reproducers"][0][1]).group()
-        self.assertEqual(self.shell(line), "00ff\n")
+    def test_the_command_comes_first(self):
+        self.run_tool("diagnose", "--metrics", LETTERS, "--run", PAIR, "--max-probes", 3, "--out", "partial.json", status=3)
+        for report, command in ((FIXTURES / "format-1/chip-report.json", "metric-bisect collect chip-report.json"),
+                                ("partial.json", "--journal metric-bisect-run.journal")):
+            seen = self.layout_of(report)
+            self.assertIn(command, seen["commands"][0])
+            self.assertLess(seen["firstCommandAt"], 400)
+        self.assertIn("came from the journal", self.shell(seen["commands"][0] + " --overwrite"))
+
+    @needs_core
+    def test_the_headline_counts_all_that_is_left_out(self):
+        metrics = "sm__throughput.avg.pct_of_peak_sustained_elapsed,dram__bytes.sum,dram__nope.sum,lts__t_bytes.sum"
+        self.run_tool("group", "--chip", "GH100", "--max-passes", 1, "--metrics", metrics, "--out", "r.json", status=None)
+        self.assertIn("2 of these 4 metrics cannot be collected", self.run_tool("report", "r.json", "--format", "html"))
 
     def test_hostile_names_stay_inside_markdown_fences(self):
         self.hostile_report()
