@@ -1,4 +1,5 @@
 """Measures the built program, on the real CUPTI and with no GPU."""
+import gzip
 import json
 import os
 import random
@@ -133,6 +134,13 @@ def logs(folder: Path) -> None:
             log.writelines(block for _ in range(megabytes))
         run = measure("explain", str(folder / "log"))
         row(label, f"{megabytes / run.seconds:.0f} MB/s", f"{run.megabytes:.0f} MB")
+    captures = [path.read_bytes() for path in sorted((ROOT / "fixtures/captures").iterdir()) if path.stat().st_size < 2000]
+    (folder / "inbox").mkdir()
+    for number in range(10_000):
+        text = captures[number % len(captures)]
+        (folder / "inbox" / str(number)).write_bytes(gzip.compress(text) if number % 5 == 0 else text)
+    run = measure("explain", str(folder / "inbox"))
+    row("a folder of 10,000 logs under 2 KB, a fifth of them gzipped", f"{run.seconds:.1f} s", f"{run.megabytes:.0f} MB")
 
 
 def tables(folder: Path) -> None:

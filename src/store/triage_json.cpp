@@ -76,8 +76,8 @@ std::string inbox_to_json(const Inbox& inbox) {
     item["path"] = log.path;
     put(item, "host", log.host);
     item["verdict"] = name_of(log.verdict);
-    put(item, "next_command", log.next_command);
     item["findings"] = std::move(findings);
+    put(item, "next_command", log.next_command);
   }
   json["logs"] = std::move(logs);
   for (const SkippedFile& file : inbox.skipped)

@@ -43,6 +43,17 @@ class Gpu(Case):
     def test_doctor(self):
         self.assertEqual(self.json_of("doctor")["verdict"], "ok")
 
+    def test_a_passive_check_is_one_short_line(self):
+        self.assertRegex(self.run_tool("doctor", "--passive"), r"\A(?=.{,80}\n\Z)ok: .*; cannot tell")
+
+    def test_a_bundle_gives_the_same_verdict_with_no_gpu(self):
+        for profiler in PROFILERS:
+            report = self.diagnose("--profiler", profiler, "--metrics", "dram__bytes.sum,ctc__rx_bytes.sum", "--", self.app)
+            self.assertIn("availability_image", report["target"])
+            self.run_tool("doctor", "--bundle", "b.tar.gz", "r.json")
+            again = self.json_of("diagnose", "--like", "b.tar.gz")
+            self.assertEqual((again["reproduced"], again["verdict"]), (True, "bad-metric"))
+
     def test_all_metrics_on_the_builtin_kernel(self):
         report = self.diagnose()
         self.assertEqual((report["plan"]["verified"], len(group_sizes(report))), ("collection", 2))
