@@ -101,7 +101,7 @@ std::string offer_timeline(const std::string& tool, Finding& finding) {
   const bool is_profilers_fault =
       !names_a_cause(finding.category) || finding.category == Category::no_kernels;
   if (!gives_timeline || !is_profilers_fault) return {};
-  const std::string command =
+  std::string command =
       fmt::format("metric-bisect collect --timeline timeline.json -- {}",
                   backend != nullptr && backend->is_framework ? "python3 YOUR_SCRIPT" : "./app");
   // A crash's last fix is its category's, which only says how to learn more.

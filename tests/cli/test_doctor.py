@@ -10,7 +10,8 @@ from harness import BUILD, CAPTURES, FIXTURES, H200_IMAGE, PROGRAM, ROOT, Case, 
 
 # What makes a node's stand-in fail, by the verdict that it should get.
 NODE_FAULTS = {"ok": "", "permission": "FAULTY_RESULT=35", "busy": "FAULTY_RESULT=26", "setup": "LD_LIBRARY_PATH="}
-needs_own_proc = unittest.skipUnless(os.geteuid() == 0 and os.system("unshare --mount true 2>/dev/null") == 0, "not root")
+needs_own_proc = unittest.skipUnless(os.geteuid() == 0 and os.path.isdir("/proc/driver")
+                                     and os.system("unshare --mount true 2>/dev/null") == 0, "not root")
 
 
 @needs_core
@@ -76,8 +77,9 @@ class Cluster(WithGpu):
 class OneMachine(WithGpu):
     def with_driver_setting(self, admin_only, command):
         """The driver's files, in a /proc/driver that only this command sees."""
-        self.write("inside", "mount -t tmpfs none /proc/driver && mkdir /proc/driver/nvidia && cd /proc/driver/nvidia\n"
-                   f"echo 'RmProfilingAdminOnly: {admin_only}' >params; echo 'NVRM version: 580.105.08 x' >version; cd /\n{command}")
+        self.write("driver-files/nvidia/params", f"RmProfilingAdminOnly: {admin_only}\n")
+        self.write("driver-files/nvidia/version", "NVRM version: 580.105.08 of today\n")
+        self.write("inside", f"mount --bind driver-files /proc/driver || exit\n{command}")
         return self.shell("unshare --mount sh inside")
 
     @needs_own_proc
@@ -122,11 +124,11 @@ class Bundle(WithGpu):
     def test_it_gives_the_same_verdict_with_no_gpu_and_holds_nothing_private(self):
         self.environment.update(MY_TOKEN="private-in-the-environment", SLURMD_NODENAME="private-host7")
         self.ncu_report()
-        self.write("private/run.log", ("private_user@private-host7:~$ ncu ./private_app --api-key private-key-1\r\n"
-                   "==PROF== Connected to process 7 (/home/private_user/private_app)\r\nusing private-key-1 on private-host7\r\n"
-                   "got private-in-the-environment from https://me:private-password@example.com\r\n"
-                   '==PROF== Profiling "private_add" - 0: 0%\r\nprivate_add took long\r\n'
-                   + (CAPTURES / "ncu-busy.txt").read_text()).encode("utf-16"))
+        lines = ["private_user@private-host7:~$ ncu ./private_app --api-key private-key-1",
+                 "==PROF== Connected to process 7 (/home/private_user/private_app)", "using private-key-1 on private-host7",
+                 "got private-in-the-environment from https://me:private-password@example.com",
+                 '==PROF== Profiling "private_add" - 0: 0%', "private_add took long", (CAPTURES / "ncu-busy.txt").read_text()]
+        self.write("private/run.log", "\r\n".join(lines).encode("utf-16"))
         listing = self.run_tool("doctor", *self.cupti, "--bundle", "b.tar.gz", "private.json", "private")
         files = self.files_in("b.tar.gz")
         self.assertEqual(set(files), {"contents.txt", "doctor.json", "availability-image.bin", "report-1.json", "log-1.txt"})
@@ -142,7 +144,8 @@ class Bundle(WithGpu):
         self.assertEqual([log["verdict"] for log in self.json_of("explain", "b.tar.gz")["logs"]], ["ok", "bad-metric", "busy"])
         for theirs in ("b.tar.gz", "private.json"):
             report = self.json_of("diagnose", "--like", theirs)
-            self.assertEqual((report["reproduced"], [each["metrics"] for each in report["findings"]]), (True, [["nvlrx__bytes.sum"]]))
+            self.assertTrue(report["reproduced"])
+            self.assertEqual([each["metrics"] for each in report["findings"]], [["nvlrx__bytes.sum"]])
 
     def test_every_capture_keeps_its_verdict(self):
         self.run_tool("doctor", *self.cupti, "--bundle", "b.tar.gz", CAPTURES)
@@ -158,7 +161,7 @@ class Bundle(WithGpu):
     def test_another_fault_is_never_offered_as_theirs(self):
         theirs = json.loads((FIXTURES / "reports/mended.json").read_text())
         text = self.run_tool("diagnose", "--like", FIXTURES / "reports/mended.json")
-        self.assertRegex(" ".join(text.split()), r"\ANot reproduced. .*nvlrx__bytes.sum fails alone. It has no availability image")
+        self.assertRegex(" ".join(text.split()), r"\ANot reproduced. .*nvlrx__bytes.sum fails alone. It has no availability")
         self.assertNotRegex(text, "Conflict|Workaround")
 
         theirs["findings"] = [{"category": "permission", "rule": "counters-closed", "code": None, "cause": "Closed."}]

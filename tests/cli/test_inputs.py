@@ -27,9 +27,10 @@ class Exports(Case):
         widths = [max(map(len, column)) for column in zip(*table)]
         lines = [heading, ["-" * width for width in widths], *table[1:]]
         as_text = "".join(" " + "  ".join(map(str.rjust, row, widths)) + "\n" for row in lines)
-        as_csv = "".join(",".join(f'"{cell}"' if "(" in cell else cell.replace(",", "") for cell in row) + "\r\n" for row in table)
+        as_csv = "\r\n".join(",".join(f'"{cell}"' if "(" in cell else cell.replace(",", "") for cell in row) for row in table)
         with_calls = ("API Start (ns),Kernel Dur (ns),DevId,GridXYZ,BlockXYZ,Kernel Name\n"
-                      '1,61000,0,4096    2    1, 256    1    1,"shift(int, int)"\n2,900,0,   8    1    1,  32    1    1,scale(int)\n')
+                      '1,61000,0,4096    2    1, 256    1    1,"shift(int, int)"\n'
+                      '2,900,0,   8    1    1,  32    1    1,scale(int)\n')
         for export in (as_text, as_csv, with_calls):
             self.assertEqual([(row["kernel"], row["grid"], row["block"], row["Duration"], row["unit:Duration"])
                               for row in self.merged("Processing [a.sqlite]\n" + export)],

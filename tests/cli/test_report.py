@@ -146,7 +146,8 @@ class Reports(Case):
         # A toolkit in NVIDIA's layout, whichever way this one was installed.
         self.environment["CUDA_HOME"] = str(self.folder / "cuda")
         cupti_headers, cuda_headers = os.environ["CUPTI_INCLUDE"].split(":")
-        self.shell(f"mkdir -p cuda/extras/CUPTI bin; ln -s {cuda_headers} cuda/include; ln -s {cupti_headers} cuda/extras/CUPTI/include\n"
+        self.shell(f"mkdir -p cuda/extras/CUPTI bin; ln -s {cuda_headers} cuda/include\n"
+                   f"ln -s {cupti_headers} cuda/extras/CUPTI/include\n"
                    f"ln -s {os.path.dirname(os.environ['CUPTI_LIBRARY'])} cuda/extras/CUPTI/lib64")
         self.write("bin/g++", f'#!/bin/sh\nexec {shutil.which(os.environ["CXX"])} "$@"\n', executable=True)
         for program, finding in zip(programs, findings):
