@@ -22,8 +22,6 @@ constexpr std::size_t kColumns = 240;
 std::string describe_probe(const Report& report, const ProbeRecord& probe, std::size_t most_names) {
   const Strings metrics = metrics_of(probe, report);
   std::string names = abbreviate(metrics, most_names);
-  // Release 2.0 left them out for a corrected command.
-  if (metrics.empty() && probe.stage == Stage::typed) names = "the report does not list its metrics";
   if (!probe.control) return names;
   return to_text(*probe.control) + (names.empty() ? "" : ": " + names);
 }

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "report/remedy_wording.h"
 #include "report/wording.h"
+#include "store/documents.h"
 #include "triage/arrivals.h"
 #include "triage/explain.h"
 
