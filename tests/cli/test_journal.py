@@ -3,7 +3,7 @@ import shlex
 import shutil
 import signal
 
-from harness import FIXTURES, LETTERS, PAIR, Case, is_running, rows_of, validated
+from harness import BUILD, FIXTURES, LETTERS, PAIR, Case, is_running, needs_core, rows_of, validated
 
 # Waits at the probe whose number is in the file `stop`.
 PAUSING = 'if [ "$(wc -l <calls)" = "$(cat stop)" ]; then cat {metrics_file}; echo $$ >waiting; sleep 600; fi; ' + PAIR
@@ -97,18 +97,31 @@ class StoredFormats(Case):
             self.assertEqual(opened, stored, place)
 
     def test_the_reports_open_whole(self):
-        for name in ("report.json", "chip-report.json", "2.0/report.json"):
+        for name in ("report.json", "chip-report.json", "2.0/report.json", "3.0/report.json"):
             self.assert_has_all_of(self.json_of("report", self.FOLDER / name), validated((self.FOLDER / name).read_text()), name)
         self.assertIn("-k shift", self.run_tool("report", self.FOLDER / "2.0/report.json"))
 
     def test_the_tables_open_whole(self):
-        stored = validated((self.FOLDER / "2.0/table.json").read_text())
-        self.assert_has_all_of(self.json_of("merge", self.FOLDER / "2.0/table.json")["launches"], stored["launches"])
-        for name in ("table.csv", "kernels.csv"):
-            stored = rows_of((self.FOLDER / "2.0" / name).read_text())
+        for path in self.FOLDER.glob("*/table.json"):
+            self.assert_has_all_of(self.json_of("merge", path)["launches"], validated(path.read_text())["launches"])
+        for path in self.FOLDER.glob("*/*.csv"):
+            stored = rows_of(path.read_text())
             kept = [key for key in stored[0] if not key.startswith("run:")]
             self.assertEqual(*([[row[key] for key in kept] for row in rows]
-                               for rows in (rows_of(self.run_tool("merge", self.FOLDER / "2.0" / name)), stored)))
+                               for rows in (rows_of(self.run_tool("merge", path)), stored)), path)
+
+    @needs_core
+    def test_the_journal_of_a_split_command_resumes(self):
+        shutil.copy(self.FOLDER / "3.0/run.journal", self.folder)
+        self.write("app", '#!/bin/sh\nexec gpu-program "$@"\n', executable=True)
+        cupti = self.use_faulty_gpu(chips="GH100")
+        self.use_stand_ins(fail_together=[["dram__bytes.sum", "lts__bytes.sum"]])
+        self.environment["PATH"] += f":{BUILD}"
+        stored = validated((self.FOLDER / "3.0/report.json").read_text())
+        report = self.json_of("diagnose", *cupti, "--journal", "run.journal", "--", *stored["target"]["typed_command"])
+        self.assertEqual(report["remedies"][0]["runs"], stored["remedies"][0]["runs"])
+        self.assertGreater(report["probes"]["resumed"], 2)
+        self.assertIn("metric-bisect collect", self.run_tool("report", self.FOLDER / "3.0/report.json"))
 
     def test_the_journal_of_a_mended_command_opens(self):
         shutil.copy(self.FOLDER / "2.0/run.journal", self.folder)
