@@ -120,10 +120,10 @@ class Diagnoser {
                            ? search_for_blocked_cupti(job_.target, tools_, blocked.outcome)
                            : std::nullopt;
       if (!fix) throw;
-      start_ = {.recipe = {.environment = fix->change},
-                .changes = {fix->sentence},
-                .proves = {with_fix(finding_for_block(blocked, tools_.rules), *fix)}};
-      tools_.environment = fix->change;
+      start_ = *fix;
+      start_.proves = {with_fix(finding_for_block(blocked, tools_.rules), *fix)};
+      if (!fix->is_tested && !target_.program.empty()) throw;
+      tools_.environment = fix->recipe.environment;
       target_ = job_.target;
       return open(target_, tools_);
     }

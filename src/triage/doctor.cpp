@@ -209,11 +209,11 @@ class Doctor {
   }
 
   void blame_environment(const Outcome& outcome, MachineCheck& check) const {
-    const std::optional<EnvironmentFix> fix = search_for_blocked_cupti(job_.target, tools_, outcome);
+    const std::optional<Edit> fix = search_for_blocked_cupti(job_.target, tools_, outcome);
     if (!fix) return name_suspect(outcome, check);
-    check.detail = fmt::format("{} ({})", as_paragraph(fix->cause), outcome.message);
-    check.fixes = {say("{} This was tested:", fix->sentence.sentence)
-                       .with_command(in_environment(fix->change, job_.invocation))};
+    check.detail = fmt::format("{} ({})", as_paragraph(fix->proves.front().cause), outcome.message);
+    check.fixes = {say("{} This was tested:", as_paragraph(fix->changes))
+                       .with_command(in_environment(fix->recipe.environment, job_.invocation))};
   }
 
   // A driver runs any toolkit of its own major version or an earlier one.

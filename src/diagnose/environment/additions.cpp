@@ -23,26 +23,36 @@ class AdditionList {
     if (!entries.empty() && entries.front() == entry) return;
     std::erase(entries, entry);
     entries.insert(entries.begin(), entry);
-    add({{{name, join(entries, ":")}}, {name + "=" + entry}, cause});
+    add({{name, join(entries, ":")}}, {name + "=" + entry}, cause);
+  }
+
+  // There it cannot hide a program that the command already finds.
+  void put_last_on_path(const std::string& folder, const Message& cause) {
+    const std::string path = environment_.contains("PATH") ? environment_.at("PATH") : "";
+    add({{"PATH", path + ":" + folder}}, {"PATH=" + folder}, cause);
   }
 
   void set(const Strings& assignments, const Message& cause) {
-    add({changed_by(assignments, {}), assignments, cause});
+    add(changed_by(assignments, {}), assignments, cause);
   }
 
-  std::vector<Addition> take() { return std::move(additions_); }
+  Edits take() { return std::move(additions_); }
 
  private:
-  void add(Addition addition) {
-    const auto is_the_same = [&](const Addition& other) { return other.variables == addition.variables; };
-    const bool changes_nothing = std::includes(environment_.begin(), environment_.end(),
-                                               addition.variables.begin(), addition.variables.end());
-    if (!changes_nothing && std::none_of(additions_.begin(), additions_.end(), is_the_same))
-      additions_.push_back(std::move(addition));
+  // `added` has NAME=VALUE for each variable, or for each entry of a path list.
+  void add(const Environment& variables, const Strings& added, const Message& cause) {
+    const Strings change = change_between({}, variables);
+    const auto is_the_same = [&](const Edit& other) { return other.recipe.environment == change; };
+    if (changed_by(change, environment_) == environment_ ||
+        std::any_of(additions_.begin(), additions_.end(), is_the_same))
+      return;
+    additions_.push_back({.recipe = {.environment = change},
+                          .changes = {say("Add {} to the environment.", private_text(join(added, " and ")))},
+                          .proves = {{.cause = {cause}, .detail = BadEnvironment{added}}}});
   }
 
   const Environment& environment_;
-  std::vector<Addition> additions_;
+  Edits additions_;
 };
 
 Strings first_few(Strings folders) {
@@ -82,8 +92,8 @@ void add_what_sudo_reset(AdditionList& list) {
 
 }  // namespace
 
-std::vector<Addition> additions_for(const Outcome& failure, const Environment& environment,
-                                    const Strings& command, const RuleBase& rules) {
+Edits additions_for(const Outcome& failure, const Environment& environment, const Strings& command,
+                    const RuleBase& rules) {
   AdditionList list(environment);
   if (const Rule* rule = rules.find(failure.signature.rule)) add_from_rule(*rule, command, list);
   add_what_sudo_reset(list);
@@ -112,8 +122,8 @@ std::vector<Addition> additions_for(const Outcome& failure, const Environment& e
   if (std::string program;
       RE2::PartialMatch(failure.message, R"(([\w.+-]+): (?:command )?not found)", &program)) {
     for (const auto& path : first_few(installed_versions(program)))
-      list.put_first("PATH", std::filesystem::path(path).parent_path(),
-                     say("It needs {}.", private_text(path)));
+      list.put_last_on_path(std::filesystem::path(path).parent_path(),
+                            say("It needs {}.", private_text(path)));
   }
   return list.take();
 }

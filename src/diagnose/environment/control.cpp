@@ -4,6 +4,7 @@
 
 #include "environment/toolkit.h"
 #include "profilers/cupti/worker.h"
+#include "profilers/run_check.h"
 
 namespace metric_bisect {
 namespace {
@@ -14,8 +15,8 @@ constexpr double kLeastSecondsToLast = 5;
 
 }  // namespace
 
-std::optional<EnvironmentFix> search_with_control(const Inquiry& inquiry, const Recipe& control,
-                                                  const Outcome& failure, double seconds) {
+std::optional<Edit> search_with_control(const Inquiry& inquiry, const Recipe& control, const Outcome& failure,
+                                        double seconds) {
   // A launcher's nodes have an environment of their own.
   if (!inquiry.target.launcher.empty()) return std::nullopt;
   const auto run = [&](const Strings& change) {
@@ -27,19 +28,23 @@ std::optional<EnvironmentFix> search_with_control(const Inquiry& inquiry, const 
         .outcome;
   };
   const bool is_cheap = control.stage != Stage::typed && control.stage != Stage::program;
-  return search_environment({failure, users_command(inquiry.target), control.environment, run, is_cheap},
+  return search_environment({failure, users_command(inquiry.target), control.environment, run, is_cheap,
+                             runs_users_code(inquiry.target, control.stage)},
                             inquiry.rules);
 }
 
-Lead lead_for_environment(Recipe recipe, const Finding& general, const EnvironmentFix& fix, const Messages& facts) {
+Lead lead_for_environment(Recipe recipe, const Finding& general, const Edit& fix, const Messages& facts) {
   Finding finding = with_fix(general, fix);
   append(finding.cause, facts);
-  recipe.environment = fix.change;
-  return {{.findings = {finding}}, {{.recipe = std::move(recipe), .changes = {fix.sentence}, .basis = Basis::proof}}};
+  Edit edit = fix;
+  edit.proves.clear();
+  recipe.environment = fix.recipe.environment;
+  edit.recipe = std::move(recipe);
+  return {{.findings = {finding}}, {edit}};
 }
 
-std::optional<EnvironmentFix> search_for_blocked_cupti(const Target& target, const Tools& tools,
-                                                       const Outcome& blocker) {
+std::optional<Edit> search_for_blocked_cupti(const Target& target, const Tools& tools,
+                                             const Outcome& blocker) {
   if (!target.needs_gpu || !backend_of(target).is_library || !target.launcher.empty() ||
       !points_at_environment(blocker) || worker_program().empty() ||
       find_cupti(target.profiler_path, tools.command).empty())

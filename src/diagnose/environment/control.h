@@ -3,21 +3,21 @@
 
 #include <optional>
 
-#include "diagnose/investigators/investigators.h"
 #include "diagnose/environment/search.h"
+#include "diagnose/investigators/investigators.h"
 
 namespace metric_bisect {
 
 // `control` is a recipe that has shown the failure, in `seconds`.
-std::optional<EnvironmentFix> search_with_control(const Inquiry& inquiry, const Recipe& control,
-                                                  const Outcome& failure, double seconds);
+std::optional<Edit> search_with_control(const Inquiry& inquiry, const Recipe& control, const Outcome& failure,
+                                        double seconds);
 
-// The finding, which the control has proved, and the recipe in the mended environment. `general` is the finding for
-// the failure by itself.
-Lead lead_for_environment(Recipe recipe, const Finding& general, const EnvironmentFix& fix, const Messages& facts = {});
+// The finding, which the control has proved, and the recipe in the mended environment. `general` is the
+// finding for the failure by itself.
+Lead lead_for_environment(Recipe recipe, const Finding& general, const Edit& fix, const Messages& facts = {});
 
 // For a CUPTI that cannot even be opened. The control is a worker that looks for the GPUs.
-std::optional<EnvironmentFix> search_for_blocked_cupti(const Target& target, const Tools& tools,
-                                                       const Outcome& blocker);
+std::optional<Edit> search_for_blocked_cupti(const Target& target, const Tools& tools,
+                                             const Outcome& blocker);
 
 }  // namespace metric_bisect

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -10,6 +11,7 @@
 
 #include "diagnose/attempt.h"
 #include "diagnose/environment/additions.h"
+#include "profilers/run_check.h"
 #include "search/failing_subset.h"
 
 namespace metric_bisect {
@@ -46,6 +48,37 @@ Suspicion suspicion_of(const Part& part, const Outcome& failure) {
   const bool has_tools = part.name == "PATH" && (holds(part.value, "ncu") || holds(part.value, "nsys") ||
                                                  holds(part.value, "nvprof"));
   return RE2::FullMatch(part.name, related) || has_tools ? Suspicion::related : Suspicion::other;
+}
+
+// The failure itself points at the part, so one probe without it is proof enough.
+bool is_named_by(const Outcome& failure, const Part& part) {
+  const bool has_rival = contains(failure.message, "MULTIPLE_SUBSCRIBERS") ||
+                         failure.signature.rule == "framework-no-gpu-events";
+  if (part.name == "CUDA_INJECTION64_PATH" && has_rival) return true;
+  if (part.name == "TRITON_CUPTI_LIB_PATH" && contains(failure.message, "libcupti")) return true;
+  if (part.name == "LD_LIBRARY_PATH" && contains(lower(failure.message + failure.signature.rule), "stub"))
+    return contains(part.value, "stub") || holds(part.value, "libcuda.so.1");
+  return part.value.size() > 1 && part.value.starts_with('/') && contains(failure.message, part.value) &&
+         suspicion_of(part, failure) == Suspicion::named;
+}
+
+// The driver, its stubs and a profiler's libraries are no part of the program's own code.
+bool holds_programs_code(const Part& part) {
+  static const RE2 tools(R"((?i)libcuda\.so|libnvidia-|cupti|nvperf|inject|libcheckpoint|libpcsampling)");
+  const auto is_code = [](const std::filesystem::path& file) {
+    return contains(file.filename().string(), ".so") && !RE2::PartialMatch(file.filename().string(), tools);
+  };
+  if (part.name == "LD_PRELOAD") return is_code(part.value);
+  if (part.name != "LD_LIBRARY_PATH" || contains(part.value, "stub")) return false;
+  std::error_code ignored;
+  const std::filesystem::directory_iterator files(part.value, ignored);
+  return std::any_of(begin(files), end(files), [&](const auto& file) { return is_code(file.path()); });
+}
+
+void add_loss(const Part& part, const char* how, Edit& edit) {
+  if (holds_programs_code(part))
+    edit.losses.push_back(say("It may run other code than your command does, since it runs {} {} on {}.", how,
+                              private_text(part.value), part.name));
 }
 
 std::vector<Part> parts_of(const Environment& environment) {
@@ -86,15 +119,24 @@ Message cause_for(const Part& part) {
 
 class EnvironmentSearch {
  public:
-  explicit EnvironmentSearch(const EnvironmentQuestion& question)
+  EnvironmentSearch(const EnvironmentQuestion& question, const RuleBase& rules)
       : question_(question),
+        rules_(rules),
         original_(environment_of(question.command)),
         start_(changed_by(question.change, original_)) {
     outcomes_[question.change] = question.failure;
   }
 
+  std::optional<Edit> by_evidence() {
+    for (const Part& part : movable_parts(start_)) {
+      if (is_named_by(question_.failure, part) && is_past_it(without(start_, {part})))
+        return fix_without({part});
+    }
+    return std::nullopt;
+  }
+
   // Takes out parts that are suspect at least to that degree.
-  std::optional<EnvironmentFix> by_taking_out(Suspicion least) {
+  std::optional<Edit> by_taking_out(Suspicion least) {
     std::vector<Part> culprits;
     for (int round = 0; round < kMostCulprits; ++round) {
       const std::optional<Part> next = next_culprit(without(start_, culprits), least);
@@ -105,21 +147,22 @@ class EnvironmentSearch {
     return std::nullopt;
   }
 
-  std::optional<EnvironmentFix> by_adding(const RuleBase& rules) {
-    for (const Addition& addition : additions_for(question_.failure, start_, question_.command, rules)) {
-      Environment environment = addition.variables;
-      environment.insert(start_.begin(), start_.end());
-      if (!is_past_it(environment)) continue;
-      return EnvironmentFix{change_between(original_, environment),
-                            addition.added,
-                            {addition.cause},
-                            say("Add {} to the environment.", private_text(join(addition.added, " and ")))};
+  std::optional<Edit> by_adding() {
+    for (const Edit& addition : additions_for(question_.failure, start_, question_.command, rules_)) {
+      const Environment environment = changed_by(addition.recipe.environment, start_);
+      if (!may_try(environment) || !is_past_it(environment)) continue;
+      Edit edit = leading_to(environment, addition);
+      // A program that lacked a library ran no code at all.
+      if (contains(question_.failure.message, "cannot open shared object")) return edit;
+      for (const Part& part : parts_of(changed_by(edit.proves[0].as<BadEnvironment>()->entries, {})))
+        add_loss(part, "with", edit);
+      return edit;
     }
     return std::nullopt;
   }
 
   // A failure that comes and goes would otherwise blame whatever was changed when it went.
-  bool holds_again(const EnvironmentFix& fix) const {
+  bool holds_again(const Edit& fix) const {
     if (!question_.is_cheap) {
       const auto failures = std::count_if(outcomes_.begin(), outcomes_.end(), [&](const auto& each) {
         return shows_again(each.second, question_.failure);
@@ -128,13 +171,37 @@ class EnvironmentSearch {
     }
     for (int round = 0; round < kConfirmations; ++round) {
       if (!shows_again(question_.run(question_.change), question_.failure) ||
-          shows_again(question_.run(fix.change), question_.failure))
+          shows_again(question_.run(fix.recipe.environment), question_.failure))
         return false;
     }
     return true;
   }
 
  private:
+  bool may_try(const Environment& environment) const {
+    return !question_.runs_users_code || !forbidden_change(original_, environment, rules_);
+  }
+
+  std::vector<Part> movable_parts(const Environment& environment) const {
+    std::vector<Part> parts = parts_of(environment);
+    std::erase_if(parts, [&](const Part& part) {
+      return chooses_the_gpu(part.name) || !may_try(without(environment, {part}));
+    });
+    return parts;
+  }
+
+  Edit leading_to(const Environment& environment, Edit edit) const {
+    edit.recipe.environment = change_between(original_, environment);
+    const std::optional<std::string> forbidden = forbidden_change(original_, environment, rules_);
+    edit.is_tested = !forbidden;
+    edit.basis = forbidden ? Basis::hint : Basis::proof;
+    if (forbidden)
+      edit.losses.push_back(
+          say("Only a built-in control ran with it, since {} may change what your program does.",
+              private_text(*forbidden)));
+    return edit;
+  }
+
   const Outcome& outcome_in(const Environment& environment) {
     const Strings change = change_between(original_, environment);
     if (!outcomes_.contains(change)) outcomes_[change] = question_.run(change);
@@ -157,7 +224,7 @@ class EnvironmentSearch {
   // A minimal set that shows the failure holds the culprit, and may hold entries that the control needs to
   // get that far.
   std::optional<Part> next_culprit(const Environment& environment, Suspicion least) {
-    std::vector<Part> parts = parts_of(environment);
+    std::vector<Part> parts = movable_parts(environment);
     std::erase_if(parts, [&](const Part& part) { return suspicion_of(part, question_.failure) > least; });
     const auto keeping = [&](const MetricSet& kept) {
       std::vector<Part> others;
@@ -189,20 +256,25 @@ class EnvironmentSearch {
     return culprits;
   }
 
-  EnvironmentFix fix_without(const std::vector<Part>& culprits) const {
-    EnvironmentFix fix{.change = change_between(original_, without(start_, culprits))};
+  Edit fix_without(const std::vector<Part>& culprits) const {
+    Edit edit;
+    Strings entries;
+    Messages cause;
     Strings steps;
     for (const Part& part : culprits) {
-      fix.culprits.push_back(part.text());
-      fix.cause.push_back(cause_for(part));
+      entries.push_back(part.text());
+      cause.push_back(cause_for(part));
+      add_loss(part, "without", edit);
       steps.push_back(is_path_list(part.name) ? part.value + " off " + part.name
                                               : part.name + " out of the environment");
     }
-    fix.sentence = say("Take {}.", private_text(join(steps, ", and ")));
-    return fix;
+    edit.changes = {say("Take {}.", private_text(join(steps, ", and ")))};
+    edit.proves = {{.cause = cause, .detail = BadEnvironment{entries}}};
+    return leading_to(without(start_, culprits), edit);
   }
 
   const EnvironmentQuestion& question_;
+  const RuleBase& rules_;
   Environment original_;
   Environment start_;
   std::map<Strings, Outcome> outcomes_;  // by change
@@ -220,21 +292,22 @@ bool points_at_environment(const Outcome& failure) {
           lacks_a_module || contains(failure.message, "MULTIPLE_SUBSCRIBERS"));
 }
 
-std::optional<EnvironmentFix> search_environment(const EnvironmentQuestion& question, const RuleBase& rules) {
-  EnvironmentSearch search(question);
-  std::optional<EnvironmentFix> fix = search.by_taking_out(Suspicion::named);
+std::optional<Edit> search_environment(const EnvironmentQuestion& question, const RuleBase& rules) {
+  EnvironmentSearch search(question, rules);
+  if (std::optional<Edit> named = search.by_evidence()) return named;
+  std::optional<Edit> fix = search.by_taking_out(Suspicion::named);
   if (!fix) fix = search.by_taking_out(Suspicion::related);
-  if (!fix) fix = search.by_adding(rules);
-  if (!fix && question.is_cheap && points_at_environment(question.failure))
+  if (!fix) fix = search.by_adding();
+  if (!fix && !question.runs_users_code && points_at_environment(question.failure))
     fix = search.by_taking_out(Suspicion::other);
   return fix && search.holds_again(*fix) ? fix : std::nullopt;
 }
 
-Finding with_fix(Finding general, const EnvironmentFix& fix) {
+Finding with_fix(Finding general, const Edit& fix) {
   // The rule could only guess at the cause.
-  general.cause = fix.cause;
-  general.fixes = {fix.sentence};
-  general.detail = BadEnvironment{fix.culprits};
+  general.cause = fix.proves.front().cause;
+  general.detail = fix.proves.front().detail;
+  general.fixes = fix.changes;
   if (!concerns_machine(general.category)) general.category = Category::setup;
   return general;
 }

@@ -6,6 +6,7 @@
 
 #include "environment/variables.h"
 #include "model/finding.h"
+#include "profilers/edit.h"
 #include "rules/rule_base.h"
 
 namespace metric_bisect {
@@ -24,19 +25,15 @@ struct EnvironmentQuestion {
   std::function<Outcome(const Strings& change)> run;
   // Whether that is less than a profiled run of the user's program, so that some thirty probes can be spent.
   bool is_cheap = true;
+  // Then only what run_check.h allows is varied.
+  bool runs_users_code = false;
 };
 
-struct EnvironmentFix {
-  Strings change;    // with the one that was in force
-  Strings culprits;  // NAME=VALUE for each variable, or for each entry of a path list
-  Messages cause;
-  Message sentence;
-};
-
-// Nothing unless the control got past the failure with it. Throws Stopped.
-std::optional<EnvironmentFix> search_environment(const EnvironmentQuestion& question, const RuleBase& rules);
+// Nothing unless the control got past the failure with it. Its recipe has only the environment, and it is not
+// to be tested if the user's program may not run in that. Throws Stopped.
+std::optional<Edit> search_environment(const EnvironmentQuestion& question, const RuleBase& rules);
 
 // `general` is the finding for the failure by itself.
-Finding with_fix(Finding general, const EnvironmentFix& fix);
+Finding with_fix(Finding general, const Edit& fix);
 
 }  // namespace metric_bisect

@@ -59,16 +59,17 @@ std::optional<Control> control_for(const Case& known, const Attempt& attempt) {
 
 Lead investigate_environment(const Case& known, const Attempt& attempt) {
   const Inquiry& inquiry = known.inquiry();
-  if (attempt.worked() || attempt.recipe.profiler || inquiry.target.program.empty() || known.is_refusal(attempt.result()))
+  if (attempt.worked() || attempt.recipe.profiler || inquiry.target.program.empty() ||
+      known.is_refusal(attempt.result()))
     return {};
   const std::optional<Control> control = control_for(known, attempt);
   if (!control) return {};
-  const std::optional<EnvironmentFix> fix =
+  const std::optional<Edit> fix =
       search_with_control(inquiry, control->recipe, control->failure, control->seconds);
   if (!fix) return {};
   Lead lead = lead_for_environment(attempt.recipe, finding_for(inquiry, control->failure), *fix);
   // Where no recipe has run yet, the search of the metrics starts from this one.
-  lead.edits.front().is_tested = attempt.has_run();
+  lead.edits.front().is_tested = fix->is_tested && attempt.has_run();
   return lead;
 }
 

@@ -15,11 +15,13 @@ Lead blame_framework_run(const Inquiry& inquiry, const ProbeResult& failed) {
 }
 
 // `control` is the recipe whose run has failed.
-Lead mend_environment(const Case& known, const Attempt& attempt, const Recipe& control, const ProbeResult& failed) {
+Lead mend_environment(const Case& known, const Attempt& attempt, const Recipe& control,
+                      const ProbeResult& failed) {
   const Inquiry& inquiry = known.inquiry();
-  const std::optional<EnvironmentFix> fix = search_with_control(inquiry, control, failed.outcome, failed.seconds);
+  const std::optional<Edit> fix = search_with_control(inquiry, control, failed.outcome, failed.seconds);
   if (!fix) return blame_framework_run(inquiry, failed);
-  return lead_for_environment(known.with_metrics_left(attempt.recipe), finding_for(inquiry, failed.outcome), *fix, failed.facts);
+  return lead_for_environment(known.with_metrics_left(attempt.recipe), finding_for(inquiry, failed.outcome),
+                              *fix, failed.facts);
 }
 
 }  // namespace
@@ -29,16 +31,20 @@ Lead investigate_framework(const Case& known, const Attempt& attempt) {
   if (attempt.worked()) return {};
   if (attempt.failed()) {
     // The built-in lines work, so an error that is not the profiler's is the script's own.
-    const bool may_be_profiler = attempt.last_run().program_ended_well || !names_a_cause(attempt.result().category) ||
-                                 attempt.failed_as(Category::gpu_fault) || points_at_environment(attempt.result());
+    const bool may_be_profiler =
+        attempt.last_run().program_ended_well || !names_a_cause(attempt.result().category) ||
+        attempt.failed_as(Category::gpu_fault) || points_at_environment(attempt.result());
     const bool is_first_run = known.attempts().size() == 1;
-    return may_be_profiler && is_first_run ? mend_environment(known, attempt, attempt.recipe, attempt.last_run())
-                                           : blame_framework_run(inquiry, attempt.last_run());
+    return may_be_profiler && is_first_run
+               ? mend_environment(known, attempt, attempt.recipe, attempt.last_run())
+               : blame_framework_run(inquiry, attempt.last_run());
   }
   const Recipe control{.stage = Stage::builtin};
   const ProbeResult result = inquiry.control(say("built-in lines under that profiler"), control);
   if (!result.outcome.succeeded()) return mend_environment(known, attempt, control, result);
-  return {.edits = {{.recipe = known.with_metrics_left(attempt.recipe), .basis = Basis::proof, .name = say("your script")}}};
+  return {.edits = {{.recipe = known.with_metrics_left(attempt.recipe),
+                     .basis = Basis::proof,
+                     .name = say("your script")}}};
 }
 
 }  // namespace metric_bisect
