@@ -1,6 +1,7 @@
 #include "tables/merge.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <optional>
@@ -33,8 +34,11 @@ Strings feed_file(const std::string& path, const Options& options, const RuleBas
   std::optional<bool> is_json;
   std::string json;
   stream_text(path, "export", limits::kCsvBytes, [&](std::string_view text) {
-    if (!is_json.has_value())
-      is_json = text.starts_with('{') && contains(text.substr(0, 100), "\"metric-bisect/");
+    // A tool such as jq may have sorted the keys, and the format's name then comes late.
+    static const RE2 table(
+        R"re((?s)\A\s*\{\s*"(?:(?:clashes|columns|launches|problems|unmatched|runs)": *\[|.*"metric-bisect/))re",
+        RE2::Latin1);
+    if (!is_json.has_value()) is_json = RE2::PartialMatch({text.data(), text.size()}, table);
     if (is_json == true) return void(json += text);
     feed(text);
   });
