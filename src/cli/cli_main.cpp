@@ -12,10 +12,10 @@
 #include "base/installation.h"
 #include "cli/commands.h"
 #include "cli/help.h"
-#include "cli/script_shim.h"
 #include "cli/terminal.h"
 #include "process/interrupt.h"
 #include "process/runner.h"
+#include "scripts/shim.h"
 
 namespace metric_bisect {
 namespace {
@@ -132,7 +132,7 @@ int main(int count, char** words) {
   };
   try {
     const Strings all(words, words + count);
-    if (is_run_as_shim(all)) return run_shim(all);
+    act_as_shim_if_linked(all);
     prepare_process();
     return dispatch(all);
   } catch (const Interrupted& error) {

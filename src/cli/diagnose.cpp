@@ -21,7 +21,7 @@ int save_collected_table(Diagnosis& diagnosis, const OutputFile& file, const std
   const Backend& backend = backend_of(report.target);
   const std::shared_ptr<Collection>& collection = diagnosis.collection;
   const bool has_trace = collection && collection->trace;
-  if (backend.command_line && !backend.command_line->has_table && !has_trace) {
+  if (backend.command_line && !backend.command_line->has_table && !has_trace && report.calls.size() <= 1) {
     tell(fmt::format("{} gives no table of values, so {} was not written. Its own command makes its report.",
                      backend.name, out));
     return report.verdict.is_ok() || !report.remedies.empty() ? exit_code::kAnswered : exit_code::kFailed;
@@ -65,11 +65,13 @@ int run_diagnose(const Arguments& arguments) {
   int status = exit_code::kAnswered;
   const Probed probed =
       probe_and_print(options, arguments, "text", [&](Diagnosis& diagnosis, const RuleBase& rules) {
-        if (options.has("collect") && !diagnosis.report.verdict.is_inconclusive())
+        // Some calls of a script may have rows where another has no answer.
+        const Report& report = diagnosis.report;
+        if (options.has("collect") &&
+            (!report.verdict.is_inconclusive() || (!report.calls.empty() && diagnosis.collection)))
           status = save_collected_table(diagnosis, table, options.text("collect"), rules);
       });
-  return probed.status.value_or(probed.diagnosis.report.verdict.is_inconclusive() ? exit_code::kInconclusive
-                                                                                  : status);
+  return probed.diagnosis.report.verdict.is_inconclusive() ? exit_code::kInconclusive : status;
 }
 
 }  // namespace metric_bisect

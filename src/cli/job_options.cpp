@@ -12,6 +12,7 @@
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "environment/toolkit.h"
+#include "profilers/containers.h"
 #include "profilers/wrapper.h"
 #include "report/consumers.h"
 #include "triage/likeness.h"
@@ -97,6 +98,8 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   if (options.has("profiler")) target.profiler = backend_named(options.choice("profiler"))->kind;
   const Backend& chosen = backend_of(target);
   take_program(arguments.program, arguments.invocation, target);
+  if (enters_a_container(target.wrapper))
+    refuse_container(target.typed_command, target.wrapper.size(), arguments.invocation);
   if (chosen.is_framework) {
     if (arguments.command != "diagnose" || options.has("metrics") || options.has("collect"))
       throw UserError(

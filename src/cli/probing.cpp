@@ -10,17 +10,16 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "cli/group_output.h"
-#include "cli/script_run.h"
 #include "cli/selection_options.h"
 #include "cli/terminal.h"
 #include "diagnose/diagnose.h"
 #include "lint/linter.h"
 #include "process/interrupt.h"
-#include "profilers/scripts.h"
 #include "report/html.h"
 #include "report/redact.h"
 #include "report/review_text.h"
 #include "report/text.h"
+#include "scripts/script_diagnosis.h"
 #include "store/documents.h"
 #include "triage/likeness.h"
 
@@ -117,19 +116,18 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
   probed.rules = load_rules(options.texts("rules"));
   catch_interrupts();
   Diagnosis& diagnosis = probed.diagnosis;
-  const bool may_be_script =
-      job.task == Task::diagnose && job.target.typed_command.empty() && !options.has("profiler");
-  const std::optional<ScriptDiagnosis> inside = may_be_script && calls_a_profiler(job.target.program)
-                                                    ? diagnose_in_script(job, arguments)
-                                                    : std::nullopt;
-  if (inside) probed.status = inside->status;
-  if (inside && !inside->report) return probed;
+  const Target& target = job.target;
+  // With these options the user has said that the command is the program, or that it must not run to its end.
+  const bool is_program =
+      backend_of(target).is_framework || lower(options.text("profiler")) == "cupti" || target.selection.kill;
+  const bool may_call_profiler = target.typed_command.empty() && !target.program.empty() && !is_program;
   if (job.task == Task::diagnose) {
-    diagnosis = inside ? Diagnosis{*inside->report} : diagnose(job, *probed.rules);
+    diagnosis =
+        may_call_profiler ? diagnose_script_or_program(job, *probed.rules) : diagnose(job, *probed.rules);
   } else {
     diagnosis = std::move(lint({job}, *probed.rules, consumer_of(format)).front());
   }
-  const bool has_read_a_pipe = !inside && job.target.input_name.empty() && has_input(job.target.input_path);
+  const bool has_read_a_pipe = job.target.input_name.empty() && has_input(job.target.input_path);
   if (has_read_a_pipe)
     diagnosis.report.notes.push_back(
         say("Every run was given what metric-bisect's own standard input held. Give the same to any command "
@@ -148,10 +146,9 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
       failure = std::current_exception();
     }
   };
-  if (before_printing && !inside) try_to([&] { before_printing(diagnosis, *probed.rules); });
+  if (before_printing) try_to([&] { before_printing(diagnosis, *probed.rules); });
   // A journal that was begun before the pipe was read could not tell other input from this.
-  if (!inside && (!has_read_a_pipe || options.has("journal")))
-    prepare_to_resume(diagnosis, options, arguments);
+  if (!has_read_a_pipe || options.has("journal")) prepare_to_resume(diagnosis, options, arguments);
   if (job.like && job.task == Task::diagnose)
     compare_with(*job.like, options.has("metrics"), diagnosis.report);
   const std::optional<Report> public_report =

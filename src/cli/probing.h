@@ -11,7 +11,6 @@ struct Probed {
   Job job;
   std::unique_ptr<RuleBase> rules;
   Diagnosis diagnosis;
-  std::optional<int> status;  // of a diagnosis that was made inside a script
 };
 
 // What diagnose, check and group share: runs the job, saves the report, and prints it in `format`, which is

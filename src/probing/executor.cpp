@@ -156,7 +156,7 @@ Executor::Pending Executor::prepare(Probe probe) {
     probe.settings.patience = patience_for(probe);
     probe.settings.timeout = timeouts_.limit_for(probe, traced_launches_);
   }
-  std::string key = key_of(probe.recipe);
+  std::string key = job_.key_in_journal + key_of(probe.recipe);
   key += fmt::format("#{}", ++occurrences_[key]);
   std::optional<ProbeResult> stored = journal_ == nullptr ? std::nullopt : journal_->take_result(key);
   if (stored && !holds_for(*stored, probe)) stored.reset();

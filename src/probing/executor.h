@@ -46,7 +46,9 @@ class Executor {
       : job_(job), runner_(runner), timeouts_(job.timeout, runs_elsewhere(job.target)) {}
 
   // It must outlive the executor.
-  void record_in(Journal& journal) { journal_ = &journal; }
+  void record_in(Journal& journal) {
+    journal_ = job_.journal_of_script ? job_.journal_of_script.get() : &journal;
+  }
   // Adds to the log's list of metrics, which moves the positions in it.
   void add_items(const Strings& spellings);
 

@@ -8,6 +8,7 @@
 #include "model/report.h"
 #include "profilers/metric_spec.h"
 #include "search/heuristics.h"
+#include "store/journal.h"
 
 namespace metric_bisect {
 
@@ -47,6 +48,10 @@ struct Job {
   std::optional<double> max_seconds;
   std::optional<std::size_t> max_probes;
   std::string journal;
+  // For a script's call. All calls share one journal, and the key tells their probes apart.
+  std::shared_ptr<Journal> journal_of_script;
+  std::string key_in_journal;
+  bool has_ended_well = false;          // the program, in a run before the first probe
   std::shared_ptr<const Report> like;   // the report that --like names
   std::shared_ptr<Scratch> input_copy;  // holds what --stdin gave, if that can be read only once
 

@@ -1,10 +1,10 @@
-"""What stands round a profiler's options: slips in typing, the script that holds the command, and the environment."""
+"""What stands round a profiler's options: slips in typing, and the environment."""
 import os
 import shlex
 import sys
 import unittest
 
-from harness import BUILD, FIXTURES, INSTRUCTIONS, Case, needs_core, rows_of
+from harness import BUILD, FIXTURES, INSTRUCTIONS, Case, needs_core
 
 APP = BUILD / "gpu-program"
 REAL_NCU = os.environ.get("REAL_NCU")
@@ -87,41 +87,6 @@ class Slips(Surroundings):
         self.assertEqual(self.report["target"]["program"], ["sleep", "0"])
 
 
-class Scripts(Surroundings):
-    def test_a_command_in_quotes(self):
-        self.diagnose("bash -c 'ncu -k scal -o out ./app scale'", *self.cupti)
-        self.assertEqual((self.finding["options"], self.runs, self.report["files"]), (["-k scal"], 3, ["out.ncu-rep"]))
-        self.assertIn("change `-k scal` to `-k regex:scal`", self.remedy["changes"][-1])
-
-    def test_a_job_script_keeps_its_folder_and_variables_and_goes_no_further(self):
-        self.write("work/needs", f'#!/bin/sh\n[ "$SIZE" = 4 ] && exec {APP} scale\n', executable=True)
-        self.write("job.sh", f"""#!/bin/bash
-            export SIZE=4 PATH={FIXTURES}/stand-ins:$PATH
-            cd work
-            ncu --version >version
-            ncu --metrics dram__bytes.sum ./needs >first
-            timeout 600 ncu --metrics dram__bytes.sum, lts__bytes.sum -o out ./needs
-            touch afterwards
-            """, executable=True)
-        self.diagnose("./job.sh", *self.cupti, "--collect", "data.csv")
-        self.assertEqual(self.report["files"], [str(self.folder / "work/out.ncu-rep"), str(self.folder / "data.csv")])
-        self.assertIn("Version", self.read("work/version"))
-        self.assertIn("dram__bytes.sum", self.read("work/first"))
-        self.assertIn("lts__bytes.sum", rows_of(self.read("data.csv"))[0])
-        self.assertFalse((self.folder / "work/afterwards").exists())
-
-    def test_what_cannot_be_reached_is_refused_before_it_runs(self):
-        self.write("job.sh", "#!/bin/sh\ntouch ran\n$CUDA_HOME/bin/ncu ./app a\n", executable=True)
-        self.refused("diagnose", "--", "./job.sh", saying="names ncu by its full path")
-        self.assertFalse((self.folder / "ran").exists())
-        self.refused("diagnose", "--", "env", "RANK=0", "WORLD_SIZE=2", "sh", "-c", "ncu ./app a", saying="each rank runs ncu")
-
-    def test_a_script_that_only_mentions_a_profiler_is_a_program(self):
-        self.write("job.sh", "#!/bin/sh\nif false; then ncu ./app; fi\n./app a\n", executable=True)
-        self.diagnose("./job.sh", *self.cupti, "--metrics", INSTRUCTIONS)
-        self.assertEqual((self.report["verdict"], self.report["target"]["profiler"]), ("ok", "cupti"))
-
-
 class Environment(Surroundings):
     def setUp(self):
         super().setUp()
@@ -154,14 +119,14 @@ class Environment(Surroundings):
                          ("stub-driver", [f"LD_LIBRARY_PATH={self.folder}/links"]))
         self.assertRegex(self.run_tool("doctor", *self.cupti, status=1), rf"(?s)\(setup\).*env LD_LIBRARY_PATH={self.driver} ")
 
-    def test_any_variable_with_which_the_program_fails_alone(self):
-        self.write("picky", '#!/bin/sh\n[ -z "$ODD" ] || { echo cudaErrorInsufficientDriver; exit 1; }\n./app a\n',
-                   executable=True)
-        self.environment["ODD"] = "1"
-        for command, options in (("ncu ./picky", ()), ("./picky", ("--metrics", INSTRUCTIONS))):
+    def test_the_program_never_runs_without_a_variable_of_the_users(self):
+        self.write("picky", '#!/bin/sh\necho "$ODD $CUDA_RESULTS $PYTHONHASHSEED $CUDA_VISIBLE_DEVICES" >>seen\n'
+                   'echo cudaErrorInsufficientDriver; exit 1\n', executable=True)
+        self.environment.update(ODD="1", CUDA_RESULTS="2", PYTHONHASHSEED="3", CUDA_VISIBLE_DEVICES="0")
+        for command, options in (("ncu ./picky", ()), ("./picky ncu ./app a", ()), ("./picky", ("--metrics", INSTRUCTIONS))):
             with self.subTest(command):
-                self.assertRegex(self.mended(command, *self.cupti, *options), "^env -u ODD ")
-                self.assertEqual(self.finding["environment"], ["ODD=1"])
+                self.diagnose(command, *self.cupti, *options)
+                self.assertEqual(set(self.read("seen").splitlines()), {"1 2 3 0"})
 
     def test_the_folder_of_a_missing_library_is_added(self):
         self.library("tool/lib/libmine.so", "int mine() { return 0; }")

@@ -1,0 +1,111 @@
+#include "scripts/call_outcome.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+#include <string>
+
+#include "base/error.h"
+#include "base/installation.h"
+#include "model/metric_name.h"
+#include "probing/executor.h"
+#include "profilers/observation.h"
+
+namespace metric_bisect {
+namespace {
+
+// The program prints to the same place, and may say anything.
+std::string profilers_own_lines(const std::string& output) {
+  Strings lines = split(output, "\n");
+  std::erase_if(lines, [](const std::string& line) { return !contains(line, "=="); });
+  return join(lines, "\n") + "\n";
+}
+
+// Empty if the profiler cannot list its metrics.
+const Catalog& catalog_for(const Job& job, const RuleBase& rules) {
+  static std::map<std::string, Catalog> by_program;
+  const auto [entry, is_new] =
+      by_program.try_emplace(job.target.profiler_path + ":" + environment_variable("PATH"));
+  try {
+    Runner runner(job.target.launcher);
+    Target target = job.target;
+    if (is_new) entry->second = open_profiler(target, tools_for(job, rules, runner))->catalog();
+  } catch (const Blocked&) {
+    return entry->second;
+  } catch (const UserError&) {
+    return entry->second;
+  }
+  return entry->second;
+}
+
+// ncu ends well when it lacks a metric. It prints n/a, or nothing if the values go to a report.
+Outcome check_named_metrics(const TypedCommand& command, const std::string& output, const Job& job,
+                            const RuleBase& rules) {
+  for (const auto& name : split(join(command.values_of("metrics"), ","), ",")) {
+    if (!contains(name, "__") || contains(name, ":") || is_only_ncus(name)) continue;
+    bool has_no_value =
+        RE2::PartialMatch(output, RE2(RE2::QuoteMeta(name) + R"([^\n]*\bn/a\b|"n/a")", RE2::Latin1));
+    if (!contains(output, name) && job.target.typed_command.size() > 1) {
+      const Catalog& catalog = catalog_for(job, rules);
+      has_no_value = has_no_value || (!catalog.empty() && !catalog.knows(name) && !catalog.has_base(name));
+    }
+    if (has_no_value)
+      return failure(Category::bad_metric, {kNoValue}, "the run ended cleanly, with no value for " + name);
+  }
+  return {};
+}
+
+}  // namespace
+
+Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase& rules) {
+  const std::string& output = call.result.output;
+  const Observation observation{{call.result.ending, job.timeout.value_or(0), output},
+                                classify(rules, output)};
+  const std::optional<ProfilerCommand> command = profiler_command_in(call.words);
+  const bool is_nsys = command && command->backend->kind == ProfilerKind::nsys;
+  // nsys ends the program at the end of its capture, and passes that signal on.
+  const Ending ending = seen_through_shell(call.result.ending);
+  const bool is_meant = call.result.lost_its_reader ||
+                        (is_nsys && ending.kind == Ending::Kind::signalled &&
+                         (ending.code == SIGTERM || ending.code == SIGKILL) &&
+                         (command->parts.has("capture-range") || command->parts.has("duration")));
+  if (!ending.succeeded() && !is_meant) return failure_of(observation);
+
+  static const RE2 complaint(
+      R"(==ERROR==|== Error:|No (?:kernels|ranges|events/metrics) were profiled|No CUDA application)",
+      RE2::Latin1);
+  if (const std::string own = profilers_own_lines(output); RE2::PartialMatch(output, complaint))
+    return failure_of_text(rules, RE2::PartialMatch(own, complaint) ? own : output);
+  for (const Match& match : observation.matches) {
+    if (is_nsys && is_rule_of(match.rule->id, "nsys") && !match.rule->only_warns &&
+        match.rule->id != "nsys-importer-missing")
+      return outcome_of(match);
+  }
+  if (const std::optional<Outcome> fault = is_nsys ? std::nullopt : fault_in(observation.matches))
+    return *fault;
+  return command && !call.result.lost_its_reader ? check_named_metrics(command->parts, output, job, rules)
+                                                 : Outcome{};
+}
+
+bool repeats(const Report& diagnosis, const Outcome& failure) {
+  const auto is_alike = [&](const Outcome& outcome) {
+    // A file that the script has removed gives a failure of these categories too, so there the rule must
+    // agree.
+    const bool category_is_enough = failure.category != Category::application &&
+                                    failure.category != Category::setup &&
+                                    failure.category != Category::unknown;
+    return outcome.shows(failure.signature) || outcome.shows({kSlipInCommand}) ||
+           (outcome.failed() && outcome.category == failure.category && category_is_enough);
+  };
+  return std::any_of(diagnosis.probes.begin(), diagnosis.probes.end(),
+                     [&](const ProbeRecord& probe) { return is_alike(probe.outcome); }) ||
+         std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(), [&](const Finding& finding) {
+           // Neither the words of a command nor a blocked profiler depend on the script's files.
+           return is_alike(outcome_of(finding)) || diagnosis.probes.empty() ||
+                  (finding.as<BadOptions>() != nullptr && failure.category == Category::setup);
+         });
+}
+
+}  // namespace metric_bisect

@@ -1,0 +1,112 @@
+"""A script runs once, as it would alone, and its failed profiler calls are diagnosed afterwards."""
+import signal
+
+from harness import FIXTURES, INSTRUCTIONS, rows_of, validated
+from test_surroundings import APP, Surroundings
+
+NCU = "ncu --metrics dram__bytes.sum"
+
+
+class Scripts(Surroundings):
+    def script(self, text, *options, shell="bash", **more):
+        self.write("job.sh", text)
+        self.diagnose(f"{shell} job.sh", *self.cupti, *options, **more)
+        self.notes = "\n".join(self.report.get("notes", []))
+        return [call["state"] for call in self.report.get("calls", [])]
+
+    def test_a_misspelt_kernel_ends_with_the_users_report(self):
+        self.diagnose("bash -c 'ncu -k scal -o out ./app scale'", *self.cupti)
+        self.assertEqual((self.finding["options"], self.runs, self.report["files"]), (["-k scal"], 4, ["out.ncu-rep"]))
+        self.assertRegex(self.remedy["changes"][-1], "In the script, change `-k scal` to `-k (regex:scal|scale)`")
+        self.assertTrue(all("--clock-control" in line for line in self.read("stand-in-calls").splitlines() if "app" in line))
+
+    def test_each_call_has_its_folder_variables_answer_and_rows(self):
+        self.write("work/needs", f'#!/bin/sh\n[ "$SIZE" = 4 ] && exec {APP} scale\n', executable=True)
+        self.environment["TMPDIR"] = "tmp"
+        states = self.script(f"""export SIZE=4 PATH={FIXTURES}/stand-ins:$PATH
+            cd work
+            ncu --version >version
+            {NCU} -k shift -o first ./needs
+            timeout 600 {NCU}, lts__bytes.sum -k scale -o out ./needs
+            {NCU} -k shfit ./needs""", "--collect", "data.csv", status=None)
+        self.assertEqual(states, ["worked", "diagnosed", "diagnosed"])
+        self.assertEqual(self.report["files"], [str(self.folder / "work/out.ncu-rep"), "data.csv"])
+        self.assertEqual(self.report["calls"][2]["report"]["findings"][0]["options"], ["-k shfit"])
+        self.assertEqual([(row["call"], row["kernel"][:5], bool(row["lts__bytes.sum"])) for row in rows_of(self.read("data.csv"))],
+                         [("1", "shift", False), ("2", "scale", True), ("2", "scale", True), ("3", "shift", False)])
+        self.assertIn("Version", self.read("work/version"))
+
+    def test_a_file_that_the_script_has_changed_since_is_kept(self):
+        self.script(f"{NCU} -k shfit -f -o out ./app shift; echo later >out.ncu-rep")
+        self.assertEqual((self.read("out.ncu-rep"), self.report["files"]), ("later\n", ["out-2.ncu-rep"]))
+
+    def test_a_call_whose_files_are_gone_is_shown_and_not_blamed(self):
+        self.assertEqual(self.script(f"cp app copy; {NCU} -k shfit ./copy a; rm copy", status=3), ["not-repeated"])
+        self.assertIn(f"metric-bisect diagnose -- {NCU} -k shfit ./copy a", self.notes)
+        self.assertEqual(self.report["findings"], [])
+
+    def test_what_is_out_of_reach_is_never_ok(self):
+        for line, reason in ((f"{FIXTURES}/stand-ins/{NCU} ./app a >/dev/null", "by its path"),
+                             (f"RANK=0 WORLD_SIZE=2 {NCU} -k b ./app a", "each rank"),
+                             (f"timeout 0.5 {NCU} sleep 5; echo $? >status", "ended from outside")):
+            with self.subTest(line):
+                self.assertEqual(self.script(line, status=3), ["not-reached"])
+                self.assertIn(reason, self.notes)
+        self.assertEqual(self.read("status"), "124\n")
+
+    def test_a_profiler_that_is_not_installed_stays_so(self):
+        self.environment["PATH"] = "/usr/bin:/bin"
+        self.script("command -v nvprof >found; nvprof ./app a")
+        self.assertEqual((self.finding["rule"], self.read("found")), ("no-profiler", ""))
+
+    def test_a_container_gets_the_command_to_run_inside(self):
+        self.write("bin/docker", "#!/bin/sh\ntouch ran\necho '==ERROR== ERR_NVGPUCTRPERM'\nexit 1\n", executable=True)
+        self.environment["PATH"] += f":{self.folder}/bin"
+        docker = "docker run --rm --gpus all -v /a:/b image"
+        for inner in (f"{NCU} ./app", "timeout 9 ncu ./app", "bash job.sh"):
+            self.refused("diagnose", "--", *docker.split(), *inner.split(), saying=f"{docker} metric-bisect diagnose -- {inner}")
+        self.assertFalse((self.folder / "ran").exists())
+        self.assertEqual(self.script(f"{docker} {NCU} ./app", status=3), ["not-reached"])
+        self.assertIn(f"{docker} metric-bisect diagnose -- {NCU} ./app", self.notes)
+
+    def test_bash_shows_no_sign_of_the_shim(self):
+        text = f"""exec >log 2>&1; set -eux
+            inner() {{ :; }}; outer() {{ trap 'echo returned' RETURN; inner; echo body; }}; outer
+            {{ PATH=/opt:$PATH; }} 2>/dev/null; : last; echo $_; false | true; echo ${{PIPESTATUS[@]}}"""
+        self.write("job.sh", text)
+        self.shell("bash job.sh; mv log alone")
+        self.script(text + f"\n{{ {NCU} ./app a; }} >/dev/null 2>&1")
+        self.assertEqual(self.read("log"), self.read("alone"))
+
+    def test_a_script_that_fails_after_its_calls_is_not_ok(self):
+        self.script(f"set -e; {NCU} ./app a; false; {NCU} -k b ./app a")
+        self.assertEqual(self.report["verdict"], "application")
+        self.assertIn("any later call was not reached", self.notes)
+
+    def test_an_interrupted_script_resumes_from_one_journal(self):
+        self.write("slow", "#!/bin/sh\necho >>runs\n[ $(wc -l <runs) != 2 ] || { touch waiting; sleep 60; }\n", executable=True)
+        self.write("job.sh", f"{NCU} -k scal ./app scale\n{NCU} -k shfit ./slow\n")
+        process = self.start("diagnose", "--json", *self.cupti, "--", "bash", "job.sh")
+        self.wait_until((self.folder / "waiting").exists)
+        process.send_signal(signal.SIGTERM)
+        output, errors = process.communicate()
+        self.assertEqual((process.returncode, validated(output)["findings"][0]["options"]), (3, ["-k scal"]))
+        self.assertIn("--journal metric-bisect-run.journal", errors)
+        self.diagnose("bash job.sh", *self.cupti, "--journal", "metric-bisect-run.journal")
+        self.assertEqual([call["state"] for call in self.report["calls"]], ["diagnosed"] * 2)
+        self.assertGreater(self.report["probes"]["resumed"], 0)
+
+    def test_a_script_that_calls_no_profiler_is_a_program(self):
+        self.assertEqual(self.script("if false; then ncu ./app; fi; ./app a", "--metrics", INSTRUCTIONS), [])
+        self.assertEqual((self.report["verdict"], self.report["target"]["profiler"]), ("ok", "cupti"))
+        self.assertIn("called no profiler", self.notes)
+
+    def test_a_detached_worker_is_waited_for(self):
+        self.write("job.sh", "./app first\nsetsid sh -c 'sleep 0.5; ./app second' &\n")
+        table = self.run_tool("collect", *self.cupti, "--", "sh", "job.sh")
+        self.assertEqual([row["kernel"] for row in rows_of(table)], ["first", "second"])
+        self.script(f"{NCU} ./app a; setsid sh -c 'sleep 1.5; touch late' & exit 1")
+        self.assertTrue((self.folder / "late").exists())
+
+    def test_a_framework_is_not_tried_outside_its_launch_script(self):
+        self.refused("diagnose", "--profiler", "torch", "--", "bash", "run.sh", saying="does not name its Python")
