@@ -210,7 +210,7 @@ void add_review(ChipWork& work, const Consumer* consumer, ChipLibrary& library, 
     if (remark.kind == RemarkKind::not_in_format)
       report.plan->excluded.push_back({remark.metric, ExclusionReason::not_in_format});
   }
-  if (consumer != nullptr) split_large_groups(*consumer, library, report);
+  if (consumer != nullptr) split_groups_for(*consumer, library, report);
 }
 
 }  // namespace

@@ -16,12 +16,6 @@ namespace {
 // Each takes a few probes, and nobody mends more than this by hand.
 constexpr std::size_t kMostAdvised = 400;
 
-// An H200's availability image has no metric of these, although its chip lists them.
-bool is_often_hidden(const std::string& name) {
-  const std::string_view unit = unit_of(name);
-  return unit == "nvlrx" || unit == "nvltx" || unit == "ctc";
-}
-
 class Reviewer {
  public:
   Reviewer(const Job& job, const Report& report, ChipLibrary& library)

@@ -52,4 +52,10 @@ Strings units_by_size(const Strings& names) {
   return units;
 }
 
+// An H200's availability image has no metric of NVLink or of the chip-to-chip link.
+bool is_often_hidden(std::string_view name) {
+  const std::string_view unit = unit_of(name);
+  return unit == "nvlrx" || unit == "nvltx" || unit == "ctc";
+}
+
 }  // namespace metric_bisect

@@ -24,4 +24,7 @@ Strings names_in_formula(std::string_view formula);
 // The units of these names, the most common first.
 Strings units_by_size(const Strings& names);
 
+// Whether real devices often lack the metric's unit, although their chip lists it.
+bool is_often_hidden(std::string_view name);
+
 }  // namespace metric_bisect

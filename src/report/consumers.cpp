@@ -19,9 +19,7 @@ std::string suffix_without_dot(const std::string& metric) {
 }
 
 std::string papis_objection(const std::string& metric) {
-  if (contains(lower(metric), "ctc")) return "PAPI has no events of the chip-to-chip link.";
-  // PAPI puts the statistic in place of the first "stat" that it finds in the name.
-  return contains(base_of(metric), "stat") ? "PAPI garbles a name that holds \"stat\"." : "";
+  return unit_of(metric) == "ctc" ? "PAPI has no events of the chip-to-chip link." : "";
 }
 
 // LIKWID lists throughputs too, but under names that CUPTI refuses.
