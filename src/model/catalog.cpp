@@ -74,6 +74,8 @@ std::string Catalog::resolve_capitals(std::string_view name) const {
   const auto flattened = [](const std::string& text) { return upper(join(split(text, "_."), "_")); };
   if (upper(name) != name || contains(name, "__")) return std::string(name);
   for (const auto& entry : entries_) {
+    // Most differ at once, and flattening every name is slow.
+    if (!name.starts_with(upper(std::string_view(entry.base).substr(0, 2)))) continue;
     const std::string base = flattened(entry.base);
     if (base == name) return with_default_suffix(entry);
     if (!name.starts_with(base + "_")) continue;

@@ -230,7 +230,8 @@ class Grid {
   std::string ending() const {
     const Report& first = reports_.front();
     std::string words;
-    if (is_check() && !verdict_of_all(reports_).is_ok() && !is_unanswered(first)) {
+    const Verdict verdict = verdict_of_all(reports_);
+    if (is_check() && verdict.kind == Verdict::Kind::fault && concerns_metrics(verdict.category)) {
       words = is_stored_plan_
                   ? "Write the plan again with `metric-bisect group --format toml`. "
                   : "For groups that work, run this with `group --format toml` in place of `check`. ";
