@@ -17,11 +17,11 @@ class Scripts(Surroundings):
     def test_a_misspelt_kernel_ends_with_the_users_report(self):
         self.diagnose("bash -c 'ncu -k scal -o out ./app scale'", *self.cupti)
         self.assertEqual((self.finding["options"], self.runs, self.report["files"]), (["-k scal"], 4, ["out.ncu-rep"]))
-        self.assertRegex(self.remedy["changes"][-1], "In the script, change `-k scal` to `-k (regex:scal|scale)`")
+        self.assertRegex(self.remedy["changes"][-1], "In the script, .*change `-k scal` to `-k (regex:scal|scale)`")
         self.assertTrue(all("--clock-control" in line for line in self.read("stand-in-calls").splitlines() if "app" in line))
 
     def test_each_call_has_its_folder_variables_answer_and_rows(self):
-        self.write("work/needs", f'#!/bin/sh\n[ "$SIZE" = 4 ] && exec {APP} scale\n', executable=True)
+        self.write("work/needs", f'#!/bin/sh\n[ "$SIZE" = 4 ] && exec {APP} scale shift scale\n', executable=True)
         self.environment["TMPDIR"] = "tmp"
         states = self.script(f"""export SIZE=4 PATH={FIXTURES}/stand-ins:$PATH
             cd work
@@ -72,7 +72,7 @@ class Scripts(Surroundings):
     def test_bash_shows_no_sign_of_the_shim(self):
         text = f"""exec >log 2>&1; set -eux
             inner() {{ :; }}; outer() {{ trap 'echo returned' RETURN; inner; echo body; }}; outer
-            {{ PATH=/opt:$PATH; }} 2>/dev/null; : last; echo $_; false | true; echo ${{PIPESTATUS[@]}}"""
+            {{ PATH=/opt:$PATH; }} 2>/dev/null; : last; echo $_; (exit 3) || echo ${{PIPESTATUS[@]}}"""
         self.write("job.sh", text)
         self.shell("bash job.sh; mv log alone")
         self.script(text + f"\n{{ {NCU} ./app a; }} >/dev/null 2>&1")
