@@ -137,7 +137,6 @@ int run_collect(const Arguments& arguments) {
   }
   OutputFile file(options, arguments, kTableFile);
   const std::optional<OutputFile> timeline = timeline_file(options, arguments);
-  job.wants_timeline = timeline.has_value();
   const TableOutput output = table_output(options, kind);
   if (!options.has("out") && !options.has("json") && isatty(STDOUT_FILENO) != 0)
     file.use_fresh_name(output.as_json ? "metric-bisect-table.json" : "metric-bisect-table.csv");
@@ -166,10 +165,9 @@ int run_collect(const Arguments& arguments) {
       *rules);
   const Strings notes = to_text(result.collection.notes);
   const bool is_whole = result.collection.is_complete() && !result.interrupted;
-  const std::optional<TracedRun> traced = result.collection.for_timeline;
   const WrittenCollection written =
       write_collection(std::move(result.collection), is_whole, file, output, *rules);
-  const bool lacks_timeline = timeline && !save_timeline(traced, *timeline).is_whole;
+  const bool lacks_timeline = timeline && !save_timeline(result.timeline, *timeline).is_whole;
   for (const auto& note : notes) tell(note);
   if (!has_program) tell("No program was given after --, so the built-in kernel was used.");
   Strings again = arguments.invocation;

@@ -94,10 +94,12 @@ WrittenCollection save_timeline(const std::optional<TracedRun>& run, const Outpu
     tell("The program could not be traced, so no timeline was written.");
     return {};
   }
-  const bool is_whole = run->problems.empty();
-  const std::string path =
-      file.write([&](const ByteSink& sink) { write_timeline(*run->trace, run->problems, sink); }, is_whole);
   const Trace::Totals& totals = run->trace->totals();
+  Strings problems = run->problems;
+  if (problems.empty() && totals.rows == 0) problems.emplace_back("the trace saw no launch");
+  const bool is_whole = problems.empty();
+  const std::string path =
+      file.write([&](const ByteSink& sink) { write_timeline(*run->trace, problems, sink); }, is_whole);
   std::uint64_t launches = 0;
   for (const Row& row : totals.kernels.table.rows) launches += row.launches;
   tell(fmt::format("{}: {} timeline of {}. Open it at https://ui.perfetto.dev", path,

@@ -101,11 +101,10 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   if (enters_a_container(target.wrapper))
     refuse_container(target.typed_command, target.wrapper.size(), arguments.invocation);
   if (chosen.is_framework) {
-    if (arguments.command != "diagnose" || options.has("metrics") || options.has("collect"))
+    if (arguments.command != "diagnose" || options.has("metrics"))
       throw UserError(
           fmt::format("{} records what the script tells it to, so --profiler {} is only for `diagnose`, with "
-                      "no --metrics and "
-                      "no --collect. For kernel times, run: metric-bisect collect -- python3 SCRIPT",
+                      "no --metrics. For kernel times, run: metric-bisect collect -- python3 SCRIPT",
                       chosen.title, chosen.name));
     if (chosen.kind != target.profiler)
       throw UserError(fmt::format(
@@ -136,6 +135,14 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   if (!target.typed_command.empty()) paths.insert(paths.begin(), target.typed_command[target.wrapper.size()]);
   if (!paths.empty()) target.profiler_path = paths.front();
   if (!paths.empty()) job.other_versions.assign(paths.begin() + 1, paths.end());
+  // With no kinds of trace to search, what is diagnosed is nsys's plainest command.
+  if (backend.command_line && makes_timelines(backend) && arguments.command == "diagnose" &&
+      !options.has("metrics") && target.typed_command.empty() && !target.program.empty()) {
+    const std::string name(backend.name);
+    target.profiler_path = paths.empty() ? name : find_profiler_program(name, paths.front());
+    target.typed_command = {target.profiler_path, backend.command_line->grammar.subcommand};
+    append(target.typed_command, target.program);
+  }
   const bool only_lists =
       arguments.command == "list" && backend.command_line && backend.command_line->lists_any_chip;
   if (!target.needs_gpu && !backend.is_library && !only_lists) {
@@ -264,6 +271,7 @@ Job job_from(const Options& options, const Arguments& arguments, Target usual) {
     take_consumer(*consumer, options, job);
   if (options.has("verbose")) job.on_probe = tell_of_probe;
   job.collects = options.has("collect");
+  job.wants_timeline = options.has("timeline");
   job.first_only = options.has("first");
   job.repeat = static_cast<int>(options.count("repeat", 1000).value_or(1));
   job.jobs = static_cast<std::size_t>(options.count("jobs", kMostJobs).value_or(1));

@@ -25,8 +25,7 @@ struct Collection {
   std::shared_ptr<const Trace> trace;  // null unless it has rows
   bool trace_has_own_run = true;       // or else it was made beside the counters
   bool is_uncounted_sample = false;    // the profiler passed launches over, and did not count them
-  std::optional<TracedRun> for_timeline;
-  bool has_unasked_time = false;  // the time's column is there only for the summary
+  bool has_unasked_time = false;       // the time's column is there only for the summary
 
   bool is_complete() const { return merged.problems.empty() && merged.unmatched() == 0; }
 };
@@ -36,5 +35,17 @@ Collection join_runs(std::vector<GroupRuns> groups, const Target& target, const 
                      Messages problems = {});
 
 Message describe_failure(const std::string& what, const Outcome& outcome, const RuleBase& rules);
+
+// Whether a trace may get what the counters did not, after they failed in this way.
+bool trace_may_serve(const Outcome& failure);
+
+TracedRun traced_run_of(const ProbeResult& traced, const RuleBase& rules);
+
+// The collection takes the trace's rows, notes and problems.
+void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection);
+
+// For a trace that stands in for the counters. A trace that fails too adds nothing to rows that they gave.
+void add_trace_in_place_of(const Strings& metrics, ProbeResult traced, const RuleBase& rules,
+                           Collection& collection);
 
 }  // namespace metric_bisect

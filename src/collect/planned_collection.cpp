@@ -11,7 +11,6 @@
 #include "base/saving.h"
 #include "collect/collect_plan.h"
 #include "collect/collector.h"
-#include "collect/last_remedy.h"
 #include "probing/executor.h"
 #include "probing/identity.h"
 #include "probing/machine.h"
@@ -201,8 +200,8 @@ void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, con
     ProbeResult traced = runs.run(*open_tracer(runs.target, runs.profiler.get(), runs.tools),
                                   trace_probe({.timeout = runs.timeout()}));
     result.interrupted = traced.outcome.status == Status::cannot_tell;
-    collection.for_timeline = traced_run_of(traced, runs.tools.rules);
-    if (!is_for_table) return append(collection.merged.problems, collection.for_timeline->problems);
+    result.timeline = traced_run_of(traced, runs.tools.rules);
+    if (!is_for_table) return append(collection.merged.problems, result.timeline->problems);
     if (stands_in)
       return add_trace_in_place_of(asked_metrics(runs.job, report), std::move(traced), runs.tools.rules,
                                    collection);

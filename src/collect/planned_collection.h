@@ -29,6 +29,7 @@ struct CollectOptions {
 
 struct PlannedCollection {
   Collection collection;
+  std::optional<TracedRun> timeline;
   bool interrupted = false;
   std::string journal;  // with which the same command runs only the groups that are left
 };

@@ -20,7 +20,10 @@ constexpr std::int64_t kFewestTracedLaunches = 2000;
 constexpr std::int64_t kMostTracedLaunches = 1'000'000;
 
 Message waiting_for_ever(double seconds) {
-  return say("The program had not ended by itself after {}, and was waiting rather than working, as a server does. If it is only slow, give --timeout.", duration_of(seconds));
+  return say(
+      "The program had not ended by itself after {}, and was waiting rather than working, as a server does. "
+      "If it is only slow, give --timeout.",
+      duration_of(seconds));
 }
 
 class BaselineRun {
@@ -67,7 +70,10 @@ class BaselineRun {
         std::max(request_.enough_launches.value_or(kMostTracedLaunches), kFewestTracedLaunches);
     Recipe probe{.stage = Stage::trace, .environment = request_.environment, .kill = true};
     if (!selection.launch_count) probe.window = LaunchWindow{0, most};
-    const ProbeResult result = inquiry_.control(say("program traced, no metrics"), probe);
+    const ProbeResult result =
+        inquiry_.control(makes_timelines(backend_of(inquiry_.target)) ? say("program under our own trace")
+                                                                      : say("program traced, no metrics"),
+                         probe);
     const LaunchCounts launch_counts = result.launch_counts.value_or(LaunchCounts{});
     baseline_.facts.kernels = result.kernels;
     std::stable_sort(baseline_.facts.kernels.begin(), baseline_.facts.kernels.end(),
@@ -75,6 +81,10 @@ class BaselineRun {
     baseline_.launches = std::max(launch_counts.launches, launches_of(result.kernels));
 
     const bool reached_limit = probe.window && launch_counts.chosen >= static_cast<std::uint64_t>(most);
+    if (result.trace && !(reached_limit && request_.enough_launches)) baseline_.traced = result;
+    if (baseline_.traced && reached_limit)
+      baseline_.traced->problems.push_back(" has only the first " +
+                                           count_of(static_cast<std::size_t>(most), "launch"));
     if (result.launches && !result.launches->launches.empty()) baseline_.facts.launches = result.launches;
     if (result.outcome.shows({kTimedOut})) {
       baseline_.no_end = waiting_for_ever(result.seconds);

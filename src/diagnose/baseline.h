@@ -1,11 +1,12 @@
-// The *baseline* is what the program does with no counters: whether it works, whether it ends, and what it launches.
+// The *baseline* is what the program does with no counters: whether it works, whether it ends, and what it
+// launches.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-#include "profilers/edit.h"
 #include "diagnose/inquiry.h"
+#include "profilers/edit.h"
 
 namespace metric_bisect {
 
@@ -21,6 +22,10 @@ struct Baseline {
   std::optional<std::int64_t> sample;
   // How the run was ended, if the program did not end by itself and nobody had asked to cut it short.
   std::optional<Message> no_end;
+  // The run of the trace, where it has its records and was not ended for the user's count of launches.
+  std::optional<ProbeResult> traced;
+
+  bool launches_nothing() const { return traced && traced->outcome.succeeded() && launches == 0; }
 };
 
 struct BaselineRequest {

@@ -19,6 +19,13 @@ Strings culprits_of(const Finding& finding) {
   return minimal_set_of(finding);
 }
 
+// nsys's own settings do not change what the program does, so they need no trace of their own.
+Strings as_the_program_sees(Strings change) {
+  std::erase_if(change,
+                [](const std::string& word) { return word.starts_with("NSYS_") && contains(word, "="); });
+  return change;
+}
+
 bool are_about_the_same(const Finding& a, const Finding& b) {
   return a.detail.index() == b.detail.index() && a.signature == b.signature &&
          culprits_of(a) == culprits_of(b);
@@ -110,7 +117,7 @@ const Baseline& Case::baseline(const Recipe& recipe) const {
       wanted.enough_launches = 2 * (counts.launch_skip + counts.launch_count.value_or(0));
   }
   Baseline found = inquiry_.target.program.empty() ? Baseline{} : run_baseline(inquiry_, wanted);
-  return baselines_[recipe.environment] = std::move(found);
+  return baselines_[as_the_program_sees(recipe.environment)] = std::move(found);
 }
 
 const LaunchList* Case::second_trace(const Recipe& recipe) const {
@@ -128,7 +135,7 @@ const std::optional<Solution>& Case::configuration() const {
 }
 
 const Baseline* Case::baseline_so_far(const Recipe& recipe) const {
-  const auto known = baselines_.find(recipe.environment);
+  const auto known = baselines_.find(as_the_program_sees(recipe.environment));
   return known == baselines_.end() ? nullptr : &known->second;
 }
 
@@ -167,11 +174,7 @@ Case::OpenProfiler Case::profiler_for(const Recipe& recipe) const {
 
 std::vector<Strings> Case::commands_for(const Recipe& recipe) const {
   std::vector<Strings> commands = profiler_for(recipe).profiler.commands_for(recipe);
-  for (Strings& command : commands) {
-    const auto own = std::find(command.begin(), command.end(), "metric-bisect");
-    if (own != command.end() && find_program(*own).empty() && !inquiry_.job.invocation.empty())
-      *own = inquiry_.job.invocation[0];
-  }
+  for (Strings& command : commands) name_own_program(inquiry_.job, command);
   return commands;
 }
 
@@ -187,6 +190,7 @@ Attempt Case::test(Attempt attempt, const Message& name) {
   const auto run = [&](const Probe& probe) {
     ProbeResult result = inquiry_.executor.control(profiler, name, probe);
     delivery.evidence.push_back(result.probe);
+    if (result.outcome.shows({kEmptyReport}) && baseline(recipe).launches_nothing()) result.outcome = {};
     if (!result.outcome.succeeded()) return result;
     const LaunchTally rows = tally_of(result.kernels);
     in_every_run = in_every_run ? excess_of(rows, excess_of(rows, *in_every_run)) : rows;
@@ -236,6 +240,11 @@ void Case::add(const Answer& more) {
   if (!answer_.plan) answer_.plan = more.plan;
   append(answer_.smallest_failure, more.smallest_failure);
   if (more.stop) throw Stopped(*more.stop);
+}
+
+void name_own_program(const Job& job, Strings& command) {
+  const auto own = std::find(command.begin(), command.end(), "metric-bisect");
+  if (own != command.end() && find_program(*own).empty() && !job.invocation.empty()) *own = job.invocation[0];
 }
 
 }  // namespace metric_bisect

@@ -1,7 +1,8 @@
 // The *case* is all that a diagnosis knows: what was asked for, what has been proved and what has been tried.
 //
-// Investigators get it as const. They may run probes and ask for facts, which are found once and kept. Only the
-// loop adds findings and attempts, and nothing is ever taken out, so a diagnosis that is stopped loses nothing.
+// Investigators get it as const. They may run probes and ask for facts, which are found once and kept. Only
+// the loop adds findings and attempts, and nothing is ever taken out, so a diagnosis that is stopped loses
+// nothing.
 #pragma once
 
 #include <map>
@@ -97,5 +98,8 @@ class Case {
   mutable std::map<std::string, Strings> members_;    // by item
   mutable std::map<Strings, Strings> typed_metrics_;  // by the options of a command
 };
+
+// Where metric-bisect is not on PATH, a command that is printed calls it as the user did.
+void name_own_program(const Job& job, Strings& command);
 
 }  // namespace metric_bisect

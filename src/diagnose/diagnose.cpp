@@ -6,16 +6,15 @@
 
 #include "base/error.h"
 #include "base/installation.h"
-#include "collect/last_remedy.h"
 #include "diagnose/check.h"
 #include "diagnose/environment/control.h"
 #include "diagnose/findings.h"
+#include "diagnose/last_resort.h"
 #include "diagnose/loop.h"
 #include "diagnose/versions.h"
 #include "model/metric_name.h"
 #include "probing/identity.h"
 #include "probing/machine.h"
-#include "profilers/cupti/tracer.h"
 #include "profilers/named_files.h"
 
 namespace metric_bisect {
@@ -90,7 +89,10 @@ class Diagnoser {
       if (!start_.proves.empty()) answer.findings.push_back(start_.proves.front());
     }
     answer = with_other_versions(std::move(answer), job_, target_, executor_.metrics(), tools_, executor_);
-    if (job_.collects && !answer.stop) answer.stop = stop_of([&] { trace_if_needed(resolution); });
+    if (!answer.stop)
+      answer.stop = stop_of([&] {
+        add_own_trace({job_, target_, profiler_.get(), tools_, executor_}, resolution);
+      });
     const bool gpu_is_here = target_.needs_gpu && target_.launcher.empty();
     if (gpu_is_here && !answer.findings.empty() && !concerns_metrics(answer.findings[0].category))
       answer.findings[0].kernel_log = kernel_log.new_gpu_lines();
@@ -98,7 +100,8 @@ class Diagnoser {
     const bool can_be_resumed = answer.stop && answer.stop->can_be_resumed() && journal_;
     Diagnosis diagnosis{.unsaved_journal = can_be_resumed ? journal_->text() : "",
                         .collection = resolution.collection,
-                        .losses = resolution.losses};
+                        .losses = resolution.losses,
+                        .timeline = resolution.timeline};
     diagnosis.report = report_of(std::move(resolution));
     // The files are in the runner's folder, which does not last.
     if (diagnosis.collection)
@@ -107,10 +110,6 @@ class Diagnoser {
   }
 
  private:
-  Strings environment_of_data(const Resolution& resolution) const {
-    return resolution.environment.empty() ? tools_.environment : resolution.environment;
-  }
-
   // Where the environment keeps CUPTI from being opened at all, the loop starts from a mended one.
   std::unique_ptr<Profiler> open_in_any_environment(const ProfilerOpener& open) {
     try {
@@ -126,35 +125,6 @@ class Diagnoser {
       tools_.environment = fix->recipe.environment;
       target_ = job_.target;
       return open(target_, tools_);
-    }
-  }
-
-  // The last remedy: where the counters gave nothing, or a kernel had to be left out, the table still gets
-  // its times.
-  void trace_if_needed(Resolution& resolution) {
-    const std::vector<Finding>& findings = resolution.answer.findings;
-    const bool has_nothing = !resolution.collection && !findings.empty() &&
-                             findings[0].category != Category::application &&
-                             trace_may_serve(outcome_of(findings[0]));
-    if (target_.program.empty() || (!has_nothing && resolution.losses.kernels.empty())) return;
-    try {
-      const auto tracer = open_tracer(target_, profiler_.get(), tools_);
-      ProbeResult traced = executor_.control(*tracer, say("program traced, for its times"),
-                                             trace_probe({}, environment_of_data(resolution)));
-      Strings metrics = executor_.metrics();
-      for (const MetricSpec::Item& item :
-           metrics.empty() ? job_.metrics.items : std::vector<MetricSpec::Item>{})
-        metrics.push_back(item.text);
-      if (has_nothing) {
-        resolution.collection = std::make_shared<Collection>();
-        resolution.collection->merged.problems = {
-            to_text(describe_failure("no metric was collected", outcome_of(findings[0]), tools_.rules))};
-      }
-      add_trace_in_place_of(metrics.empty() ? Strings{"any metric"} : metrics, std::move(traced),
-                            tools_.rules, *resolution.collection);
-    } catch (const Blocked&) {
-      // With no CUPTI of our own there is no trace, and the findings stand by themselves.
-      return;
     }
   }
 

@@ -14,6 +14,7 @@ struct Diagnosis {
   // What the best attempt that worked has got, with its table if the job collects. Null if none worked.
   std::shared_ptr<Collection> collection;
   Losses losses;
+  std::optional<TracedRun> timeline;
 };
 
 using ProfilerOpener = std::function<std::unique_ptr<Profiler>(Target&, const Tools&)>;

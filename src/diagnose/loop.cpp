@@ -32,7 +32,20 @@ constexpr std::array kInvestigators{settle_configuration_first,
                                     reach_missed_kernels,
                                     check_clean_run,
                                     search_metrics_on_program};
+constexpr std::array kNsysInvestigators{
+    follow_hints,         try_options_of_rule, investigate_ending,
+    repeat_failure,       search_options,      investigate_environment_of_nsys,
+    reach_missed_kernels, check_clean_run,     investigate_tracing};
 constexpr std::array kFrameworkInvestigators{investigate_framework};
+
+std::span<const Investigator> investigators_for(const Case& known) {
+  const Backend& backend = backend_of(known.inquiry().target);
+  if (backend.is_framework) return kFrameworkInvestigators;
+  // Kinds of trace that are given with --metrics are searched as metrics are.
+  if (makes_timelines(backend) && known.typed() != nullptr && known.inquiry().job.metrics.items.empty())
+    return kNsysInvestigators;
+  return kInvestigators;
+}
 
 class Loop {
  public:
@@ -122,10 +135,7 @@ class Loop {
   }
 
   std::optional<Attempt> investigate(const Attempt& attempt) {
-    using Investigators = std::span<const Investigator>;
-    const bool is_framework = backend_of(known_.inquiry().target).is_framework;
-    for (const Investigator investigator :
-         is_framework ? Investigators(kFrameworkInvestigators) : kInvestigators) {
+    for (const Investigator investigator : investigators_for(known_)) {
       const Lead lead = investigator(known_, attempt);
       known_.add(lead.proved);
       if (std::optional<Attempt> next = try_edits(lead.edits, attempt)) return next;

@@ -16,14 +16,17 @@ struct Resolution {
   std::vector<KernelSummary> kernels;
   std::shared_ptr<Collection> collection;  // of the best attempt that worked
   Losses losses;                           // of that one
-  Strings environment;                     // and its change to the environment
+  std::optional<ProbeResult> traced;       // the trace of the baseline, in that environment
+  std::optional<TracedRun> timeline;
+  Strings environment;  // and its change to the environment
 };
 
 // The attempt that got most, or null if none has worked.
 const Attempt* best_attempt(const Case& known);
 
-// `taken_up` has the keys of the recipes that the loop went on from. They failed only at a later fault, so they are
-// not remedies that failed.
-Resolution resolution_of(const Case& known, const std::set<std::string>& taken_up, const std::optional<Stop>& stop);
+// `taken_up` has the keys of the recipes that the loop went on from. They failed only at a later fault, so
+// they are not remedies that failed.
+Resolution resolution_of(const Case& known, const std::set<std::string>& taken_up,
+                         const std::optional<Stop>& stop);
 
 }  // namespace metric_bisect

@@ -186,9 +186,16 @@ std::string find_report_merge_tool(const std::string& ncu) {
 
 Strings installed_versions(const std::string& name) {
   Strings candidates{name};
+  for (const auto& folder : split(environment_variable("PATH"), ":"))
+    candidates.push_back(folder + '/' + name);
   for (const auto& root : toolkit_roots()) candidates.push_back(fmt::format("{}/bin/{}", root, name));
   append(candidates, matching("/opt/nvidia/nsight-compute", "*/" + name));
   append(candidates, matching("/opt/nvidia/nsight-systems", "*/bin/" + name));
+  append(candidates, matching("/opt/nvidia/nsight-systems-cli", "*/bin/" + name));
+  // ncu brings an nsys of its own.
+  append(candidates, matching("/opt/nvidia/nsight-compute", "*/host/target-linux-*/" + name));
+  for (const auto& root : toolkit_roots())
+    append(candidates, matching(root, "nsight-compute*/host/target-linux-*/" + name));
   Strings programs;
   for (const auto& candidate : candidates) add_file_once(find_program(candidate), programs);
   return programs;

@@ -33,6 +33,9 @@ constexpr const char* kCannotTell = "cannot-tell";
 // The rule for an application replay whose runs did not launch the same kernels.
 constexpr const char* kRunsDiffer = "ncu-replay-mismatch";
 
+// nsys has ended well, and its report has no kernel. That is a failure only if the program launches one.
+constexpr const char* kEmptyReport = "nsys-empty-report";
+
 enum class Status { success, failure, cannot_tell };
 
 struct Outcome {

@@ -156,6 +156,8 @@ Finished run_here(const Command& command, double timeout_seconds, const Watch& w
     ending =
         advance(child, watch, [&](Stream stream, std::string_view bytes) { follower.take(stream, bytes); });
     if (!ending) ending = follower.reason_to_end();
+    if (ending && ending->kind == Ending::Kind::stalled && watch.has_only_workers && watch.has_only_workers())
+      has_met_a_server = true;
     if (ending && child.own_ending() && ending->kind != child.own_ending().value_or(Ending{}).kind) {
       Finished finished = follower.finish(child.own_ending().value_or(Ending{}));
       finished.workers_were_ended = ending->kind != Ending::Kind::stopped;

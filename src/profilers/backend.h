@@ -76,6 +76,11 @@ const Backend* framework_that_printed(const std::string& line);
 const Backend& printed_backend(const Target& target);
 const CommandLine& command_line_of(const Backend& backend);
 
+// nsys and the frameworks' own profilers show when things ran, and measure no metric.
+inline bool makes_timelines(const Backend& backend) {
+  return backend.is_framework || (backend.command_line && !backend.command_line->has_table);
+}
+
 inline Items items_for(const Target& target, const Strings& spellings) {
   return parse_items(spellings, backend_of(target).item_kinds);
 }

@@ -305,7 +305,7 @@ Edits ExternalProfiler::edits_for_option(const TypedCommand& command, const Type
 // It fails only if the profiler refuses the options.
 ProbeResult ExternalProfiler::check_options(const Probe& probe, TypedCommand command) const {
   const ScratchFolder folder(tools_.runner.scratch());
-  command = files_.redirected(std::move(command), folder);
+  command = files_.redirected(with_place_for_report(std::move(command)), folder);
   command.program = {"true"};
   Strings words = command.words();
   words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(command.wrapper.size()) + 1);
@@ -330,7 +330,7 @@ ProbeResult ExternalProfiler::check_options(const Probe& probe, TypedCommand com
 ProbeResult ExternalProfiler::run(const Probe& probe) {
   const Stage stage = probe.recipe.stage;
   if (stage == Stage::alone) return run_alone(target_, tools_, probe);
-  const TypedCommand command = command_of(probe.recipe);
+  const TypedCommand command = with_place_for_report(command_of(probe.recipe));
   if (stage == Stage::command_line) return check_options(probe, command);
   // The options about the form of the output give way to ours, so the profiler is first shown them by
   // themselves.
@@ -347,7 +347,8 @@ ProbeResult ExternalProfiler::run(const Probe& probe) {
   if (result.outcome.failed() &&
       result.outcome.signature.rule == command_line_of(backend_of(target_)).refusal_rule)
     result.program_runs = 0;
-  if (!probe.settings.keep_files || !result.outcome.succeeded()) return result;
+  if (!probe.settings.keep_files || (!result.outcome.succeeded() && !result.outcome.shows({kEmptyReport})))
+    return result;
   copy_logs(*folder, redirected.value_of("log-file"));
   result.files = files_.written(command, folder);
   if (command.has("log-file") && !command.has("csv"))

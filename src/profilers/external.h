@@ -56,7 +56,9 @@ class ExternalProfiler : public Profiler {
     return {};
   }
   // Edits that let the profiler see kernels that it passes over.
-  virtual Edits edits_to_reach_more(const TypedCommand& /*command*/) const { return {}; }
+  virtual Edits edits_to_reach_more(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
+    return {};
+  }
   virtual Edits edits_for_whole_graphs(const TypedCommand& /*command*/) const { return {}; }
   // Edits that let kernels run side by side while they are profiled.
   virtual Edits edits_to_overlap(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
@@ -72,6 +74,9 @@ class ExternalProfiler : public Profiler {
   // Only those that count launches, and whether the program is then ended.
   virtual Selection counts_of(const TypedCommand& /*command*/) const { return {}; }
 
+  // Each has one of the other CUPTI libraries that the profiler brings.
+  virtual Strings folders_of_own_cuptis() const { return {}; }
+
  protected:
   ExternalProfiler(Target& target, const Tools& tools);
 
@@ -79,6 +84,9 @@ class ExternalProfiler : public Profiler {
   virtual TypedCommand options_for(const Recipe& recipe) const = 0;
   // With the options that every run of this profiler must have.
   virtual TypedCommand with_own_options(TypedCommand command) const { return command; }
+  // With a name for the report that the profiler writes in any case, so that a probe can send it to its own
+  // folder.
+  virtual TypedCommand with_place_for_report(TypedCommand command) const { return command; }
   // Runs the command, whose files have been sent to the folder.
   virtual ProbeResult run_command(const Probe& probe, const TypedCommand& command,
                                   const ScratchFolder& folder) = 0;

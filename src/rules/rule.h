@@ -66,6 +66,9 @@ struct ResultCode {
   bool harmless = false;
 };
 
+// In Rule::try_variables, a folder with one of the other CUPTI libraries that the profiler brings.
+constexpr const char* kOwnCuptiMark = "{own_cupti}";
+
 struct Rule {
   std::string id;
   Category category = Category::unknown;

@@ -161,6 +161,9 @@ class ScriptDiagnoser {
     ScriptCall& call = report.calls.emplace_back(answer.call);
     for (const Message& note : answer.notes) add_once(report.notes, note);
     if (job_.collects) add_rows_of(answer, whole);
+    // A timeline is of one program: that of the report's call, or else of the first that was traced.
+    if (answer.diagnosis && answer.diagnosis->timeline && (is_the_report || !whole.timeline))
+      whole.timeline = answer.diagnosis->timeline;
     if (!answer.diagnosis || is_the_report) return;
     const Report& own = answer.diagnosis->report;
     if (call.state == CallState::diagnosed) call.report = std::make_shared<Report>(own);

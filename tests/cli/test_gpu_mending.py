@@ -1,4 +1,5 @@
 """Failing commands on a real GPU. Each prints what the user would read, and how long it took."""
+import ctypes
 import glob
 import json
 import os
@@ -116,6 +117,11 @@ class Others(OnGpu):
 
     @unittest.skipUnless(NSYS, "no nsys")
     def test_nsys(self):
+        try:
+            ctypes.CDLL("libdw.so.1")
+        except OSError:
+            self.skipTest("nsys's importer needs libdw")
         finding, _ = self.mend(NSYS, "profile", "-c", "nvtx", "-p", "train_step", "./zoo", "nvtx")
         self.assertEqual(finding["options"], ["-c nvtx"])
         self.assertIn("NSYS_NVTX_PROFILER_REGISTER_ONLY=0", self.command)
+        self.assertRegex(self.shell(f"{NSYS} stats -r cuda_gpu_kern_sum:base -f csv report1.nsys-rep"), r",step\n")

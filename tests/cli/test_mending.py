@@ -263,7 +263,7 @@ class OwnCollector(Mending):
 
 class Nsys(Mending):
     def test_a_capture_range_that_never_starts(self):
-        self.plant(importer="Importer error status: An unknown error occurred.")
+        self.plant()
         self.mend("nsys", "profile", "-c", "nvtx", "-p", "train_step", GPU_PROGRAM, "push:train_step", "step", "pop")
         self.blames("no-kernels", "-c nvtx")
         self.assertIn("NSYS_NVTX_PROFILER_REGISTER_ONLY=0", self.command)
@@ -274,7 +274,7 @@ class Nsys(Mending):
     def test_a_correction_that_uncovers_another_fault_is_not_undone(self):
         self.plant(importer="Status: TargetProfilingFailed")
         report = self.json_of("diagnose", *self.cupti, "--", "nsys", "profile", "-c", "nvtx", "-p", "a",
-                              GPU_PROGRAM, "push:a", "b", status=3)
+                              GPU_PROGRAM, "push:a", "b")
         self.assertEqual([finding["category"] for finding in report["findings"]], ["no-kernels", "internal"])
 
     def test_kinds_of_trace_are_bisected(self):

@@ -71,6 +71,8 @@ Strings cupti_folders(const Strings& command) {
 void add_from_rule(const Rule& rule, const Strings& command, AdditionList& list) {
   std::error_code ignored;
   for (const auto& text : rule.try_variables) {
+    // Only the profiler knows its own libraries, so a workaround tries those.
+    if (contains(text, kOwnCuptiMark)) continue;
     for (const auto& folder : contains(text, "{cupti}") ? cupti_folders(command) : Strings{""}) {
       Strings assignments = split(text, " ");
       for (auto& assignment : assignments)

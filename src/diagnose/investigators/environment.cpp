@@ -20,7 +20,8 @@ std::optional<Control> control_without_program(const Inquiry& inquiry, const Att
   std::vector<std::pair<Message, Recipe>> candidates{{say("its options, with no program"), failed.recipe}};
   candidates[0].second.stage = Stage::command_line;
   if (inquiry.profiler.abilities().runs_builtin)
-    candidates.emplace_back(say("built-in kernel, one metric"),
+    candidates.emplace_back(makes_timelines(backend_of(inquiry.target)) ? say("built-in kernel")
+                                                                        : say("built-in kernel, one metric"),
                             Recipe{.stage = Stage::builtin,
                                    .items = inquiry.items_of(Strings{inquiry.metrics.front()}),
                                    .environment = failed.recipe.environment});

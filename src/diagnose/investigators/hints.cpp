@@ -56,7 +56,8 @@ Lead mend_idle_filter(const Case& known, const Attempt& attempt, const ProgramFa
 }  // namespace
 
 Lead follow_hints(const Case& known, const Attempt& attempt) {
-  if (!attempt.recipe.command || (!attempt.failed_as(Category::no_kernels) && !attempt.failed_as(Category::replay)))
+  if (!attempt.recipe.command ||
+      (!attempt.failed_as(Category::no_kernels) && !attempt.failed_as(Category::replay)))
     return {};
   const Baseline& baseline = known.baseline(attempt.recipe);
   ProgramFacts facts = baseline.facts;
@@ -64,7 +65,8 @@ Lead follow_hints(const Case& known, const Attempt& attempt) {
   Edits edits = hinted_edits(known, attempt, facts);
   if (edits.empty()) return {};
   if (baseline.alone.succeeded()) {
-    known.inquiry().job.notify(say("Likely fix: {} Testing it now.", private_text(as_paragraph(edits.front().changes))));
+    known.inquiry().job.notify(
+        say("Likely fix: {} Testing it now.", private_text(as_paragraph(edits.front().changes))));
     return {.edits = edits};
   }
   // The first run is all the evidence that there can be, so nothing is blamed and the fix is only offered.
@@ -78,7 +80,8 @@ Lead try_options_of_rule(const Case& known, const Attempt& attempt) {
   Edits edits;
   for (const auto& text : rule->try_options) {
     TypedCommand command = *attempt.recipe.command;
-    for (const TypedOption& option : parse_command(known.typed()->grammar(), split("profiler " + text + " program", " "), 0).options)
+    for (const TypedOption& option :
+         parse_command(known.typed()->grammar(), split("profiler " + text + " program", " "), 0).options)
       command = command.without({option.name}).with_added(option);
     if (command.words() != attempt.recipe.command->words())
       edits.push_back(applied_to(known, attempt.recipe, edit_to(command, say("Add `{}`.", text)),
@@ -92,16 +95,21 @@ Lead try_options_of_rule(const Case& known, const Attempt& attempt) {
 Lead check_clean_run(const Case& known, const Attempt& attempt) {
   if (!attempt.worked()) return {};
   Lead lead;
-  if (const Baseline* baseline = known.baseline_so_far(attempt.recipe); baseline != nullptr && attempt.recipe.command) {
+  if (const Baseline* baseline = known.baseline_so_far(attempt.recipe);
+      baseline != nullptr && attempt.recipe.command) {
     lead = mend_idle_filter(known, attempt, baseline->facts);
     lead.proved.notes = known.typed()->notes_on(*attempt.recipe.command, baseline->facts);
+    if (baseline->launches_nothing() && attempt.delivery->launches.empty())
+      lead.proved.notes.push_back(
+          say("No kernel was recorded, and metric-bisect's own trace saw the program launch none."));
     if (baseline->fails_only_when_rerun)
       lead.proved.notes.push_back(
           say("The program failed when it was run a second time, so what it launches could not be checked."));
   }
   if (const std::optional<Outcome>& fault = attempt.last_run().fault_in_output) {
     Finding finding = finding_for(known.inquiry(), *fault);
-    finding.cause.insert(finding.cause.begin(), say("The command ends well, but the program's output shows a fault."));
+    finding.cause.insert(finding.cause.begin(),
+                         say("The command ends well, but the program's output shows a fault."));
     finding.evidence = attempt.delivery->evidence;
     lead.proved.findings.insert(lead.proved.findings.begin(), std::move(finding));
   }

@@ -1,5 +1,5 @@
-// An *investigator* looks at an attempt, and may run probes. It returns what those prove, and edits to try. It
-// changes nothing, and knows nothing of the other investigators but their findings.
+// An *investigator* looks at an attempt, and may run probes. It returns what those prove, and edits to try.
+// It changes nothing, and knows nothing of the other investigators but their findings.
 #pragma once
 
 #include "diagnose/case.h"
@@ -16,6 +16,10 @@ using Investigator = Lead (*)(const Case&, const Attempt&);
 // framework.cpp
 Lead investigate_framework(const Case& known, const Attempt& attempt);
 
+// tracing.cpp
+Lead investigate_environment_of_nsys(const Case& known, const Attempt& attempt);
+Lead investigate_tracing(const Case& known, const Attempt& attempt);
+
 // hints.cpp: what the message, a rule or one trace suggests.
 Lead follow_hints(const Case& known, const Attempt& attempt);
 Lead try_options_of_rule(const Case& known, const Attempt& attempt);
@@ -24,7 +28,8 @@ Lead check_clean_run(const Case& known, const Attempt& attempt);
 // options.cpp
 Lead search_options(const Case& known, const Attempt& attempt);
 // For a failure that these options cause. `cause` may be empty.
-Finding finding_for_options(const Case& known, const Attempt& failed, const Strings& options, const Messages& cause);
+Finding finding_for_options(const Case& known, const Attempt& failed, const Strings& options,
+                            const Messages& cause);
 // A back end's edit of a command, as an edit of the whole recipe that proves `finding`.
 Edit applied_to(const Case& known, const Recipe& recipe, Edit edit, const Finding& finding);
 

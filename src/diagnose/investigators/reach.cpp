@@ -12,7 +12,8 @@ namespace {
 
 Edits edits_to_reach_more(const Case& known, const Attempt& attempt, const Finding& general) {
   Edits edits;
-  for (const Edit& edit : known.typed()->edits_to_reach_more(attempt.recipe.command.value())) {
+  for (const Edit& edit : known.typed()->edits_to_reach_more(attempt.recipe.command.value(),
+                                                             known.baseline(attempt.recipe).facts)) {
     Finding finding = general;
     append(finding.cause, edit.proves.front().cause);
     edits.push_back(applied_to(known, attempt.recipe, edit, finding));
@@ -20,13 +21,15 @@ Edits edits_to_reach_more(const Case& known, const Attempt& attempt, const Findi
   return edits;
 }
 
-Finding finding_for_missed(const LaunchList& list, const Attempt& attempt, const LaunchSet& chosen, const LaunchTally& missed) {
+Finding finding_for_missed(const LaunchList& list, const Attempt& attempt, const LaunchSet& chosen,
+                           const LaunchTally& missed) {
   const bool has_graphs = std::any_of(list.launches.begin(), list.launches.end(),
                                       [](const LaunchList::Launch& launch) { return launch.is_in_graph; });
   return {.category = has_graphs ? Category::replay : Category::no_kernels,
           .signature = {kKernelsMissed},
           .cause = {say("The command ends cleanly, but it has no row for {} of the {} that it asks for: {}.",
-                        with_commas(total_of(missed)), count_of(chosen.size(), "launch"), listed_launches(missed))},
+                        with_commas(total_of(missed)), count_of(chosen.size(), "launch"),
+                        listed_launches(missed))},
           .detail = MissedKernels{kernels_in(missed)},
           .evidence = attempt.delivery->evidence};
 }
@@ -46,10 +49,12 @@ Lead reach_missed_kernels(const Case& known, const Attempt& attempt) {
       lead.proved.findings = {finding_for_missed(*list, attempt, chosen, tally_of(*list, chosen))};
     return lead;
   }
-  const std::optional<LaunchSet> chosen = attempt.worked() ? launches_chosen(known, attempt.recipe) : std::nullopt;
+  const std::optional<LaunchSet> chosen =
+      attempt.worked() ? launches_chosen(known, attempt.recipe) : std::nullopt;
   const LaunchTally missed = chosen ? shortfall_of(known, attempt, *chosen).missed : LaunchTally{};
   if (!chosen || missed.empty()) return {};
-  const Finding finding = finding_for_missed(*traced_launches(known, attempt.recipe), attempt, *chosen, missed);
+  const Finding finding =
+      finding_for_missed(*traced_launches(known, attempt.recipe), attempt, *chosen, missed);
   return {{.findings = {finding}}, edits_to_reach_more(known, attempt, finding)};
 }
 

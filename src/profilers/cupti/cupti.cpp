@@ -88,21 +88,11 @@ class Cupti : public Profiler {
     const std::vector<Recipe> runs = runs_of(recipe);
     for (const Recipe& run : runs)
       append(words, {runs.size() == 1 ? "--metrics" : "--group", join(spellings_of(run.items), ",")});
-    const auto add = [&](const char* option, const std::string& value) {
-      if (!value.empty()) append(words, {option, value});
-    };
-    add("--cupti", chosen_library_);
-    add("--launcher", target_.launcher);
-    if (!target_.devices.empty()) add("--device", std::to_string(target_.devices.front()));
-    if (target_.samples()) add("--mode", std::string(kModeNames.of(target_.mode)));
-    if (recipe.replay) add("--replay", std::string(kReplayNames.of(*recipe.replay)));
-    append(words, selection_words(selection_for(target_, recipe)));
-    add("--stdin", target_.input_name);
-    append(words, {"--out", fresh_path("data", ".csv"), "--"});
-    // A leading `env` of the program's own would undo the change.
-    append(words, target_.program[0] == "env" ? in_environment(recipe.environment, target_.program)
-                                              : target_.program);
-    return {in_environment(recipe.environment, words)};
+    if (!chosen_library_.empty()) append(words, {"--cupti", chosen_library_});
+    if (target_.samples()) append(words, {"--mode", std::string(kModeNames.of(target_.mode))});
+    if (recipe.replay) append(words, {"--replay", std::string(kReplayNames.of(*recipe.replay))});
+    append(words, {"--out", fresh_path("data", ".csv")});
+    return {with_program_for_collect(words, target_, recipe)};
   }
 
   ProbeResult run(const Probe& probe) override {

@@ -272,4 +272,16 @@ ProbeResult run_injected(const Target& target, const Tools& tools, const Probe& 
   return std::move(run.result);
 }
 
+Strings with_program_for_collect(Strings words, const Target& target, const Recipe& recipe) {
+  if (!target.launcher.empty()) append(words, {"--launcher", target.launcher});
+  if (!target.devices.empty()) append(words, {"--device", std::to_string(target.devices.front())});
+  append(words, selection_words(selection_for(target, recipe)));
+  if (!target.input_name.empty()) append(words, {"--stdin", target.input_name});
+  words.emplace_back("--");
+  // A leading `env` of the program's own would undo the change.
+  append(words,
+         target.program[0] == "env" ? in_environment(recipe.environment, target.program) : target.program);
+  return in_environment(recipe.environment, words);
+}
+
 }  // namespace metric_bisect

@@ -13,4 +13,7 @@ ProbeResult run_traced(const Target& target, const Tools& tools, const Probe& pr
 ProbeResult run_injected(const Target& target, const Tools& tools, const Probe& probe,
                          const std::string& cupti, WorkerRequest request);
 
+// Completes the start of a `metric-bisect collect` command with where and how the recipe runs the program.
+Strings with_program_for_collect(Strings words, const Target& target, const Recipe& recipe);
+
 }  // namespace metric_bisect

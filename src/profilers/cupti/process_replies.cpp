@@ -262,7 +262,6 @@ void ProcessReplies::finish_trace(const Selection& selection, std::shared_ptr<vo
     LaunchList list = trace->launches();
     list.is_whole = result.program_ended_well && lost == 0 && dropped == 0 && error_.empty();
     result.launches = std::make_shared<const LaunchList>(std::move(list));
-    return;
   }
   result.trace = trace;
   if (lost > 0)

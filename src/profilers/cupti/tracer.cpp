@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/files.h"
 #include "profilers/cupti/devices.h"
 #include "profilers/cupti/injection.h"
 #include "profilers/external.h"
@@ -22,6 +23,12 @@ class Tracer : public Profiler {
   Abilities abilities() const override { return {.traces = true}; }
   const Catalog& catalog() const override { return catalog_; }
   Strings all_names(bool /*every_suffix*/) override { return {}; }
+
+  std::vector<Strings> commands_for(const Recipe& recipe) const override {
+    Strings words{"metric-bisect", "collect", "--timeline", fresh_path("timeline", ".json.gz")};
+    if (!target_.profiler_path.empty()) append(words, {"--cupti", target_.profiler_path});
+    return {with_program_for_collect(words, target_, recipe)};
+  }
 
   ProbeResult run(const Probe& probe) override {
     ProbeResult result = run_traced(target_, tools_, probe, library_);
@@ -44,6 +51,7 @@ std::unique_ptr<Profiler> open_tracer(const Target& target, const Profiler* used
              .program = unprofiled_command(target),
              .selection = target.selection,
              .input_path = target.input_path,
+             .input_name = target.input_name,
              .profiler_path = backend_of(target).is_library ? target.profiler_path : target.helper_cupti};
   if (const ExternalProfiler* program = used == nullptr ? nullptr : used->as_program();
       program != nullptr && !target.typed_command.empty())

@@ -250,7 +250,7 @@ class Ncu : public ExternalProfiler {
     return hints_for_idle_range(command, option, facts);
   }
 
-  Edits edits_to_reach_more(const TypedCommand& command) const override {
+  Edits edits_to_reach_more(const TypedCommand& command, const ProgramFacts& /*facts*/) const override {
     Edits all = more_kernels_for_ncu(options_, command);
     if (reads_config_file(command) && options_.accepts("config-file"))
       all.insert(all.begin(), edit_to(command.without({"config-file-path"}).with("config-file", "off"),

@@ -1,21 +1,33 @@
 // Nsight Systems. It measures no metrics: its items are the kinds of --trace, and a run works if it leaves a
-// report.
+// report that has kernels.
+#include <fmt/format.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <map>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "command_line/option_values.h"
 #include "environment/toolkit.h"
 #include "profilers/backend.h"
 #include "profilers/cupti/injection.h"
 #include "profilers/cupti/worker.h"
 #include "profilers/external.h"
+#include "profilers/nsys/other_commands.h"
+#include "profilers/nsys/own_cuptis.h"
+#include "profilers/observation.h"
+#include "profilers/wrapper.h"
+#include "tables/csv.h"
 
 namespace metric_bisect {
 namespace {
 
 constexpr const char* kUsualTraces = "cuda,nvtx,osrt,opengl";
+constexpr const char* kAwaitsChildren = "Waiting for termination of re-parented processes.";
+constexpr const char* kNoKernelData = "nsys-no-kernel-data";
 constexpr const char* kAnyNvtxName = "NSYS_NVTX_PROFILER_REGISTER_ONLY=0";
 
 Strings nsys_options_for(const Items& items) {
@@ -28,13 +40,52 @@ Strings trace_items(const std::string& kinds) {
   return names;
 }
 
-bool holds_a_report(const std::string& folder) {
-  const Strings extensions{".nsys-rep", ".qdstrm", ".qdrep"};
+bool traces_cuda(const TypedCommand& command) {
+  const Strings kinds = split(command.has("trace") ? command.value_of("trace") : kUsualTraces, ",");
+  // Later releases have cuda-hw and cuda-sw too.
+  return std::any_of(kinds.begin(), kinds.end(),
+                     [](const std::string& kind) { return kind.starts_with("cuda"); });
+}
+
+bool traces_graph_nodes(const TypedCommand& command) {
+  return command.value_of("cuda-graph-trace").starts_with("node");
+}
+
+Strings files_in(const std::string& folder, const Strings& extensions) {
+  Strings paths;
   std::error_code error;
-  const std::filesystem::recursive_directory_iterator entries(folder, error);
-  return std::any_of(begin(entries), end(entries), [&](const auto& entry) {
-    return contains(extensions, entry.path().extension().string());
-  });
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, error)) {
+    if (contains(extensions, entry.path().extension().string())) paths.push_back(entry.path());
+  }
+  return paths;
+}
+
+// Adds the launches of each kernel in the output of `nsys stats`. False if that neither lists them nor says
+// that there are none, as with a release that lacks this report.
+bool count_kernels(const std::string& stats, std::map<std::string, std::uint64_t>& launches) {
+  Strings headings;
+  const auto place_of = [&](const char* heading) {
+    return static_cast<std::size_t>(std::find(headings.begin(), headings.end(), heading) - headings.begin());
+  };
+  for (const auto& line : split(stats, "\r\n")) {
+    const Strings cells = split_record(line, ',');
+    if (contains(cells, "Instances") && contains(cells, "Name")) {
+      headings = cells;
+    } else if (cells.size() == headings.size()) {
+      launches[cells[place_of("Name")]] +=
+          static_cast<std::uint64_t>(parse_integer(cells[place_of("Instances")]).value_or(0));
+    }
+  }
+  return !headings.empty() || contains(stats, "does not contain CUDA kernel data");
+}
+
+Target& refusing_other_commands(Target& target) {
+  const std::optional<Strings> matching = matching_profile_command(target);
+  if (!matching) return target;
+  throw UserError(
+      fmt::format("only `nsys profile` can be diagnosed. This command records the same as `nsys {}`:\n  "
+                  "metric-bisect diagnose -- {}",
+                  target.typed_command[target.wrapper.size() + 1], printable(shell_join(*matching))));
 }
 
 // At the end of a capture range or a duration nsys ends the program, and passes on how it ended.
@@ -93,7 +144,8 @@ Edits hints_for_nvtx_capture(TypedCommand command, const ProgramFacts& facts) {
 
 class Nsys : public ExternalProfiler {
  public:
-  Nsys(Target& target, const Tools& tools) : ExternalProfiler(target, tools) {
+  Nsys(Target& target, const Tools& tools)
+      : ExternalProfiler(refusing_other_commands(target), tools), own_cuptis_(target.profiler_path) {
     if (target.selection != Selection{})
       throw UserError("nsys records every launch. Leave --kernel and the other filters out.");
   }
@@ -145,35 +197,112 @@ class Nsys : public ExternalProfiler {
     return ExternalProfiler::run(probe);
   }
 
+  Edits edits_to_reach_more(const TypedCommand& command, const ProgramFacts& facts) const override {
+    if (facts.launch_counts.value_or(LaunchCounts{}).graph_launches == 0 || traces_graph_nodes(command))
+      return {};
+    return {edit_to(command.with("cuda-graph-trace", "node"), say("Add `--cuda-graph-trace node`."),
+                    {say("By default nsys records a CUDA graph as one piece, and none of its kernels.")})};
+  }
+
+  Messages notes_on(const TypedCommand& command, const ProgramFacts& facts) const override {
+    if (!traces_cuda(command)) return {say("The report has no kernels, since --trace does not have cuda.")};
+    if (edits_to_reach_more(command, facts).empty()) return {};
+    return {say(
+        "The report shows each CUDA graph as one piece. For its kernels, add `--cuda-graph-trace node`.")};
+  }
+
+  // A capture range is a stretch of time, which a list of launches cannot judge.
+  std::optional<LaunchSet> launches_chosen(const TypedCommand& command,
+                                           const LaunchList& list) const override {
+    std::optional<LaunchSet> chosen = ExternalProfiler::launches_chosen(command, list);
+    if (chosen && !traces_graph_nodes(command))
+      std::erase_if(*chosen, [&](std::uint32_t place) { return list.launches[place].is_in_graph; });
+    return chosen;
+  }
+
+  Strings folders_of_own_cuptis() const override { return own_cuptis_.folders(); }
+
+  // nsys names its report if the command does not, and writes one whose name is taken to its temporary
+  // folder.
+  TypedCommand with_place_for_report(TypedCommand command) const override {
+    const bool may_replace = command.value_of("force-overwrite") == "true";
+    const auto is_taken = [&](const std::string& name) {
+      return !files_.existing_file(make_option("output", name)).empty();
+    };
+    if (command.has("output")) {
+      const TypedOption typed = make_option("output", command.value_of("output"));
+      return may_replace || !is_taken(typed.value)
+                 ? command
+                 : command.with("output", files_.with_fresh_name(typed).value);
+    }
+    int number = 1;
+    while (is_taken(fmt::format("report{}", number))) ++number;
+    const bool has_ranks = may_start_ranks(typed_.wrapper);
+    return ::access(".", W_OK) != 0
+               ? command
+               : command.with("output", fmt::format("report{}{}{}", number, has_ranks ? "." : "",
+                                                    has_ranks ? kRankMark : ""));
+  }
+
   ProbeResult run_command(const Probe& probe, const TypedCommand& spelt,
                           const ScratchFolder& folder) override {
     const TypedCommand typed =
         spelt.has("output") ? spelt : spelt.with("output", rank_file(folder, "report", ""));
     const Command command = command_to_run(probe, typed, folder);
-    const Observation observation = observe(tools_, command, probe);
+    bool awaits_children = false;
+    const Observation observation = observe(tools_, command, probe,
+                                            {.on_lines =
+                                                 [&](std::string_view lines) {
+                                                   awaits_children =
+                                                       awaits_children || contains(lines, kAwaitsChildren);
+                                                 },
+                                             .has_only_workers = [&] { return awaits_children; }});
     ProbeResult result = result_of(observation, command);
-    const bool has_report = holds_a_report(folder.path());
-    if (has_report && was_ended_by_nsys(typed, observation.finished.ending)) result.outcome = {};
-    if (!result.outcome.succeeded()) return result;
-
-    // nsys exits with 0 after most of its own failures.
-    for (const Match& match : observation.matches) {
-      // The program's errors are its own affair.
-      if (!is_rule_of(match.rule->id, "nsys") || match.rule->only_warns) continue;
-      if (match.rule->id == "nsys-importer-missing" && has_report) {
-        result.fault_in_output.reset();
-        result.notes.push_back(
-            say("This nsys records a .qdstrm file, and cannot convert it to a report. Open that file with a "
-                "whole Nsight Systems of the same version."));
-        continue;
-      }
-      result.outcome = outcome_of(match);
-      return result;
-    }
-    if (!has_report)
-      result.outcome = failure(Category::no_kernels, {"nsys-no-kernel-data"}, "nsys left no report");
+    if (awaits_children && observation.finished.ending.kind == Ending::Kind::stalled)
+      result.outcome = failure_of_text(tools_.rules, kAwaitsChildren);
+    const bool has_recorded = !files_in(folder.path(), {".nsys-rep", ".qdrep", ".qdstrm"}).empty();
+    if (has_recorded && was_ended_by_nsys(typed, observation.finished.ending)) result.outcome = {};
+    if (result.outcome.succeeded())
+      result.outcome = judge_reports(typed, observation.matches, folder, result.kernels);
+    if (!result.outcome.succeeded()) result.fault_in_output.reset();
+    if (result.outcome.succeeded()) own_cuptis_.keep_those_in(probe.recipe.environment);
     return result;
   }
+
+ private:
+  // nsys exits with 0 after most of its own failures.
+  Outcome judge_reports(const TypedCommand& command, const std::vector<Match>& matches,
+                        const ScratchFolder& folder, std::vector<KernelSummary>& kernels) const {
+    const Strings reports = files_in(folder.path(), {".nsys-rep", ".qdrep"});
+    bool is_said_to_be_empty = false;
+    for (const Match& match : matches) {
+      // The program's errors are its own affair.
+      if (!is_rule_of(match.rule->id, "nsys") || match.rule->only_warns) continue;
+      if (match.rule->id != kNoKernelData || reports.empty()) return outcome_of(match);
+      is_said_to_be_empty = true;
+    }
+    if (reports.empty() && !files_in(folder.path(), {".qdstrm"}).empty())
+      return failure(Category::setup, {"nsys-importer-missing"}, "nsys left a .qdstrm file, and no report");
+    if (reports.empty()) return failure(Category::no_kernels, {kNoKernelData}, "nsys left no report");
+    if (!traces_cuda(command)) return {};
+
+    std::map<std::string, std::uint64_t> launches;
+    bool is_all_known = true;
+    for (std::size_t i = 0; i < reports.size() && is_all_known; ++i) {
+      is_all_known = count_kernels(
+          ask_if_possible({"stats", "--report", "cuda_gpu_kern_sum:base", "--format", "csv", "--sqlite",
+                           folder.path(fmt::format("kernels-{}.sqlite", i)), reports[i]}),
+          launches);
+    }
+    if (is_all_known) {
+      for (const auto& [name, calls] : launches) kernels.push_back({.name = name, .calls = calls});
+    }
+    const bool is_empty = launches.empty() && (is_all_known || is_said_to_be_empty);
+    return is_empty ? failure(Category::no_kernels, {kEmptyReport}, "nsys made a report that has no kernel")
+                    : Outcome{};
+  }
+
+  mutable OwnCuptiFolders own_cuptis_;
 };
 
 }  // namespace
@@ -208,6 +337,8 @@ const Backend& nsys_backend() {
       {"show-output", value, {}, 'w'},
       {"env-var", value, {acts}, 'e'},
       {"inherit-environment", value, {acts}, 'n'},
+      {"wait", value, {}},
+      {"cuda-graph-trace", value, {records_more}},
       {"stop-on-exit", value, {}, 'x'},
   };
   static const Grammar grammar{.options = options, .subcommand = "profile", .has_no_flags = true};

@@ -185,7 +185,7 @@ class Nvprof : public ExternalProfiler {
                                      private_text(option.value), listed_names(functions))})};
   }
 
-  Edits edits_to_reach_more(const TypedCommand& command) const override {
+  Edits edits_to_reach_more(const TypedCommand& command, const ProgramFacts& /*facts*/) const override {
     if (command.has("profile-child-processes")) return {};
     return {edit_to(command.with_flag("profile-child-processes"),
                     say("Use `{}`.", "--profile-child-processes"),

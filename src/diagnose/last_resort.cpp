@@ -1,0 +1,98 @@
+#include "diagnose/last_resort.h"
+
+#include <memory>
+#include <utility>
+
+#include "collect/joining.h"
+#include "profilers/cupti/tracer.h"
+#include "profilers/external.h"
+
+namespace metric_bisect {
+namespace {
+
+bool has_filters(const Profiler* profiler) {
+  const ExternalProfiler* program = profiler == nullptr ? nullptr : profiler->as_program();
+  return program != nullptr &&
+         program->typed().without(program->grammar().named(Role::filters)).options.size() <
+             program->typed().options.size();
+}
+
+Strings metrics_asked_for(const TraceRequest& request) {
+  Strings metrics = request.executor.metrics();
+  if (!metrics.empty()) return metrics;
+  for (const MetricSpec::Item& item : request.job.metrics.items) metrics.push_back(item.text);
+  return metrics.empty() ? Strings{"any metric"} : metrics;
+}
+
+void offer_timeline(const TraceRequest& request, const Profiler& tracer, const Strings& environment,
+                    const ProbeResult& traced, Resolution& resolution) {
+  Remedy remedy{.changes = {say("Use metric-bisect's own timeline, which opens in Perfetto.")},
+                .commands = tracer.commands_for({.environment = environment}),
+                .evidence = {traced.probe},
+                .outcome = traced.outcome};
+  name_own_program(request.job, remedy.commands.front());
+  if (remedy.outcome.succeeded() && traced.kernels.empty())
+    remedy.outcome = failure(Category::no_kernels, {"nothing-profiled"}, "it saw no kernel either");
+  if (!remedy.outcome.succeeded()) return resolution.failed_remedies.push_back(std::move(remedy));
+  remedy.verified = true;
+  remedy.losses.others = {backend_of(request.target).is_framework
+                              ? say("It has the kernels, copies, launch calls and NVTX ranges of the whole "
+                                    "script, and no operators, shapes or Python stacks.")
+                              : say("It has the kernels, copies, launch calls and NVTX ranges of the whole "
+                                    "program, and no CPU samples, stacks or other libraries' calls.")};
+  for (const auto& problem : traced.problems)
+    remedy.losses.others.push_back(say("It{}.", private_text(problem)));
+  resolution.remedies.push_back(std::move(remedy));
+}
+
+}  // namespace
+
+void add_own_trace(const TraceRequest& request, Resolution& resolution) {
+  const Job& job = request.job;
+  const std::vector<Finding>& findings = resolution.answer.findings;
+  const bool is_about_timelines = makes_timelines(backend_of(request.target));
+  const bool profiler_gave_nothing = !resolution.collection && !findings.empty() &&
+                                     findings[0].category != Category::application &&
+                                     findings[0].signature.rule != kFailsWhenRerun;
+  const bool lacks_values = profiler_gave_nothing && trace_may_serve(outcome_of(findings[0]));
+  const bool lacks_kernels = !resolution.losses.kernels.empty();
+  const bool is_remedy =
+      is_about_timelines && job.task == Task::diagnose && (profiler_gave_nothing || lacks_kernels);
+  const bool is_for_table = job.collects && (is_about_timelines || lacks_values || lacks_kernels);
+  if (request.target.program.empty() || (!is_remedy && !is_for_table && !job.wants_timeline)) return;
+
+  std::unique_ptr<Profiler> tracer;
+  try {
+    tracer = open_tracer(request.target, request.profiler, request.tools);
+  } catch (const Blocked&) {
+    // With no CUPTI of our own there is no trace, and the findings stand by themselves.
+    return;
+  }
+  const Strings& environment =
+      resolution.environment.empty() ? request.tools.environment : resolution.environment;
+  // The baseline has every launch, and a table in place of the counters' has those that the command chooses.
+  const bool can_reuse =
+      resolution.traced && (is_about_timelines || !is_for_table || !has_filters(request.profiler));
+  ProbeResult traced = can_reuse ? *resolution.traced
+                                 : request.executor.control(*tracer, say("program traced, for its times"),
+                                                            trace_probe({}, environment));
+  if (is_remedy) offer_timeline(request, *tracer, environment, traced, resolution);
+
+  const RuleBase& rules = request.tools.rules;
+  resolution.timeline = traced_run_of(traced, rules);
+  if (!is_for_table) return;
+  if (!resolution.collection) resolution.collection = std::make_shared<Collection>();
+  Collection& collection = *resolution.collection;
+  if (is_about_timelines) {
+    // The losses are those of the profiler's own report, and the table is the trace's alone.
+    resolution.losses = {};
+    if (traced.kernels.empty()) traced.problems.emplace_back(" saw no kernel");
+    return add_trace(std::move(traced), rules, collection);
+  }
+  if (lacks_values)
+    collection.merged.problems = {
+        to_text(describe_failure("no metric was collected", outcome_of(findings[0]), rules))};
+  add_trace_in_place_of(metrics_asked_for(request), std::move(traced), rules, collection);
+}
+
+}  // namespace metric_bisect
