@@ -61,7 +61,8 @@ def listed(names: list[str], folder: Path) -> list[str]:
 
 
 def passes(target: list[str], names: list[str], folder: Path) -> bool:
-    return subprocess.run([PROGRAM, "check", *target, *listed(names, folder)], capture_output=True).returncode == 0
+    command = [PROGRAM, "check", "--max-probes", "1", *target, *listed(names, folder)]
+    return subprocess.run(command, capture_output=True).returncode == 0
 
 
 def halve(target: list[str], names: list[str], folder: Path) -> int:

@@ -71,6 +71,22 @@ Answer faults_of_configuration(const Inquiry& inquiry, const MetricSet& set, con
   // Its groups may be over the limit on passes.
   answer.plan.reset();
   answer.findings.insert(answer.findings.end(), crowded.begin(), crowded.end());
+  return answer;
+}
+
+// The set has failed, so the answer stands even where the budget leaves no room to say why.
+Answer faults_within_budget(const Inquiry& inquiry, const MetricSet& set, const Outcome& failure) {
+  Answer answer;
+  try {
+    answer = faults_of_configuration(inquiry, set, failure);
+  } catch (const Stopped& stopped) {
+    answer.stop = stopped.stop;
+  }
+  if (answer.stop &&
+      (answer.stop->reason == StopReason::probe_budget || answer.stop->reason == StopReason::time_budget)) {
+    answer.notes.push_back(say("The budget ran out, so more metrics may be at fault than are named."));
+    answer.stop.reset();
+  }
   if (answer.findings.empty() && !answer.stop) answer.findings = {finding_for(inquiry, failure)};
   return answer;
 }
@@ -89,7 +105,7 @@ Answer check_set(const Inquiry& inquiry, const MetricSet& set) {
 
   if (inquiry.profiler.abilities().configures && !names_a_cause_besides_metrics(outcome.category)) {
     const Outcome configured = stage == Stage::configuration ? outcome : probe(Stage::configuration);
-    if (configured.failed()) return faults_of_configuration(inquiry, set, configured);
+    if (configured.failed()) return faults_within_budget(inquiry, set, configured);
   }
   if (set.size() == 1 && concerns_metrics(outcome.category))
     return answer_of(inquiry, {.faults = {.alone = {{set.front(), outcome}}}}, stage);
