@@ -50,7 +50,9 @@ std::string write_metric_set(const std::string& folder, const std::string& chip,
 std::string write_files_for(const Consumer& consumer, const std::vector<Report>& reports,
                             const Options& options) {
   // Nothing is written unless all of it can be.
-  for (const Report& report : reports) plan_for(consumer, report);
+  std::size_t groups = 0;
+  for (const Report& report : reports) groups += plan_for(consumer, report).groups.size();
+  if (groups == 0) return {};
   const bool is_likwid = consumer.format == "likwid";
   const std::string folder = made_folder_for_groups(options);
   std::string commands;

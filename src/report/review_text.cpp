@@ -110,12 +110,14 @@ class Grid {
       groups += report.plan ? report.plan->groups.size() : 0;
     }
     const bool is_one = reports_.size() == 1;
-    const std::string all = is_one ? labels_[0] : fmt::format("all {} GPUs", reports_.size());
+    const std::string all = is_one ? labels_[0] : count_of(reports_.size(), "GPU");
     const std::string list =
         count_of(metrics, "metric") + (files_.size() == 1 ? " in " + *files_.begin() : "");
     const Verdict verdict = verdict_of_all(reports_);
     if (verdict.is_inconclusive()) return "inconclusive: it stopped before it had an answer for " + all + ".";
     if (metrics == 0) return "No GPU could be checked.";
+    if (!is_check() && std::any_of(reports_.begin(), reports_.end(), is_unanswered))
+      return "There is no plan, since not every GPU could be checked.";
     if (!is_check()) return fmt::format("{} for {}, on {}.", count_of(groups, "safe group"), list, all);
     if (is_stored_plan_) {
       return verdict.is_ok() ? fmt::format("ok: the plan's {} passed, on {}.", count_of(groups, "group"), all)
@@ -270,14 +272,20 @@ std::string describe_omissions(const Report& report) {
   if (left_out + plan.renamed.size() + plan.only_for_ncu.size() == 0) return {};
   const auto verb = [](std::size_t count) { return count == 1 ? "is" : "are"; };
   const std::size_t listed = report.review.metrics > 0 ? report.review.metrics : report.metrics.size();
-  std::string text =
-      fmt::format("{} of {} {} left out.", with_commas(left_out), count_of(listed, "metric"), verb(left_out));
-  if (!plan.renamed.empty())
-    text += fmt::format(" {} {} renamed.", plan.renamed.size(), verb(plan.renamed.size()));
-  if (const std::size_t count = plan.only_for_ncu.size(); count > 0)
-    text +=
-        fmt::format(" {} {} ncu's own, and left out of all but the commands for ncu.", count, verb(count));
-  return text;
+  Strings sentences;
+  if (left_out > 0) {
+    sentences.push_back(fmt::format("{} of {} {} left out.", with_commas(left_out),
+                                    count_of(listed, "metric"), verb(left_out)));
+  } else if (plan.only_for_ncu.empty()) {
+    sentences.emplace_back("No metric is left out.");
+  }
+  if (const std::size_t count = plan.renamed.size(); count > 0)
+    sentences.push_back(fmt::format("{} {} renamed.", count, verb(count)));
+  if (const std::size_t count = plan.only_for_ncu.size(); count > 0) {
+    sentences.push_back(fmt::format("{} {} ncu's own, and left out of all but the commands for ncu.",
+                                    count_of(count, "metric"), verb(count)));
+  }
+  return join(sentences, " ");
 }
 
 std::string to_grid(const std::vector<Report>& reports, const Strings& labels, bool is_stored_plan,

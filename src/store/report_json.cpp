@@ -358,6 +358,11 @@ Report parse_report(std::string_view text, const std::string& path) {
     text = text.substr(0, text.find("</script>"));
   }
   const Json json = parse_json(text, what);
+  if (json.is_object() && json.contains("reports"))
+    throw UserError(
+        fmt::format("{} holds a report for each of several chips. Make it again with one --chip, or take "
+                    "one out with `jq '.reports[0]'`.",
+                    path));
   require_format(json, "report", "the file " + path);
   try {
     return upgraded(report_from(json));

@@ -42,6 +42,10 @@ class Check(Case):
                           [":6", "nvlrx__bytes.sum", "conflict", "none"]])
         self.assertRegex(text, rf"wanted.py:2: {READS}\n  RTX 5090: .*Substitute: dram__bytes_op_read.sum")
 
+    def test_a_failure_stands_when_the_budget_ends_its_narrowing(self):
+        report = self.json_of("check", "--chip", "H100", "--metrics", "dram__bytes,pcie__read_bytes", "--max-probes", 1, status=1)
+        self.assertEqual(report["probes"]["run"], 1)
+
     def test_a_unit_that_devices_hide_is_only_a_warning(self):
         self.assertEqual(kinds_in(self.json_of("check", "--chip", "H100", "--metrics", "nvlrx__bytes")),
                          {"nvlrx__bytes": "often-hidden"})
@@ -79,6 +83,7 @@ class Check(Case):
 
     def test_all_is_each_chip_that_cupti_opens(self):
         document = self.json_of("check", "--chip", "all", "--metrics", "gpu__time_duration")
+        self.refused("report", self.write("all.json", json.dumps(document)), saying="each of several chips")
         chips = [report["target"]["chip"] for report in document["reports"]]
         self.assertEqual(sorted(set(self.run_tool("list", "--chips").split()) - {"GV11B"}), chips)
 
