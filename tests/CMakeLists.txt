@@ -36,7 +36,7 @@ if(METRIC_BISECT_SANITIZE MATCHES fuzzer)
   target_link_libraries(fuzz-parsers PRIVATE fuzz-target)
   target_link_options(fuzz-parsers PRIVATE -fsanitize=fuzzer)
   set(fixtures "${PROJECT_SOURCE_DIR}/fixtures")
-  foreach(parser list log rules csv report journal command)
+  foreach(parser list log rules plan csv report journal command)
     set(corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus-${parser}")
     file(MAKE_DIRECTORY "${corpus}")
     add_test(NAME fuzz_${parser} COMMAND fuzz-parsers -seed=1 -runs=2000 -max_len=6000 -verbosity=0 "${corpus}"

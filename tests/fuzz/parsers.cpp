@@ -9,6 +9,7 @@
 #include "base/installation.h"
 #include "base/text_decoder.h"
 #include "command_line/typed_command.h"
+#include "lint/plan_file.h"
 #include "model/list_syntax.h"
 #include "model/metric_list.h"
 #include "process/runner.h"
@@ -74,6 +75,7 @@ const std::map<std::string, std::function<void(const std::string&)>> kParsers{
      }},
     {"log", [](const std::string& text) { classify(planted::stock_rules(), text); }},
     {"rules", [](const std::string& text) { parse_rule_file(text, "fuzz"); }},
+    {"plan", [](const std::string& text) { parse_plan(text, "fuzz"); }},
     {"csv", fuzz_csv},
     {"report", fuzz_report},
     {"journal", fuzz_journal},
