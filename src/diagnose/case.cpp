@@ -134,6 +134,15 @@ const std::optional<Solution>& Case::configuration() const {
   return *configuration_;
 }
 
+bool Case::passes_over_graphs(const Recipe& recipe) const {
+  if (!passes_over_graphs_) {
+    const Outcome outcome =
+        inquiry_.control(say("program, one launch in a graph"), recipe, {.is_whole = true}).outcome;
+    passes_over_graphs_ = outcome.failed() && outcome.category == Category::no_kernels;
+  }
+  return *passes_over_graphs_;
+}
+
 const Baseline* Case::baseline_so_far(const Recipe& recipe) const {
   const auto known = baselines_.find(as_the_program_sees(recipe.environment));
   return known == baselines_.end() ? nullptr : &known->second;

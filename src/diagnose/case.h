@@ -61,10 +61,13 @@ class Case {
   const Baseline& baseline(const Recipe& recipe) const;
   const LaunchList* second_trace(const Recipe& recipe) const;
   const std::optional<Solution>& configuration() const;
-  // These run nothing, and give null for what has not been asked yet.
+  // `recipe` chooses a launch only if the profiler counts those in graphs.
+  bool passes_over_graphs(const Recipe& recipe) const;
+  // These run nothing, and give null or false for what has not been asked yet.
   const Baseline* baseline_so_far(const Recipe& recipe) const;
   const LaunchList* second_trace_so_far(const Recipe& recipe) const;
   const Solution* configuration_so_far() const;
+  bool passes_over_graphs_so_far() const { return passes_over_graphs_.value_or(false); }
 
   // The recipe's profiler, which lasts as long as the case. Throws Blocked.
   OpenProfiler profiler_for(const Recipe& recipe) const;
@@ -94,6 +97,7 @@ class Case {
   mutable std::map<EnvironmentChange, Baseline> baselines_;
   mutable std::map<EnvironmentChange, std::shared_ptr<const LaunchList>> second_traces_;
   mutable std::optional<std::optional<Solution>> configuration_;
+  mutable std::optional<bool> passes_over_graphs_;
   mutable std::map<std::string, Opened> opened_;      // by the key of the choice and the environment
   mutable std::map<std::string, Strings> members_;    // by item
   mutable std::map<Strings, Strings> typed_metrics_;  // by the options of a command

@@ -31,11 +31,51 @@ LaunchTally tally_of_all(const LaunchList& list) {
 }
 
 // Some rows are missing for a reason that needs no second trace to show.
-bool is_explained(const LaunchList& list, const Attempt& attempt, LaunchSet set, const LaunchTally& missed) {
+bool is_explained(const LaunchList& list, const Attempt& attempt, const LaunchSet& set,
+                  const LaunchTally& missed) {
   const LaunchCounts counts = attempt.last_run().launch_counts.value_or(LaunchCounts{});
   if (!counts.left_out.empty() || counts.whole_graphs > 0) return true;
-  std::erase_if(set, [&](std::uint32_t place) { return !list.launches[place].is_in_graph; });
-  return tally_of(list, set) == missed;
+  // The profiler has passed over every graph, or over every process but the first.
+  const auto are_all_missed = [&](auto is_passed_over) {
+    LaunchSet part = set;
+    std::erase_if(part, [&](std::uint32_t place) { return !is_passed_over(list.launches[place]); });
+    return tally_of(list, part) == missed;
+  };
+  return are_all_missed([](const auto& launch) { return launch.is_in_graph; }) ||
+         are_all_missed([](const auto& launch) { return launch.process > 0; });
+}
+
+// What the recipe's command chooses if the profiler does not count the launches in graphs. Nothing if that
+// makes no difference to its count.
+std::optional<LaunchSet> chosen_outside_graphs(const Case& known, const Recipe& recipe) {
+  const LaunchList& list = *traced_launches(known, recipe);
+  if (!is_spelt_as_a_command(recipe) || !has_counts(counts_of(known, recipe))) return std::nullopt;
+  LaunchList outside{.works = list.works, .scopes = list.scopes, .is_whole = list.is_whole};
+  LaunchSet places;
+  for (std::uint32_t place = 0; place < list.launches.size(); ++place) {
+    if (list.launches[place].is_in_graph) continue;
+    outside.launches.push_back(list.launches[place]);
+    places.push_back(place);
+  }
+  if (places.size() == list.launches.size()) return std::nullopt;
+  std::optional<LaunchSet> chosen =
+      known.typed()->launches_chosen(known.typed()->command_of(recipe), outside);
+  if (chosen)
+    std::transform(chosen->begin(), chosen->end(), chosen->begin(),
+                   [&](std::uint32_t each) { return places[each]; });
+  return chosen;
+}
+
+// The rows fit either way of counting, so one more launch is asked for than there are outside the graphs.
+void ask_whether_graphs_count(const Case& known, Recipe recipe) {
+  recipe.recount = LaunchCounting{};
+  const LaunchList& list = *traced_launches(known, recipe);
+  LaunchSet outside = launches_chosen(known, recipe).value_or(LaunchSet{});
+  const std::size_t all = most_in_a_process(list, outside);
+  std::erase_if(outside, [&](std::uint32_t place) { return list.launches[place].is_in_graph; });
+  recipe.recount = {.skip = static_cast<std::int64_t>(most_in_a_process(list, outside)), .count = 1};
+  if (most_in_a_process(list, outside) < all)
+    known.passes_over_graphs(known.inquiry().profiler.runs_of(recipe).front());
 }
 
 }  // namespace
@@ -114,6 +154,9 @@ Shortfall shortfall_of(const Case& known, const Attempt& attempt, const LaunchSe
   const LaunchTally& rows = attempt.delivery->launches;
   const LaunchTally expected = tally_of(list, set);
   LaunchTally missed = excess_of(expected, rows);
+  if (const std::optional<LaunchSet> outside = chosen_outside_graphs(known, attempt.recipe);
+      outside && tally_of(list, *outside) == rows && (!missed.empty() || known.passes_over_graphs_so_far()))
+    return {tally_of(list, without(set, *outside))};
   if (missed.empty() || is_explained(list, attempt, set, missed)) return {missed};
 
   const LaunchList* again = known.second_trace_so_far(attempt.recipe);
@@ -146,9 +189,13 @@ void trace_for(const Case& known, const Attempt& attempt) {
   }
   known.baseline(recipe);
   const std::optional<LaunchSet> chosen = launches_chosen(known, recipe);
-  if (chosen && !attempt.delivery->launches.empty() && traced_launches(known, recipe)->is_whole &&
-      !shortfall_of(known, attempt, *chosen).is_all_known)
-    known.second_trace(recipe);
+  const LaunchTally& rows = attempt.delivery->launches;
+  if (!chosen || rows.empty() || !traced_launches(known, recipe)->is_whole) return;
+  const LaunchList& list = *traced_launches(known, recipe);
+  const std::optional<LaunchSet> outside = chosen_outside_graphs(known, recipe);
+  if (outside && outside != chosen && tally_of(list, *outside) == rows && tally_of(list, *chosen) == rows)
+    ask_whether_graphs_count(known, recipe);
+  if (!shortfall_of(known, attempt, *chosen).is_all_known) known.second_trace(recipe);
 }
 
 }  // namespace metric_bisect
