@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "diagnose/findings.h"
+#include "diagnose/investigators/investigators.h"
+#include "diagnose/launches.h"
 #include "diagnose/metrics/replay.h"
 #include "model/kernel_name.h"
 #include "search/failing_subset.h"
-#include "diagnose/investigators/investigators.h"
-#include "diagnose/launches.h"
 
 namespace metric_bisect {
 namespace {
@@ -28,7 +28,8 @@ Message cause_of(Breakage breakage, const Strings& kernels) {
           listed_names(kernels));
     case Breakage::must_overlap:
       return say(
-          "The profiler runs one kernel at a time, and the program also fails when CUDA does that with no profiler. It "
+          "The profiler runs one kernel at a time, and the program also fails when CUDA does that with no "
+          "profiler. It "
           "fails when {} is profiled, even in one pass. Kernels that wait for each other, such as NCCL's, "
           "behave this way.",
           listed_names(kernels));
@@ -44,7 +45,8 @@ Message cause_of(Breakage breakage, const Strings& kernels) {
 }
 
 bool has_broken(const ProbeResult& result) {
-  return program_broke(result.outcome) || (result.outcome.failed() && !names_a_cause(result.outcome.category));
+  return program_broke(result.outcome) ||
+         (result.outcome.failed() && !names_a_cause(result.outcome.category));
 }
 
 // An option that is not about the choice of launches may be the cause, and no kernel is to be blamed for it.
@@ -60,7 +62,11 @@ Recipe with_filters_only(const Grammar& grammar, Recipe recipe) {
 class KernelSearch {
  public:
   KernelSearch(const Case& known, const Recipe& recipe, const BrokenRun& broken)
-      : known_(known), inquiry_(known.inquiry()), baseline_(known.baseline(recipe)), recipe_(recipe), broken_(broken) {
+      : known_(known),
+        inquiry_(known.inquiry()),
+        baseline_(known.baseline(recipe)),
+        recipe_(recipe),
+        broken_(broken) {
     recipe_.stage = Stage::program;
     recipe_.groups.clear();
     recipe_.items = inquiry_.items_of(broken.metrics);
@@ -87,13 +93,14 @@ class KernelSearch {
   }
 
   Answer search_all() {
-    const bool can_search = general_.breakage != Breakage::out_of_memory && inquiry_.profiler.abilities().chooses_kernels;
+    const bool can_search =
+        general_.breakage != Breakage::out_of_memory && inquiry_.profiler.abilities().chooses_kernels;
     const std::optional<Stop> stop = can_search ? stop_of([&] { find_all(); }) : std::nullopt;
     return {.findings = findings_.empty() ? std::vector{general_} : findings_, .stop = stop};
   }
 
-  // Tries that kernel alone, first in one pass with `metric`, which works on the built-in kernel. It finds nothing
-  // unless the kernel is enough to break the program.
+  // Tries that kernel alone, first in one pass with `metric`, which works on the built-in kernel. It finds
+  // nothing unless the kernel is enough to break the program.
   Answer try_one(const std::string& kernel, const std::string& metric) {
     const Items all_metrics = std::exchange(recipe_.items, metric_items({metric}));
     if (breaks({kernel}, say("program, only {} in one pass", listed_names({kernel})))) {
@@ -119,7 +126,8 @@ class KernelSearch {
       Strings all = culprits_;
       append(all, kernels);
       const bool others_break =
-          kernels.empty() || has_broken(probe(say("program, all but {}", listed_names(all)), with_kernels(known_, recipe_, {}, all)));
+          kernels.empty() || has_broken(probe(say("program, all but {}", listed_names(all)),
+                                              with_kernels(known_, recipe_, {}, all)));
       if (others_break && round == 0 && breaks_with_no_kernel()) {
         general_.evidence = evidence_;
         return general_.cause.push_back(
@@ -140,14 +148,17 @@ class KernelSearch {
       const Strings names = candidates();
       Items items;
       for (const auto& name : names) items.push_back({ItemKind::kernel, name});
-      kernels = names_of(
-          minimal_failing_subset(items, [&](const MetricSet& set) { return breaks(names_of(set, names)); }, false), names);
+      kernels =
+          names_of(minimal_failing_subset(
+                       items, [&](const MetricSet& set) { return breaks(names_of(set, names)); }, false),
+                   names);
     }
     return kernels.empty() || is_confirmed(kernels) ? kernels : Strings{};
   }
 
   bool breaks(const Strings& kernels, const std::optional<Message>& name = {}) {
-    const ProbeResult result = probe(name.value_or(say("program, only {}", listed_names(kernels))), only(kernels));
+    const ProbeResult result =
+        probe(name.value_or(say("program, only {}", listed_names(kernels))), only(kernels));
     if (!has_broken(result)) return false;
     profiled_before_failure_ = result.launch_counts.value_or(LaunchCounts{}).profiled;
     return true;
@@ -158,12 +169,15 @@ class KernelSearch {
   }
 
   // A program that exits with an error of its own may do so now and then, whatever is profiled.
-  bool is_confirmed(const Strings& kernels) { return broken_.outcome.category != Category::application || breaks(kernels); }
+  bool is_confirmed(const Strings& kernels) {
+    return broken_.outcome.category != Category::application || breaks(kernels);
+  }
 
   // The kernels of the launches that the user's filters choose, sorted.
   Strings candidates() const {
     const std::optional<LaunchSet> chosen = launches_chosen(known_, recipe_);
-    Strings names = kernels_in(chosen ? tally_of(*baseline_.facts.launches, *chosen) : tally_of(baseline_.facts.kernels));
+    Strings names =
+        kernels_in(chosen ? tally_of(*baseline_.facts.launches, *chosen) : tally_of(baseline_.facts.kernels));
     std::erase_if(names, [&](const std::string& name) { return contains(culprits_, name); });
     return names;
   }
@@ -173,7 +187,8 @@ class KernelSearch {
     finding.detail = BreaksProgram{whole_name_of(kernels.front()), kernels};
     finding.breakage = breakage;
     finding.cause.push_back(cause_of(breakage, kernels));
-    finding.fixes.push_back(say("Profile the other kernels with --kernel, and check this one with compute-sanitizer."));
+    finding.fixes.push_back(
+        say("Profile the other kernels with --kernel, and check this one with compute-sanitizer."));
     finding.evidence = evidence_;
     finding.reproducer = inquiry_.profiler.commands_for(only(kernels)).front();
     findings_.push_back(std::move(finding));
@@ -201,10 +216,13 @@ class KernelSearch {
     const std::optional<LaunchSet> chosen = launches_chosen(known_, few);
     const std::uint64_t launches = chosen ? chosen->size() : launches_of(baseline_.facts.kernels, kernels);
     const auto profiled = static_cast<std::int64_t>(profiled_before_failure_);
-    if (profiled <= kLaunchesAroundFailure || profiled_before_failure_ >= launches ||
+    // With several processes, the rows do not say how far the one that gave up had got.
+    const bool has_one_process = baseline_.facts.launch_counts.value_or(LaunchCounts{}).processes <= 1;
+    if (!has_one_process || profiled <= kLaunchesAroundFailure || profiled_before_failure_ >= launches ||
         broken_.outcome.category == Category::timeout || !inquiry_.profiler.abilities().has_windows)
       return false;
-    few.recount = {.skip = counts_of(known_, few).launch_skip + profiled - 1, .count = kLaunchesAroundFailure};
+    few.recount = {.skip = counts_of(known_, few).launch_skip + profiled - 1,
+                   .count = kLaunchesAroundFailure};
     return probe(say("program, only the launches where it failed"), few).outcome.succeeded();
   }
 
@@ -243,25 +261,31 @@ Lead try_named_kernel(const Case& known, const Attempt& attempt) {
   const Inquiry& inquiry = known.inquiry();
   const Abilities abilities = inquiry.profiler.abilities();
   const std::string kernel = function_name(attempt.last_run().last_kernel);
-  if (!attempt.recipe.command || !has_broken(attempt.last_run()) || kernel.empty() || !abilities.chooses_kernels ||
-      !abilities.runs_builtin || attempt.failed_as(Category::out_of_memory) || attempt.result().shows({kRunsDiffer}) ||
-      !inquiry.job.metrics.items.empty() || contains(attempt.recipe.skipped_kernels, kernel))
+  if (!attempt.recipe.command || !has_broken(attempt.last_run()) || kernel.empty() ||
+      !abilities.chooses_kernels || !abilities.runs_builtin || attempt.failed_as(Category::out_of_memory) ||
+      attempt.result().shows({kRunsDiffer}) || !inquiry.job.metrics.items.empty() ||
+      contains(attempt.recipe.skipped_kernels, kernel))
     return {};
   const Baseline& baseline = known.baseline(attempt.recipe);
-  const bool may_be_launched = baseline.facts.kernels.empty() || tally_of(baseline.facts.kernels).contains(kernel);
+  const bool may_be_launched =
+      baseline.facts.kernels.empty() || tally_of(baseline.facts.kernels).contains(kernel);
   if (!baseline.alone.succeeded() || !may_be_launched) return {};
 
   const auto works_on_builtin = [&](const Message& name, const Strings& metrics) {
-    const Recipe recipe{.stage = Stage::builtin, .items = inquiry.items_of(metrics), .environment = attempt.recipe.environment};
+    const Recipe recipe{.stage = Stage::builtin,
+                        .items = inquiry.items_of(metrics),
+                        .environment = attempt.recipe.environment};
     return inquiry.control(name, recipe).outcome.succeeded();
   };
   for (const auto& metric : inquiry.profiler.catalog().unrelated_names(2)) {
     if (!works_on_builtin(say("built-in kernel, one metric"), {metric})) continue;
     const BrokenRun broken{known.metrics_that_failed(attempt), attempt.result()};
     // Metrics that fail on any kernel are no fault of this one. The program's own error is not theirs.
-    if (!attempt.failed_as(Category::application) && !works_on_builtin(say("built-in kernel, those metrics"), broken.metrics))
+    if (!attempt.failed_as(Category::application) &&
+        !works_on_builtin(say("built-in kernel, those metrics"), broken.metrics))
       return {};
-    return {KernelSearch(known, with_filters_only(known.typed()->grammar(), attempt.recipe), broken).try_one(kernel, metric)};
+    return {KernelSearch(known, with_filters_only(known.typed()->grammar(), attempt.recipe), broken)
+                .try_one(kernel, metric)};
   }
   return {};
 }

@@ -117,7 +117,8 @@ Edits edits_for_plan(const Case& known, const Attempt& attempt, const Answer& an
   const Job& job = inquiry.job;
   if (!answer.plan || job.task != Task::diagnose) return {};
   const Plan& plan = *answer.plan;
-  const bool has_command = !inquiry.target.program.empty() && plan.verified == Verified::collection &&
+  const bool has_command = !inquiry.target.program.empty() &&
+                           (plan.verified == Verified::collection || plan.groups.empty()) &&
                            inquiry.metrics.size() <= kMostMetricsInCommands;
   if (!has_command && !job.collects) return {};
 
@@ -156,20 +157,29 @@ Lead settle_configuration_first(const Case& known, const Attempt& attempt) {
   return configured && configured->stop ? Lead{findings_so_far(known.inquiry(), *configured)} : Lead{};
 }
 
-// The commonest fault with metrics is one that the profiler's message names.
+// The commonest faults with metrics are one that the profiler's message names, and a misspelt one. The second
+// shows only at the end of a run, so it is looked for behind any failure.
 Lead try_named_metrics(const Case& known, const Attempt& attempt) {
   const Inquiry& inquiry = known.inquiry();
   const Outcome& failure = attempt.result();
+  if (!attempt.failed() || attempt.recipe.stage != Stage::typed || known.is_refusal(failure) ||
+      !inquiry.job.metrics.items.empty() || inquiry.job.first_only)
+    return {};
   const std::vector<Finding>& earlier = known.answer().findings;
   // A profiler that names one bad metric at a time would cost a run of the program for each.
   const bool has_named_before = std::any_of(earlier.begin(), earlier.end(), [&](const Finding& each) {
     return each.signature == failure.signature;
   });
-  if (!attempt.failed_as(Category::bad_metric) || attempt.recipe.stage != Stage::typed || has_named_before ||
-      !inquiry.job.metrics.items.empty() || inquiry.job.first_only)
-    return {};
   const Strings left = known.metrics_left();
-  const Strings suspects = named_by(failure, names_of_kind(inquiry.items_of(left), ItemKind::metric));
+  const Strings metrics = names_of_kind(inquiry.items_of(left), ItemKind::metric);
+  Strings suspects;
+  if (attempt.failed_as(Category::bad_metric)) {
+    if (!has_named_before) suspects = named_by(failure, metrics);
+  } else if (inquiry.profiler.abilities().runs_builtin && !concerns_machine(failure.category)) {
+    for (const auto& [name, meant] : nearest_names(inquiry, metrics)) {
+      if (!is_only_ncus(name)) suspects.push_back(name);
+    }
+  }
   const TypedCommand& command = attempt.recipe.command.value();
   const bool leaves_nothing = suspects.size() == left.size() && nearest_names(inquiry, suspects).empty();
   if (suspects.empty() || suspects.size() > kMostNamedMetrics || leaves_nothing ||
@@ -182,7 +192,8 @@ Lead try_named_metrics(const Case& known, const Attempt& attempt) {
   for (const auto& metric : suspects) {
     const ProbeResult alone =
         try_metrics(inquiry, say("the metric that the error names"), attempt.recipe, {metric});
-    if (!alone.outcome.shows(failure.signature)) continue;
+    const bool is_bad = alone.outcome.failed() && alone.outcome.category == Category::bad_metric;
+    if (!is_bad || (!bad.empty() && !alone.outcome.shows(first.signature))) continue;
     if (bad.empty()) first = alone.outcome;
     bad.push_back(metric);
     evidence.push_back(alone.probe);
