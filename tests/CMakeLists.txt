@@ -56,6 +56,12 @@ if(HAVE_CORE)
   target_link_libraries(collector-unit-tests PRIVATE gpu-inject test-main)
   add_test(NAME collector_unit COMMAND collector-unit-tests)
 
+  file(GLOB mending_sources CONFIGURE_DEPENDS mending/*.cpp)
+  add_executable(mending-tests ${mending_sources})
+  target_link_libraries(mending-tests PRIVATE planted test-main)
+  add_dependencies(mending-tests metric-bisect)
+  add_test(NAME generated_commands COMMAND mending-tests)
+
   find_library(REAL_CUPTI cupti HINTS "${BUILD_CUPTI_ROOT}" PATH_SUFFIXES lib64 lib REQUIRED)
   file(GLOB gpu_sources CONFIGURE_DEPENDS ../fixtures/stand-ins/gpu/*.cpp)
   add_library(faulty-gpu SHARED ${gpu_sources})
