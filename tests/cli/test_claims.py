@@ -5,7 +5,7 @@ import re
 import shlex
 import signal
 
-from harness import CAPTURES, INSTRUCTIONS, TEN, kernel_names, rows_of, validated
+from harness import CAPTURES, INSTRUCTIONS, TEN, rows_of, validated
 from test_mending import GPU_PROGRAM, METRICS, NCU, Mending
 
 
@@ -115,15 +115,23 @@ class Runs(Mending):
                 self.assertLessEqual(self.runs_of(*NCU, *fault, "-o", f"prof{number}"), 3)
                 self.assertEqual(self.read(f"prof{number}.ncu-rep"), "report")
 
+    def test_a_kernel_that_breaks_takes_seven(self):
+        for kernel in ("once", "exchangex2"):
+            report = self.json_of("diagnose", *self.cupti, "--collect", "data.csv", "--", *NCU, GPU_PROGRAM, "a", kernel, "b",
+                                  status=None)
+            self.assertLessEqual(sum(probe.get("program_runs", 0) for probe in report["probes"]["log"]), 7)
+
     def test_a_refusal_takes_two(self):
         for fault in (["--cache-contrl", "none"], ["--page", "all"]):
             with self.subTest(fault):
                 self.assertLessEqual(self.runs_of(*NCU, *fault), 2)
 
 
-class PlantedFaults(Mending):
+class PastedCommands(Mending):
+    """A sample of what tests/mending generates, with real processes and a real shell."""
+
     def test_each_tested_command_gets_all_but_its_stated_losses(self):
-        for seed in range(6):
+        for seed in range(8):
             with self.subTest(seed=seed):
                 self.check_case(random.Random(seed))
 
@@ -132,25 +140,25 @@ class PlantedFaults(Mending):
             return list(words) if chance.random() < 0.4 else []
 
         metrics = chance.sample(METRICS, 2) + sometimes("nvlrx__bytes.sum") + sometimes("lts__bytes.sum")
-        self.plant(fail_together=sometimes(chance.sample(metrics, 2)))
-        kernels = ["before_k", *sometimes("once_k"), *sometimes("exchange_k"), "after_k"]
-        options = chance.choice([[], ["-k", "_k"], ["--replay-mode", "range"]]) + sometimes("--cache-contrl", "none")
+        self.plant(fail_together=sometimes(chance.sample(metrics, 2)), values_tell_the_launch=True)
+        launches = ["first", *sometimes("once"), *sometimes("exchange"), "last"] * 3
+        skip, count = chance.randrange(3), chance.randrange(3, 9)
+        options = ["-s", str(skip), "-c", str(count), *sometimes("--cache-contrl", "none")]
         report = self.json_of("diagnose", *self.cupti, "--", "ncu", "--csv", "--page", "raw", "--metrics", ",".join(metrics),
-                              *options, GPU_PROGRAM, *(name + "x2" for name in kernels))
-        tested = [remedy for remedy in report["remedies"] if remedy["verified"]]
-        self.assertEqual(bool(tested), bool(report["findings"]))
-        for remedy in tested:
+                              *options, GPU_PROGRAM, *launches)
+        self.assertEqual(bool(report["remedies"]), bool(report["findings"]))
+        for remedy in report["remedies"]:
             got = set()
             for command in remedy.get("runs", [remedy["command"]]):
                 got |= self.values_from(command, metrics)
             missing = remedy["missing"]
-            self.assertEqual(got, {(kernel, metric) for kernel in kernels for metric in metrics
+            self.assertEqual(got, {(number, metric) for number, kernel in list(enumerate(launches, 1))[skip:skip + count]
+                                   for metric in metrics
                                    if kernel not in missing["kernels"] and metric not in missing["metrics"]}, remedy)
 
     def values_from(self, command, metrics):
-        """Pastes it into a shell, and gives each kernel and metric that has a value."""
-        output = self.shell(shlex.join(command) + (" && cat data.csv && rm data.csv" if "collect" in command else ""))
+        """Pastes it into a shell, and gives each launch and metric that has a value."""
+        output = self.shell(shlex.join(command))
         self.assertNotIn("==ERROR==", output)
-        table = "".join(line for line in output.splitlines(True) if "," in line and not line.startswith("=="))
-        rows = [row for row in rows_of(table.replace("Kernel Name", "kernel")) if row["kernel"]]
-        return {(kernel, metric) for kernel, row in zip(kernel_names(rows), rows) for metric in metrics if row.get(metric)}
+        rows = rows_of("".join(line for line in output.splitlines(True) if line.startswith('"')))[1:]
+        return {(int(row[metric].split(",")[0]), metric) for row in rows for metric in metrics if row.get(metric)}

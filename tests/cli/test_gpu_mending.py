@@ -45,6 +45,18 @@ class Kernels(OnGpu):
         self.assertEqual((finding["breakage"], finding["kernels"]), ("not-replayable", ["ask_host"]))
         self.assertEqual(kernels, ["before", "ask_host", "after"])
 
+    def test_host_with_a_conflict_and_a_hidden_metric(self):
+        wanted = ["dram__bytes_read.sum", "pcie__read_bytes.sum", *TEN.split(",")[:6]]
+        _, kernels = self.mend("./zoo", "host", options=["--metrics", ",".join(wanted) + ",nvlrx__bytes.sum"], status=1)
+        self.assertEqual(kernels, ["before", "ask_host", "after"])
+        self.assertTrue(all(row[name] for row in rows_of(self.read("data.csv")) for name in wanted))
+
+    def test_counts_in_two_processes(self):
+        _, kernels = self.mend(*NCU[:-1], TEN + ",nvlrx__bytes.sum", "-s", "1", "-c", "1", "sh", "-c", "./zoo plain; ./zoo plain",
+                               status=1)
+        remedy = self.report["remedies"][0]
+        self.assertEqual((remedy["command"][0], remedy.get("losses"), remedy.get("unchecked")), ("ncu", None, None), kernels)
+
     def test_pair(self):
         finding, kernels = self.mend(*NCU, "./zoo", "pair", status=1)
         self.assertEqual((finding["breakage"], finding["kernels"], kernels), ("must-overlap", ["exchange"], ["before", "after"]))
@@ -68,7 +80,7 @@ class Options(OnGpu):
         self.blames("--replay-mode application", "", "varies", ["after", "before", "extra"])
 
     def test_kernel_name(self):
-        self.blames("-k bfore", "", "plain", ["before"])
+        self.blames("-k bfore", "", "plain", ["before"], status=1)
 
     def test_launch_skip(self):
         self.blames("-s 100", "-c 1", "plain", ["after"], status=1)
@@ -100,7 +112,7 @@ class Options(OnGpu):
 class Triton(OnGpu):
     def test_a_misspelt_kernel_takes_three_runs_and_leaves_the_report(self):
         _, kernels = self.mend("ncu", "--clock-control", "none", "-k", "matmul", "-c", "1", "-o", "prof",
-                               sys.executable, str(FIXTURES / "programs/autotune.py"))
+                               sys.executable, str(FIXTURES / "programs/autotune.py"), status=1)
         runs = sum(probe.get("program_runs", 0) for probe in self.report["probes"]["log"])
         self.assertEqual((runs, kernels, (self.folder / "prof.ncu-rep").exists()), (3, ["matmul_kernel"], True))
 

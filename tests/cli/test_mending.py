@@ -49,19 +49,45 @@ class Mending(Case):
 
 class Options(Mending):
     def test_a_misspelt_kernel(self):
-        self.mend(*NCU, "-k", "bfore", "--cache-control", "none", GPU_PROGRAM, "before", "after")
+        self.mend(*NCU, "-k", "bfore", "--cache-control", "none", GPU_PROGRAM, "before", "after", status=1)
         self.blames("no-kernels", "-k bfore")
         self.assertEqual(self.remedy["command"],
                          [*NCU, "-k", "before", "--cache-control", "none", GPU_PROGRAM, "before", "after"])
         self.assertEqual(self.kernels, ["before"])
+        self.assertIn("`-k before` in place of `-k bfore`", self.remedy["losses"][0])
+
+    def test_a_kernels_name_given_as_its_base(self):
+        self.mend(*NCU, "--kernel-name-base", "after", GPU_PROGRAM, "before", "after")
+        self.blames("setup", "--kernel-name-base after")
+        self.assertEqual(self.kernels, ["after"])
+
+    def test_a_device_by_its_number_in_the_machine(self):
+        self.use_faulty_gpu(chips="GH100 GH100")
+        self.mend("CUDA_VISIBLE_DEVICES=1", *NCU, "--devices", "1", GPU_PROGRAM, "before")
+        self.blames("no-kernels", "--devices 1")
+        self.assertIn("CUDA_VISIBLE_DEVICES", self.finding["cause"])
+
+    def test_a_list_of_sections_and_an_equals_sign(self):
+        self.mend("ncu", "--section", "Occupancy,LaunchStats", "-k=after", GPU_PROGRAM, "before", "after")
+        self.assertIn("--section Occupancy --section LaunchStats -k after", self.command)
+
+    def test_a_guess_writes_and_runs_nothing_new(self):
+        self.write("mine.ncu-rep", "precious")
+        self.write("settings", "precious")
+        self.mend(*NCU, "--no-force-overwrite", "-o", "mine", "--cfg-file", "settings", GPU_PROGRAM, "before")
+        self.assertEqual((self.read("mine.ncu-rep"), self.read("settings")), ("precious", "precious"))
+        self.write("decoy", "#!/bin/sh\ntouch ran\n", executable=True)
+        self.refused("diagnose", "--", *NCU, "--unheard-of", "./decoy", GPU_PROGRAM, saying="Nothing was run")
+        self.assertFalse((self.folder / "ran").exists())
 
     def test_part_of_a_name_needs_regex(self):
-        self.mend(*NCU, "-k", "gemm", GPU_PROGRAM, "fill", "big_gemm_nn")
+        self.mend(*NCU, "-k", "gemm", GPU_PROGRAM, "fill", "big_gemm_nn", status=1)
         self.assertIn("-k regex:gemm", self.command)
 
     def test_with_no_trace_the_profilers_own_list_serves(self):
-        self.mend(*NCU, "-k", "shfit", "true")
+        self.mend(*NCU, "-k", "shfit", "true", status=1)
         self.assertEqual(self.kernels, ["shift"])
+        self.assertIn("unknown whether any are missing", self.remedy["unchecked"][0])
 
     def test_a_skip_past_the_last_launch(self):
         self.mend(*NCU, "-s", "100", "-c", "1", GPU_PROGRAM, "before", "after", status=1)
@@ -85,7 +111,8 @@ class Options(Mending):
         self.assertIn(SASS, self.read("data.csv"))
 
     def test_a_pattern_is_respelt_as_the_kernels_spell_it(self):
-        self.mend(*NCU, "-k", "regex:layernorm", GPU_PROGRAM, "fill", "vectorized_layer_norm_kernel", "LayerNormBackward")
+        self.mend(*NCU, "-k", "regex:layernorm", GPU_PROGRAM, "fill", "vectorized_layer_norm_kernel", "LayerNormBackward",
+                  status=1)
         self.assertEqual(self.kernels, ["vectorized_layer_norm_kernel", "LayerNormBackward"])
 
     def test_a_count_without_its_filter_is_a_loss(self):
@@ -98,8 +125,9 @@ class Options(Mending):
         self.assertEqual(self.kernels, ["after"])
 
     def test_nvtx_ranges(self):
-        for typed, cause in (("train_step", "slash"), ("trian_step/", "train_step/")):
-            self.mend(*NCU, "--nvtx", "--nvtx-include", typed, GPU_PROGRAM, "before", "push:train_step", "step", "pop")
+        for typed, cause, status in (("train_step", "slash", 0), ("trian_step/", "train_step/", 1)):
+            self.mend(*NCU, "--nvtx", "--nvtx-include", typed, GPU_PROGRAM, "before", "push:train_step", "step", "pop",
+                      status=status)
             self.blames("no-kernels", "--nvtx-include " + typed)
             self.assertIn(cause, self.finding["cause"])
             self.assertIn("--nvtx-include train_step/", self.command)
@@ -142,6 +170,10 @@ class Metrics(Mending):
         self.assertEqual((report["coverage"], len(rows_of(self.read("data.csv")))), ({"launches": 1, "profiled": 1}, 1))
         self.assertRegex(" ".join(report["notes"]), "lacks nvlrx__bytes.sum.*ncu --clock-control none --set full")
 
+    def test_a_misspelt_metric(self):
+        self.mend("ncu", "--metrics", "dram__byts.sum", GPU_PROGRAM, "before", status=1)
+        self.assertEqual((self.finding["metrics"], self.rows[0]["dram__bytes.sum"]), (["dram__byts.sum"], "1000"))
+
     def test_a_bad_metric_behind_env(self):
         self.mend("A=1", *NCU[:-1], NCU[-1] + ",nvlrx__bytes.sum", GPU_PROGRAM, "before", status=1)
         self.assertEqual((self.report["verdict"], self.remedy["missing"]["metrics"]), ("bad-metric", ["nvlrx__bytes.sum"]))
@@ -153,7 +185,7 @@ class Metrics(Mending):
 
     def test_split_runs_keep_the_filter_and_have_files_of_their_own(self):
         self.plant(fail_together=[METRICS[:2]])
-        self.mend(*NCU, "-k", "bfore", "-o", "out", GPU_PROGRAM, "before", "after")
+        self.mend(*NCU, "-k", "bfore", "-o", "out", GPU_PROGRAM, "before", "after", status=1)
         self.assertEqual([finding["category"] for finding in self.report["findings"]], ["no-kernels", "metric-conflict"])
         self.assertEqual(sorted(path.name for path in self.folder.glob("*.ncu-rep")), ["out-1.ncu-rep", "out-2.ncu-rep"])
         [row] = rows_of(self.read("data.csv"))
@@ -182,7 +214,6 @@ class Kernels(Mending):
         self.assertEqual(self.remedy["missing"]["kernels"], ["exchange"])
         self.assertEqual([(row["kernel"], bool(row[INSTRUCTIONS]), row["duration"]) for row in self.rows],
                          [("before", True, "1"), ("exchange", False, "1"), ("exchange", False, "1"), ("after", True, "1")])
-        self.assertIn("--replay-mode application", shlex.join(self.report["failed_remedies"][0]["command"]))
 
     def test_a_newer_ncu_lets_them_overlap(self):
         self.plant(version="2026.1.0.0")
@@ -199,7 +230,10 @@ class Kernels(Mending):
         self.mend(*NCU, GPU_PROGRAM, "before", "timedx40", "after")
         self.breaks("deadline", "timed")
         self.assertEqual((self.remedy["command"][:2], len(self.kernels)), (["metric-bisect", "collect"], 42))
-        self.assertEqual([len(remedy.get("losses", [])) for remedy in self.report["remedies"]], [0, 1, 0])
+
+    def test_a_deadline_where_the_report_is_wanted(self):
+        self.mend(*NCU, "-o", "out", GPU_PROGRAM, "before", "timedx40", "after", status=1)
+        self.assertEqual([remedy["missing"].get("launches") for remedy in self.report["remedies"]], [None, 38, 40])
 
     def test_too_little_memory(self):
         self.mend(*NCU, GPU_PROGRAM, "huge")
@@ -215,7 +249,11 @@ class Kernels(Mending):
         self.mend(*NCU, GPU_PROGRAM, "before", "branches:left,right", "graph")
         self.assertEqual((self.report["verdict"], sorted(self.finding["kernels"])), ("replay", ["left", "right"]))
         self.assertEqual((self.remedy["command"][:2], self.kernels), (["metric-bisect", "collect"], ["before", "left", "right"]))
-        self.assertIn("--graph-profiling graph", shlex.join(self.report["remedies"][1]["command"]))
+
+    def test_a_graph_whose_metrics_only_ncu_has(self):
+        self.mend("ncu", "--section", "Occupancy", GPU_PROGRAM, "before", "branches:left,right", "graph", status=1)
+        self.assertEqual(self.kernels, ["before", "graph"])
+        self.assertIn("--graph-profiling graph", self.command)
 
     def test_a_metric_that_ncu_cannot_collect_for_a_whole_graph(self):
         self.mend(*NCU[:-1], f"{NCU[-1]},{SASS}.sum", GPU_PROGRAM, "before", "branches:left,right", "graph")
@@ -246,6 +284,10 @@ class OwnCollector(Mending):
         self.mend(GPU_PROGRAM, "before", "once", options=["--metrics", TEN])
         self.assertEqual((self.finding["kernels"], self.kernels), (["once"], ["before", "once"]))
         self.assertIn("--replay application", self.command)
+
+    def test_a_misspelt_metric(self):
+        self.mend(GPU_PROGRAM, "scale=7", options=["--metrics", "smsp__inst_excuted.sum"], status=1)
+        self.assertEqual(self.rows[0][INSTRUCTIONS], "7")
 
     def test_a_program_that_reads_its_input(self):
         self.write("needy", f'#!/bin/sh\nread -r step && exec {GPU_PROGRAM} "$step"\n', executable=True)
@@ -288,7 +330,7 @@ class Wrappers(Mending):
         self.write("site", f'#!/bin/sh\nexport SITE=1 PATH={FIXTURES}/stand-ins:$PATH\nexec "$@"\n', executable=True)
         self.write("app", '#!/bin/sh\n[ "$SITE" ]\n', executable=True)
         self.environment["PATH"] = os.environ["PATH"]
-        self.mend("timeout", "60", "./site", *NCU, "-k", "shfit", "./app")
+        self.mend("timeout", "60", "./site", *NCU, "-k", "shfit", "./app", status=1)
         self.assertEqual((self.report["target"]["wrapper"], self.kernels), (["timeout", "60", "./site"], ["shift"]))
 
     def test_a_profiler_inside_a_script_is_diagnosed(self):
@@ -299,7 +341,7 @@ class Wrappers(Mending):
     def test_each_rank_of_mpirun_has_its_own_rows(self):
         self.environment.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
                                 OMPI_MCA_rmaps_base_oversubscribe="1")
-        self.mend("mpirun", "-n", "2", *NCU, "-k", "bfore", GPU_PROGRAM, "before", "after")
+        self.mend("mpirun", "-n", "2", *NCU, "-k", "bfore", GPU_PROGRAM, "before", "after", status=1)
         self.assertEqual([(row["rank"], row["kernel"]) for row in rows_of(self.read("data.csv"))],
                          [("0", "before"), ("1", "before")])
 
