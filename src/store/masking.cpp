@@ -16,7 +16,8 @@ bool is_never_secret(const std::string& key) {
   static const std::set<std::string> keys{
       "format",  "verdict",     "category", "rule",     "stage",      "outcome", "profiler",
       "mode",    "verified",    "reason",   "breakage", "stopped_by", "set",     "availability_image",
-      "metrics", "minimal_set", "also",     "plan",     "details"};
+      "metrics", "minimal_set", "also",     "groups",   "excluded",   "renamed", "only_for_ncu",
+      "details"};
   return keys.contains(key);
 }
 
