@@ -90,6 +90,10 @@ class OptionSearch {
     const Baseline* baseline = known_.baseline_so_far(failed_.recipe);
     Edits proposed;
     for (const Bundle& bundle : culprits) {
+      if (is_refused_with_equals_sign(bundle.front()))
+        proposed.push_back(with_option_changed(
+            command_, bundle.front(), bundle.front().value,
+            {say("This profiler takes an option's value after a space, and not after an equals sign.")}));
       for (Edit& edit : profiler_.edits_for_option(command_, bundle.front(), failure_,
                                                    baseline == nullptr ? ProgramFacts{} : baseline->facts))
         proposed.push_back(std::move(edit));
@@ -114,6 +118,12 @@ class OptionSearch {
   }
 
  private:
+  // No help says whether a profiler takes --name=value, so only its refusal shows that it does not.
+  bool is_refused_with_equals_sign(const TypedOption& option) const {
+    return known_.is_refusal(failure_) && option.words.size() == 1 && contains(option.words[0], "=") &&
+           contains(failure_.message, option.words[0]) && profiler_.accepts_as_typed(option);
+  }
+
   void make_bundles() {
     const Grammar& grammar = profiler_.grammar();
     const auto owner_of = [&](const TypedOption& option) {
@@ -121,7 +131,8 @@ class OptionSearch {
       return command_.has(needed) ? needed : "";
     };
     for (const TypedOption& option : command_.options) {
-      const bool is_misspelt = grammar.is_complete && !profiler_.accepts_as_typed(option);
+      const bool is_misspelt =
+          (grammar.is_complete && !profiler_.accepts_as_typed(option)) || is_refused_with_equals_sign(option);
       const bool stays = grammar.has_role(option.name, Role::measures) ||
                          (grammar.has_role(option.name, Role::enables) &&
                           (!is_refusal_ || grammar.is_flag(option.name) || option.name == "clock-control")) ||
