@@ -71,7 +71,10 @@ bool saves_a_page(const Options& options) { return lower(options.text("out")).en
 
 // Returns the path, or nothing if the report need not be saved.
 std::string save(const Report& report, const OutputFile& file, const Options& options) {
-  const bool is_whole = !report.verdict.is_inconclusive() && (report.task != Task::group || report.plan);
+  // For a script with a call that is out of reach, no later run would give a fuller answer.
+  const bool is_final = !report.calls.empty() && report.stop && !report.stop->can_be_resumed();
+  const bool is_whole =
+      (!report.verdict.is_inconclusive() || is_final) && (report.task != Task::group || report.plan);
   if (saves_a_page(options))
     return file.write(to_html(report, report.redacted ? "" : options.text("out"), report_to_json(report)),
                       is_whole);

@@ -132,7 +132,12 @@ void tell_of_script(const RecordedCall& call, std::size_t number, const std::fil
   for (Remedy& remedy : report.remedies) {
     if (remedy.commands.size() != 1 || !contains(remedy.commands[0], typed[report.target.wrapper.size()]))
       continue;
-    const Strings steps = words_to_change(typed, remedy.commands[0]);
+    // The script needs no option that is there only for our sake.
+    Strings mended = remedy.commands[0];
+    const Strings clocks{"--clock-control", "none"};
+    const auto added = std::search(mended.begin(), mended.end(), clocks.begin(), clocks.end());
+    if (added != mended.end() && !contains(typed, clocks[0])) mended.erase(added, added + 2);
+    const Strings steps = words_to_change(typed, mended);
     if (!steps.empty())
       remedy.changes.push_back(say("In the script, {}.", private_text(join(steps, ", and "))));
   }

@@ -99,13 +99,20 @@ bool repeats(const Report& diagnosis, const Outcome& failure) {
     return outcome.shows(failure.signature) || outcome.shows({kSlipInCommand}) ||
            (outcome.failed() && outcome.category == failure.category && category_is_enough);
   };
-  return std::any_of(diagnosis.probes.begin(), diagnosis.probes.end(),
-                     [&](const ProbeRecord& probe) { return is_alike(probe.outcome); }) ||
-         std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(), [&](const Finding& finding) {
-           // Neither the words of a command nor a blocked profiler depend on the script's files.
-           return is_alike(outcome_of(finding)) || diagnosis.probes.empty() ||
-                  (finding.as<BadOptions>() != nullptr && failure.category == Category::setup);
-         });
+  const std::vector<Finding>& findings = diagnosis.findings;
+  // Neither the words of a command nor a blocked profiler depend on the script's files.
+  const auto explains_it = [&](const Finding& finding) {
+    return is_alike(outcome_of(finding)) || diagnosis.probes.empty() ||
+           (finding.as<BadOptions>() != nullptr && failure.category == Category::setup);
+  };
+  const auto may_lack_files = [](const Finding& finding) {
+    return finding.as<GeneralFault>() != nullptr &&
+           (finding.category == Category::application || finding.category == Category::setup);
+  };
+  if (std::any_of(findings.begin(), findings.end(), explains_it)) return true;
+  return std::none_of(findings.begin(), findings.end(), may_lack_files) &&
+         std::any_of(diagnosis.probes.begin(), diagnosis.probes.end(),
+                     [&](const ProbeRecord& probe) { return is_alike(probe.outcome); });
 }
 
 }  // namespace metric_bisect

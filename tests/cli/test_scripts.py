@@ -17,7 +17,7 @@ class Scripts(Surroundings):
     def test_a_misspelt_kernel_ends_with_the_users_report(self):
         self.diagnose("bash -c 'ncu -k scal -o out ./app scale'", *self.cupti)
         self.assertEqual((self.finding["options"], self.runs, self.report["files"]), (["-k scal"], 4, ["out.ncu-rep"]))
-        self.assertRegex(self.remedy["changes"][-1], "In the script, .*change `-k scal` to `-k (regex:scal|scale)`")
+        self.assertRegex(self.remedy["changes"][-1], "In the script, change `-k scal` to `-k (regex:scal|scale)`")
         self.assertTrue(all("--clock-control" in line for line in self.read("stand-in-calls").splitlines() if "app" in line))
 
     def test_each_call_has_its_folder_variables_answer_and_rows(self):

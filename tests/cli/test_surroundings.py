@@ -68,6 +68,9 @@ class Slips(Surroundings):
                 self.assertEqual(self.mended(f"ncu {option} ./app a", *self.cupti), "ncu ./app a")
                 self.assertEqual((self.report["verdict"], self.finding["options"]), ("setup", [option]))
 
+    def test_an_equals_sign_that_the_profiler_refuses(self):
+        self.assertEqual(self.mended("ncu --set=full ./app a", *self.cupti), "ncu --set full ./app a")
+
     def test_an_option_that_a_rule_names(self):
         self.write("openacc", "#!/bin/sh\n", executable=True)
         self.assertEqual(self.mended("nvprof sh openacc"), "nvprof --openacc-profiling off sh openacc")
@@ -163,6 +166,20 @@ class Frameworks(Surroundings):
                 self.assertEqual(self.mended(self.SCRIPT, "--profiler", "torch"), f"env -u CUDA_INJECTION64_PATH {self.SCRIPT}")
                 self.assertIn(f"{library} into the process, as a second CUPTI client", self.finding["cause"])
                 self.assertEqual((self.output, self.read("imports").count("own_profiler")), ("kernels: 1\n", 2))
+                self.assertEqual(self.report["probes"]["run"], 3)
+
+    def test_a_fix_that_takes_a_library_of_the_programs_away_is_a_loss(self):
+        self.write("born/libblas.so", "")
+        self.write("app.py", "import os\nassert '/born' not in os.environ.get('LD_LIBRARY_PATH', ''), 'cudaErrorInsufficientDriver'\n")
+        self.environment["LD_LIBRARY_PATH"] = f"{self.folder}/born"
+        self.mended(f"{sys.executable} app.py", "--profiler", "torch")
+        self.assertIn("may run other code", str(self.remedy["losses"]))
+
+    def test_another_variable_is_varied_on_the_control_alone(self):
+        self.write("site/sitecustomize.py", "import os, sys\nif 'ODD' in os.environ: print('cudaErrorInsufficientDriver', flush=True); os._exit(1)")
+        self.environment.update(ODD="1", PYTHONPATH=f"{self.folder}/site:{self.environment['PYTHONPATH']}")
+        self.diagnose(self.SCRIPT, "--profiler", "torch")
+        self.assertEqual((self.finding["environment"], self.remedy["verified"], self.runs), (["ODD=1"], False, 0))
 
     def test_a_stub(self):
         self.environment["LD_LIBRARY_PATH"] = "/usr/local/cuda/lib64/stubs"
