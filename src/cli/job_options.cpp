@@ -98,7 +98,7 @@ void take_profiler(const Options& options, const Arguments& arguments, Job& job)
   if (options.has("profiler")) target.profiler = backend_named(options.choice("profiler"))->kind;
   const Backend& chosen = backend_of(target);
   take_program(arguments.program, arguments.invocation, target);
-  if (enters_a_container(target.wrapper))
+  if (enters_a_container(target.wrapper) && !shares_files_and_variables(target.wrapper))
     refuse_container(target.typed_command, target.wrapper.size(), arguments.invocation);
   if (chosen.is_framework) {
     if (arguments.command != "diagnose" || options.has("metrics"))

@@ -1,5 +1,6 @@
 #include "diagnose/last_resort.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -15,6 +16,10 @@ bool has_filters(const Profiler* profiler) {
   return program != nullptr &&
          program->typed().without(program->grammar().named(Role::filters)).options.size() <
              program->typed().options.size();
+}
+
+bool blames_the_program(const Finding& finding) {
+  return finding.category == Category::application || finding.signature.rule == kFailsWhenRerun;
 }
 
 Strings metrics_asked_for(const TraceRequest& request) {
@@ -52,8 +57,7 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   const std::vector<Finding>& findings = resolution.answer.findings;
   const bool is_about_timelines = makes_timelines(backend_of(request.target));
   const bool profiler_gave_nothing = !resolution.collection && !findings.empty() &&
-                                     findings[0].category != Category::application &&
-                                     findings[0].signature.rule != kFailsWhenRerun;
+                                     std::none_of(findings.begin(), findings.end(), blames_the_program);
   const bool lacks_values = profiler_gave_nothing && trace_may_serve(outcome_of(findings[0]));
   const bool lacks_kernels = !resolution.losses.kernels.empty();
   const bool is_remedy =

@@ -318,10 +318,10 @@ Edits use_settings_of_rule(const Case& known, const Attempt& attempt) {
           setting.starts_with(name) && !users[name].empty())
         setting += ';' + users[name];
       Edit edit{.recipe = known.with_metrics_left(attempt.recipe),
-                .name = say("with a setting of the rule's")};
+                .name = say("with {}", text.substr(0, text.find('=')))};
       edit.recipe.environment.push_back(setting);
       edit.changes = {needs_folder
-                          ? say("Set {}. That new folder has a link to an older CUPTI of nsys's own.",
+                          ? say("Use an older CUPTI of nsys's own, through a link in a new folder: {}.",
                                 private_text(setting))
                           : say("Set {}.", private_text(setting))};
       edits.push_back(std::move(edit));

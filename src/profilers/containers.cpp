@@ -18,13 +18,15 @@ bool names_a_container_program(const std::string& word) {
 // The place after the image's name, or the end.
 std::size_t start_of_inner_command(const Strings& command) {
   static const RE2 takes_no_value(
-      "-[itdPeC]{2,}|-[itdP]|-.*=.*|--(rm|init|privileged|read-only|interactive|tty|detach|nv|nvccli|cleanenv|contain(all)?|"
+      "-[itdPeC]{2,}|-[itdP]|-.*=.*|--(rm|init|privileged|read-only|interactive|tty|detach|nv|nvccli|"
+      "cleanenv|contain(all)?|"
       "no-home|fakeroot|writable(-tmpfs)?|root|rw)");
   auto word = std::find_if(command.begin(), command.end(), names_a_container_program);
   if (const auto dashes = std::find(word, command.end(), "--"); dashes != command.end() && *word == "kubectl")
     return static_cast<std::size_t>(dashes - command.begin()) + 1;
-  word = std::find_if(word, command.end(),
-                      [](const std::string& each) { return contains(Strings{"run", "exec", "start"}, each); });
+  word = std::find_if(word, command.end(), [](const std::string& each) {
+    return contains(Strings{"run", "exec", "start"}, each);
+  });
   std::size_t place = static_cast<std::size_t>(word - command.begin()) + 1;
   while (place < command.size() && command[place].starts_with('-'))
     place += RE2::FullMatch(command[place], takes_no_value) ? 1 : 2;
@@ -34,7 +36,8 @@ std::size_t start_of_inner_command(const Strings& command) {
 }  // namespace
 
 const Strings& container_programs() {
-  static const Strings names{"docker", "podman", "nerdctl", "apptainer", "singularity", "enroot", "kubectl", "shifter", "ch-run", "ssh"};
+  static const Strings names{"docker", "podman",  "nerdctl", "apptainer", "singularity",
+                             "enroot", "kubectl", "shifter", "ch-run",    "ssh"};
   return names;
 }
 
@@ -55,8 +58,19 @@ void refuse_container(const Strings& command, std::size_t latest, const Strings&
   ours.at(0) = "metric-bisect";
   ours.emplace_back("--");
   throw UserError(
-      "the command runs inside a container or on another machine, which has files and variables of its own, so nothing was run. Install metric-bisect there, and run:\n  " +
+      "the command runs inside a container or on another machine, which has files and variables of its own, "
+      "so nothing was run. Install metric-bisect there, and run:\n  " +
       printable(shell_join(run_inside(command, latest, ours))));
+}
+
+bool shares_files_and_variables(const Strings& command) {
+  static const RE2 apptainer("(.*/)?(apptainer|singularity)");
+  static const RE2 isolates("-[a-zA-Z]*[cCe][a-zA-Z]*|--(contain(all)?|cleanenv|compat|no-mount|oci)(=.*)?");
+  const auto program = std::find_if(command.begin(), command.end(), names_a_container_program);
+  return program != command.end() && RE2::FullMatch(*program, apptainer) &&
+         std::none_of(program + 1, command.end(), [](const std::string& word) {
+           return names_a_container_program(word) || RE2::FullMatch(word, isolates);
+         });
 }
 
 }  // namespace metric_bisect

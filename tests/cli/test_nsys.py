@@ -86,6 +86,13 @@ class OnStandIns(Diagnosed):
         self.assertTrue(self.fix.startswith(f"{FIXTURES}/stand-ins/nsys profile"), self.fix)
         self.assertEqual(self.report["files"], ["a.nsys-rep"])
 
+    def test_apptainer_shares_our_folder_unless_it_is_told_not_to(self):
+        self.plant(kernels=["k"])
+        self.write("apptainer", '#!/bin/sh\nshift 3\nexec "$@"\n', executable=True)
+        self.assertEqual(self.diagnose(f"./apptainer run --nv a.sif nsys profile {APP} k", "--collect", "d.csv"), "ok")
+        self.assertEqual([Path(name).suffix for name in self.report["files"]], [".nsys-rep", ".csv"])
+        self.refused("diagnose", "--", "./apptainer", "run", "-C", "a.sif", "nsys", "profile", APP, saying="inside a container")
+
     def test_graphs_are_whole_by_default(self):
         self.plant()
         self.assertEqual(self.diagnose(f"nsys profile {APP} a branches:b,c graph"), "ok")
