@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -162,6 +163,9 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
   // With --out -, the report has gone to stdout already.
   if (!is_standard_output(path)) {
     if (is_stream(path)) path.clear();
+    // A redacted answer is for sharing, and a folder's name is private.
+    if (report.redacted && contains(path, "/"))
+      tell("The report is " + printable(std::exchange(path, {})) + ".");
     print(report, path, options, format);
   }
   if (failure) std::rethrow_exception(failure);

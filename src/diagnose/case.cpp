@@ -108,9 +108,10 @@ const Strings& Case::members_of(const std::string& item) const {
 const Baseline& Case::baseline(const Recipe& recipe) const {
   if (const Baseline* known = baseline_so_far(recipe)) return *known;
   BaselineRequest wanted{.environment = recipe.environment};
-  wanted.has_ended_well = std::any_of(attempts_.begin(), attempts_.end(), [](const Attempt& attempt) {
-    return attempt.last_run().program_ended_well;
-  });
+  wanted.has_ended_well = inquiry_.job.has_ended_well ||
+                          std::any_of(attempts_.begin(), attempts_.end(), [](const Attempt& attempt) {
+                            return attempt.last_run().program_ended_well;
+                          });
   if (typed() != nullptr) {
     const Selection counts = typed()->counts_of(typed()->typed());
     if (counts.kill && typed()->selection_of(typed()->typed()) == counts)

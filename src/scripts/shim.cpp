@@ -72,6 +72,7 @@ std::string without_links(const std::filesystem::path& folder) {
 // The profiler, and so the user's program, gets the variables that it would have got with no shim.
 void restore_variables(const std::filesystem::path& folder, const std::string& program) {
   setenv("PATH", without_links(folder).c_str(), 1);
+  unsetenv("_metric_bisect_path");
   if (contains(environment_variable("_"), kLinks)) setenv("_", program.c_str(), 1);
   if (environment_variable("BASH_ENV") != (folder / kStartUp).string()) return;
   const std::string own = read_if_present(folder / kUsersStartUp);

@@ -6,11 +6,14 @@ import random
 APP = """#!/bin/sh
 env >"$WITNESS/$$"
 rm -f ./"$RUN_NAME"*.ckpt
+case $* in *--import=missing*) echo "ModuleNotFoundError: No module named 'fast'" >&2; exit 1 ;; esac
 [ "$1" = read ] && read -r line
 echo "result $1 $line"
 echo "warned $1" >&2
 """
-FAULTS = ("-k shfit{n} --metrics dram__bytes.sum", "--metrics dram__bytez{n}.sum", "--metrics dram__bytes.sum --cache-control off{n}")
+# The options, and the program's own argument.
+FAULTS = (("-k shfit{n} --metrics dram__bytes.sum", ""), ("--metrics dram__bytez{n}.sum", ""),
+          ("--metrics dram__bytes.sum --cache-control off{n}", ""), ("--metrics dram__bytes.sum", "--import=missing{n}"))
 
 
 @dataclasses.dataclass
@@ -31,14 +34,15 @@ class JobMaker:
         self.faults: dict[str, str] = {}
 
     def call(self, n: int) -> str:
-        options = f"-k scale --metrics dram__bytes.sum -c {n}"
+        options, argument = f"-k scale --metrics dram__bytes.sum -c {n}", ""
         if self.chance.random() < 0.55:
-            options = self.chance.choice(FAULTS).format(n=n)
-            self.faults[f"reached{n}"], = [word for word in options.split() if str(n) in word]
+            options, argument = (text.format(n=n) for text in self.chance.choice(FAULTS))
+            self.faults[f"reached{n}"], = [word for word in [*options.split(), argument] if str(n) in word]
         options += self.chance.choice(["", f" -o report{n}", " -f -o report"])
         secret = self.chance.choice(["", '"$SERVICE_TOKEN"', '"$GITHUB_PAT"', f"https://{self.secrets[2]}@example.invalid/x",
                                      f"-H 'X-Api-Key: {self.secrets[3]}'"])
-        return f"{self.chance.choice(['', '', 'timeout 60 '])}ncu {options} ./app {{}} {secret} --sort-key length --max-length 5"
+        wrapper = self.chance.choice(["", "", "timeout 60 "])
+        return f"{wrapper}ncu {options} ./app {{}} {argument} {secret} --sort-key length --max-length 5"
 
     def step(self, n: int) -> str:
         call = self.call(n)

@@ -54,6 +54,20 @@ class Ncu(OnGpu):
         self.write("job.sh", f"#!/bin/bash\nMODE=plain\n{NCU} -k aftre ./zoo $MODE\n", executable=True)
         self.gives_the_report("./job.sh", 4)
 
+    def test_a_scripts_working_calls_are_only_recorded(self):
+        (self.folder / "zoo").symlink_to(built("zoo"))
+        self.write("job.sh", f"set -e\n{NCU} -c 1 ./zoo plain >log\nncu --import out.ncu-rep >text\n"
+                   "ncu --metrics dram__bytes.sum -c 1 ./zoo plain | grep dram__ >values\n")
+        report = self.json_of("diagnose", "--", "bash", "job.sh")
+        self.assertEqual((report["verdict"], [call["state"] for call in report["calls"]]), ("ok", ["worked"] * 2))
+        self.assertIn("dram__bytes.sum", self.read("values"))
+
+    def test_a_profiler_that_passes_by_the_shim_is_noticed(self):
+        (self.folder / "zoo").symlink_to(built("zoo"))
+        self.write("job.sh", f"{shutil.which('ncu')} --clock-control none -k none ./zoo plain >log 2>&1\n")
+        report = self.json_of("diagnose", "--", "sh", "job.sh", status=3)
+        self.assertEqual([call["state"] for call in report["calls"]], ["not-reached"])
+
     def test_a_stub(self):
         self.use_stub()
         command = self.mend("ncu --clock-control none --metrics dram__bytes.sum ./zoo plain")
@@ -81,6 +95,7 @@ class Frameworks(OnGpu):
         self.use_second_client()
         self.assertIn("kernels: 1", self.shell(self.mend(self.script("torch"), "--profiler", "torch")))
         self.assertIn("second CUPTI client", self.report["findings"][0]["cause"])
+        self.assertEqual(self.report["probes"]["run"], 3)
 
     @needs_module("jax")
     def test_a_healthy_jax(self):

@@ -9,8 +9,8 @@ from harness import FIXTURES, PROGRAM, Case, needs_core, validated
 from job_scripts import JobMaker
 
 FIRST, LAST = map(int, os.environ.get("SCRIPT_SEEDS", "1-8").split("-"))
-# The collector's, and those that every shell sets.
-MAY_DIFFER = re.compile(r"METRIC_BISECT_\w+|(CUDA|NVTX)_INJECTION64_PATH|_|SHLVL")
+# The loader's, the collector's, and those that every shell sets.
+MAY_DIFFER = re.compile(r"LD_LIBRARY_PATH|LD_PRELOAD|METRIC_BISECT_\w+|(CUDA|NVTX)_INJECTION64_PATH|_|SHLVL")
 
 
 @needs_core
@@ -32,6 +32,7 @@ class RandomScripts(Case):
 
     def check(self, job):
         files_alone, variables_alone = self.outcome_of(job)
+        fails_alone = self.ran.returncode != 0
         saved = self.folder / "report.json"
         saved.unlink(missing_ok=True)
         files, variables = self.outcome_of(job, PROGRAM, "diagnose", *map(str, self.cupti), "--out", str(saved), "--")
@@ -51,7 +52,7 @@ class RandomScripts(Case):
         self.assertNotIn("MASKED", self.ran.stdout)
 
         faults = [mark for file, mark in job.marks_of_faults.items() if file in files]
-        self.assertEqual(report["verdict"] == "ok", not faults and not job.hides_calls and "ended with a failure" not in str(report))
+        self.assertEqual(report["verdict"] == "ok", not (faults or job.hides_calls or fails_alone))
         for call in report["calls"]:
             has_fault = any(mark in call["command"] for mark in faults)
             self.assertEqual(call["state"], "not-reached" if job.hides_calls else "diagnosed" if has_fault else "worked")

@@ -108,5 +108,9 @@ class Scripts(Surroundings):
         self.script(f"{NCU} ./app a; setsid sh -c 'sleep 1.5; touch late' & exit 1")
         self.assertTrue((self.folder / "late").exists())
 
+    def test_a_worker_that_has_to_be_ended_is_told_of(self):
+        self.run_tool("collect", *self.cupti, "--timeout", 3, "--", "sh", "-c", "./app a; setsid sleep 60 &", status=1)
+        self.assertIn("they were ended", self.errors)
+
     def test_a_framework_is_not_tried_outside_its_launch_script(self):
         self.refused("diagnose", "--profiler", "torch", "--", "bash", "run.sh", saying="does not name its Python")
