@@ -112,6 +112,9 @@ def groups(folder: Path) -> None:
     for label, chosen in (("200 random metrics", random.Random(0).sample(names, 200)), ("every metric", names)):
         run = measure("group", *GH100, "--max-passes", "1", *listed(chosen, folder))
         row(label, len(run.document["plan"]["groups"]), *run.cells())
+    chosen = random.Random(0).sample(names, 25)
+    run = measure("check", "--chip", "T4,A100,H100,L40S,RTX 5090", "--max-passes", "1", *listed(chosen, folder))
+    print(f"\n`check --max-passes 1` of 25 random metrics of GH100 on five GPUs takes {run.seconds:.1f} s.")
 
 
 def scale(folder: Path) -> None:
