@@ -172,7 +172,7 @@ class CallAnswerer {
     try {
       if (!obstacle) aim_at(call_.words, call_, job_);
       const Outcome& outcome = answer_.call.outcome = outcome_of_call(call_, job_, rules_);
-      if (outcome.succeeded() && !job_.collects) return std::move(answer_);
+      if (outcome.succeeded() && !job_.collects && !job_.wants_timeline) return std::move(answer_);
       if (obstacle) return out_of_reach(*obstacle);
       job_.key_in_journal = journal_key_of(call_, job_, own);
       aim_at(with_files_as_they_were(call_, outcome.failed()), call_, job_);
@@ -191,8 +191,10 @@ class CallAnswerer {
     // A call that worked may still miss kernels, which only its diagnosis shows.
     const bool has_lost_its_files = report.verdict == Verdict::of(Category::application) ||
                                     report.verdict == Verdict::of(Category::setup);
-    if (has_stopped || (call.outcome.failed() ? !report.verdict.is_ok() && repeats(report, call.outcome)
-                                              : !has_lost_its_files)) {
+    if (has_stopped ||
+        (call.outcome.failed()
+             ? !report.verdict.is_ok() && repeats(report, call.outcome, classify(rules_, call_.result.output))
+             : !has_lost_its_files)) {
       call.state = report.verdict.is_ok() ? CallState::worked : CallState::diagnosed;
       return std::move(answer_);
     }

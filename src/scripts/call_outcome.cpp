@@ -89,7 +89,7 @@ Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase
                                                  : Outcome{};
 }
 
-bool repeats(const Report& diagnosis, const Outcome& failure) {
+bool repeats(const Report& diagnosis, const Outcome& failure, const std::vector<Match>& in_output) {
   const auto is_alike = [&](const Outcome& outcome) {
     // A file that the script has removed gives a failure of these categories too, so there the rule must
     // agree.
@@ -102,7 +102,10 @@ bool repeats(const Report& diagnosis, const Outcome& failure) {
   const std::vector<Finding>& findings = diagnosis.findings;
   // Neither the words of a command nor a blocked profiler depend on the script's files.
   const auto explains_it = [&](const Finding& finding) {
-    return is_alike(outcome_of(finding)) || diagnosis.probes.empty() ||
+    // The program's own message and the profiler's may come in either order.
+    const auto is_its_line = [&](const Match& match) { return outcome_of(match).shows(finding.signature); };
+    return std::any_of(in_output.begin(), in_output.end(), is_its_line) || is_alike(outcome_of(finding)) ||
+           diagnosis.probes.empty() ||
            (finding.as<BadOptions>() != nullptr && failure.category == Category::setup);
   };
   const auto may_lack_files = [](const Finding& finding) {

@@ -132,7 +132,8 @@ void refuse_what_runs_elsewhere(const Job& job) {
     throw UserError(
         "the command only queues the script, so its profiler cannot be seen. Put `metric-bisect diagnose --` "
         "in front of the profiler in the script, or diagnose the script itself in an allocation.");
-  if (is_first(container_programs())) refuse_container(command, command.size() - 1, job.invocation);
+  if (is_first(container_programs()) && !shares_files_and_variables(command))
+    refuse_container(command, command.size() - 1, job.invocation);
 }
 
 }  // namespace

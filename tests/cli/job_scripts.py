@@ -51,7 +51,7 @@ class JobMaker:
                   f"{plain} 2>errors{n} | grep result | tr a-z A-Z >out{n}",
                   f"{{ echo before; {plain}; echo after; }} >>all 2>>errors",
                   f"printf 'one\\ntwo\\n' | {{ {reading}; cat; }} >out{n} 2>&1",
-                  f"for size in 1 2; do {plain} >>out{n} || echo failed $size >>out{n}; done",
+                  f"for size in 1 2; do {plain.replace(' -o report', ' -o r$size-')} >>out{n} || echo failed >>out{n}; done",
                   f"mv config saved; echo small >config; {plain} >/dev/null || true; mv saved config",
                   f"said=$({plain} 2>&1) || true; echo \"$said\" >out{n}",
                   f"{plain} >out{n} & wait $!"]

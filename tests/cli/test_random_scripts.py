@@ -8,7 +8,7 @@ import subprocess
 from harness import FIXTURES, PROGRAM, Case, needs_core, validated
 from job_scripts import JobMaker
 
-FIRST, LAST = map(int, os.environ.get("SCRIPT_SEEDS", "1-8").split("-"))
+FIRST, LAST = map(int, os.environ.get("SCRIPT_SEEDS", "1-20").split("-"))
 # The loader's, the collector's, and those that every shell sets.
 MAY_DIFFER = re.compile(r"LD_LIBRARY_PATH|LD_PRELOAD|METRIC_BISECT_\w+|(CUDA|NVTX)_INJECTION64_PATH|_|SHLVL")
 

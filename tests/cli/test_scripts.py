@@ -84,7 +84,7 @@ class Scripts(Surroundings):
         self.assertIn("any later call was not reached", self.notes)
 
     def test_an_interrupted_script_resumes_from_one_journal(self):
-        self.write("slow", "#!/bin/sh\necho >>runs\n[ $(wc -l <runs) != 2 ] || { touch waiting; sleep 60; }\n", executable=True)
+        self.write("slow", "#!/bin/sh\necho >>ran\n[ $(wc -l <ran) != 2 ] || { touch waiting; sleep 60; }\n", executable=True)
         self.write("job.sh", f"{NCU} -k scal ./app scale\n{NCU} -k shfit ./slow\n")
         process = self.start("diagnose", "--json", *self.cupti, "--", "bash", "job.sh")
         self.wait_until((self.folder / "waiting").exists)

@@ -105,7 +105,8 @@ class Environment(Surroundings):
 
     def test_two_folders_of_stubs_go_and_the_drivers_stays(self):
         self.environment["LD_LIBRARY_PATH"] = f"/a/stubs:/opt/needed:/b/stubs:{self.driver}"
-        self.assertEqual(self.mended("ncu ./app a", *self.cupti), f"env LD_LIBRARY_PATH=/opt/needed:{self.driver} ncu ./app a")
+        command = "ncu ./app scale shift scale"
+        self.assertEqual(self.mended(command, *self.cupti), f"env LD_LIBRARY_PATH=/opt/needed:{self.driver} {command}")
         self.assertEqual(sorted(self.finding["environment"]), ["LD_LIBRARY_PATH=/a/stubs", "LD_LIBRARY_PATH=/b/stubs"])
         self.assertLessEqual(self.runs, 3)
 
@@ -179,7 +180,8 @@ class Frameworks(Surroundings):
         self.write("site/sitecustomize.py", "import os, sys\nif 'ODD' in os.environ: print('cudaErrorInsufficientDriver', flush=True); os._exit(1)")
         self.environment.update(ODD="1", PYTHONPATH=f"{self.folder}/site:{self.environment['PYTHONPATH']}")
         self.diagnose(self.SCRIPT, "--profiler", "torch")
-        self.assertEqual((self.finding["environment"], self.remedy["verified"], self.runs), (["ODD=1"], False, 0))
+        self.assertEqual((self.finding["environment"], self.remedy["verified"]), (["ODD=1"], False))
+        self.assertNotIn("own_profiler", self.read("imports"))
 
     def test_a_stub(self):
         self.environment["LD_LIBRARY_PATH"] = "/usr/local/cuda/lib64/stubs"
