@@ -53,8 +53,8 @@ struct Attempt {
 
 // Whether the outcome is that failure again. A run that profiles nothing has several messages for it.
 inline bool shows_again(const Outcome& outcome, const Outcome& failure) {
-  const bool both_profile_nothing =
-      outcome.failed() && outcome.category == Category::no_kernels && failure.category == Category::no_kernels;
+  const bool both_profile_nothing = outcome.failed() && outcome.category == Category::no_kernels &&
+                                    failure.category == Category::no_kernels;
   return both_profile_nothing || outcome.shows(failure.signature);
 }
 

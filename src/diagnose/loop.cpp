@@ -145,14 +145,14 @@ class Loop {
     return std::nullopt;
   }
 
-  // Whether the attempt could get more than the best one so far, or the same with less given up.
+  // It is not, if one that worked has got as much as it could and has given up no more.
   bool is_worth_a_run(const Attempt& attempt) const {
-    const Attempt* best = best_attempt(known_);
-    if (best == nullptr) return true;
     const Yield hoped = yield_of(known_, attempt);
-    const Yield got = yield_of(known_, *best);
-    return hoped.values > got.values ||
-           (hoped.values > 0 && hoped.losses.others.size() < got.losses.others.size());
+    return std::none_of(known_.attempts().begin(), known_.attempts().end(), [&](const Attempt& earlier) {
+      if (!earlier.worked()) return false;
+      const Yield got = yield_of(known_, earlier);
+      return hoped.values == 0 || (got.values >= hoped.values && got.concessions <= hoped.concessions);
+    });
   }
 
   // Tries each workaround that could do better. Gives the attempt to go on from: one that has met another

@@ -10,6 +10,8 @@ namespace {
 
 // Stands for all the launches of a program that could not be traced.
 constexpr double kUncountedLaunches = 1e12;
+// Rows for whole graphs are better than none, and worse than any launch of their own.
+constexpr double kWorthOfWholeGraphs = 0.5;
 
 // Returns how many items the attempt measures. A part of a section counts as that share of one.
 double count_metrics(const Case& known, const Attempt& attempt, Losses& losses) {
@@ -21,7 +23,8 @@ double count_metrics(const Case& known, const Attempt& attempt, Losses& losses) 
     // A section may have been collected as the metrics that it stands for.
     Strings lacking = measured.contains(name) ? Strings{name} : known.members_of(name);
     const auto members = static_cast<double>(lacking.size());
-    const auto found = std::erase_if(lacking, [&](const std::string& member) { return measured.contains(member); });
+    const auto found =
+        std::erase_if(lacking, [&](const std::string& member) { return measured.contains(member); });
     if (found == 0) lacking = {name};
     if (found > 0) items += static_cast<double>(found) / members;
     missing.insert(lacking.begin(), lacking.end());
@@ -39,14 +42,18 @@ void add_lost_options(const ExternalProfiler& profiler, const Recipe& recipe, Lo
     const auto found = std::find_if(options.begin(), options.end(),
                                     [&](const TypedOption& option) { return option.origin == typed.origin; });
     const TypedOption* now = found == options.end() ? nullptr : &*found;
-    const auto is = [&](Role role) { return grammar.has_role(now == nullptr ? typed.name : now->name, role); };
+    const auto is = [&](Role role) {
+      return grammar.has_role(now == nullptr ? typed.name : now->name, role);
+    };
     const Argument text = private_text(typed.text());
     if (is(Role::filters)) {
       if (profiler.keeps_meaning(typed, now)) continue;
-      losses.others.push_back(now == nullptr ? say("It does not profile what `{}` asks for.", text)
-                                             : say("It has `{}` in place of `{}`, which may not be what you meant.",
-                                                   private_text(now->text()), text));
-    } else if (is(Role::measures) || is(Role::enables) || (now != nullptr && (!is_own_collector || now->name == "kill"))) {
+      losses.others.push_back(now == nullptr
+                                  ? say("It does not profile what `{}` asks for.", text)
+                                  : say("It has `{}` in place of `{}`, which may not be what you meant.",
+                                        private_text(now->text()), text));
+    } else if (is(Role::measures) || is(Role::enables) ||
+               (now != nullptr && (!is_own_collector || now->name == "kill"))) {
       continue;
     } else if (is(Role::records_more) && !contains(Strings{"none", "false"}, typed.value)) {
       losses.others.push_back(say("It does not record what `{}` asks for.", text));
@@ -69,17 +76,21 @@ double count_untraced_launches(const Case& known, const Attempt& attempt, Losses
   const std::size_t other_losses = losses.others.size();
   losses.kernels = recipe.skipped_kernels;
   if (recipe.window && !(recipe.command && known.typed()->counts_of(*recipe.command).launch_count))
-    losses.others.push_back(
-        say("It profiles only the first {}.", count_of(static_cast<std::size_t>(recipe.window->count), "launch")));
+    losses.others.push_back(say("It profiles only the first {}.",
+                                count_of(static_cast<std::size_t>(recipe.window->count), "launch")));
   if (recipe.per_kernel)
     losses.others.push_back(say("It profiles only the first {} of each kernel and shape.",
                                 count_of(static_cast<std::size_t>(*recipe.per_kernel), "launch")));
   if (attempt.has_run() && has_launches(known.inquiry().target))
-    losses.unchecked = {traced_launches(known, recipe) == nullptr
-                            ? say("No trace lists the program's launches, so it is unknown whether any are missing.")
-                            : say("The trace cannot tell which launches were asked for, so it is unknown whether any are missing.")};
-  if (losses.kernels.empty() && losses.others.size() == other_losses && attempt.losses.empty()) return kUncountedLaunches;
-  return attempt.has_run() ? static_cast<double>(total_of(attempt.delivery->launches)) + 1 : kUncountedLaunches / 2;
+    losses.unchecked = {
+        traced_launches(known, recipe) == nullptr
+            ? say("No trace lists the program's launches, so it is unknown whether any are missing.")
+            : say("The trace cannot tell which launches were asked for, so it is unknown whether any are "
+                  "missing.")};
+  if (losses.kernels.empty() && losses.others.size() == other_losses && attempt.losses.empty())
+    return kUncountedLaunches;
+  return attempt.has_run() ? static_cast<double>(total_of(attempt.delivery->launches)) + 1
+                           : kUncountedLaunches / 2;
 }
 
 // Returns how many of the launches that were asked for it has.
@@ -98,15 +109,19 @@ double count_launches(const Case& known, const Attempt& attempt, Losses& losses)
                                        : Shortfall{excess_of(got, attempt.delivery->launches)};
     got = excess_of(got, shortfall.missed);
     if (!shortfall.is_all_known)
-      losses.unchecked = {say("The program's launches differ from run to run, so it is unknown whether any are missing.")};
+      losses.unchecked = {
+          say("The program's launches differ from run to run, so it is unknown whether any are missing.")};
   }
 
   LaunchTally lost = excess_of(wanted, got);
   losses.launches = total_of(lost);
-  const bool has_whole_graphs = attempt.last_run().launch_counts.value_or(LaunchCounts{}).whole_graphs > 0;
+  // ncu gives a graph that it measures whole this name.
+  const bool has_whole_graphs = attempt.last_run().launch_counts.value_or(LaunchCounts{}).whole_graphs > 0 ||
+                                (attempt.has_run() && attempt.delivery->launches.contains("graph"));
   if (has_whole_graphs && !lost.empty()) {
-    losses.others.push_back(say("It has a row for the whole graph, and none of their own for {}.", listed_names(kernels_in(lost))));
-    return static_cast<double>(total_of(got)) + 0.5;
+    losses.others.push_back(say("It has a row for the whole graph, and none of their own for {}.",
+                                listed_names(kernels_in(lost))));
+    return static_cast<double>(total_of(got)) + kWorthOfWholeGraphs;
   }
   for (const auto& kernel : kernels_in(lost)) {
     if (got.contains(kernel)) continue;
@@ -114,8 +129,9 @@ double count_launches(const Case& known, const Attempt& attempt, Losses& losses)
     lost.erase(kernel);
   }
   if (!lost.empty())
-    losses.others.push_back(say("It lacks {} of the {} that you asked for, among them {}.", with_commas(losses.launches),
-                                count_of(asked->size(), "launch"), listed_launches(lost)));
+    losses.others.push_back(say("It lacks {} of the {} that you asked for, among them {}.",
+                                with_commas(losses.launches), count_of(asked->size(), "launch"),
+                                listed_launches(lost)));
   return static_cast<double>(total_of(got));
 }
 
@@ -138,10 +154,11 @@ double add_lost_values(const Delivery& delivery, Losses& losses) {
 Yield yield_of(const Case& known, const Attempt& attempt) {
   Losses losses{.others = attempt.losses};
   if (known.typed() != nullptr) add_lost_options(*known.typed(), attempt.recipe, losses);
+  const std::size_t concessions = losses.others.size();
   double values = count_metrics(known, attempt, losses);
   values *= count_launches(known, attempt, losses);
   if (attempt.worked()) values *= add_lost_values(*attempt.delivery, losses);
-  return {values, std::move(losses)};
+  return {values, std::move(losses), concessions};
 }
 
 Argument listed_launches(const LaunchTally& tally) {

@@ -9,6 +9,7 @@ namespace metric_bisect {
 struct Yield {
   double values = 0;  // launches times metrics, for ranking attempts only
   Losses losses;
+  std::size_t concessions = 0;  // the losses that are not of launches or metrics, such as a report file
 };
 
 // For an attempt that has not run, it is the most that a run could get.

@@ -16,8 +16,9 @@ std::vector<const Attempt*> ranked_attempts(const Case& known) {
   std::vector<std::pair<std::tuple<bool, double, std::size_t, std::size_t>, const Attempt*>> costs;
   for (const Attempt& attempt : known.attempts()) {
     if (attempt.failed()) continue;
-    const auto [values, losses] = yield_of(known, attempt);
-    costs.push_back({{!attempt.worked(), -values, losses.others.size(), losses.options.size()}, &attempt});
+    const Yield yield = yield_of(known, attempt);
+    costs.push_back(
+        {{!attempt.worked(), -yield.values, yield.concessions, yield.losses.options.size()}, &attempt});
   }
   std::stable_sort(costs.begin(), costs.end(),
                    [](const auto& a, const auto& b) { return a.first < b.first; });
@@ -140,11 +141,6 @@ Strings arguments_for_collect(const Case& known, const Attempt* best) {
 
 }  // namespace
 
-const Attempt* best_attempt(const Case& known) {
-  const std::vector<const Attempt*> ranked = ranked_attempts(known);
-  return ranked.empty() || !ranked.front()->worked() ? nullptr : ranked.front();
-}
-
 Resolution resolution_of(const Case& known, const std::set<std::string>& taken_up,
                          const std::optional<Stop>& stop) {
   Resolution resolution{known.answer()};
@@ -161,7 +157,7 @@ Resolution resolution_of(const Case& known, const std::set<std::string>& taken_u
   put_in_order(answer.findings);
 
   const std::vector<const Attempt*> ranked = ranked_attempts(known);
-  const Attempt* best = best_attempt(known);
+  const Attempt* best = ranked.empty() || !ranked.front()->worked() ? nullptr : ranked.front();
   if (!stop) complete_plan(known, best, answer.plan);
   if (answer.plan)
     answer.plan->collect_arguments = arguments_for_collect(known, ranked.empty() ? nullptr : ranked.front());

@@ -21,9 +21,6 @@ struct Resolution {
   Strings environment;  // and its change to the environment
 };
 
-// The attempt that got most, or null if none has worked.
-const Attempt* best_attempt(const Case& known);
-
 // `taken_up` has the keys of the recipes that the loop went on from. They failed only at a later fault, so
 // they are not remedies that failed.
 Resolution resolution_of(const Case& known, const std::set<std::string>& taken_up,

@@ -1,5 +1,6 @@
-// A *workaround* gets the data in spite of a fault that cannot be mended: a kernel that breaks the program, launches
-// that the profiler passes over, or the profiler itself. Each reads the findings, and proposes edits.
+// A *workaround* gets the data in spite of a fault that cannot be mended: a kernel that breaks the program,
+// launches that the profiler passes over, or the profiler itself. Each reads the findings, and proposes
+// edits.
 #pragma once
 
 #include <span>

@@ -55,7 +55,7 @@ class Verdicts(Mending):
 
     def test_an_interrupt_keeps_what_was_proved(self):
         self.plant(fail_together=[["Nvlink"]])
-        self.write("app", "#!/bin/sh\necho >>runs\n[ $(wc -l <runs) -lt 7 ] || { touch waiting; sleep 60; }\n", executable=True)
+        self.write("app", "#!/bin/sh\necho >>runs\n[ $(wc -l <runs) -lt 3 ] || { touch waiting; sleep 60; }\n", executable=True)
         process = self.start("diagnose", "--json", *self.cupti, "--", "ncu", "-k", "shfit", "--set", "full", "./app")
         self.wait_until((self.folder / "waiting").exists)
         process.send_signal(signal.SIGINT)

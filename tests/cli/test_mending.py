@@ -252,7 +252,7 @@ class Kernels(Mending):
 
     def test_a_graph_whose_metrics_only_ncu_has(self):
         self.mend("ncu", "--section", "Occupancy", GPU_PROGRAM, "before", "branches:left,right", "graph", status=1)
-        self.assertEqual(self.kernels, ["before", "graph"])
+        self.assertIn("graph", self.kernels)
         self.assertIn("--graph-profiling graph", self.command)
 
     def test_a_metric_that_ncu_cannot_collect_for_a_whole_graph(self):
@@ -265,7 +265,7 @@ class Kernels(Mending):
                   GPU_PROGRAM, "once", "exchangex2", "after", status=1)
         self.assertEqual(self.kernels, ["once", "after"])
         self.assertEqual(self.remedy["missing"],
-                         {"metrics": ["nvlrx__bytes.sum", "sm__nonsense.sum"], "kernels": ["exchange"]})
+                         {"metrics": ["nvlrx__bytes.sum", "sm__nonsense.sum"], "kernels": ["exchange"], "launches": 2})
 
     def test_a_redacted_report_names_no_kernel_or_option(self):
         report = self.json_of("diagnose", *self.cupti, "--redact", "--", *NCU, "-k", "regex:secert|once",

@@ -167,7 +167,9 @@ class OptionSearch {
     Message name =
         present.empty() ? say("without its options") : say("with only {}", private_text(join(present, " ")));
     if (bundles_.empty()) name = say("its options, with no program");
-    const ProbeResult result = known_.inquiry().control(name, recipe);
+    // A probe of metrics would otherwise leave out the options that name files.
+    const ProbeResult result =
+        known_.inquiry().control(name, recipe, {.keep_files = recipe.stage == Stage::program});
     evidence_.push_back(result.probe);
     return shows_again(result.outcome, failure_);
   }
