@@ -78,7 +78,17 @@ Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase
       RE2::Latin1);
   if (const std::string own = profilers_own_lines(output); RE2::PartialMatch(output, complaint))
     return failure_of_text(rules, RE2::PartialMatch(own, complaint) ? own : output);
+  const Strings named = split(command ? join(command->parts.values_of("metrics"), ",") + "," +
+                                            join(command->parts.values_of("events"), ",")
+                                      : "",
+                              ",");
   for (const Match& match : observation.matches) {
+    // A warning about a section's metric is usual, and one about a metric that the user named is a failure.
+    const bool is_about_named = std::any_of(
+        named.begin(), named.end(), [&](const std::string& name) { return contains(match.text, name); });
+    if (concerns_metrics(match.category) && contains(match.text, "==") && is_about_named &&
+        !match.rule->only_warns)
+      return outcome_of(match);
     if (is_nsys && is_rule_of(match.rule->id, "nsys") && !match.rule->only_warns &&
         match.rule->id != "nsys-importer-missing")
       return outcome_of(match);

@@ -173,10 +173,11 @@ Recording record(const Job& job) {
       .should_stop =
           [&] {
             const double seconds = stopwatch.read();
-            if (seconds > kSecondsBeforeNotice && !std::exchange(has_told, true) && !is_a_script())
-              job.notify(
-                  say("Your command runs once as it is, to see whether it calls a profiler. If it does not, "
-                      "--profiler cupti saves this run."));
+            if (seconds > kSecondsBeforeNotice && !std::exchange(has_told, true))
+              job.notify(is_a_script() ? say("The script runs once, to its end. If one of its profiler calls "
+                                             "may hang, give --timeout SECONDS.")
+                                       : say("Your command runs once as it is, to see whether it calls a "
+                                             "profiler. If it does not, --profiler cupti saves this run."));
             return seconds > job.timeout.value_or(is_a_program ? kUntimedSeconds : kLongestScriptSeconds) &&
                    !is_a_script();
           },

@@ -119,7 +119,9 @@ class ScriptDiagnoser {
     for (auto answer = answers_.begin(); answer != answers_.end(); ++answer)
       add_call(*answer, answer == first_fault, whole);
     add_ending(report);
-    if (job_.collects && report.probes[0].outcome.failed())
+    // A script whose last call has failed passes that failure on, which says nothing of further calls.
+    if (job_.collects && report.probes[0].outcome.failed() && !answers_.empty() &&
+        answers_.back().call.outcome.succeeded())
       whole.losses.others.push_back(say("It has no rows for any call that the script did not get to."));
     if (stop_ && stop_->can_be_resumed()) whole.unsaved_journal = for_calls_.journal_of_script->text();
     return whole;

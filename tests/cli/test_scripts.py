@@ -32,9 +32,14 @@ class Scripts(Surroundings):
         self.assertEqual(states, ["worked", "diagnosed", "diagnosed"])
         self.assertEqual(self.report["files"], [str(self.folder / "work/out.ncu-rep"), "data.csv"])
         self.assertEqual(self.report["calls"][2]["report"]["findings"][0]["options"], ["-k shfit"])
-        self.assertEqual([(row["call"], row["kernel"][:5], bool(row["lts__bytes.sum"])) for row in rows_of(self.read("data.csv"))],
+        rows = rows_of(self.read("data.csv"))
+        self.assertEqual([(row["call"], row["kernel"][:5], bool(row["lts__bytes.sum"])) for row in rows],
                          [("1", "shift", False), ("2", "scale", True), ("2", "scale", True), ("3", "shift", False)])
         self.assertIn("Version", self.read("work/version"))
+
+    def test_a_call_that_ends_well_without_a_metric_has_failed(self):
+        states = self.script("nvprof --metrics ipc,bogus ./app a; ncu --metrics dram__bytez.sum -o out ./app a")
+        self.assertEqual((states, self.report["verdict"]), (["diagnosed"] * 2, "bad-metric"))
 
     def test_a_file_that_the_script_has_changed_since_is_kept(self):
         self.script(f"{NCU} -k shfit -f -o out ./app shift; echo later >out.ncu-rep")
@@ -70,9 +75,9 @@ class Scripts(Surroundings):
         self.assertIn(f"{docker} metric-bisect diagnose -- {NCU} ./app", self.notes)
 
     def test_bash_shows_no_sign_of_the_shim(self):
-        text = f"""exec >log 2>&1; set -eux
-            inner() {{ :; }}; outer() {{ trap 'echo returned' RETURN; inner; echo body; }}; outer
-            {{ PATH=/opt:$PATH; }} 2>/dev/null; : last; echo $_; (exit 3) || echo ${{PIPESTATUS[@]}}"""
+        text = """exec >log 2>&1; set -eux
+            inner() { :; }; outer() { trap 'echo returned' RETURN; inner; echo body; }; outer
+            { PATH=/opt:$PATH; } 2>/dev/null; : last; echo $_; (exit 3) || echo ${PIPESTATUS[@]}"""
         self.write("job.sh", text)
         self.shell("bash job.sh; mv log alone")
         self.script(text + f"\n{{ {NCU} ./app a; }} >/dev/null 2>&1")

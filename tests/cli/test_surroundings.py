@@ -171,13 +171,14 @@ class Frameworks(Surroundings):
 
     def test_a_fix_that_takes_a_library_of_the_programs_away_is_a_loss(self):
         self.write("born/libblas.so", "")
-        self.write("app.py", "import os\nassert '/born' not in os.environ.get('LD_LIBRARY_PATH', ''), 'cudaErrorInsufficientDriver'\n")
+        self.write("app.py", "import os\nassert 'LD_LIBRARY_PATH' not in os.environ, 'cudaErrorInsufficientDriver'\n")
         self.environment["LD_LIBRARY_PATH"] = f"{self.folder}/born"
         self.mended(f"{sys.executable} app.py", "--profiler", "torch")
         self.assertIn("may run other code", str(self.remedy["losses"]))
 
     def test_another_variable_is_varied_on_the_control_alone(self):
-        self.write("site/sitecustomize.py", "import os, sys\nif 'ODD' in os.environ: print('cudaErrorInsufficientDriver', flush=True); os._exit(1)")
+        self.write("site/sitecustomize.py",
+                   "import os, sys\nif 'ODD' in os.environ: print('cudaErrorInsufficientDriver', flush=True); os._exit(1)")
         self.environment.update(ODD="1", PYTHONPATH=f"{self.folder}/site:{self.environment['PYTHONPATH']}")
         self.diagnose(self.SCRIPT, "--profiler", "torch")
         self.assertEqual((self.finding["environment"], self.remedy["verified"]), (["ODD=1"], False))
