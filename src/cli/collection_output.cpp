@@ -11,7 +11,6 @@
 #include "report/top_kernels.h"
 #include "tables/bound_by.h"
 #include "tables/kernel_summary.h"
-#include "tables/kernel_table.h"
 #include "tables/timeline.h"
 #include "tables/trace_join.h"
 

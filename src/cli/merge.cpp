@@ -17,7 +17,7 @@
 #include "rules/classifier.h"
 #include "store/documents.h"
 #include "tables/export_reader.h"
-#include "tables/kernel_table.h"
+#include "tables/kernel_summary.h"
 
 namespace metric_bisect {
 namespace {

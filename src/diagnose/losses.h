@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/case.h"
-#include "model/remedy.h"
+#include "model/report.h"
 
 namespace metric_bisect {
 

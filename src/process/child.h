@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <sys/types.h>
 
 #include "base/descriptor.h"
 #include "base/strings.h"
@@ -13,6 +14,11 @@
 #include "process/piped_input.h"
 
 namespace metric_bisect {
+
+// The processor time that a process and its living descendants have used, with that of the children which
+// they have waited for.
+double cpu_seconds_under(pid_t root);
+
 
 struct Command {
   Strings words;

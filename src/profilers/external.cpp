@@ -17,7 +17,6 @@
 #include "process/piped_input.h"
 #include "profilers/cupti/devices.h"
 #include "profilers/cupti/injection.h"
-#include "profilers/printed_tables.h"
 #include "profilers/profiler_log.h"
 #include "profilers/wrapper.h"
 

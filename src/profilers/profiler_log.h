@@ -2,10 +2,12 @@
 #pragma once
 
 #include <optional>
+#include <array>
 
 #include "base/limits.h"
 #include "model/launches.h"
 #include "tables/profiler_csv.h"
+#include "process/child.h"
 
 namespace metric_bisect {
 
@@ -27,5 +29,29 @@ std::uintmax_t bytes_in_folder(const std::string& folder);
 
 // Those with rows in the table, or else those that the remarks list as available, which have no calls.
 std::vector<KernelSummary> kernels_seen(const Table& table, const std::string& remarks);
+
+// Reads the CSV that a command prints. Its stdout and stderr are read apart, so that neither cuts the other's
+// rows.
+class PrintedTables {
+ public:
+  explicit PrintedTables(const CsvOptions& options)
+      : readers_{ProfilerCsvReader(options), ProfilerCsvReader(options)} {}
+
+  StreamSink sink() {
+    return [this](Stream stream, std::string_view bytes) {
+      readers_.at(static_cast<std::size_t>(stream)).feed(bytes);
+    };
+  }
+
+  // ncu prints its table on stdout, and nvprof on stderr.
+  CsvReading finish() {
+    CsvReading output = readers_[0].finish().value_or(CsvReading{});
+    CsvReading errors = readers_[1].finish().value_or(CsvReading{});
+    return output.table.rows.empty() && !errors.table.rows.empty() ? std::move(errors) : std::move(output);
+  }
+
+ private:
+  std::array<ProfilerCsvReader, 2> readers_;  // by stream
+};
 
 }  // namespace metric_bisect

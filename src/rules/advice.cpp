@@ -6,7 +6,7 @@
 #include <cctype>
 
 #include "rules/classifier.h"
-#include "rules/pattern.h"
+#include "rules/rule_base.h"
 
 namespace metric_bisect {
 namespace {

@@ -7,12 +7,21 @@
 #include <mutex>
 #include <string>
 #include <vector>
+#include <string_view>
 
 #include "model/message.h"
 #include "model/outcome.h"
 #include "rules/rule.h"
 
 namespace metric_bisect {
+
+// A rule's pattern is RE2 syntax, with one change: a space matches any run of white space, so that a message
+// still matches where it was wrapped.
+std::string to_regex(std::string_view pattern);
+RE2::Options pattern_options();
+// Empty if the pattern is good.
+std::string problem_with_pattern(std::string_view pattern);
+
 
 // The rules of several files, compiled. Threads may share it.
 class RuleBase {

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "rules/pattern.h"
+#include "rules/rule_base.h"
 #include "rules/toml_text.h"
 
 namespace metric_bisect {

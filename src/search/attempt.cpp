@@ -4,7 +4,6 @@
 
 #include "search/bundles.h"
 #include "search/capacity.h"
-#include "search/isolation.h"
 #include "search/narrow.h"
 #include "search/packer.h"
 #include "search/slots.h"

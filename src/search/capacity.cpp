@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/invariant.h"
-#include "search/shuffle.h"
+#include "model/metric_set.h"
 
 namespace metric_bisect {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "search/attempt.h"
 #include "search/colouring.h"
-#include "search/isolation.h"
+#include "search/narrow.h"
 #include "search/noise.h"
 
 namespace metric_bisect {

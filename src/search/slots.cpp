@@ -4,7 +4,7 @@
 #include <set>
 
 #include "search/narrow.h"
-#include "search/shuffle.h"
+#include "model/metric_set.h"
 
 namespace metric_bisect {
 namespace {

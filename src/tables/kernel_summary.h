@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tables/merge.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 
@@ -22,5 +23,13 @@ std::optional<double> total_of(const Row& kernel, std::size_t column);
 // times that. With no time column, the kernels with the most launches come first. Copies and memsets are left
 // out.
 Merged summarise_kernels(const Merged& launches);
+
+// --table kernels, and what the summary is made from.
+constexpr const char* kTotalDurationColumn = "total:duration";
+constexpr const char* kShareColumn = "share";
+
+// The launches summarised, with each kernel's total time and its share of all kernels' time. Those come from
+// the trace if there is one, and `trace` may be null.
+Merged kernel_table(const Merged& launches, const Trace* trace, bool trace_has_own_run = true);
 
 }  // namespace metric_bisect

@@ -9,7 +9,7 @@
 #include "diagnose/findings.h"
 #include "diagnose/investigators/investigators.h"
 #include "diagnose/launches.h"
-#include "diagnose/metrics/replay.h"
+#include "diagnose/metrics/controls.h"
 #include "model/kernel_name.h"
 #include "search/failing_subset.h"
 

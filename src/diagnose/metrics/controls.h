@@ -7,6 +7,7 @@
 
 #include "diagnose/metrics/decision.h"
 #include "diagnose/baseline.h"
+#include "diagnose/inquiry.h"
 
 namespace metric_bisect {
 
@@ -33,5 +34,13 @@ struct Controls {
 };
 
 Controls run_controls(const Inquiry& inquiry, Stage stage, const Baseline& baseline);
+
+// Tells a program that replay breaks from metrics that make it die.
+// The program died, hung or ran out of memory, as opposed to the profiler refusing.
+bool program_broke(const Outcome& outcome);
+
+// A program that survives one replay pass may not survive two. Gives the metrics that showed it, if unrelated
+// sets of several passes all fail as `outcome` did.
+std::optional<Strings> fails_whenever_replayed(const Inquiry& inquiry, const Outcome& outcome);
 
 }  // namespace metric_bisect

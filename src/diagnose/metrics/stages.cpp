@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "diagnose/findings.h"
-#include "diagnose/metrics/replay.h"
+#include "diagnose/metrics/controls.h"
 #include "diagnose/metrics/stage_oracle.h"
 
 namespace metric_bisect {

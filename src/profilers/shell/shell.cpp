@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "profilers/cupti/devices.h"
 #include "profilers/observation.h"
-#include "profilers/printed_tables.h"
+#include "profilers/profiler_log.h"
 
 namespace metric_bisect {
 namespace {
