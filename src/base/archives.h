@@ -21,7 +21,7 @@ struct SkippedFile {
 std::string to_text(const SkippedFile& file);
 
 struct FileVisitor {
-  // It need not read to the end. A UserError that it throws makes the file a skipped one.
+  // The visitor need not read to the end. A UserError that it throws makes the file a skipped one.
   std::function<void(const std::string& path, const ByteSource& source)> on_file;
   std::function<void(SkippedFile)> on_skipped;
 };

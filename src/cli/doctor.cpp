@@ -38,7 +38,7 @@ Strings command_for_nodes(const Options& options) {
   return words;
 }
 
-// It exits with 0 whatever it finds, since a launcher may end all the tasks when one fails.
+// A node's check exits with 0 whatever it finds, since a launcher may end all the tasks when one fails.
 int run_as_node(const Options& options, Arguments arguments) {
   // A tested fix repeats the command.
   const auto own = std::find(arguments.invocation.begin(), arguments.invocation.end(), "--as-node");

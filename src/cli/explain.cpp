@@ -14,7 +14,7 @@
 namespace metric_bisect {
 namespace {
 
-// That of the file, if there is one, and otherwise that of standard output.
+// The format of the file, if there is one, and otherwise that of standard output.
 std::string explanation_format(const Options& options) {
   const std::string out = lower(options.text("out"));
   if (options.has("format")) return options.choice("format");

@@ -11,7 +11,7 @@ constexpr FileKind kPlanFile{"plan", kPlanFileMark, false};
 
 // The formats that need a plan.
 const Strings& group_formats();
-// Those that say which chip each group is for.
+// The formats that say which chip each group is for.
 bool holds_several_chips(const std::string& format);
 
 void add_group_format_options(Options& options);

@@ -29,7 +29,7 @@ struct WrittenTable {
 // The table is of the output's kind already.
 WrittenTable write_table(const Merged& table, const OutputFile& file, const TableOutput& output,
                          bool is_whole);
-// Its size, and on stderr the rows that need care.
+// Tells the table's size, and on stderr the rows that need care.
 void tell_of_table(const WrittenTable& table, const OutputFile& file, const TableOutput& output);
 // On stderr: what did not match, and what was missed.
 void tell_problems(const Merged& merged);

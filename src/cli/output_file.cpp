@@ -17,7 +17,7 @@ bool is_gzipped(const std::string& path, const FileKind& kind) {
   return kind.may_be_gzipped && lower(path).ends_with(".gz");
 }
 
-// Its first and its last few thousand bytes. Empty if there is no such file.
+// The file's first and last few thousand bytes. Empty if there is no such file.
 std::string ends_of_file(const std::string& path, const FileKind& kind) {
   constexpr std::streamsize kBytes = 4096;
   if (is_gzipped(path, kind)) return start_of_unpacked(path, kBytes);

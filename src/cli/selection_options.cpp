@@ -83,7 +83,7 @@ void take_standard_input(const Options& options, Job& job) {
     const std::filesystem::path file = std::filesystem::canonical(kInput, error);
     const off_t offset = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
     if (!error && offset == 0) return take_input(file, job);
-    // It is a here-document, or the shell has read some of it.
+    // The input is a here-document, or the shell has read some of it.
     make_room_for_input(job);
     std::ofstream(job.target.input_path) << std::ifstream(kInput).seekg(offset).rdbuf();
   }

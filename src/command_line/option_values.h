@@ -9,7 +9,7 @@
 
 namespace metric_bisect {
 
-// Those that an option's text in the profiler's --help lists. Empty if it lists none.
+// The values that an option's text in the profiler's --help lists. Empty if it lists none.
 Strings choices_in(const Strings& description);
 
 // true, yes, on and 1, or their opposites. Nothing for any other word.

@@ -68,7 +68,7 @@ Answer faults_of_configuration(const Inquiry& inquiry, const MetricSet& set, con
     if (const auto finding = hold_to_pass_limit(inquiry, group, solution.faults)) crowded.push_back(*finding);
   }
   Answer answer = answer_of(inquiry, solution, Stage::configuration);
-  // Its groups may be over the limit on passes.
+  // The plan's groups may be over the limit on passes.
   answer.plan.reset();
   answer.findings.insert(answer.findings.end(), crowded.begin(), crowded.end());
   return answer;

@@ -18,7 +18,7 @@ namespace {
 // Each round mends one fault, and few commands have more than three.
 constexpr int kMostRounds = 40;
 
-// Those that need fewer runs of the program come first.
+// The investigators that need fewer runs of the program come first.
 constexpr std::array kInvestigators{settle_configuration_first,
                                     follow_hints,
                                     try_options_of_rule,
@@ -67,7 +67,7 @@ class Loop {
   const std::set<std::string>& taken_up() const { return taken_up_; }
 
  private:
-  // Its slips are put right first. As it was typed, it would run another program or none.
+  // The command's slips are put right first. As it was typed, it might run another program or none.
   Attempt test_typed_command(Attempt start) {
     const ExternalProfiler& profiler = *known_.typed();
     std::optional<ProbeResult> as_typed;
@@ -145,7 +145,7 @@ class Loop {
     return std::nullopt;
   }
 
-  // It is not, if one that worked has got as much as it could and has given up no more.
+  // An attempt is not worth a run if an earlier one has got as much as it could, and has given up no more.
   bool is_worth_a_run(const Attempt& attempt) const {
     const Yield hoped = yield_of(known_, attempt);
     return std::none_of(known_.attempts().begin(), known_.attempts().end(), [&](const Attempt& earlier) {

@@ -175,9 +175,9 @@ Resolution resolution_of(const Case& known, const std::set<std::string>& taken_u
   }
   for (const Attempt& attempt : known.attempts()) {
     // A split that led to nothing is shown, since the plan alone would suggest that it works.
-    const bool led_on =
+    const bool was_taken_up =
         taken_up.contains(key_of(attempt.recipe)) && (best != nullptr || attempt.recipe.groups.empty());
-    if (attempt.failed() && !led_on && !changes_of(attempt).empty())
+    if (attempt.failed() && !was_taken_up && !changes_of(attempt).empty())
       resolution.failed_remedies.push_back(remedy_of(known, attempt));
     if (const Baseline* baseline = known.baseline_so_far(attempt.recipe))
       resolution.kernels = baseline->facts.kernels;

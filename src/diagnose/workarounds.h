@@ -11,7 +11,7 @@ namespace metric_bisect {
 
 using Workaround = Edits (*)(const Case&, const Attempt&);
 
-// Those that are likely to lose least come first.
+// The workarounds that are likely to lose least come first.
 std::span<const Workaround> workarounds();
 
 }  // namespace metric_bisect

@@ -15,7 +15,7 @@ using Environment = std::map<std::string, std::string>;
 Strings leading_change(const Strings& command);
 // From NAME=VALUE texts that each end in a zero byte.
 Environment environment_from(std::string_view assignments);
-// This process's own, with what the command's leading `env A=1` sets.
+// This process's environment, with what the command's leading `env A=1` sets.
 Environment environment_of(const Strings& command);
 Environment changed_by(const Strings& change, Environment environment);
 // The change that turns the one into the other.

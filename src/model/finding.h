@@ -113,7 +113,7 @@ struct Finding {
 
 // The smallest set of metrics that shows the finding. Empty if it has none.
 Strings minimal_set_of(const Finding& finding);
-// That one and the others of its class.
+// The smallest set and the others of its class.
 std::vector<Strings> minimal_sets_of(const Finding& finding);
 Outcome outcome_of(const Finding& finding);
 

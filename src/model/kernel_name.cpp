@@ -8,7 +8,7 @@ namespace metric_bisect {
 
 namespace {
 
-// Those of the function or class that the name stands for, and not those of its return type or its
+// The template arguments of the function or class that the name stands for, and not those of its return type or its
 // namespaces.
 Strings template_arguments(const std::string& name) {
   Strings arguments;

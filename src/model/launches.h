@@ -99,7 +99,7 @@ struct KernelSummary {
   std::string name;
   std::uint64_t calls = 0;
   double seconds = 0;
-  // Its launches in order, as runs of one grid. Past a limit, the last run stands for the latest.
+  // The kernel's launches in order, as runs of one grid. Past a limit, the last run stands for the latest.
   std::vector<std::pair<std::string, std::uint64_t>> grids;
 
   void add_launches(const std::string& grid, std::uint64_t count) {

@@ -45,7 +45,7 @@ class Executor {
   Executor(const Job& job, Runner& runner)
       : job_(job), runner_(runner), timeouts_(job.timeout, runs_elsewhere(job.target)) {}
 
-  // It must outlive the executor.
+  // The journal must outlive the executor.
   void record_in(Journal& journal) {
     journal_ = job_.journal_of_script ? job_.journal_of_script.get() : &journal;
   }

@@ -12,7 +12,7 @@ namespace metric_bisect {
 // this same program, and all that such a one starts.
 class DescendantWatcher {
  public:
-  // It is called on another thread, for each new process and again when a process runs another program.
+  // The callback is called on another thread, for each new process and again when a process runs another program.
   using Visitor = std::function<void(pid_t process, const Strings& words)>;
   explicit DescendantWatcher(const Visitor& visit);
 

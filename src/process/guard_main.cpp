@@ -84,7 +84,7 @@ void wait_for_workers(int lifeline, int arrivals) {
   }
 }
 
-// They have been sent SIGTERM.
+// The processes have been sent SIGTERM.
 void end_descendants() {
   const auto start = Clock::now();
   while (reap() && Clock::now() - start < kPatience) {

@@ -85,7 +85,7 @@ void InputFeeder::feed() {
     count = ::pread(shared.file.get(), bytes.data(), bytes.size(), sent_);
     if (count > 0) count = ::write(pipe_.get(), bytes.data(), static_cast<std::size_t>(count));
   } else {
-    // It copies, and leaves the bytes in the pipe.
+    // This call copies the bytes, and leaves them in the pipe.
     count = ::tee(STDIN_FILENO, pipe_.get(), kPageBytes, SPLICE_F_NONBLOCK);
     awaits_input_ = count < 0 && errno == EAGAIN;
   }

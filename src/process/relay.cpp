@@ -127,7 +127,7 @@ class Relay {
       if (timeout > 0 && stopwatch.read() > timeout && !std::exchange(is_out_of_time, true))
         kill(relayed_process, SIGTERM);
     }
-    // Its id may now be another process's.
+    // The child's id may now be another process's.
     for (const int signal : kPassedSignals) std::signal(signal, SIG_DFL);
     relayed_.was_signalled = has_passed_a_signal != 0;
     relayed_.ending = WIFSIGNALED(status) ? Ending{Ending::Kind::signalled, WTERMSIG(status)} : Ending{Ending::Kind::exited, WEXITSTATUS(status)};

@@ -53,11 +53,11 @@ struct Backend {
   // Whether it collects metrics at a compute capability such as 90. Null if that is not known.
   bool (*supports)(Version version, int capability) = nullptr;
   std::optional<CommandLine> command_line;
-  // It is loaded by our own worker: --cupti chooses it, and it has PM sampling and a stage that needs no GPU.
+  // The profiler is loaded by our own worker: --cupti chooses it, and it has PM sampling and a stage that needs no GPU.
   bool is_library = false;
-  // It is the text of --run, which is a program and a profiler in one.
+  // The profiler is the text of --run, which is a program and a profiler in one.
   bool is_users_command = false;
-  // It is part of a framework, and the user's script turns it on.
+  // The profiler is part of a framework, and the user's script turns it on.
   bool is_framework = false;
   const char* framework_mark = nullptr;  // a pattern that finds it in a line about its failure
   // Completes the target as it learns more, also where it then throws Blocked. The target must outlive it.

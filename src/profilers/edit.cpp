@@ -56,27 +56,27 @@ Edit as_guess(Edit edit) {
 }
 
 Edits respellings(const Grammar& grammar, const TypedCommand& command, const TypedOption& option) {
-  const auto respelt = [&](const std::string& name, const std::string& value, const Message& cause) {
+  const auto spelt_as = [&](const std::string& name, const std::string& value, const Message& cause) {
     return Edits{with_option_replaced(command, option, {option_named(name, value)}, {cause})};
   };
   if (grammar.lists(option.name)) {
     const bool has_equals_sign = option.words.size() == 1 && !option.value.empty();
     if (has_equals_sign && grammar.is_flag(option.name) && as_boolean(option.value) == true)
-      return respelt(option.name, "", say("--{} takes no value.", option.name));
+      return spelt_as(option.name, "", say("--{} takes no value.", option.name));
     if (!grammar.is_strict || !has_equals_sign || grammar.is_flag(option.name)) return {};
-    return respelt(option.name, option.value,
+    return spelt_as(option.name, option.value,
                    say("This profiler takes an option's value after a space, and not after an equals sign."));
   }
   const Message unknown = say("This profiler has no option {}.", private_text(option.words[0]));
   for (const OptionSpec& row : grammar.options) {
     for (const OtherName& other : row.other_names) {
-      if (other.name == option.name) return respelt(row.name, other.value_prefix + option.value, unknown);
+      if (other.name == option.name) return spelt_as(row.name, other.value_prefix + option.value, unknown);
     }
   }
   // Without the profiler's own help, the option may well exist.
   if (!grammar.is_complete && !grammar.is_strict) return {};
   if (const std::string meant = guessed_name(grammar, option); !meant.empty())
-    return respelt(meant, option.value, unknown);
+    return spelt_as(meant, option.value, unknown);
   return {with_option_left_out(command, option, {unknown})};
 }
 

@@ -140,7 +140,7 @@ void ExternalProfiler::read_command() {
   // An argument file may have named it.
   for (const auto& each : typed_.program) refuse_sudo(each, "the command");
   target_.program = typed_.program;
-  // This is another version than the one that was typed.
+  // The profiler is another version than the one that was typed.
   if (asker_.size() == 1 && find_profiler_program(name, typed_.profiler[0]) != target_.profiler_path)
     typed_.profiler[0] = target_.profiler_path;
 }
@@ -224,7 +224,7 @@ std::optional<LaunchSet> ExternalProfiler::launches_chosen(const TypedCommand& c
 bool ExternalProfiler::keeps_meaning(const TypedOption& typed, const TypedOption* now) const {
   if (now == nullptr) return false;
   const OptionSpec& row = grammar_.option(now->name);
-  // Its value is one of the profiler's own words, and no name of the user's.
+  // The option's value is one of the profiler's own words, and no name of the user's.
   if (contains(row.choices, now->value)) return true;
   for (const OtherName& other : row.other_names) {
     if (other.name == typed.name && now->value == other.value_prefix + typed.value) return true;
@@ -301,7 +301,7 @@ Edits ExternalProfiler::edits_for_option(const TypedCommand& command, const Type
   return all;
 }
 
-// It fails only if the profiler refuses the options.
+// This probe fails only if the profiler refuses the options.
 ProbeResult ExternalProfiler::check_options(const Probe& probe, TypedCommand command) const {
   const ScratchFolder folder(tools_.runner.scratch());
   command = files_.redirected(with_place_for_report(std::move(command)), folder);

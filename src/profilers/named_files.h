@@ -29,7 +29,7 @@ class NamedFiles {
   // Sends the files to the folder. A place that the profiler would refuse is left as it was typed, so that it
   // does.
   TypedCommand redirected(TypedCommand command, const ScratchFolder& folder) const;
-  // Those that a run of the redirected command has left.
+  // The files that a run of the redirected command has left.
   std::vector<KeptFile> written(const TypedCommand& command,
                                 const std::shared_ptr<ScratchFolder>& folder) const;
 

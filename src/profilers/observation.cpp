@@ -50,7 +50,7 @@ Observation observe(const Tools& tools, const Command& command, const Probe& pro
   }
   std::optional<Stopwatch> stopwatch;
   if (probe.settings.enough_seconds > 0) {
-    // It is first asked when the command starts, which is after any queue.
+    // The watch is first asked when the command starts, which is after any queue.
     watch.should_stop = [&] {
       return (stopwatch ? *stopwatch : stopwatch.emplace()).read() >= probe.settings.enough_seconds;
     };

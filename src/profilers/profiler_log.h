@@ -27,7 +27,7 @@ class Remarks {
 std::optional<CsvReading> read_logs_in(const std::string& folder, const CsvOptions& options);
 std::uintmax_t bytes_in_folder(const std::string& folder);
 
-// Those with rows in the table, or else those that the remarks list as available, which have no calls.
+// The kernels with rows in the table, or else those that the remarks list as available, which have no calls.
 std::vector<KernelSummary> kernels_seen(const Table& table, const std::string& remarks);
 
 // Reads the CSV that a command prints. Its stdout and stderr are read apart, so that neither cuts the other's

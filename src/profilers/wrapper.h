@@ -27,9 +27,9 @@ std::string python_named_by(const std::string& script);
 // The path of the first word that is a program, and neither a launcher nor the like of `env`. Empty if there is none.
 std::string first_program_in(const Strings& command);
 
-// It is known to start the command as several ranks, or through a scheduler.
+// Whether the wrapper is known to start the command as several ranks, or through a scheduler.
 bool is_launcher(const Strings& wrapper);
-// It is such a launcher, or a script that may call one.
+// Whether the wrapper is such a launcher, or a script that may call one.
 bool may_start_ranks(const Strings& wrapper);
 
 // The target's probes may wait in a queue, and run on other machines.

@@ -18,7 +18,7 @@ constexpr std::size_t kMostCommandLength = 600;
 constexpr std::size_t kMostRows = 400;
 constexpr std::size_t kColumns = 240;
 
-// Its name if it was a control, and its metrics.
+// The probe's name if it was a control, and its metrics.
 std::string describe_probe(const Report& report, const ProbeRecord& probe, std::size_t most_names) {
   const Strings metrics = metrics_of(probe, report);
   std::string names = abbreviate(metrics, most_names);

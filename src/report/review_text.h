@@ -6,7 +6,7 @@
 
 namespace metric_bisect {
 
-// Its reason, and its substitute if it has one.
+// The remark's reason, and its substitute if it has one.
 std::string describe(const Remark& remark);
 
 // "3 of 25 metrics are left out. 2 are renamed." Empty if the groups hold the list just as it was given.

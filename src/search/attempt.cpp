@@ -208,7 +208,7 @@ class Attempt {
     if (fault.set.size() > 1) {
       faults().add(fault);
     } else {
-      // It fails alone and is in a group that succeeds, so it is either noise or not monotonic.
+      // The metric fails alone and is in a group that succeeds, so it is either noise or not monotonic.
       ledger_.confirm_failure(fault.set);
     }
   }

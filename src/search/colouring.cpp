@@ -60,7 +60,7 @@ class Colouring {
 std::optional<std::vector<MetricSet>> separate(const std::vector<Fault>& conflicts,
                                                const std::vector<std::size_t>& preferred) {
   Colouring colouring(conflicts, preferred);
-  // It ends because a group for each member always works.
+  // The loop ends because a group for each member always works.
   for (std::size_t count = 1; !colouring.exhausted(); ++count) {
     if (auto groups = colouring.with(count)) return groups;
   }

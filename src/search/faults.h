@@ -20,7 +20,7 @@ struct Fault {
   std::size_t capacity = 0;
   // If not 0: conflicts with the same number were shown to compete for the same slots.
   std::size_t block = 0;
-  // It still failed with another metric in a member's place.
+  // The set still failed with another metric in a member's place.
   bool has_substitutes = false;
 };
 

@@ -121,7 +121,7 @@ std::optional<Status> Ledger::status_of(const Record& record, Standard standard)
   return std::nullopt;
 }
 
-// It ends because each turn adds a run, and status_of answers after a bounded number of either kind.
+// The loop ends because each turn adds a run, and status_of answers after a bounded number of either kind.
 Outcome Ledger::settle(Entry& entry, Standard standard) {
   Record& record = entry.second;
   auto status = standard == Standard::search ? record.status : status_of(record, standard);

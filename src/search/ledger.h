@@ -1,6 +1,6 @@
 // Remembers every outcome, so that no probe runs twice by accident, and watches for outcomes that disagree.
 //
-// It assumes that faults always show, that nothing else fails, and that a subset of a succeeding set
+// The ledger assumes that faults always show, that nothing else fails, and that a subset of a succeeding set
 // succeeds. Each assumption lasts until a probe contradicts it. Then it repeats more, or stops inferring, and
 // throws EvidenceChanged.
 #pragma once

@@ -36,7 +36,7 @@ class Narrowing {
     MetricSet start_again;
   };
 
-  // It ends because each turn makes a candidate a member.
+  // The loop ends because each turn makes a candidate a member.
   Result run(const NarrowingOptions& options) {
     INVARIANT(outcome_.failed());
     if (const auto named = ledger_.named_by(outcome_, MetricSet(candidates_)); !named.empty()) {
@@ -186,7 +186,7 @@ class Narrowing {
 
 Fault narrow(Ledger& ledger, MetricList failing, const NarrowingOptions& options) {
   const Ledger::InStep step(ledger, Step::narrowing);
-  // It ends because each new start is a smaller set.
+  // The loop ends because each new start is a smaller set.
   const auto follow = [&](MetricList list, const NarrowingOptions& how) {
     for (;;) {
       const std::size_t size = list.size();
@@ -209,7 +209,7 @@ namespace {
 // Where sets cannot tell for another reason, such as their size, each try is wasted.
 constexpr int kMostTries = 3;
 
-// It ends because each turn halves the suspects.
+// The loop ends because each turn halves the suspects.
 std::optional<Metric> halve(Ledger& ledger, MetricSet suspects) {
   while (suspects.size() > 1) {
     const MetricSet first = slice(suspects, 0, suspects.size() / 2);

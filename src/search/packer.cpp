@@ -98,7 +98,7 @@ class GroupFiller {
 
 }  // namespace
 
-// It ends because each turn takes metrics out of the list, or gives up.
+// The loop ends because each turn takes metrics out of the list, or gives up.
 std::optional<std::vector<MetricSet>> pack(Ledger& ledger, MetricList order, const PackingOptions& options,
                                            Faults& faults) {
   const Ledger::InStep step(ledger, Step::packing);

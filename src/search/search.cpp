@@ -47,7 +47,7 @@ std::optional<Stop> doubt_about(const Solution& solution) {
 
 }  // namespace
 
-// It ends because each turn uses up a restart or leaves a metric out.
+// The loop ends because each turn uses up a restart or leaves a metric out.
 Solution search(Oracle& oracle, const Problem& problem) {
   Ledger ledger(oracle, problem.items.size(), problem.repeat, problem.steadiness);
   for (const auto& [set, outcome] : problem.already_run) ledger.add(set, outcome);

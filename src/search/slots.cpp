@@ -32,7 +32,7 @@ class SlotPacker {
     std::erase_if(remaining_, [&](Metric metric) { return faults.alone.contains(metric); });
   }
 
-  // It ends because each turn takes a metric out of those that remain.
+  // The loop ends because each turn takes a metric out of those that remain.
   std::optional<std::vector<MetricSet>> run() {
     while (!remaining_.empty()) {
       // A metric that is often refused takes many slots. It begins a group, and the small ones fill that up.

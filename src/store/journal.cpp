@@ -174,7 +174,7 @@ Journal::Journal(std::string path, const Identity& identity, const Identity& fil
     const std::string bytes =
         is_file ? read_bytes(path_ == "-" ? "./-" : path_, "journal", limits::kJournalBytes) : "";
     whole = load(bytes, header);
-    // It holds the commands whole, with any secrets.
+    // A journal holds the commands whole, with any secrets.
     if (is_file) fchmod(file_.get(), 0600);
     if (whole < bytes.size() && ftruncate(file_.get(), static_cast<off_t>(whole)) != 0) {
       throw UserError(fmt::format("cannot repair the journal {}: {}. Choose a file that you can write.",

@@ -65,9 +65,9 @@ class CsvLayout {
   const Strings& headings() const { return headings_; }
   // By cell, where the headings give them, as in "gpu__time_duration.sum [us]".
   const Strings& units() const { return units_; }
-  // It has so few of a profiler's headings that the program may have printed it.
+  // The table has so few of a profiler's headings that the program may have printed it.
   bool is_doubtful() const { return is_doubtful_; }
-  // It is a table that metric-bisect wrote.
+  // The table is one that metric-bisect wrote.
   bool is_ours() const { return is_ours_; }
   // In such a table: the cell that has the unit of a value's cell.
   std::optional<std::size_t> unit_cell_of(std::size_t cell) const;

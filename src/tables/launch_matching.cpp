@@ -78,7 +78,7 @@ double jitter_of(std::vector<double> counts) {
 // Shared texts are equal exactly when they are at one address.
 using Likeness =
     std::tuple<std::string, const void*, std::string, std::string, const void*, const void*, const void*>;
-// Its rank, and its place among the processes of that rank on its device.
+// A process's rank, and its place among the processes of that rank on its device.
 using ProcessKey = std::pair<std::string, std::size_t>;
 
 class Matcher {

@@ -25,7 +25,7 @@ std::unique_ptr<LayoutTranslator> translate_ncu_text(RecordSink sink);
 std::unique_ptr<LayoutTranslator> translate_nvprof_text(RecordSink sink);
 // The summary of kernels that `nsys stats` prints, as text or CSV.
 std::unique_ptr<LayoutTranslator> translate_nsys_summary(RecordSink sink);
-// Its tables of launches, cuda_gpu_trace and cuda_kern_exec_trace, likewise.
+// nsys's tables of launches, cuda_gpu_trace and cuda_kern_exec_trace, likewise.
 std::unique_ptr<LayoutTranslator> translate_nsys_trace(RecordSink sink);
 // The export of Nsight Compute's window that has a row for each metric and a column for each launch.
 std::unique_ptr<LayoutTranslator> translate_transposed_csv(RecordSink sink);

@@ -39,7 +39,7 @@ struct Merged {
   void for_each_row(const RowVisitor& visit) const;
   void drop_column(std::string_view name);
   std::size_t unmatched() const;
-  // Those that lack a value which another row has.
+  // The rows that lack a value which another row has.
   std::size_t rows_with_holes() const;
   std::size_t rows_with(RowFlag flag) const;
 };

@@ -21,7 +21,7 @@ class NsysSummary : public LayoutTranslator {
     if (std::string separator; RE2::PartialMatch({line.data(), line.size()}, heading, &separator, &unit_)) {
       separator_ = separator[0];
       headings_ = cells_of(lower(line));
-      // Its other summaries, of API calls, copies and ranges, lack one of these.
+      // nsys's other summaries, of API calls, copies and ranges, lack one of these.
       if (!contains(headings_, "instances") || !contains(headings_, "name")) return headings_.clear();
       return sink_({"Device", "Kernel", "Grid Size", "Block Size", "Invocations", "Metric Name",
                     "Metric Unit", "Min", "Max", "Avg", "Total"});

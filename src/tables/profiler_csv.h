@@ -27,7 +27,7 @@ struct CsvOptions {
   std::function<void(std::string_view)> on_other_line;
 };
 
-// It holds the table and one line, never the text.
+// The reader holds the table and one line, never the text.
 class ProfilerCsvReader {
  public:
   explicit ProfilerCsvReader(CsvOptions options) : options_(std::move(options)) {}

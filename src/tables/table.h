@@ -67,7 +67,7 @@ struct Row {
 struct Table {
   std::vector<Column> columns;
   std::vector<Row> rows;
-  // Its processes ran at the same time, so the order in which they began may differ in another run.
+  // The run's processes ran at the same time, so the order in which they began may differ in another run.
   bool processes_overlap = false;
   bool counts_by_sass = false;  // its SASS count of instructions is the evidence that joins it
   bool is_cut_short = false;    // by an interrupt, so its launches are only the first of the program's

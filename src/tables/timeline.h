@@ -6,7 +6,7 @@
 
 namespace metric_bisect {
 
-// Its memory does not grow with the launches. `problems` say what the trace lacks.
+// The writer's memory does not grow with the launches. `problems` say what the trace lacks.
 void write_timeline(const Trace& trace, const Strings& problems, const ByteSink& sink);
 
 }  // namespace metric_bisect

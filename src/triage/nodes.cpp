@@ -147,7 +147,7 @@ class Roll {
     try {
       if (const auto answers = parse_checkups(said["answer"], host); !answers.empty()) return answers.front();
     } catch (const UserError&) {
-      // It was cut short.
+      // The node's answer was cut short.
     }
     return without_answer(host, "the check started there, and did not finish" + complaint_about(host),
                           say("See whether nvidia-smi hangs there, and what dmesg says. A slow node needs a "

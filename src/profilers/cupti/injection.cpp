@@ -195,7 +195,7 @@ Outcome check_rows(const InjectedRun& run, const Probe& probe, const RuleBase& r
   return check_values(run.result.table, lacks_passes ? Strings{} : spellings_of(probe.recipe.items));
 }
 
-// It fails if the program reads the line, whatever else the program does.
+// This probe fails if the program reads the line, whatever else the program does.
 ProbeResult run_with_a_line_of_input(const Target& target, const Tools& tools, const Probe& probe) {
   constexpr int kWasRead = 1;
   const ScratchFolder folder(tools.runner.scratch());

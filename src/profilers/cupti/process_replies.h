@@ -70,7 +70,7 @@ class ProcessReplies {
     std::uint64_t untraced() const {
       return counts.kernels_made - std::min(counts.kernels_made, counts.kernels_traced);
     }
-    // Those that were due to have values, and that the process has not accounted for.
+    // The launches that were due to have values, and that the process has not accounted for.
     std::uint64_t unread() const;
   };
 

@@ -337,7 +337,7 @@ Edits overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const 
                                 ? tcp
                                 : tcp.with("communicator-tcp-hostname", launch_counts.first_host));
   }
-  // This one is meant for one ncu over all the ranks. Behind a launcher, each rank has an ncu of its own.
+  // Shared memory is meant for one ncu over all the ranks. Behind a launcher, each rank has an ncu of its own.
   if (ncu.accepts("communicator-shmem-num-peers") && launch_counts.first_host.empty())
     communicators.insert(is_launcher(command.wrapper) ? communicators.end() : communicators.begin(),
                          command.with("communicator", "shmem").with("communicator-shmem-num-peers", peers));

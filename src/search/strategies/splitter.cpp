@@ -153,7 +153,7 @@ class Splitter {
            arrangement_.refusal_count();
   }
 
-  // It ends because a turn that adds nothing to knowledge() is the last.
+  // The loop ends because a turn that adds nothing to knowledge() is the last.
   Settled settle(Scope scope) {
     const bool only_representatives = scope == Scope::representatives;
     const Ledger::InStep step(ledger_, only_representatives ? Step::representatives : Step::sweep);
@@ -183,7 +183,7 @@ class Splitter {
     return members;
   }
 
-  // It ends because each turn excludes a metric, or finds a second conflict or none.
+  // The loop ends because each turn excludes a metric, or finds a second conflict or none.
   std::optional<std::vector<MetricSet>> even_groups() {
     const Ledger::InStep step(ledger_, Step::capacity);
     for (std::size_t excluded = SIZE_MAX;

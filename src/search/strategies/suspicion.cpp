@@ -58,7 +58,7 @@ std::size_t Suspects::batch_size(int successes_in_a_row) const {
 Suspects find_suspects(const Hints& hints, MetricSet culprits, const MetricFlags& innocent,
                        const MetricSet& untried) {
   if (!hints.uses(Heuristic::shared_words)) return {};
-  // It ends because each turn takes two culprits out at least.
+  // The loop ends because each turn takes two culprits out at least.
   while (culprits.size() >= 2) {
     const Explanation best = explain(hints, culprits, innocent);
     if (best.evidence < kLeastEvidence) break;
