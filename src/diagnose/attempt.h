@@ -51,8 +51,10 @@ struct Attempt {
   }
 };
 
-// Whether the outcome is that failure again. A run that profiles nothing has several messages for it.
+// Whether the outcome is that failure again. A run that profiles nothing has several messages for it,
+// but an empty report of nsys's is a later failure than none at all.
 inline bool shows_again(const Outcome& outcome, const Outcome& failure) {
+  if (outcome.shows({kEmptyReport})) return failure.shows({kEmptyReport});
   const bool both_profile_nothing = outcome.failed() && outcome.category == Category::no_kernels &&
                                     failure.category == Category::no_kernels;
   return both_profile_nothing || outcome.shows(failure.signature);

@@ -11,6 +11,7 @@
 #include "base/installation.h"
 #include "diagnose/diagnose.h"
 #include "mending/fake_machine.h"
+#include "mending/folder.h"
 #include "profilers/wrapper.h"
 #include "report/text.h"
 #include "support/planted.h"
@@ -22,27 +23,6 @@ using namespace metric_bisect;
 using Names = std::set<std::string>;
 
 Names names_of(const Strings& names) { return {names.begin(), names.end()}; }
-
-// The product looks for the programs that a command names, so they have to exist. None is ever started.
-class Folder {
- public:
-  Folder() : folder_(runner_.scratch()), before_(std::filesystem::current_path()) {
-    for (const char* name : {"ncu", "mpirun", "app", "env", "true", "yes", "metric-bisect", "libcupti.so"})
-      std::filesystem::permissions(folder_.write(name, "\n"), std::filesystem::perms::owner_all);
-    std::filesystem::current_path(folder_.path());
-    setenv("PATH", folder_.path().c_str(), 1);
-    setenv("HOME", folder_.path().c_str(), 1);
-  }
-  ~Folder() {
-    std::error_code ignored;
-    std::filesystem::current_path(before_, ignored);
-  }
-
- private:
-  Runner runner_;
-  ScratchFolder folder_;
-  std::filesystem::path before_;
-};
 
 class Judge {
  public:

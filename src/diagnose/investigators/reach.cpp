@@ -45,7 +45,8 @@ Lead reach_missed_kernels(const Case& known, const Attempt& attempt) {
     const LaunchList* list = traced_launches(known, attempt.recipe);
     const LaunchSet chosen = launches_chosen(known, attempt.recipe).value_or(LaunchSet{});
     const auto is_in_graph = [&](std::uint32_t place) { return list->launches[place].is_in_graph; };
-    if (std::any_of(chosen.begin(), chosen.end(), is_in_graph))
+    // nsys sees into every graph, so its empty report has another cause.
+    if (!attempt.result().shows({kEmptyReport}) && std::any_of(chosen.begin(), chosen.end(), is_in_graph))
       lead.proved.findings = {finding_for_missed(*list, attempt, chosen, tally_of(*list, chosen))};
     return lead;
   }

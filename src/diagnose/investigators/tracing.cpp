@@ -9,12 +9,14 @@
 namespace metric_bisect {
 namespace {
 
-// The kernels are what is wanted, so cuda is in every probe that the command has it in.
+// The kernels are what is wanted, so cuda is in every probe that the command has it in. So is nvtx, where it
+// starts the capture.
 Lead search_kinds_of_trace(const Case& known, const Attempt& failed) {
   const Inquiry& inquiry = known.inquiry();
   const Strings all = names_of_kind(inquiry.items_of(known.metrics_of(failed.recipe)), ItemKind::trace);
   Strings others = all;
   std::erase(others, "cuda");
+  if (failed.recipe.command.value().value_of("capture-range") == "nvtx") std::erase(others, "nvtx");
   const auto without = [&](const Strings& unwanted) {
     const TypedCommand& command = failed.recipe.command.value();
     Strings kinds = command.has("trace") ? split(command.value_of("trace"), ",") : all;
@@ -29,10 +31,7 @@ Lead search_kinds_of_trace(const Case& known, const Attempt& failed) {
     const ProbeResult result =
         inquiry.control(say("with --trace {}", private_text(recipe.command->value_of("trace"))), recipe);
     evidence.push_back(result.probe);
-    // Without nvtx a capture range never starts, so a failure that comes later is hidden and not gone.
-    return shows_again(result.outcome, failed.result()) ||
-           (result.outcome.failed() && result.outcome.category == Category::no_kernels &&
-            !result.outcome.shows({kEmptyReport}));
+    return shows_again(result.outcome, failed.result());
   };
   if (others.empty() || fails({})) return {};
   Items items;

@@ -337,7 +337,7 @@ const Backend& nsys_backend() {
       {"show-output", value, {}, 'w'},
       {"env-var", value, {acts}, 'e'},
       {"inherit-environment", value, {acts}, 'n'},
-      {"wait", value, {}},
+      {"wait", value, {enables}},
       {"cuda-graph-trace", value, {records_more}},
       {"stop-on-exit", value, {}, 'x'},
   };
