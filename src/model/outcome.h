@@ -23,6 +23,8 @@ constexpr const char* kTooManyPasses = "too-many-passes";
 
 // The rules of other failures that are ours, and no profiler's.
 constexpr const char* kTimedOut = "timeout";
+// The code of such a finding, where the program does not end with no profiler either.
+constexpr const char* kProgramHasNoEnd = "no-end";
 constexpr const char* kReadsInput = "reads-input";
 constexpr const char* kFailsWhenRerun = "fails-when-rerun";
 constexpr const char* kKernelsMissed = "kernels-missed";

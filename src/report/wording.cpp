@@ -215,6 +215,8 @@ std::string answer_in_a_sentence(const Report& report) {
   if (first.signature.rule == kFailsWhenRerun)
     return fmt::format("your program works once, and fails when it is run again ({})",
                        name_of(report.verdict));
+  if (first.signature == Signature{kTimedOut, kProgramHasNoEnd})
+    return fmt::format("your program had not ended, with no profiler either ({})", name_of(report.verdict));
   if (first.signature.rule == kReadsInput)
     return fmt::format("your program needs its input ({})", name_of(report.verdict));
   if (first.category == Category::metric_conflict) return these(report) + " cannot be collected in one run";

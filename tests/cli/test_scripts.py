@@ -117,5 +117,9 @@ class Scripts(Surroundings):
         self.run_tool("collect", *self.cupti, "--timeout", 3, "--", "sh", "-c", "./app a; setsid sleep 60 &", status=1)
         self.assertIn("they were ended", self.errors)
 
+    def test_a_program_that_waits_alone_too_is_no_hang_of_the_profiler(self):
+        text = self.run_tool("diagnose", *self.cupti, "--timeout", 1, "--", *NCU.split(), "sleep", "60")
+        self.assertIn("your program had not ended, with no profiler either", " ".join(text.split()))
+
     def test_a_framework_is_not_tried_outside_its_launch_script(self):
         self.refused("diagnose", "--profiler", "torch", "--", "bash", "run.sh", saying="does not name its Python")

@@ -22,8 +22,8 @@ Lead with_more_time(const Case& known, const Attempt& hung) {
 }
 
 Lead blame_missing_end(const Case& known, const Message& no_end) {
-  Finding finding =
-      finding_for(known.inquiry(), failure(Category::timeout, {kTimedOut}, "the program did not end"));
+  Finding finding = finding_for(
+      known.inquiry(), failure(Category::timeout, {kTimedOut, kProgramHasNoEnd}, "the program did not end"));
   finding.cause = {no_end, say("It may be waiting for a client or for a file.")};
   finding.fixes = {
       say("Give a command that makes the program do some work and then end, or add --timeout SECONDS if it "
@@ -53,6 +53,7 @@ Lead investigate_ending(const Case& known, const Attempt& attempt) {
   edit.recipe.kill = true;
   if (has_hung) {
     Finding& finding = edit.proves.emplace_back(finding_for(inquiry, attempt.result()));
+    finding.signature.code = kProgramHasNoEnd;
     finding.cause = {*baseline.no_end, say("The profiler gives its results only when the program ends.")};
   } else {
     // No recipe has run yet, so the search of the metrics starts from this one.
