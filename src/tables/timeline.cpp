@@ -316,13 +316,15 @@ void write_timeline(const Trace& trace, const Strings& problems, const ByteSink&
   std::uint64_t base_time = UINT64_MAX;
   for (const TracedProcess* process : processes)
     base_time = std::min(base_time, timelines.emplace_back(trace, *process).first_time());
+  // Chrome takes a time of 0 for none, and would begin its view after the first events.
+  base_time = base_time == UINT64_MAX ? 0 : base_time - std::min<std::uint64_t>(base_time, 1000);
 
   sink("{\n \"format\": \"metric-bisect/timeline\",\n \"schemaVersion\": 1,\n");
   if (!problems.empty()) sink(fmt::format(" \"problems\": [\n  {}\n ],\n", as_json(join(problems, ". "))));
   if (const auto rank = ranks.size() == 1 ? *ranks.begin() : std::nullopt)
     sink(fmt::format(" \"distributedInfo\": {{\"rank\": {}}},\n", *rank));
   sink(fmt::format(" \"displayTimeUnit\": \"ms\",\n \"baseTimeNanoseconds\": {},\n \"traceEvents\": [",
-                   base_time == UINT64_MAX ? 0 : base_time));
+                   base_time));
   EventWriter events(sink, base_time);
   Numbers ids;
   std::uint64_t calls = 0;

@@ -16,7 +16,8 @@ REAL_NCU = os.environ.get("REAL_NCU")
 class Diagnosed(WithSteps):
     def diagnose(self, command, *options, status=0):
         self.write("runs", "")
-        self.text = self.run_tool("diagnose", *self.cupti, *options, "--out", "r.json", "--", *shlex.split(command), status=status)
+        self.text = self.run_tool("diagnose", *self.cupti, *options, "--out", "r.json", "--", *shlex.split(command),
+                                  status=status)
         self.report = validated(self.read("r.json"))
         self.assertNotRegex(self.text + self.errors, "(?i)metric(?!-bisect)")
         remedies = self.report.get("remedies", [])

@@ -113,7 +113,8 @@ class Plans(Collector):
         self.assertIn("Replay: none is needed", self.errors)
 
     def test_collect_names_what_a_report_leaves_out(self):
-        self.run_tool("diagnose", *self.cupti, "--metrics", "dram__bytes.sum,dram__nothing.sum", "--out", "r.json", "--", APP, "a")
+        self.run_tool("diagnose", *self.cupti, "--metrics", "dram__bytes.sum,dram__nothing.sum", "--out", "r.json",
+                      "--", APP, "a")
         self.run_tool("collect", "r.json", *self.cupti, "--", APP, "a", status=1)
         self.assertIn("plan leaves out 1 metric: dram__nothing.sum", self.errors)
 

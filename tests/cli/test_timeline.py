@@ -104,6 +104,7 @@ class Timelines(WithTimeline):
         self.assertEqual({key: kernel["args"][key] for key in ("device", "stream", "grid", "block", "registers per thread")},
                          {"device": 0, "stream": 7, "grid": [4, 1, 1], "block": [32, 1, 1], "registers per thread": 24})
         self.assertEqual((kernel["tid"], kernel["dur"], document["distributedInfo"]), (7, Decimal("1.5"), {"rank": 3}))
+        self.assertEqual(min(event["ts"] for event in slices(document, "cuda_driver")), 1)
         self.assertEqual(([row["duration"] for row in rows_of(self.table)], self.runs()), (["1500"], 1))
 
     def test_overlapping_kernels_and_threads_get_tracks_of_their_own(self):
