@@ -14,7 +14,8 @@ const LaunchList* traced_launches(const Case& known, const Recipe& recipe);
 std::optional<LaunchSet> launches_chosen(const Case& known, const Recipe& recipe);
 // False too where that is not known.
 bool chooses_launches(const Case& known, const Recipe& recipe);
-// The launches that the filters of the recipe's command or of the target choose, before the recipe narrows them.
+// The launches that the filters of the recipe's command or of the target choose, before the recipe narrows
+// them.
 std::optional<LaunchSet> launches_asked_for(const Case& known, const Recipe& recipe);
 
 // The recipe's skip, its count, and whether the program is then ended.

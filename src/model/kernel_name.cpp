@@ -8,8 +8,8 @@ namespace metric_bisect {
 
 namespace {
 
-// The template arguments of the function or class that the name stands for, and not those of its return type or its
-// namespaces.
+// The template arguments of the function or class that the name stands for, and not those of its return type
+// or its namespaces.
 Strings template_arguments(const std::string& name) {
   Strings arguments;
   int depth = 0;

@@ -8,7 +8,8 @@ namespace metric_bisect {
 
 // "scale" for "void ns::scale<float>(float*)". The kernel filters of ncu and nvprof go by this name.
 std::string function_name(std::string_view kernel);
-// The function's name with the first template argument that says something, as in "scale<float>", for people to read.
+// The function's name with the first template argument that says something, as in "scale<float>", for people
+// to read.
 std::string short_name(std::string_view kernel);
 // Each once, in the order of the kernels.
 Strings function_names(const std::vector<KernelSummary>& kernels);

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <random>
 
 namespace metric_bisect {
 

@@ -6,16 +6,16 @@
 #include <optional>
 #include <vector>
 
+#include "model/category.h"
 #include "model/finding.h"
 #include "model/launches.h"
+#include "model/message.h"
 #include "model/metric_set.h"
+#include "model/outcome.h"
 #include "model/review.h"
 #include "model/stage.h"
 #include "model/stop.h"
 #include "model/target.h"
-#include "model/category.h"
-#include "model/message.h"
-#include "model/outcome.h"
 
 namespace metric_bisect {
 
@@ -44,7 +44,6 @@ struct Remedy {
   // The profiler would not take its options, so it was not tried.
   bool refused = false;
 };
-
 
 // The commands that write a report.
 enum class Task { diagnose, group, check };

@@ -28,18 +28,21 @@ std::string in_snake_case(std::string_view name) {
 Secrecy secrecy_of(std::string_view name) {
   // These name a property of a secret, or use one of its words in another sense.
   static const RE2 harmless(
-      "(old)?pwd|.*_(file|path|dir|sock|name|type|len|length|size|count|limit|budget|ids?|index|rate|ratio|url|"
+      "(old)?pwd|.*_(file|path|dir|sock|name|type|len|length|size|count|limit|budget|ids?|index|rate|ratio|"
+      "url|"
       "uri|env|format|mode|method|stdin|dim|field|column|prefix|enabled?|required|timeout|ttl)|"
       "(.*_)?(no|use|eos|bos|eot|pad|unk|sep|cls|mask|stop|start|end|max|min|num|per|first|last|next|special|"
       "image)_token(_.*)?|"
-      "(.*_)?(sort|cache|primary|foreign|group|partition|shard|index|lookup|join|input|output|label|text|image|"
+      "(.*_)?(sort|cache|primary|foreign|group|partition|shard|index|lookup|join|input|output|label|text|"
+      "image|"
       "data|metric|model|config|public|state|dict|json|column|target|prompt|split|order|by)_key(_.*)?");
   static const RE2 sure(
       "(.*_)?([a-z]*(passw(or)?d|passphrase|token|secrets?|credentials?)|authorization|cookie|"
       "(api|access|auth|private|secret|licen[sc]e|signing|encryption|account|subscription)_?key)|.+_pwd");
   static const RE2 short_word(".+_(key|pat|auth|pass)");
   static const RE2 doubtful(
-      "(.*_)?(passw(or)?d|token|secrets?|credentials?|creds|(api)?key|pat|auth|pass|pwd|sig|signature|bearer)(_.*)?");
+      "(.*_)?(passw(or)?d|token|secrets?|credentials?|creds|(api)?key|pat|auth|pass|pwd|sig|signature|bearer)"
+      "(_.*)?");
   const std::string words = in_snake_case(name);
   if (!is_wholly(words, sure) && !is_wholly(words, doubtful)) return Secrecy::none;
   if (is_wholly(words, harmless)) return Secrecy::none;
@@ -86,16 +89,16 @@ class SecretFinder {
       // "unexpected token: x" and `token = sample()` are not settings.
       const bool may_be_prose = !is_option && sign != "=" && !forms[3].empty();
       for (const Piece form : forms) {
-        if (is_secret(view(name), view(form)) && (!may_be_prose || is_setting(view(name), view(sign)) ||
-                                                  looks_generated(view(form))))
+        if (is_secret(view(name), view(form)) &&
+            (!may_be_prose || is_setting(view(name), view(sign)) || looks_generated(view(form))))
           add(form);
       }
     }
   }
 
   static bool is_setting(std::string_view name, std::string_view sign) {
-    return upper(name) == name || (trim(sign) == ":" && (contains(name, "-") || name == "Cookie" ||
-                                                         name == "Authorization"));
+    return upper(name) == name ||
+           (trim(sign) == ":" && (contains(name, "-") || name == "Cookie" || name == "Authorization"));
   }
 
   void find_in_urls() {
@@ -107,7 +110,8 @@ class SecretFinder {
       const bool has_password = !password.empty() && password != "x-oauth-basic";
       if (has_password && password[0] != '$') add(password);
       const bool may_be_token = view(scheme).starts_with("http") && !has_password;
-      if ((user.size() > kLongestUserName && (may_be_token || looks_generated(view(user))) && user[0] != '$') ||
+      if ((user.size() > kLongestUserName && (may_be_token || looks_generated(view(user))) &&
+           user[0] != '$') ||
           (may_be_token && looks_generated(view(user))))
         add(user);
     }
@@ -132,7 +136,8 @@ class SecretFinder {
 
 bool is_secret(std::string_view name, std::string_view value) {
   // A switch, a reference to a variable, or the place of a secret.
-  static const RE2 no_value(R"((?i)|true|false|yes|no|on|off|none|null|\d|[$*].*|[~.]*/[\w./-]*)", RE2::Latin1);
+  static const RE2 no_value(R"((?i)|true|false|yes|no|on|off|none|null|\d|[$*].*|[~.]*/[\w./-]*)",
+                            RE2::Latin1);
   const Secrecy secrecy = secrecy_of(name);
   if (secrecy == Secrecy::none || is_wholly(value, no_value)) return false;
   return secrecy == Secrecy::sure || looks_generated(value);

@@ -47,12 +47,13 @@ void add_secrets_of(const Strings& words, std::set<std::string, std::greater<>>&
 
 // A password may be an ordinary word, and `length` must not change --max-length.
 std::string with_value_masked(std::string text, const std::string& value) {
-  const bool is_word = std::all_of(value.begin(), value.end(), [](char letter) { return letter >= 'a' && letter <= 'z'; }) ||
-                       parse_integer(value).has_value();
+  const bool is_word =
+      std::all_of(value.begin(), value.end(), [](char letter) { return letter >= 'a' && letter <= 'z'; }) ||
+      parse_integer(value).has_value();
   const auto continues_word = [&](std::size_t place) {
     return is_word && place < text.size() &&
-           (std::isalnum(static_cast<unsigned char>(text[place])) != 0 || text[place] == '-' || text[place] == '_' ||
-            text[place] == '/');
+           (std::isalnum(static_cast<unsigned char>(text[place])) != 0 || text[place] == '-' ||
+            text[place] == '_' || text[place] == '/');
   };
   for (std::size_t at = text.find(value); at != std::string::npos; at = text.find(value, at + 1)) {
     if (!continues_word(at - 1) && !continues_word(at + value.size())) text.replace(at, value.size(), kMask);
@@ -83,7 +84,8 @@ std::string Secrets::masked(std::string text) const {
 
 Strings Secrets::masked(Strings words) const {
   for (std::size_t place = words.size(); place-- > 0;)
-    words[place] = is_value_of_secret_option(words, place) ? std::string(kMask) : masked(std::move(words[place]));
+    words[place] =
+        is_value_of_secret_option(words, place) ? std::string(kMask) : masked(std::move(words[place]));
   return words;
 }
 

@@ -4,19 +4,19 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <unistd.h>
 #include <filesystem>
 #include <map>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
-#include "process/interrupt.h"
 #include "base/strings.h"
+#include "process/interrupt.h"
 
 namespace metric_bisect {
 

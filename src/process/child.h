@@ -1,12 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <sys/types.h>
 
 #include "base/descriptor.h"
 #include "base/strings.h"
@@ -18,7 +19,6 @@ namespace metric_bisect {
 // The processor time that a process and its living descendants have used, with that of the children which
 // they have waited for.
 double cpu_seconds_under(pid_t root);
-
 
 struct Command {
   Strings words;

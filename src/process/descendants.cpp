@@ -32,8 +32,9 @@ std::optional<SeenProcess> first_sight_of(pid_t process, const SeenProcesses& se
   if (parent == 0 || parent == getpid()) return SeenProcess{parent != 0};
   if (!seen.contains(parent)) return std::nullopt;
   std::error_code gone;
-  return SeenProcess{seen.at(parent).is_watched &&
-                     !std::filesystem::equivalent(fmt::format("/proc/{}/exe", parent), "/proc/self/exe", gone)};
+  return SeenProcess{
+      seen.at(parent).is_watched &&
+      !std::filesystem::equivalent(fmt::format("/proc/{}/exe", parent), "/proc/self/exe", gone)};
 }
 
 SeenProcesses look_at_processes(const SeenProcesses& before, const DescendantWatcher::Visitor& visit) {
@@ -42,7 +43,8 @@ SeenProcesses look_at_processes(const SeenProcesses& before, const DescendantWat
   for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
     const auto process = static_cast<pid_t>(parse_integer(entry->path().filename().string()).value_or(0));
     if (process == 0) continue;
-    std::optional<SeenProcess> known = before.contains(process) ? before.at(process) : first_sight_of(process, seen);
+    std::optional<SeenProcess> known =
+        before.contains(process) ? before.at(process) : first_sight_of(process, seen);
     if (!known) known = first_sight_of(process, before);
     if (!known) continue;
     SeenProcess& now = seen[process] = *known;

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <mutex>
-#include <sys/ioctl.h>
 
 #include "base/files.h"
 #include "base/limits.h"
@@ -104,7 +104,9 @@ bool InputFeeder::settle(int far_end) const {
   if (::pipe(ends.data()) != 0) return false;
   const Descriptor copy(ends[0]);
   const Descriptor copier(ends[1]);
-  std::string rest(static_cast<std::size_t>(std::max<ssize_t>(::tee(STDIN_FILENO, copier.get(), kFullPipe, SPLICE_F_NONBLOCK), 0)), '\0');
+  std::string rest(static_cast<std::size_t>(
+                       std::max<ssize_t>(::tee(STDIN_FILENO, copier.get(), kFullPipe, SPLICE_F_NONBLOCK), 0)),
+                   '\0');
   if (!rest.empty() && ::read(copy.get(), rest.data(), rest.size()) > 0)
     write_all(shared.file.get(), rest, "the copy of the program's input");
   pollfd writer{STDIN_FILENO, 0, 0};

@@ -120,7 +120,9 @@ class Relay {
     int status = 0;
     while (waitpid(relayed_process, &status, WNOHANG) == 0) {
       const auto [fed, awaited] = feeder_ ? feeder_->awaited() : std::pair<int, short>{-1, 0};
-      std::array<pollfd, 3> watched{{{streams_[0].pipe.reading.get(), POLLIN, 0}, {streams_[1].pipe.reading.get(), POLLIN, 0}, {fed, awaited, 0}}};
+      std::array<pollfd, 3> watched{{{streams_[0].pipe.reading.get(), POLLIN, 0},
+                                     {streams_[1].pipe.reading.get(), POLLIN, 0},
+                                     {fed, awaited, 0}}};
       poll(watched.data(), watched.size(), kMillisecondsBetweenLooks);
       for (RelayedStream& stream : streams_) stream.pass_on(relayed_, 0);
       if (feeder_ && watched[2].revents != 0) feeder_->feed();
@@ -130,7 +132,8 @@ class Relay {
     // The child's id may now be another process's.
     for (const int signal : kPassedSignals) std::signal(signal, SIG_DFL);
     relayed_.was_signalled = has_passed_a_signal != 0;
-    relayed_.ending = WIFSIGNALED(status) ? Ending{Ending::Kind::signalled, WTERMSIG(status)} : Ending{Ending::Kind::exited, WEXITSTATUS(status)};
+    relayed_.ending = WIFSIGNALED(status) ? Ending{Ending::Kind::signalled, WTERMSIG(status)}
+                                          : Ending{Ending::Kind::exited, WEXITSTATUS(status)};
     if (is_out_of_time) relayed_.ending = {Ending::Kind::timed_out, SIGTERM};
     if (feeder_ && !feeder_->settle(input_.reading.get())) relayed_.input_is_whole = false;
     feeder_.reset();
@@ -174,7 +177,8 @@ class Relay {
   void finish(RelayedStream& stream) {
     // More than a pipe holds, so that a worker which prints for ever does not keep this process.
     constexpr int kLastReads = 4;
-    if (stream.start_in_file) relayed_.output += excerpt_of(path_of_stream(stream.number), *stream.start_in_file);
+    if (stream.start_in_file)
+      relayed_.output += excerpt_of(path_of_stream(stream.number), *stream.start_in_file);
     for (int reads = 0; reads < kLastReads && stream.pass_on(relayed_, 0); ++reads) {
     }
     if (!stream.pipe.reading || fork() != 0) return;
@@ -193,7 +197,8 @@ class Relay {
 
 }  // namespace
 
-Relayed relay(const std::string& program, const Strings& words, const std::string& input_copy, double timeout) {
+Relayed relay(const std::string& program, const Strings& words, const std::string& input_copy,
+              double timeout) {
   return Relay(input_copy).run(program, words, timeout);
 }
 

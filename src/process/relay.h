@@ -2,8 +2,8 @@
 // difference: the program has its input, output and signals.
 #pragma once
 
-#include <string>
 #include <ios>
+#include <string>
 
 #include "base/strings.h"
 #include "process/child.h"
@@ -12,14 +12,16 @@ namespace metric_bisect {
 
 struct Relayed {
   Ending ending;
-  std::string output;  // the start and the end of what it printed
-  bool was_signalled = false;  // by another process, through this one
+  std::string output;            // the start and the end of what it printed
+  bool was_signalled = false;    // by another process, through this one
   bool lost_its_reader = false;  // as `| head` makes it
   bool input_is_whole = true;
 };
 
-// What it read from a pipe or could read from a file is copied to `input_copy`. With a timeout of 0 it has no limit.
-Relayed relay(const std::string& program, const Strings& words, const std::string& input_copy, double timeout);
+// What it read from a pipe or could read from a file is copied to `input_copy`. With a timeout of 0 it has no
+// limit.
+Relayed relay(const std::string& program, const Strings& words, const std::string& input_copy,
+              double timeout);
 
 // Exits with that status, or dies of that signal.
 [[noreturn]] void end_like(Ending ending);

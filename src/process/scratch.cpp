@@ -37,7 +37,8 @@ Scratch::Scratch(const std::string& parent) {
 }
 
 std::string scratch_parent(bool has_launcher) {
-  // The folder's place is read once, since a script's call is diagnosed in another folder and with other variables.
+  // The folder's place is read once, since a script's call is diagnosed in another folder and with other
+  // variables.
   static const std::string chosen = environment_variable("TMPDIR");
   static const std::string temporary = chosen.empty() ? "/tmp" : std::filesystem::absolute(chosen).string();
   return has_launcher ? "." : temporary;

@@ -53,7 +53,8 @@ struct Backend {
   // Whether it collects metrics at a compute capability such as 90. Null if that is not known.
   bool (*supports)(Version version, int capability) = nullptr;
   std::optional<CommandLine> command_line;
-  // The profiler is loaded by our own worker: --cupti chooses it, and it has PM sampling and a stage that needs no GPU.
+  // The profiler is loaded by our own worker: --cupti chooses it, and it has PM sampling and a stage that
+  // needs no GPU.
   bool is_library = false;
   // The profiler is the text of --run, which is a program and a profiler in one.
   bool is_users_command = false;

@@ -64,8 +64,9 @@ Edits respellings(const Grammar& grammar, const TypedCommand& command, const Typ
     if (has_equals_sign && grammar.is_flag(option.name) && as_boolean(option.value) == true)
       return spelt_as(option.name, "", say("--{} takes no value.", option.name));
     if (!grammar.is_strict || !has_equals_sign || grammar.is_flag(option.name)) return {};
-    return spelt_as(option.name, option.value,
-                   say("This profiler takes an option's value after a space, and not after an equals sign."));
+    return spelt_as(
+        option.name, option.value,
+        say("This profiler takes an option's value after a space, and not after an equals sign."));
   }
   const Message unknown = say("This profiler has no option {}.", private_text(option.words[0]));
   for (const OptionSpec& row : grammar.options) {

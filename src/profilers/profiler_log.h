@@ -1,13 +1,13 @@
 // Reads the files that ncu and nvprof log to.
 #pragma once
 
-#include <optional>
 #include <array>
+#include <optional>
 
 #include "base/limits.h"
 #include "model/launches.h"
-#include "tables/profiler_csv.h"
 #include "process/child.h"
+#include "tables/profiler_csv.h"
 
 namespace metric_bisect {
 

@@ -48,7 +48,8 @@ bool keeps_users_words(const Strings& words, const Target& target) {
 
 bool runs_users_code(const Target& target, Stage stage) {
   if (runs_the_program(stage) || backend_of(target).is_users_command) return true;
-  return may_start_ranks(backend_of(target).is_framework ? words_before_python(target.program) : target.wrapper);
+  return may_start_ranks(backend_of(target).is_framework ? words_before_python(target.program)
+                                                         : target.wrapper);
 }
 
 bool chooses_the_gpu(const std::string& variable) {

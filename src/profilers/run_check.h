@@ -8,8 +8,8 @@
 #include "model/stage.h"
 #include "model/target.h"
 #include "process/child.h"
-#include "rules/rule_base.h"
 #include "profilers/recipe.h"
+#include "rules/rule_base.h"
 
 // Users agree to one thing: that their program is run several times. This is the one place that knows what
 // such a run may have that the typed command has not. observe() asks it before every probe.

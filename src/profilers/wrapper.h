@@ -24,7 +24,8 @@ Strings unprofiled_command(const Target& target);
 Strings words_before_python(const Strings& command);
 // In its first line. Empty if it is no such script.
 std::string python_named_by(const std::string& script);
-// The path of the first word that is a program, and neither a launcher nor the like of `env`. Empty if there is none.
+// The path of the first word that is a program, and neither a launcher nor the like of `env`. Empty if there
+// is none.
 std::string first_program_in(const Strings& command);
 
 // Whether the wrapper is known to start the command as several ranks, or through a scheduler.

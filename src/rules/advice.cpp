@@ -85,7 +85,8 @@ void add_clues(const std::vector<Match>& clues, Finding& finding) {
                          contains(rule.clue_for, name_of(finding.category));
     if (!applies || !rule.shows.tool.empty() || !rule.shows.likely_platform.empty()) continue;
     if (!rule.cause.empty()) finding.cause.push_back(say("{}", replace_all(rule.cause, "{line}", clue.text)));
-    for (const auto& fix : rule.fixes.contains("any") ? rule.fixes.at("any") : Strings{}) fixes.push_back(say("{}", fix));
+    for (const auto& fix : rule.fixes.contains("any") ? rule.fixes.at("any") : Strings{})
+      fixes.push_back(say("{}", fix));
   }
   finding.fixes.insert(finding.fixes.begin(), fixes.begin(), fixes.end());
 }

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "model/report.h"
-#include "rules/rule_base.h"
 #include "rules/classifier.h"
+#include "rules/rule_base.h"
 
 namespace metric_bisect {
 

@@ -49,7 +49,8 @@ Strings metric_names_in(std::string_view text) {
 }
 
 bool calls_itself_a_warning(const std::string& line) {
-  static const RE2 warning(R"(\b(?:WARN(?:ING)?\b|\w*Warn(?:ing)?:|warning:)|^\[?W\d*[ \]]|\d: W )", RE2::Latin1);
+  static const RE2 warning(R"(\b(?:WARN(?:ING)?\b|\w*Warn(?:ing)?:|warning:)|^\[?W\d*[ \]]|\d: W )",
+                           RE2::Latin1);
   return RE2::PartialMatch(line, warning);
 }
 
@@ -57,12 +58,14 @@ bool calls_itself_a_warning(const std::string& line) {
 void put_origin_first(std::vector<Match>& matches) {
   const auto promote = [&](const auto& explains) {
     const auto found = std::find_if(matches.begin(), matches.end(), [&](const Match& match) {
-      return match.rank == Rank::warning && !match.rule->only_warns && match.line < matches[0].line && explains(match.category);
+      return match.rank == Rank::warning && !match.rule->only_warns && match.line < matches[0].line &&
+             explains(match.category);
     });
     if (found != matches.end()) std::rotate(matches.begin(), found, found + 1);
   };
   if (matches.empty()) return;
-  if (is_rule_of(matches[0].rule->id, "python")) promote([](Category category) { return category == Category::crash || category == Category::timeout; });
+  if (is_rule_of(matches[0].rule->id, "python"))
+    promote([](Category category) { return category == Category::crash || category == Category::timeout; });
   if (matches[0].category == Category::crash) promote(names_a_cause);
 }
 

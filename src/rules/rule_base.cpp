@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <filesystem>
 #include <numeric>
 #include <set>
-#include <cstdint>
 
 #include "base/error.h"
 #include "base/files.h"

@@ -6,8 +6,8 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 #include "model/message.h"
 #include "model/outcome.h"
@@ -21,7 +21,6 @@ std::string to_regex(std::string_view pattern);
 RE2::Options pattern_options();
 // Empty if the pattern is good.
 std::string problem_with_pattern(std::string_view pattern);
-
 
 // The rules of several files, compiled. Threads may share it.
 class RuleBase {

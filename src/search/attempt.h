@@ -6,7 +6,8 @@
 
 namespace metric_bisect {
 
-// An attempt fills the solution as it goes, so that a stop leaves what was proved. Throws Stopped or EvidenceChanged.
+// An attempt fills the solution as it goes, so that a stop leaves what was proved. Throws Stopped or
+// EvidenceChanged.
 void attempt(Oracle& oracle, Ledger& ledger, const Hints& hints, const Problem& problem, Solution& solution);
 
 }  // namespace metric_bisect

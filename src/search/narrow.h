@@ -1,8 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "search/faults.h"
 #include "search/ledger.h"
-#include <optional>
 
 namespace metric_bisect {
 

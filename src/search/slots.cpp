@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "search/narrow.h"
 #include "model/metric_set.h"
+#include "search/narrow.h"
 
 namespace metric_bisect {
 namespace {

@@ -27,7 +27,8 @@ void upgrade_release_1(Report& report) {
   }
 }
 
-// Before release 4 a plan did not say how it is collected. It held for the command of the first remedy, if any.
+// Before release 4 a plan did not say how it is collected. It held for the command of the first remedy, if
+// any.
 Strings collect_arguments_for(const Report& report) {
   const Target& target = report.target;
   Strings words = target.input_name.empty() ? Strings{} : Strings{"--stdin", target.input_name};
@@ -43,7 +44,8 @@ Strings collect_arguments_for(const Report& report) {
 
 Report upgraded(Report report) {
   const std::string release = report.tool_version.substr(0, report.tool_version.find('.'));
-  if (report.plan && parse_integer(release).value_or(1) < 4) report.plan->collect_arguments = collect_arguments_for(report);
+  if (report.plan && parse_integer(release).value_or(1) < 4)
+    report.plan->collect_arguments = collect_arguments_for(report);
   if (report.tool_version.empty() || report.tool_version.starts_with("1.")) upgrade_release_1(report);
   for (ProbeRecord& probe : report.probes)
     probe.is_repeat = probe.is_repeat || (probe.control && probe.control->sentence == "repeated control");

@@ -37,9 +37,10 @@ Json to_json(const std::vector<Remedy>& remedies) {
 std::vector<Remedy> remedies_from(const Json& array) {
   std::vector<Remedy> remedies;
   for (const Json& json : array) {
-    Remedy remedy{.changes = messages_at(json, "changes"),
-                  .losses = {.others = messages_at(json, "losses"), .unchecked = messages_at(json, "unchecked")},
-                  .additions = messages_at(json, "additions")};
+    Remedy remedy{
+        .changes = messages_at(json, "changes"),
+        .losses = {.others = messages_at(json, "losses"), .unchecked = messages_at(json, "unchecked")},
+        .additions = messages_at(json, "additions")};
     Strings command;
     take(json, "command", command);
     if (!command.empty()) remedy.commands = {command};

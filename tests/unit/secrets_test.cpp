@@ -1,6 +1,7 @@
 #include "model/secrets.h"
 
 #include <doctest/doctest.h>
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,12 +22,12 @@ std::string masked_command(const Strings& words) {
 TEST_CASE("a word that is no secret is never masked") {
   for (const char* text :
        {"--sort-key length --max-length 5", "--key length --max-length 5", "--cache-key a81f03c9d2e7",
-        "--max-tokens 123456 --token-budget 409600 --eos-token endoftext", "--tokenizer meta-llama/Llama-3.1-8B",
-        "TOKENIZERS_PARALLELISM=false PWD=work OLDPWD=before", "--token-file secrets.txt --password-stdin data",
-        "--first-pass inline --num-pass 2 FILE_PAT=*.ckpt", "ssh://git@host/repo https://alice@host/x",
-        "--use-auth-token true --auth none", "SSH_AUTH_SOCK=agent.123456 KEYBOARD=german",
-        "--weights-key layer1.weight --secret-name training", "HF_TOKEN=$HF_TOKEN",
-        "unexpected token: newline", "the bearer of KeyError: weights"}) {
+        "--max-tokens 123456 --token-budget 409600 --eos-token endoftext",
+        "--tokenizer meta-llama/Llama-3.1-8B", "TOKENIZERS_PARALLELISM=false PWD=work OLDPWD=before",
+        "--token-file secrets.txt --password-stdin data", "--first-pass inline --num-pass 2 FILE_PAT=*.ckpt",
+        "ssh://git@host/repo https://alice@host/x", "--use-auth-token true --auth none",
+        "SSH_AUTH_SOCK=agent.123456 KEYBOARD=german", "--weights-key layer1.weight --secret-name training",
+        "HF_TOKEN=$HF_TOKEN", "unexpected token: newline", "the bearer of KeyError: weights"}) {
     CHECK(masked_command(split(text, " ")) == shell_join(split(text, " ")));
   }
 }
@@ -38,7 +39,8 @@ TEST_CASE("a secret is masked by its name, its place or its shape") {
             "GITHUB_PAT=MASKED HF_AUTH=MASKED MYSQL_PWD=MASKED DB_PASS=MASKED"},
            {{"WANDB_API_KEY=abcdef", "--copy", "abcdef"}, "WANDB_API_KEY=MASKED --copy MASKED"},
            {{"--key", "9f8a7b6c5d4e", "--apiKey=short"}, "--key MASKED --apiKey=MASKED"},
-           {{"https://madeUpToken@host/a", "https://me:pw@host"}, "https://MASKED@host/a https://me:MASKED@host"},
+           {{"https://madeUpToken@host/a", "https://me:pw@host"},
+            "https://MASKED@host/a https://me:MASKED@host"},
            {{"https://madeUpToken:x-oauth-basic@host"}, "https://MASKED:x-oauth-basic@host"},
            {{"https://host/?a=1&access_token=abc&b=2"}, "'https://host/?a=1&access_token=MASKED&b=2'"},
            {{"-H", "X-Api-Key: madeup"}, "-H 'X-Api-Key: MASKED'"},
@@ -52,7 +54,8 @@ TEST_CASE("a secret is masked by its name, its place or its shape") {
 
 TEST_CASE("a secret that a script sets is known wherever it shows") {
   remember_secrets({"token = next_token(text)\nSERVICE_SECRET := fromMake\napi_key = 'fromPython'\n"});
-  CHECK(Secrets().masked(std::string("fromMake, fromPython, next_token(text)")) == "MASKED, MASKED, next_token(text)");
+  CHECK(Secrets().masked(std::string("fromMake, fromPython, next_token(text)")) ==
+        "MASKED, MASKED, next_token(text)");
 }
 
 }  // namespace

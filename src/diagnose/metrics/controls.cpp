@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/metric_set.h"
 #include "model/metric_name.h"
+#include "model/metric_set.h"
 
 namespace metric_bisect {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "diagnose/metrics/decision.h"
 #include "diagnose/baseline.h"
 #include "diagnose/inquiry.h"
+#include "diagnose/metrics/decision.h"
 
 namespace metric_bisect {
 

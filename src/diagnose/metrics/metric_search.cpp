@@ -211,9 +211,10 @@ Answer search_the_metrics(const Inquiry& inquiry, const Request& request, const 
 Answer search_after_controls(const Inquiry& inquiry, const Request& request, const Controls& controls,
                              const std::optional<Solution>& configured) {
   try {
-    Answer answer =
-        with_failing_items_opened(inquiry, request, controls, search_stages(inquiry, request, controls, configured));
-    if (answer.findings.empty() && !answer.broken && !answer.stop && controls.typed && controls.typed->failed()) {
+    Answer answer = with_failing_items_opened(inquiry, request, controls,
+                                              search_stages(inquiry, request, controls, configured));
+    if (answer.findings.empty() && !answer.broken && !answer.stop && controls.typed &&
+        controls.typed->failed()) {
       answer.findings.push_back(finding_for(inquiry, *controls.typed));
       answer.notes.push_back(
           say("Your command fails, but the metrics listed here pass together. The plan avoids whatever else "

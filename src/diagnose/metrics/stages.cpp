@@ -134,7 +134,9 @@ class StagedSearch {
   std::optional<Answer> answer_if_replay_breaks() {
     const MetricSet first =
         problem_.proposed_groups.empty() ? MetricSet(problem_.order) : problem_.proposed_groups.front();
-    if (inquiry_.target.program.empty() || controls_.stage != Stage::program || first.size() == 1 || job_.max_passes == 1) return std::nullopt;
+    if (inquiry_.target.program.empty() || controls_.stage != Stage::program || first.size() == 1 ||
+        job_.max_passes == 1)
+      return std::nullopt;
     if (problem_.already_run.empty())
       problem_.already_run.emplace_back(first,
                                         oracle_for(Stage::program).run({first}, Step::whole_list).front());

@@ -11,12 +11,12 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/invariant.h"
 #include "framework_control.h"
 #include "profilers/cupti/devices.h"
 #include "profilers/observation.h"
 #include "profilers/profiler.h"
 #include "profilers/wrapper.h"
-#include "base/invariant.h"
 
 namespace metric_bisect {
 namespace {
@@ -93,7 +93,9 @@ class Framework : public Profiler {
                                   backend_of(target).name));
     if (words_before_python(target.program) == target.program)
       throw UserError(fmt::format(
-          "the command does not name its Python, and a launch script may choose one of its own and set its variables. {0} has to be tried in that same Python, so nothing was run. In the script, put this in front of the line that runs Python:\n  metric-bisect diagnose --profiler {1} --",
+          "the command does not name its Python, and a launch script may choose one of its own and set its "
+          "variables. {0} has to be tried in that same Python, so nothing was run. In the script, put this "
+          "in front of the line that runs Python:\n  metric-bisect diagnose --profiler {1} --",
           backend_of(target).title, backend_of(target).name));
     if (target.selection != Selection{})
       throw UserError("the script chooses what its own profiler records. Leave the filters out.");

@@ -63,7 +63,8 @@ Edits hints_for_kernel_name(const TypedCommand& command, const TypedOption& opti
   const std::string text = is_pattern ? option.value.substr(option.value.find(':') + 1) : option.value;
   const Argument filter = private_text(option.value);
   const auto on_base = [&](const std::string& base, const Message& cause) {
-    return edit_to(command.with("kernel-name-base", base), say("Use `{}`.", "--kernel-name-base " + base), {cause});
+    return edit_to(command.with("kernel-name-base", base), say("Use `{}`.", "--kernel-name-base " + base),
+                   {cause});
   };
 
   Edits all;
@@ -337,7 +338,8 @@ Edits overlap_for_ncu(const NcuOptions& ncu, const TypedCommand& command, const 
                                 ? tcp
                                 : tcp.with("communicator-tcp-hostname", launch_counts.first_host));
   }
-  // Shared memory is meant for one ncu over all the ranks. Behind a launcher, each rank has an ncu of its own.
+  // Shared memory is meant for one ncu over all the ranks. Behind a launcher, each rank has an ncu of its
+  // own.
   if (ncu.accepts("communicator-shmem-num-peers") && launch_counts.first_host.empty())
     communicators.insert(is_launcher(command.wrapper) ? communicators.end() : communicators.begin(),
                          command.with("communicator", "shmem").with("communicator-shmem-num-peers", peers));
