@@ -94,6 +94,10 @@ std::string spelling_of_boolean(bool value, const Strings& choices) {
 
 std::string likely_meant(std::string_view word, const Strings& candidates) {
   constexpr std::size_t kLettersPerSlip = 4;
+  // Two swapped letters are one slip, though they count as two changes.
+  const auto plain = std::find_if(candidates.begin(), candidates.end(),
+                                  [&](const std::string& each) { return is_plain_slip(word, each); });
+  if (plain != candidates.end() && !contains(candidates, word)) return *plain;
   std::string best = nearest(word, candidates);
   if (edit_distance(lower(word), lower(best)) > std::max<std::size_t>(word.size() / kLettersPerSlip, 2))
     best.clear();

@@ -156,7 +156,7 @@ Shortfall shortfall_of(const Case& known, const Attempt& attempt, const LaunchSe
   LaunchTally missed = excess_of(expected, rows);
   if (const std::optional<LaunchSet> outside = chosen_outside_graphs(known, attempt.recipe);
       outside && tally_of(list, *outside) == rows && (!missed.empty() || known.passes_over_graphs_so_far()))
-    return {tally_of(list, without(set, *outside))};
+    return {.missed = tally_of(list, without(set, *outside)), .counted_instead = outside};
   if (missed.empty() || is_explained(list, attempt, set, missed)) return {missed};
 
   const LaunchList* again = known.second_trace_so_far(attempt.recipe);

@@ -28,6 +28,7 @@ Recipe covering(const Case& known, Recipe recipe, const LaunchSet& wanted);
 struct Shortfall {
   LaunchTally missed;
   bool is_all_known = true;  // otherwise the program's runs differ, and more may be missing
+  std::optional<LaunchSet> counted_instead;  // what the rows are, where the profiler did not count graphs' launches
 };
 
 // The launches of the set that an attempt which worked has no row for.

@@ -107,7 +107,7 @@ double count_launches(const Case& known, const Attempt& attempt, Losses& losses)
   if (attempt.has_run()) {
     const Shortfall shortfall = chosen ? shortfall_of(known, attempt, *chosen)
                                        : Shortfall{excess_of(got, attempt.delivery->launches)};
-    got = excess_of(got, shortfall.missed);
+    got = shortfall.counted_instead ? tally_of(list, in_both(*asked, *shortfall.counted_instead)) : excess_of(got, shortfall.missed);
     if (!shortfall.is_all_known)
       losses.unchecked = {
           say("The program's launches differ from run to run, so it is unknown whether any are missing.")};
