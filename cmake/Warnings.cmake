@@ -12,3 +12,8 @@ if(METRIC_BISECT_SANITIZE)
   target_compile_definitions(sanitizers INTERFACE _GLIBCXX_ASSERTIONS)
   target_link_options(sanitizers INTERFACE -fsanitize=${METRIC_BISECT_SANITIZE})
 endif()
+
+# A header that Clang has precompiled with these flags, for CI's builds.
+if(METRIC_BISECT_PCH)
+  add_compile_options(-fPIC -pthread "SHELL:-Xclang -include-pch -Xclang ${METRIC_BISECT_PCH}")
+endif()
