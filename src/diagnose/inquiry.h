@@ -1,6 +1,8 @@
 // What the probes of a diagnosis are made with. None of its parts sees the report.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +22,9 @@ struct Inquiry {
   Setting setting;
   Recipe base;                  // what a probe of the program has besides its metrics
   std::size_t first_probe = 0;  // earlier ones had another base, so they are no evidence about metrics
+  // By the keys of their recipes. Copies of the inquiry share them.
+  std::shared_ptr<std::map<std::string, ProbeResult>> builtin_controls =
+      std::make_shared<std::map<std::string, ProbeResult>>();
 
   Items items_of(const Strings& spellings) const { return items_for(target, spellings); }
   Items items_of(const MetricSet& set) const { return items_of(names_of(set, metrics)); }
@@ -33,6 +38,14 @@ struct Inquiry {
 
   ProbeResult control(const Message& name, Recipe recipe, RunSettings settings = {}) const {
     return executor.control(profiler, name, {std::move(recipe), std::move(settings)});
+  }
+
+  // Several investigators need the same controls on the built-in kernel, so each of those runs once.
+  ProbeResult shared_control(const Message& name, const Recipe& recipe) const {
+    if (recipe.stage != Stage::builtin) return control(name, recipe);
+    const std::string key = key_of(recipe);
+    if (!builtin_controls->contains(key)) builtin_controls->emplace(key, control(name, recipe));
+    return builtin_controls->at(key);
   }
 };
 

@@ -159,10 +159,17 @@ Shortfall shortfall_of(const Case& known, const Attempt& attempt, const LaunchSe
     return {.missed = tally_of(list, without(set, *outside)), .counted_instead = outside};
   if (missed.empty() || is_explained(list, attempt, set, missed)) return {missed};
 
+  // With rows enough, and some of a kernel that the trace lacks, the runs plainly differ.
+  const LaunchTally traced = tally_of_all(list);
+  if (total_of(rows) >= set.size() && std::any_of(rows.begin(), rows.end(), [&](const auto& kernel) {
+        return !traced.contains(kernel.first);
+      }))
+    return {.is_all_known = false};
+
   const LaunchList* again = known.second_trace_so_far(attempt.recipe);
-  if (again == nullptr || rows.empty()) return {.is_all_known = false};
+  if (again == nullptr || rows.empty()) return {.is_all_known = false, .needs_second_trace = true};
   // A program that tunes itself launches other kernels in each run, so only one that it always has is missed.
-  if (const LaunchTally second = tally_of_all(*again); second != tally_of_all(list)) {
+  if (const LaunchTally second = tally_of_all(*again); second != traced) {
     std::erase_if(missed, [&](const auto& kernel) {
       return set.size() < list.launches.size() || rows.contains(kernel.first) ||
              !second.contains(kernel.first);
@@ -195,7 +202,7 @@ void trace_for(const Case& known, const Attempt& attempt) {
   const std::optional<LaunchSet> outside = chosen_outside_graphs(known, recipe);
   if (outside && outside != chosen && tally_of(list, *outside) == rows && tally_of(list, *chosen) == rows)
     ask_whether_graphs_count(known, recipe);
-  if (!shortfall_of(known, attempt, *chosen).is_all_known) known.second_trace(recipe);
+  if (shortfall_of(known, attempt, *chosen).needs_second_trace) known.second_trace(recipe);
 }
 
 }  // namespace metric_bisect

@@ -28,7 +28,9 @@ Recipe covering(const Case& known, Recipe recipe, const LaunchSet& wanted);
 struct Shortfall {
   LaunchTally missed;
   bool is_all_known = true;  // otherwise the program's runs differ, and more may be missing
-  std::optional<LaunchSet> counted_instead;  // what the rows are, where the profiler did not count graphs' launches
+  std::optional<LaunchSet>
+      counted_instead;  // what the rows are, where the profiler did not count graphs' launches
+  bool needs_second_trace = false;
 };
 
 // The launches of the set that an attempt which worked has no row for.

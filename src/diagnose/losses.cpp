@@ -38,6 +38,13 @@ void add_lost_options(const ExternalProfiler& profiler, const Recipe& recipe, Lo
   const std::vector<TypedOption> options = recipe.command.value_or(TypedCommand{}).options;
   // Our own collector takes over the command's filters, and nothing else.
   const bool is_own_collector = recipe.profiler && recipe.profiler->kind == ProfilerKind::cupti;
+  // A replay mode or the like may have taken an option out again.
+  const std::vector<TypedOption> spelt = profiler.command_of(recipe).options;
+  const auto is_in_the_run = [&](const TypedOption& option) {
+    if (is_own_collector) return option.name == "kill";
+    return std::any_of(spelt.begin(), spelt.end(),
+                       [&](const TypedOption& each) { return each.name == option.name; });
+  };
   for (const TypedOption& typed : profiler.typed().options) {
     const auto found = std::find_if(options.begin(), options.end(),
                                     [&](const TypedOption& option) { return option.origin == typed.origin; });
@@ -52,8 +59,7 @@ void add_lost_options(const ExternalProfiler& profiler, const Recipe& recipe, Lo
                                   ? say("It does not profile what `{}` asks for.", text)
                                   : say("It has `{}` in place of `{}`, which may not be what you meant.",
                                         private_text(now->text()), text));
-    } else if (is(Role::measures) || is(Role::enables) ||
-               (now != nullptr && (!is_own_collector || now->name == "kill"))) {
+    } else if (is(Role::measures) || is(Role::enables) || (now != nullptr && is_in_the_run(*now))) {
       continue;
     } else if (is(Role::records_more) && !contains(Strings{"none", "false"}, typed.value)) {
       losses.others.push_back(say("It does not record what `{}` asks for.", text));
@@ -87,6 +93,9 @@ double count_untraced_launches(const Case& known, const Attempt& attempt, Losses
             ? say("No trace lists the program's launches, so it is unknown whether any are missing.")
             : say("The trace cannot tell which launches were asked for, so it is unknown whether any are "
                   "missing.")};
+  if (recipe.recount && recipe.recount->skip == 0)
+    losses.unchecked.push_back(
+        say("So it counts from the first launch, and may have some that you skipped."));
   if (losses.kernels.empty() && losses.others.size() == other_losses && attempt.losses.empty())
     return kUncountedLaunches;
   return attempt.has_run() ? static_cast<double>(total_of(attempt.delivery->launches)) + 1
@@ -107,8 +116,12 @@ double count_launches(const Case& known, const Attempt& attempt, Losses& losses)
   if (attempt.has_run()) {
     const Shortfall shortfall = chosen ? shortfall_of(known, attempt, *chosen)
                                        : Shortfall{excess_of(got, attempt.delivery->launches)};
-    got = shortfall.counted_instead ? tally_of(list, in_both(*asked, *shortfall.counted_instead)) : excess_of(got, shortfall.missed);
-    if (!shortfall.is_all_known)
+    got = shortfall.counted_instead ? tally_of(list, in_both(*asked, *shortfall.counted_instead))
+                                    : excess_of(got, shortfall.missed);
+    const bool runs_have_differed =
+        std::any_of(known.attempts().begin(), known.attempts().end(),
+                    [](const Attempt& each) { return each.result().shows({kRunsDiffer}); });
+    if (!shortfall.is_all_known || runs_have_differed)
       losses.unchecked = {
           say("The program's launches differ from run to run, so it is unknown whether any are missing.")};
   }

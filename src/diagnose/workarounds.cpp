@@ -26,6 +26,7 @@ struct Obstacles {
   Strings unreplayable;  // kernels that work in one pass
   Strings unprofilable;  // kernels that break the program even then
   Strings overlapping;   // those of them that have to run beside another kernel
+  Strings unexplained;   // those of them for which no probe has shown why
   bool has_deadline = false;
   bool launches_are_missed = false;
   bool profiler_is_at_fault = false;
@@ -38,8 +39,10 @@ Obstacles obstacles_of(const Case& known) {
   for (const Finding& finding : known.answer().findings) {
     if (const auto* breaks = finding.as<BreaksProgram>()) {
       all.program_breaks = true;
-      append(finding.breakage == Breakage::not_replayable ? all.unreplayable : all.unprofilable,
-             breaks->kernels);
+      const bool is_of_replay =
+          finding.breakage == Breakage::not_replayable || finding.breakage == Breakage::out_of_memory;
+      if (finding.breakage == Breakage::other) append(all.unexplained, breaks->kernels);
+      append(is_of_replay ? all.unreplayable : all.unprofilable, breaks->kernels);
       if (finding.breakage == Breakage::must_overlap) append(all.overlapping, breaks->kernels);
       if (finding.breakage == Breakage::deadline) all.has_deadline = true;
     }
@@ -162,13 +165,18 @@ std::optional<Selection> selection_like(const Case& known, const Recipe& recipe)
 Edits use_application_replay(const Case& known, const Attempt& attempt) {
   const Obstacles obstacles = obstacles_of(known);
   const Abilities abilities = known.inquiry().profiler.abilities();
-  const bool may_help =
-      obstacles.program_breaks && (!obstacles.unreplayable.empty() || obstacles.blames_no_kernel());
-  if (attempt.worked() || !may_help || obstacles.unprofilable != attempt.recipe.skipped_kernels ||
+  const Strings& skipped = attempt.recipe.skipped_kernels;
+  // Even for one pass, kernel replay saves and restores a kernel's memory.
+  const auto may_be_helped = [&](const std::string& kernel) {
+    return contains(skipped, kernel) || contains(obstacles.unexplained, kernel);
+  };
+  const bool has_kernel_to_help =
+      !obstacles.unreplayable.empty() || obstacles.unprofilable != skipped || obstacles.blames_no_kernel();
+  if (attempt.worked() || !obstacles.program_breaks || !has_kernel_to_help ||
+      !std::all_of(obstacles.unprofilable.begin(), obstacles.unprofilable.end(), may_be_helped) ||
       (!abilities.replays_application && !abilities.runs_one_pass))
     return {};
-  Edit edit = edit_of(known, attempt, say("program, application replay"), obstacles.unprofilable,
-                      Replay::application);
+  Edit edit = edit_of(known, attempt, say("program, application replay"), skipped, Replay::application);
   if (!obstacles.unreplayable.empty() && edit.is_tested) edit.basis = Basis::proof;
   return {edit};
 }

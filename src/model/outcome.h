@@ -31,6 +31,7 @@ constexpr const char* kKernelsMissed = "kernels-missed";
 constexpr const char* kLaunchesMissed = "launches-missed";
 constexpr const char* kSlipInCommand = "slip-in-command";
 constexpr const char* kNoValue = "no-value";
+constexpr const char* kIdleFilter = "filter-matches-nothing";
 constexpr const char* kCannotTell = "cannot-tell";
 // The rule for an application replay whose runs did not launch the same kernels.
 constexpr const char* kRunsDiffer = "ncu-replay-mismatch";

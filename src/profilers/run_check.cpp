@@ -70,7 +70,10 @@ std::optional<std::string> forbidden_change(const Environment& users, const Envi
 std::optional<Message> objection_to(const Command& command, const Recipe& recipe, const Target& target,
                                     const RuleBase& rules) {
   if (!runs_users_code(target, recipe.stage)) return std::nullopt;
-  const Environment users = environment_of(users_command(target));
+  // With the profiler taken out, an `env` in front of the program comes to lead the command.
+  const bool is_unprofiled = recipe.stage == Stage::alone || recipe.stage == Stage::trace;
+  const Environment users =
+      environment_of(is_unprofiled ? unprofiled_command(target) : users_command(target));
   Environment changed = changed_by(recipe.environment, users);
   for (const auto& [name, value] : command.environment) {
     if (!is_set_by_backend(name, target)) changed[name] = value;

@@ -28,8 +28,8 @@ class SlipFinder {
   // Mends the first. The command must then be read again.
   std::optional<Edit> mend_one() {
     for (TypedOption& option : command_.options) {
-      for (const auto mend :
-           {&SlipFinder::single_dash, &SlipFinder::equals_sign, &SlipFinder::missing_value}) {
+      for (const auto mend : {&SlipFinder::single_dash, &SlipFinder::equals_sign, &SlipFinder::missing_value,
+                              &SlipFinder::misspelt_list}) {
         if (auto slip = (this->*mend)(option)) return slip;
       }
     }
@@ -74,6 +74,20 @@ class SlipFinder {
     return replaced(
         typed, option.text(),
         say("After an option of one letter, the profiler takes the equals sign for a part of the value."));
+  }
+
+  // Otherwise the command would seem to ask for the profiler's default metrics.
+  std::optional<Edit> misspelt_list(TypedOption& option) {
+    const Edits edits =
+        grammar_.lists(option.name) ? Edits{} : respellings(grammar_, {.options = {option}}, option);
+    const std::vector<TypedOption> meant =
+        edits.empty() ? std::vector<TypedOption>{} : edits.front().recipe.command.value().options;
+    if (meant.empty() || !grammar_.has_role(meant.front().name, Role::measures)) return std::nullopt;
+    TypedCommand alone = command_;
+    alone.options = {option};
+    if (!is_refused_(alone)) return std::nullopt;
+    const std::string typed = std::exchange(option, meant.front()).text();
+    return edit_for_slip(typed, edits.front().changes.front(), edits.front().proves.front().cause.front());
   }
 
   // An option that is only on or off looks like a flag.

@@ -197,6 +197,8 @@ std::string answer_in_a_sentence(const Report& report) {
                        passed_probes(report), count_of(report.probes.size(), "run"));
   }
   const Finding& first = report.findings[0];
+  if (const auto* idle = first.as<BadOptions>(); idle != nullptr && first.signature.rule == kIdleFilter)
+    return fmt::format("`{}` matches nothing ({})", join(idle->options, " "), name_of(report.verdict));
   if (const auto* bad = first.as<BadOptions>())
     return fmt::format("your command {} because of `{}` ({})",
                        first.category == Category::no_kernels ? "profiles nothing" : "fails",

@@ -174,6 +174,11 @@ class Metrics(Mending):
         self.mend("ncu", "--metrics", "dram__byts.sum", GPU_PROGRAM, "before", status=1)
         self.assertEqual((self.finding["metrics"], self.rows[0]["dram__bytes.sum"]), (["dram__byts.sum"], "1000"))
 
+    def test_a_misspelt_list_loses_no_default_section(self):
+        self.mend("ncu", "--metrcs", METRICS[0], "env", "A=1", GPU_PROGRAM, "before")
+        self.assertEqual((self.remedy["missing"], self.kernels), ({"metrics": [], "kernels": []}, ["before"]))
+        self.assertNotIn("unchecked", self.remedy)
+
     def test_a_bad_metric_behind_env(self):
         self.mend("A=1", *NCU[:-1], NCU[-1] + ",nvlrx__bytes.sum", GPU_PROGRAM, "before", status=1)
         self.assertEqual((self.report["verdict"], self.remedy["missing"]["metrics"]), ("bad-metric", ["nvlrx__bytes.sum"]))
@@ -215,6 +220,13 @@ class Kernels(Mending):
         self.assertEqual([(row["kernel"], bool(row[INSTRUCTIONS]), row["duration"]) for row in self.rows],
                          [("before", True, "1"), ("exchange", False, "1"), ("exchange", False, "1"), ("after", True, "1")])
 
+    def test_nvprof_keeps_its_own_filter_and_states_a_dropped_option(self):
+        self.plant(kernels=["gemm", "norm", "relu"], breaks="gemm")
+        self.mend("nvprof", "--kernels", "gemm|relu", "--profile-child-processes", "-m", "ipc", GPU_PROGRAM, "gemm", "norm", "relu",
+                  status=None)
+        self.assertEqual(self.remedy["missing"]["options"], ["--profile-child-processes"])
+        self.assertIn("gemm|relu", self.command)
+
     def test_a_newer_ncu_lets_them_overlap(self):
         self.plant(version="2026.1.0.0")
         self.mend(*NCU, GPU_PROGRAM, "before", "exchangex2")
@@ -236,7 +248,8 @@ class Kernels(Mending):
         self.assertEqual([remedy["missing"].get("launches") for remedy in self.report["remedies"]], [None, 38, 40])
 
     def test_too_little_memory(self):
-        self.mend(*NCU, GPU_PROGRAM, "huge")
+        self.mend(*NCU, GPU_PROGRAM, "before", "huge")
+        self.assertEqual(self.finding["kernels"], ["huge"])
         self.assertEqual((self.report["verdict"], self.finding["breakage"]), ("out-of-memory", "out-of-memory"))
         self.assertIn("--replay-mode application", self.command)
 

@@ -76,8 +76,7 @@ class TypedCommands(Case):
         for call in calls:
             self.assertIn("--clock-control none", call)
             self.assertNotIn("base --cache", call)
-        # Only the probe that tries the command without its options lacks them.
-        self.assertEqual(sum(call.endswith("echo --set") and "--cache-control none" not in call for call in calls), 1)
+        self.assertEqual([call for call in calls if call.endswith("echo --set") and "--cache-control none" not in call], [])
 
     def test_the_defaults_are_the_list(self):
         self.use_stand_ins(fail_together=[["unified-memory"]])

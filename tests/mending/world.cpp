@@ -72,6 +72,7 @@ class Maker {
             {"range replay", &Maker::use_range_replay},
             {"child not followed", &Maker::ignore_child},
             {"misspelt option", &Maker::misspell_option},
+            {"misspelt --metrics", &Maker::misspell_list},
             {"refused value", &Maker::misspell_value},
             {"name as its base", &Maker::give_name_as_base},
             {"equals sign", &Maker::use_equals_sign},
@@ -202,6 +203,10 @@ class Maker {
         {{"--cache-contrl", "none"}, {"--import-sorce", "yes"}, {"--no-force-overwrite"}, {"-call-stack"}}));
     return slip(more_options_.back()[0]);
   }
+  bool misspell_list() {
+    list_option_ = "--metrcs";
+    return slip(list_option_);
+  }
   bool misspell_value() {
     more_options_.push_back({"--page", one_of<std::string>({"all", "Raw"})});
     return slip("--page");
@@ -287,9 +292,9 @@ class Maker {
     if (one_in(4)) options.push_back({"--cache-control", "all"});
     Words metrics = world_.metrics;
     std::shuffle(metrics.begin(), metrics.end(), random_);
-    options.push_back({"--metrics", joined(metrics)});
+    options.push_back({list_option_, joined(metrics)});
     if (has_space_after_comma_)
-      options.back() = {"--metrics", metrics[0] + ",", joined({metrics.begin() + 1, metrics.end()})};
+      options.back() = {list_option_, metrics[0] + ",", joined({metrics.begin() + 1, metrics.end()})};
     std::shuffle(options.begin(), options.end(), random_);
 
     Words& command = world_.command;
@@ -305,6 +310,7 @@ class Maker {
   bool calls_start_ = false;
   Filters typed_;
   std::string name_option_ = "-k";
+  std::string list_option_ = "--metrics";
   bool has_nvtx_ = true;
   bool has_space_after_comma_ = false;
   bool has_stubs_ = false;

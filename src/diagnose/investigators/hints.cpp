@@ -41,7 +41,7 @@ Lead mend_idle_filter(const Case& known, const Attempt& attempt, const ProgramFa
     const Edits hints = known.typed()->edits_for_idle_filter(command, option, facts);
     if (hints.empty()) continue;
     const Finding finding{.category = Category::no_kernels,
-                          .signature = {"filter-matches-nothing"},
+                          .signature = {kIdleFilter},
                           .message = "a filter matched nothing",
                           .cause = hints.front().proves.front().cause,
                           .detail = BadOptions{{option.text()}},

@@ -196,6 +196,7 @@ class KernelSearch {
 
   // Each way of breaking is named only where a probe tells it from the others.
   Breakage classify(const Strings& kernels) {
+    if (general_.breakage == Breakage::out_of_memory) return Breakage::out_of_memory;
     if (gives_up_early(kernels)) return Breakage::deadline;
     if (!broken_.one_pass_metric.empty()) {
       Recipe one_pass = only(kernels);
@@ -262,9 +263,8 @@ Lead try_named_kernel(const Case& known, const Attempt& attempt) {
   const Abilities abilities = inquiry.profiler.abilities();
   const std::string kernel = function_name(attempt.last_run().last_kernel);
   if (!attempt.recipe.command || !has_broken(attempt.last_run()) || kernel.empty() ||
-      !abilities.chooses_kernels || !abilities.runs_builtin || attempt.failed_as(Category::out_of_memory) ||
-      attempt.result().shows({kRunsDiffer}) || !inquiry.job.metrics.items.empty() ||
-      contains(attempt.recipe.skipped_kernels, kernel))
+      !abilities.chooses_kernels || !abilities.runs_builtin || attempt.result().shows({kRunsDiffer}) ||
+      !inquiry.job.metrics.items.empty() || contains(attempt.recipe.skipped_kernels, kernel))
     return {};
   const Baseline& baseline = known.baseline(attempt.recipe);
   const bool may_be_launched =
@@ -275,7 +275,7 @@ Lead try_named_kernel(const Case& known, const Attempt& attempt) {
     const Recipe recipe{.stage = Stage::builtin,
                         .items = inquiry.items_of(metrics),
                         .environment = attempt.recipe.environment};
-    return inquiry.control(name, recipe).outcome.succeeded();
+    return inquiry.shared_control(name, recipe).outcome.succeeded();
   };
   for (const auto& metric : inquiry.profiler.catalog().unrelated_names(2)) {
     if (!works_on_builtin(say("built-in kernel, one metric"), {metric})) continue;

@@ -26,10 +26,10 @@ bool asks_only_for_the_command(const Case& known) {
 ProbeResult try_metrics(const Inquiry& inquiry, const Message& name, const Recipe& recipe, Strings metrics) {
   const bool has_builtin = inquiry.profiler.abilities().runs_builtin;
   std::sort(metrics.begin(), metrics.end());
-  return inquiry.control(name, {.stage = has_builtin ? Stage::builtin : Stage::program,
-                                .items = inquiry.items_of(metrics),
-                                .environment = recipe.environment,
-                                .first_launch_only = !has_builtin});
+  return inquiry.shared_control(name, {.stage = has_builtin ? Stage::builtin : Stage::program,
+                                       .items = inquiry.items_of(metrics),
+                                       .environment = recipe.environment,
+                                       .first_launch_only = !has_builtin});
 }
 
 // ncu answers a name with each of its suffixes.
@@ -224,12 +224,12 @@ Lead search_metrics_on_builtin_kernel(const Case& known, const Attempt& attempt)
     return {};
   const Inquiry inquiry = inquiry_from(known, attempt);
   const Request request = request_for(known, attempt);
-  const Outcome whole = try_metrics(inquiry, say("built-in kernel, those metrics"), attempt.recipe,
-                                    known.metrics_that_failed(attempt))
-                            .outcome;
-  if (request.order.empty() || !whole.failed()) return {};
   const Controls controls = run_controls(inquiry, Stage::builtin, {});
-  if (decide(controls.outcomes) != Conclusion::search_the_metrics) return {};
+  if (request.order.empty() || decide(controls.outcomes) != Conclusion::search_the_metrics ||
+      !try_metrics(inquiry, say("built-in kernel, those metrics"), attempt.recipe,
+                   known.metrics_that_failed(attempt))
+           .outcome.failed())
+    return {};
   const Answer answer = search_after_controls(inquiry, request, controls, {});
   return answer.findings.empty() && !answer.stop ? Lead{}
                                                  : Lead{answer, edits_for_plan(known, attempt, answer)};
@@ -242,6 +242,7 @@ Lead search_metrics_on_program(const Case& known, const Attempt& attempt) {
       (is_split && known.typed() == nullptr))
     return {};
   const Baseline& baseline = known.baseline(attempt.recipe);
+  if (baseline.alone.status == Status::cannot_tell) return {{.stop = Stop{StopReason::proof_could_not_tell}}};
   Inquiry inquiry = inquiry_from(known, attempt);
   if (!attempt.recipe.window && !attempt.recipe.recount) inquiry.base.per_kernel = baseline.sample;
   const Request request = request_for(known, attempt);

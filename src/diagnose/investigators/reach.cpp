@@ -27,9 +27,9 @@ Finding finding_for_missed(const LaunchList& list, const Attempt& attempt, const
                                       [](const LaunchList::Launch& launch) { return launch.is_in_graph; });
   return {.category = has_graphs ? Category::replay : Category::no_kernels,
           .signature = {kKernelsMissed},
-          .cause = {say("The command ends cleanly, but it has no row for {} of the {} that it asks for: {}.",
-                        with_commas(total_of(missed)), count_of(chosen.size(), "launch"),
-                        listed_launches(missed))},
+          .cause = {say(
+              "The command ends cleanly, but it has no row for {} of the {} that its filters choose: {}.",
+              with_commas(total_of(missed)), count_of(chosen.size(), "launch"), listed_launches(missed))},
           .detail = MissedKernels{kernels_in(missed)},
           .evidence = attempt.delivery->evidence};
 }

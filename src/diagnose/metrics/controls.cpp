@@ -66,7 +66,7 @@ class ControlRun {
     Message name = outcomes_.has_program ? say("program, one metric") : say("one metric");
     if (stage == Stage::builtin) name = say("built-in kernel, one metric");
     Outcome outcome =
-        inquiry_.control(name, inquiry_.recipe_for(stage, inquiry_.items_of(Strings{metric}))).outcome;
+        inquiry_.shared_control(name, inquiry_.recipe_for(stage, inquiry_.items_of(Strings{metric}))).outcome;
     controls_.singles[stage].push_back({metric, outcome});
     return outcome;
   }

@@ -1,3 +1,5 @@
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -200,8 +202,13 @@ class Nvprof : public ExternalProfiler {
     if (recipe.only_kernels.size() == 1) return recipe.only_kernels.front();
     if (!recipe.only_kernels.empty()) return "::" + any_of_pattern(recipe.only_kernels) + ":";
     // The colon separates the scope's parts, so the pattern has none of its own.
-    if (!recipe.skipped_kernels.empty())
-      return "::^(?!.*(" + any_of_pattern(recipe.skipped_kernels) + ")).*" + target_.selection.kernel + ":";
+    if (!recipe.skipped_kernels.empty()) {
+      std::string wanted = recipe.command.value_or(typed_).value_of("kernels");
+      RE2::FullMatch(std::string(wanted), "[^:]*:[^:]*:([^:]*):[^:]*", &wanted);
+      if (!target_.selection.kernel.empty()) wanted = target_.selection.kernel;
+      return "::^(?!.*(" + any_of_pattern(recipe.skipped_kernels) + ")).*" +
+             (wanted.empty() ? "" : "(" + wanted + ")") + ":";
+    }
     return target_.selection.kernel.empty() ? "" : "::" + target_.selection.kernel + ":";
   }
 };
