@@ -55,7 +55,8 @@ def trace(zoo: str) -> None:
     alone = best_of_three(program)
     subprocess.run(["nvcc", "-shared", "-Xcompiler", "-fPIC", str(ROOT / "bench/bare_tracer.cu"), "-o", "bare.so", "-lcupti"],
                    check=True)
-    for name, variables in (("a bare tracer", []), ("that with an empty callback", ["BARE_CALLBACK=1"])):
+    peers: dict[str, list[str]] = {"a bare tracer": [], "that with an empty callback": ["BARE_CALLBACK=1"]}
+    for name, variables in peers.items():
         seconds = best_of_three(["env", f"CUDA_INJECTION64_PATH={os.getcwd()}/bare.so", *variables, *program])
         print(f"{name}: {seconds:.2f} s, {seconds / alone:.2f} times the program", flush=True)
     for table in ("kernels", "launches"):

@@ -87,7 +87,10 @@ double count_untraced_launches(const Case& known, const Attempt& attempt, Losses
   if (recipe.per_kernel)
     losses.others.push_back(say("It profiles only the first {} of each kernel and shape.",
                                 count_of(static_cast<std::size_t>(*recipe.per_kernel), "launch")));
-  if (attempt.has_run() && has_launches(known.inquiry().target))
+  const Baseline* baseline = known.baseline_so_far(recipe);
+  const bool has_none_to_miss = baseline != nullptr && baseline->launches_nothing() &&
+                                makes_timelines(backend_of(known.inquiry().target));
+  if (attempt.has_run() && has_launches(known.inquiry().target) && !has_none_to_miss)
     losses.unchecked = {
         traced_launches(known, recipe) == nullptr
             ? say("No trace lists the program's launches, so it is unknown whether any are missing.")

@@ -140,5 +140,7 @@ class WithTheRealNsys(Diagnosed):
 
     def test_a_child_that_is_left_behind(self):
         self.write("app", "#!/bin/sh\nsleep 400 &\n", executable=True)
-        self.assertEqual(self.diagnose(f"{self.nsys} profile -t cuda -o a ./app"), "timeout")
+        # It exits with 1 because it has ended the child.
+        self.assertEqual(self.diagnose(f"{self.nsys} profile -t cuda -o a ./app", status=1), "timeout")
+        self.assertIn("nothing is lost", self.text)
         self.assertEqual(("--wait=primary" in self.fix, self.report["files"]), (True, ["a.nsys-rep"]))

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/installation.h"
 #include "diagnose/diagnose.h"
 #include "mending/fake_machine.h"
 #include "mending/folder.h"
