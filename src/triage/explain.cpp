@@ -19,6 +19,8 @@ namespace {
 constexpr std::size_t kKeptLogBytes = 65536;
 constexpr std::size_t kMostFindings = 20;
 constexpr std::size_t kLongestLastLine = 220;
+constexpr const char* kGiveTheWholeLog =
+    "Give the whole log, or put `metric-bisect diagnose --` in front of the command.";
 
 // Which profiler printed the log, and the command that it ran if the log says.
 struct LogOrigin {
@@ -54,7 +56,7 @@ Finding without_evidence(const std::string& text) {
     finding.cause = {
         say("No line shows a failure, and none shows that a profiler finished. The run may have hung or been "
             "ended.")};
-    finding.fixes = {say("Give the whole log, or put `metric-bisect diagnose --` in front of the command.")};
+    finding.fixes = {say("{}", kGiveTheWholeLog)};
     finding.message = "it ends with: " + printable(rest.substr(rest.find_last_of("\r\n") + 1));
   }
   return finding;
@@ -136,6 +138,7 @@ std::string next_command(const RuleBase& rules, const Match& root, const LogOrig
 
 void LogReader::feed(std::string_view bytes) {
   classifier_.feed(bytes);
+  open_runs_.feed(bytes);
   const std::size_t room = std::min(kKeptLogBytes - head_.size(), bytes.size());
   head_ += bytes.substr(0, room);
   tail_ += bytes.substr(std::max(room, bytes.size() - std::min(bytes.size(), kKeptLogBytes)));
@@ -162,6 +165,23 @@ Finding LogReader::finding_for(const Match& match, const Setting& setting) const
 }
 
 LogExplanation LogReader::finish(const std::string& path) {
+  LogExplanation log = by_the_rules(path);
+  const std::string start = open_runs_.finish();
+  if (!log.verdict.is_ok() || start.empty()) return log;
+  std::string line;
+  TerminalFilter().append(start, line);
+  log.verdict = Verdict::of(Category::unknown);
+  log.findings.insert(
+      log.findings.begin(),
+      {.category = Category::unknown,
+       .signature = {"unfinished"},
+       .message = "it began with: " + secrets_.masked(printable(line)),
+       .cause = {say("One process or run finished, and another did not. It may have hung or been ended.")},
+       .fixes = {say("{}", kGiveTheWholeLog)}});
+  return log;
+}
+
+LogExplanation LogReader::by_the_rules(const std::string& path) {
   std::vector<Match> matches = classifier_.finish();
   const auto only_warns = [](const Match& match) { return match.rule->only_warns; };
   if (std::all_of(matches.begin(), matches.end(), only_warns)) {

@@ -6,6 +6,7 @@
 #include "model/secrets.h"
 #include "model/triage.h"
 #include "rules/classifier.h"
+#include "triage/open_runs.h"
 
 namespace metric_bisect {
 
@@ -20,6 +21,7 @@ class LogReader {
   LogExplanation finish(const std::string& path);
 
  private:
+  LogExplanation by_the_rules(const std::string& path);
   std::vector<Match> unexplained_lines() const;
   Finding finding_for(const Match& match, const Setting& setting) const;
 
@@ -27,6 +29,7 @@ class LogReader {
   const Secrets& secrets_;
   std::string platform_;
   Classifier classifier_;
+  OpenRuns open_runs_;
   // The log's start and end, for what the rules do not capture.
   std::string head_;
   std::string tail_;

@@ -157,7 +157,7 @@ class Merging(Case):
 class Logs(Case):
     def test_ok_needs_evidence(self):
         finished = "==PROF== Disconnected from process 7\n"
-        for text, verdict in (("", "unknown"), (gzip.compress(b"==ERROR== LaunchFailed"), "unknown"),
+        for text, verdict in (("", "unknown"), (gzip.compress(b"==ERROR== LaunchFailed"), "gpu-fault"),
                               ("Collecting data...\n", "unknown"), (finished + "the peer refused us\n", "unknown"),
                               (finished + "Max error: 0\n", "ok"),
                               ("SXid (PCI:0000:07:00.0): 20034, Fatal, Link 3\n", "gpu-fault")):
