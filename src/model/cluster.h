@@ -8,6 +8,9 @@
 
 namespace metric_bisect {
 
+// The host of the one answer that stands for the nodes, of unknown number, that a launcher did not reach.
+constexpr const char* kUnnamedNodes = "(unnamed)";
+
 struct NodeGroup {
   MachineCheck check;  // as the first of the nodes has it
   std::string cause;   // the first sentence of that

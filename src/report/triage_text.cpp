@@ -99,8 +99,11 @@ std::string describe_cluster(const ClusterSummary& summary, const Screen& screen
 }  // namespace
 
 std::string table_of_nodes(const ClusterSummary& summary, const Screen& screen) {
-  const std::string count =
-      fmt::format("{} of {}", with_commas(summary.unblocked), count_of(summary.nodes, "node"));
+  const bool may_be_more =
+      std::any_of(summary.groups.begin(), summary.groups.end(),
+                  [](const NodeGroup& group) { return contains(group.hosts, kUnnamedNodes); });
+  const std::string count = fmt::format("{} of {}{}", with_commas(summary.unblocked),
+                                        may_be_more ? "at least " : "", count_of(summary.nodes, "node"));
   const std::size_t digits = with_commas(summary.nodes).size();
   std::vector<Strings> rows;
   for (const NodeGroup& group : summary.groups)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -12,6 +13,7 @@
 #include "store/documents.h"
 #include "triage/arrivals.h"
 #include "triage/explain.h"
+#include "triage/nodes.h"
 
 namespace metric_bisect {
 namespace {
@@ -43,6 +45,43 @@ Messages tested_fixes_of(const Report& report) {
             "list` prints them.",
             count_of(report.plan->groups.size(), "group")));
   return fixes;
+}
+
+// Whether the file lies where a node's answer would: beside the others, or under their name in its own
+// folder.
+bool is_place_of_answer(const std::filesystem::path& path, const Inbox& inbox) {
+  bool has_answer = false;
+  for (const LogExplanation& log : inbox.logs) {
+    if (log.source == LogExplanation::Source::log) continue;
+    const std::filesystem::path other = log.path;
+    if (other.extension() != path.extension() ||
+        (other.parent_path() != path.parent_path() && other.filename() != path.filename()))
+      continue;
+    if (log.source == LogExplanation::Source::report) return false;
+    has_answer = true;
+  }
+  return has_answer;
+}
+
+// A node that hung or went down leaves an empty file, or a part of one.
+void add_silent_nodes(Inbox& inbox) {
+  if (inbox.nodes.empty()) return;
+  std::map<std::string, std::string> reasons;
+  for (const LogExplanation& log : inbox.logs) {
+    const bool is_empty = !log.findings.empty() && log.findings[0].signature.rule == "no-evidence" &&
+                          log.findings[0].message.empty();
+    if (is_empty && is_place_of_answer(log.path, inbox)) reasons[log.path] = "its file is empty";
+  }
+  std::erase_if(inbox.logs, [&](const LogExplanation& log) { return reasons.contains(log.path); });
+  for (const SkippedFile& file : inbox.skipped) {
+    if (file.is_fault && is_place_of_answer(file.path, inbox)) reasons[file.path] = "its file cannot be read";
+  }
+  for (const auto& [path, reason] : reasons) {
+    inbox.nodes.push_back(without_answer("", reason,
+                                         say("Check that the node is up and that nvidia-smi does not hang "
+                                             "there. Then save its `doctor --json` again.")));
+    inbox.logs.push_back(explain_checkup(path, inbox.nodes.back()));
+  }
 }
 
 // Saved answers with no host, or with one host in several files, are told apart by their files' names.
@@ -138,6 +177,7 @@ Inbox read_inbox(const Strings& paths, const RuleBase& rules, const std::string&
           },
       .on_skipped = [&](SkippedFile file) { inbox.skipped.push_back(std::move(file)); }};
   for (const auto& path : paths) visit_arrivals(path, visitor);
+  add_silent_nodes(inbox);
   name_nodes(inbox);
   return inbox;
 }

@@ -20,6 +20,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/installation.h"
+#include "model/cluster.h"
 #include "model/host_list.h"
 #include "process/interrupt.h"
 #include "process/runner.h"
@@ -84,11 +85,6 @@ Strings hosts_named_by(const std::string& launcher) {
   return expand_hosts(list);
 }
 
-Checkup without_answer(const std::string& host, const std::string& why, const Message& fix) {
-  return {.host = host,
-          .checks = {{"answer", MachineCheck::Level::blocker, why, Category::unknown, {fix}, kNoAnswer}}};
-}
-
 // Gathers the tasks' lines.
 class Roll {
  public:
@@ -97,6 +93,9 @@ class Roll {
     static const RE2 marked(fmt::format(R"({} (\w+) (\w+) ([0-9a-f]*)\s*$)", kNodeMark), RE2::Latin1);
     static const RE2 lost(
         R"(srun: error: (?:([\w.,\[\]-]+): tasks? \d|.*(?:failed on node|Node failure on) ([\w.,\[\]-]*[\w\]])))",
+        RE2::Latin1);
+    static const RE2 unreachable(
+        R"((?:ssh: (?:connect to host|Could not resolve hostname) |^pdsh@\S+ )([\w.-]+)(?: port |: ))",
         RE2::Latin1);
     std::string task;
     std::string kind;
@@ -109,6 +108,8 @@ class Roll {
       for (const auto& host : expand_hosts(list + other))
         complaints_.emplace(host, clip(printable(line), 200));
     }
+    if (std::string host; RE2::PartialMatch({line.data(), line.size()}, unreachable, &host))
+      complaints_.emplace(host, clip(printable(line), 200));
     last_line_ = clip(printable(line), 300);
     return false;
   }
@@ -116,7 +117,8 @@ class Roll {
   bool is_empty() const { return tasks_.empty(); }
   const std::string& last_line() const { return last_line_; }
 
-  std::vector<Checkup> answers(const std::string& launcher) {
+  // `failure` says how the launcher ended, if that was not well.
+  std::vector<Checkup> answers(const std::string& launcher, const std::string& failure) {
     std::vector<Checkup> all;
     std::set<std::string> heard;
     for (auto& [task, said] : tasks_) {
@@ -127,6 +129,16 @@ class Roll {
         say("Check that the node is up, and that it has metric-bisect at the same path as this machine.");
     for (const auto& name : absent(launcher, heard))
       all.push_back(without_answer(name, "the check did not start there" + complaint_about(name), fix));
+    const bool is_explained = std::any_of(all.begin(), all.end(), [](const Checkup& answer) {
+      return answer.first_blocker() != nullptr && answer.first_blocker()->rule == kNoAnswer;
+    });
+    if (!failure.empty() && !has_roster_ && !is_explained) {
+      all.push_back(without_answer(kUnnamedNodes,
+                                   fmt::format("the launcher {}, and gave no list of its nodes{}", failure,
+                                               last_line_.empty() ? "" : " (" + last_line_ + ")"),
+                                   say("See which nodes the launcher did not reach. Name them all with its "
+                                       "-w or --host, and the missing ones are listed.")));
+    }
     std::stable_sort(all.begin(), all.end(),
                      [](const Checkup& a, const Checkup& b) { return a.host < b.host; });
     return all;
@@ -174,6 +186,7 @@ class Roll {
       for (const auto& host : expand_hosts(list)) expected.insert(host);
     }
     for (const auto& host : expected.empty() ? hosts_named_by(launcher) : Strings{}) expected.insert(host);
+    has_roster_ = !expected.empty() || (count > 0 && !ranks.contains(""));
     // A node may know itself by another name than the launcher's.
     const bool is_everybody_here = ranks.contains("") || count == 0
                                        ? heard.size() >= expected.size()
@@ -192,11 +205,17 @@ class Roll {
   }
 
   std::map<std::string, Said> tasks_;
-  std::map<std::string, std::string> complaints_;  // the scheduler's, by host
+  std::map<std::string, std::string> complaints_;  // the launcher's, by host
+  bool has_roster_ = false;                        // so it is known who should have answered
   std::string last_line_;
 };
 
 }  // namespace
+
+Checkup without_answer(const std::string& host, const std::string& why, const Message& fix) {
+  return {.host = host,
+          .checks = {{"answer", MachineCheck::Level::blocker, why, Category::unknown, {fix}, kNoAnswer}}};
+}
 
 std::vector<Checkup> ask_nodes(const std::string& launcher, const Strings& command, double patience) {
   Roll roll;
@@ -209,11 +228,19 @@ std::vector<Checkup> ask_nodes(const std::string& launcher, const Strings& comma
                           }
                         },
                     .should_stop = [&] { return silence && silence->read() > patience; }};
+  std::string failure;
   try {
-    Runner().run({{"/bin/sh", "-c", launcher + " " + shell_join(command)}},
-                 std::numeric_limits<double>::infinity(), watch);
+    const Ending ending = Runner()
+                              .run({{"/bin/sh", "-c", launcher + " " + shell_join(command)}},
+                                   std::numeric_limits<double>::infinity(), watch)
+                              .ending;
+    if (!ending.succeeded())
+      failure = fmt::format("ended with {} {}", ending.kind == Ending::Kind::exited ? "status" : "signal",
+                            ending.code);
+    if (ending.kind == Ending::Kind::stopped) failure = "fell silent";
   } catch (const Interrupted&) {
     if (roll.is_empty()) throw;
+    failure = "was interrupted";
   }
   if (roll.is_empty()) {
     throw LauncherFailed(
@@ -222,7 +249,7 @@ std::vector<Checkup> ask_nodes(const std::string& launcher, const Strings& comma
                     shell_quote(command[0])),
         false);
   }
-  return roll.answers(launcher);
+  return roll.answers(launcher, failure);
 }
 
 void answer_as_node(const std::function<Checkup()>& check) {

@@ -10,6 +10,9 @@
 
 namespace metric_bisect {
 
+// What stands for a node that gave no answer.
+Checkup without_answer(const std::string& host, const std::string& why, const Message& fix);
+
 // `command` must call answer_as_node. The answers are sorted by host, and a node that gave none has one that
 // says so. A launcher that is silent for `patience` seconds, once a node has started, is ended. Throws
 // LauncherFailed if none starts.
