@@ -36,11 +36,11 @@ std::string as_markdown(const std::string& sentence) {
   return markdown;
 }
 
-std::string fixes_as_list(const Messages& fixes) {
+std::string fixes_as_list(const Strings& fixes) {
   static const RE2 platform(R"(^\[([a-z-]+)\] )");
   static const RE2 command(R"(: (metric-bisect [^`]*[^.`])$)");
   std::string list;
-  for (std::string fix : to_text(fixes)) {
+  for (std::string fix : fixes) {
     RE2::Replace(&fix, platform, R"((\1) )");
     RE2::Replace(&fix, command, R"(: `\1`)");
     list += "- " + as_markdown(fix) + "\n";
@@ -79,8 +79,15 @@ Strings reply_to(const std::vector<const LogExplanation*>& logs) {
     shown += fmt::format("and {} more\n", with_commas(logs.size() - kMostPathsOfACause));
   const std::string heading = fmt::format("## metric-bisect: {}\n", name_of(first.verdict));
   if (first.verdict.is_ok()) return {heading, "This shows no failure.\n", fenced(shown)};
+  // Each profiler has fixes of its own for one cause.
+  Strings fixes;
+  for (const LogExplanation* log : logs) {
+    for (const std::string& fix : to_text(log->findings[0].fixes)) {
+      if (!contains(fixes, fix)) fixes.push_back(fix);
+    }
+  }
   return {heading, "**Cause.** " + as_markdown(as_paragraph(first.findings[0].cause)) + "\n", fenced(shown),
-          fixes_as_list(first.findings[0].fixes), what_to_send(first)};
+          fixes_as_list(fixes), what_to_send(first)};
 }
 
 }  // namespace
@@ -103,7 +110,7 @@ std::string to_reply(const Inbox& inbox) {
   std::map<std::string, std::size_t> group_by_cause;
   for (const LogExplanation& log : inbox.logs) {
     const std::string cause =
-        log.verdict.is_ok() ? "" : as_paragraph(log.findings[0].cause) + as_paragraph(log.findings[0].fixes);
+        log.verdict.is_ok() ? "" : std::string(name_of(log.verdict)) + as_paragraph(log.findings[0].cause);
     const auto [place, is_new] = group_by_cause.try_emplace(cause, groups.size());
     if (is_new) groups.emplace_back();
     groups[place->second].push_back(&log);

@@ -53,6 +53,23 @@ def random_file(chance, depth):
     return compress(content), verdicts
 
 
+def random_runs(chance):
+    """The mixed lines of one profiler's runs, of which some may be cut short, and whether none is."""
+    steps = chance.choice([
+        ["==PROF== Connected to process {0} (/a)", '==PROF== Profiling "k" - 0: 0%....50%....100% - 1 pass',
+         "==PROF== Disconnected from process {0}"],
+        ["Generating '/tmp/nsys-report-{0}.qdstrm'", "[1/1] [==10%   ] {0}.nsys-rep", "Generated:\n    /a/{0}.nsys-rep"],
+        ["Completed Stage: Warm Up", "Completed Stage: Collection", "Completed Stage: Post Processing"],
+        ["=={0}== Profiling application: ./a", "=={0}== Profiling result:", "=={0}== Generated result file: a.nvvp"]])
+    count = 1 if "Profiling result" in steps[1] else chance.randint(1, 4)
+    runs = [[step.format(10 + run) for step in steps[:chance.choice([1, 2, 3, 3, 3, 3])]] for run in range(count)]
+    is_whole = all(len(run) == 3 for run in runs)
+    lines = []
+    while runs := [run for run in runs if run]:
+        lines += [chance.choice(runs).pop(0)] + ["step done"] * chance.choice([0, 0, 0, 1, 8000])
+    return "\n".join(lines) + "\n", is_whole
+
+
 class Inbox(Case):
     def sheet(self, *paths, status=0):
         return rows_of(self.run_tool("explain", "--format", "csv", *paths, status=status))
@@ -72,6 +89,25 @@ class Inbox(Case):
         answer = self.json_of("explain", "inbox")
         self.assertEqual({each["path"]: each.get("verdict", "skipped") for each in answer["logs"] + answer["skipped"]}, expected)
         self.assertEqual(os.listdir(self.temporary), [])
+
+    def test_a_log_is_ok_only_if_every_run_in_it_finished(self):
+        chance = random.Random(1)
+        expected = {}
+        for number in range(40):
+            text, is_whole = random_runs(chance)
+            self.write(f"inbox/{number}", text.encode(chance.choice(["utf-8", "utf-16"])))
+            expected[f"inbox/{number}"] = "ok" if is_whole else "unknown"
+        self.assertEqual(self.verdicts("inbox", status=1), expected)
+
+    def test_a_heading_with_no_result_is_no_success(self):
+        table = '==1== Metric result:\nInvocations Metric Name Min Max Avg\nDevice "K80 (0)"\n    Kernel: k(int)\n'
+        overflow = "1 flop_count_sp <OVERFLOW> <OVERFLOW> <OVERFLOW>\n"
+        expected = {"Generated:\nOnce upon a time\n": "unknown", "Generated:\n    a.qdstrm\n": "unknown", table: "unknown",
+                    table + overflow: "bad-metric", table + overflow + "1 ipc 0.5 0.5 0.5\n": "ok",
+                    table + "1 dram_utilization Low (1) Low (1) Low (1)\n": "ok"}
+        for number, text in enumerate(expected):
+            self.write(f"inbox/{number}", text)
+        self.assertEqual(list(self.verdicts("inbox", status=1).values()), list(expected.values()))
 
     def test_a_damaged_file_costs_no_other_its_answer(self):
         self.write("inbox/a.log", b"\0" * 5000 + BUSY)
@@ -110,6 +146,15 @@ class Inbox(Case):
         self.assertRegex(reply, "(?s)inbox/a, line.*inbox/b, line.*`dcgmi profile --pause`.*doctor --bundle")
         self.assertEqual(self.verdicts("inbox")["inbox/reply.md"], "skipped")
 
+    def test_two_profilers_logs_with_one_cause_share_a_section(self):
+        self.write("inbox/a", "==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n")
+        self.write("inbox/b", "Illegal --gpu-metrics-devices arguments.\nInsufficient privilege, see ERR_NVGPUCTRPERM\n")
+        fixes = [re.findall(r"(?m)^- .*", self.run_tool("explain", each, "--format", "markdown"))
+                 for each in ("inbox/a", "inbox/b")]
+        reply = self.run_tool("explain", "inbox", "--format", "markdown")
+        self.assertEqual(reply.count("**Cause.**"), 1)
+        self.assertCountEqual(re.findall(r"(?m)^- .*", reply), set(fixes[0] + fixes[1]))
+
     def test_a_report_gives_its_own_verdict_and_tested_fix(self):
         for report in (FIXTURES / "reports/mended.json", FIXTURES / "format-1/chip-report.json"):
             self.run_tool("report", report, "--out", "page.html")
@@ -126,3 +171,7 @@ class Inbox(Case):
                        "verdict": "setup" if is_bad else "ok", "checks": [blocker] * is_bad}))
         self.assertEqual(self.run_tool("explain", "nodes").splitlines()[:2],
                          ["8 of 12 nodes can profile.", "   4  setup  There is no driver  gpu[03-05,09]"])
+        self.write("nodes/gpu13.json", "")
+        self.write("nodes/gpu14.json", self.read("nodes/gpu01.json")[:50])
+        self.assertRegex(self.run_tool("explain", "nodes", status=2),
+                         r"\A8 of 14 nodes can profile.\n.*\n +1 +no answer +its file is empty +gpu13\n +1 +no answer .* gpu14\n")
