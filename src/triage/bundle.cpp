@@ -9,6 +9,7 @@
 #include "base/installation.h"
 #include "base/limits.h"
 #include "base/text_decoder.h"
+#include "model/cluster.h"
 #include "model/kernel_name.h"
 #include "report/redact.h"
 #include "report/text.h"
@@ -18,6 +19,7 @@
 #include "store/triage_json.h"
 #include "triage/arrivals.h"
 #include "triage/doctor.h"
+#include "triage/excerpt.h"
 #include "triage/explain.h"
 
 namespace metric_bisect {
@@ -93,6 +95,7 @@ void Bundle::clean_logs() {
     if (!item.is_log) continue;
     const std::string before = verdict_of(item.bytes);
     item.bytes = cleaned(item.bytes);
+    if (redacts_) item.bytes = excerpt_of(rules_, item.bytes);
     const std::string after = verdict_of(item.bytes);
     item.description += fmt::format(
         " ({}{})", before, after == before ? "" : ", and reads as " + after + " with its names taken out");
@@ -110,7 +113,8 @@ void Bundle::finish(std::vector<Checkup> answers, bool lists_nodes) {
   for (Checkup& answer : answers) {
     answer = cleaned(std::move(answer));
     const std::size_t number = node_numbers.try_emplace(answer.host, node_numbers.size() + 1).first->second;
-    if (redacts_) answer.host = lists_nodes ? fmt::format("node{}", number) : "";
+    if (redacts_ && answer.host != kUnnamedNodes)
+      answer.host = lists_nodes ? fmt::format("node{}", number) : "";
     // One image is enough, and each takes more room than a node's checks.
     if (!own.empty()) answer.availability.clear();
     if (!answer.availability.empty())
@@ -134,7 +138,9 @@ std::string Bundle::listing() const {
   text += redacts_ ? "Secrets, paths, and the names of hosts, users and kernels are taken out.\n"
                    : "Secrets are masked. Paths and names are as they were.\n";
   if (std::any_of(items_.begin(), items_.end(), [](const Item& item) { return item.is_log; }))
-    text += "A log keeps what else your program printed, so read it before you send it.\n";
+    text += redacts_ ? "A log keeps only the profiler's messages and the errors. An error's own words may "
+                       "still name something, so read it before you send it.\n"
+                     : "A log keeps all that your program printed, so read it before you send it.\n";
   return text;
 }
 
