@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "base/error.h"
@@ -10,19 +11,30 @@
 #include "profilers/backend.h"
 #include "report/redact.h"
 #include "report/wording.h"
+#include "rules/classifier.h"
 #include "store/documents.h"
 #include "triage/arrivals.h"
+#include "triage/explain.h"
 #include "triage/inbox.h"
 
 namespace metric_bisect {
 namespace {
 
-bool is_of_cupti(const Report& report) { return backend_of(report.target).is_library; }
+// Otherwise it was made here, of a log or of doctor's answer.
+bool was_sent(const Report& report) { return !report.tool_version.empty() || !report.probes.empty(); }
+
+const char* source_of(const Report& report) {
+  if (was_sent(report)) return "Their report";
+  return report.findings.empty() || report.findings[0].line == 0 ? "Their doctor's answer" : "Their log";
+}
+
+bool is_of_cupti(const Report& report) { return was_sent(report) && backend_of(report.target).is_library; }
 
 // Only the configuration stage runs with no GPU, and it knows nothing of a program, an option or a
 // permission.
 bool can_be_repeated(const Finding& finding, const Report& report) {
   if (finding.as<BadOptions>() != nullptr) return false;
+  if (!was_sent(report)) return finding.as<GeneralFault>() == nullptr;
   return concerns_metrics(finding.category) || (is_of_cupti(report) && !names_a_cause(finding.category));
 }
 
@@ -63,6 +75,7 @@ bool shows_here(const Finding& their, const Report& ours, bool by_signature) {
 
 // For a report with no finding: a partial one has only its failed probes.
 bool ends_alike(const Report& theirs, const Report& ours) {
+  if (!was_sent(theirs)) return false;
   if (theirs.verdict.is_ok()) return ours.verdict.is_ok();
   return std::any_of(theirs.probes.begin(), theirs.probes.end(), [&](const ProbeRecord& probe) {
     return !ours.findings.empty() && probe.outcome.shows(ours.findings[0].signature);
@@ -82,6 +95,8 @@ Argument fault_in_words(const Finding& finding) {
 }
 
 Message why_it_did_not_show(const Finding& finding, const Report& theirs, const Report& ours) {
+  if (!can_be_repeated(finding, theirs) && finding.line > 0 && !concerns_machine(finding.category))
+    return say("It names no metric to try. Ask for a report of `metric-bisect diagnose`.");
   if (!can_be_repeated(finding, theirs)) return say("Only their machine can show that.");
   if (ours.verdict.is_inconclusive()) return say("This run ended before it could tell.");
   if (theirs.target.availability.empty())
@@ -113,13 +128,43 @@ Report report_of(const Checkup& checkup) {
   return report;
 }
 
+// A report for a log's root cause, with the metrics that the log blames. Nothing if the log shows no fault.
+std::optional<Report> report_of(const RuleBase& rules, const ByteSource& source) {
+  const Secrets secrets;
+  LogReader reader(rules, secrets, "");
+  Classifier classifier(rules);
+  for (std::string_view piece = source(); !piece.empty(); piece = source()) {
+    reader.feed(piece);
+    classifier.feed(piece);
+  }
+  LogExplanation log = reader.finish("");
+  if (log.verdict.is_ok() || log.findings[0].line == 0) return std::nullopt;
+  Report report{.verdict = log.verdict, .findings = {std::move(log.findings[0])}};
+  Finding& root = report.findings[0];
+  for (const Match& match : classifier.finish()) {
+    if (match.line != root.line || match.metrics.empty()) continue;
+    if (root.category == Category::bad_metric) root.detail = FailsAlone{match.metrics};
+    if (root.category == Category::metric_conflict) root.detail = Conflict{match.metrics};
+  }
+  for (const Backend* backend : all_backends()) {
+    if (is_rule_of(root.signature.rule, backend->name)) report.target.profiler = backend->kind;
+  }
+  return report;
+}
+
 }  // namespace
 
 Report load_their_report(const std::string& path) {
   std::vector<Report> reports;
   std::vector<Checkup> checkups;
   std::vector<SkippedFile> skipped;
-  visit_arrivals(path, {.on_log = [](const std::string& /*name*/, const ByteSource& /*source*/) {},
+  std::vector<Report> of_logs;
+  const auto rules = load_rules({});
+  visit_arrivals(path, {.on_log =
+                            [&](const std::string& /*name*/, const ByteSource& source) {
+                              if (auto report = report_of(*rules, source))
+                                of_logs.push_back(std::move(*report));
+                            },
                         .on_report = [&](const std::string& /*name*/,
                                          Report report) { reports.push_back(std::move(report)); },
                         .on_checkups = [&](const std::string& /*name*/,
@@ -133,11 +178,13 @@ Report load_their_report(const std::string& path) {
         fmt::format("the file {} is not a metric-bisect report or bundle. Give one that `diagnose` or "
                     "`doctor --bundle` wrote.",
                     path));
+  if (reports.empty()) reports.push_back(report_of(worst_of(checkups)));
+  reports.insert(reports.end(), of_logs.begin(), of_logs.end());
   std::stable_partition(reports.begin(), reports.end(),
                         [](const Report& report) { return !report.verdict.is_ok(); });
   std::stable_partition(reports.begin(), reports.end(),
                         [](const Report& report) { return !repeatable_findings(report).empty(); });
-  Report theirs = reports.empty() ? report_of(worst_of(checkups)) : std::move(reports[0]);
+  Report theirs = std::move(reports[0]);
   Target& target = theirs.target;
   std::stable_partition(checkups.begin(), checkups.end(),
                         [](const Checkup& checkup) { return !checkup.availability.empty(); });
@@ -177,12 +224,15 @@ void compare_with(const Report& theirs, bool is_own_list, Report& ours) {
   Likeness likeness{.reproduced = theirs.findings.empty()
                                       ? ends_alike(theirs, ours)
                                       : !sought.empty() && shows_here(sought[0], ours, by_signature)};
-  if (theirs.findings.empty()) {
+  if (theirs.findings.empty() && !was_sent(theirs)) {
+    likeness.answer = {say("They sent no report, and nothing that they sent names a fault."),
+                       say("Ask for a report of `metric-bisect diagnose`.")};
+  } else if (theirs.findings.empty()) {
     likeness.answer = {theirs.verdict.is_ok() ? say("Their report shows no fault.")
                                               : say("Their report is partial, and names no cause.")};
   } else {
     const Finding& named = sought.empty() ? theirs.findings[0] : sought[0];
-    likeness.answer = {say("Their report says that {}.", fault_in_words(named))};
+    likeness.answer = {say("{} says that {}.", source_of(theirs), fault_in_words(named))};
     if (!likeness.reproduced) likeness.answer.push_back(why_it_did_not_show(named, theirs, ours));
   }
   bool is_all_here = true;
@@ -209,7 +259,7 @@ void compare_with(const Report& theirs, bool is_own_list, Report& ours) {
     for (Finding& our : ours.findings) {
       our.fixes.clear();
       if (likeness.reproduced && !is_theirs(our))
-        ours.notes.push_back(say("With CUPTI, {}. That is not in their report.", fault_in_words(our)));
+        ours.notes.push_back(say("With CUPTI, {}. That is not in what they sent.", fault_in_words(our)));
     }
     if (likeness.reproduced)
       std::erase_if(ours.findings, [&](const Finding& our) { return !is_theirs(our); });

@@ -8,7 +8,8 @@
 namespace metric_bisect {
 
 // The file is a report, doctor's answer, or a bundle. Of several reports, it takes the first with a fault in
-// the metrics. doctor's answer gives the chip and the image where the report lacks them.
+// the metrics, and then a log that blames some. doctor's answer gives the chip and the image where the report
+// lacks them.
 Report load_their_report(const std::string& path);
 
 // The metrics to try. They are empty if the report has none that CUPTI could know.

@@ -52,6 +52,15 @@ class Cluster(WithGpu):
         answer = self.json_of("doctor", *self.launcher(['"$@"', './hang "$@"']), "--passive", "--timeout", 0.6, status=1)
         self.assertEqual([(each["rule"], each["hosts"]) for each in answer["summary"]["causes"]], [("no-answer", ["gpu02"])])
 
+    def test_a_launcher_with_no_list_hides_no_dead_node(self):
+        for ending, status, table in (
+                ("true", 0, r"\Aok: "),
+                ("echo it is down; exit 255", 1, r"\A1 of at least 2 nodes .*\n +1 +no answer .*status 255"),
+                ("echo ssh: connect to host gpu02 port 22: No route to host", 1,
+                 r"\A1 of 2 nodes .*\n +1 +no answer .* gpu02\n")):
+            self.write("launch", f'#!/bin/sh\n"$@"\n{ending}\n', executable=True)
+            self.assertRegex(self.run_tool("doctor", "--passive", "--launcher", "./launch", status=status), table)
+
     def test_a_launcher_that_starts_nothing_is_no_answer(self):
         self.run_tool("doctor", "--launcher", "echo no such partition; false", status=3)
         self.assertIn("no such partition", self.errors)
@@ -146,6 +155,34 @@ class Bundle(WithGpu):
             report = self.json_of("diagnose", "--like", theirs)
             self.assertTrue(report["reproduced"])
             self.assertEqual([each["metrics"] for each in report["findings"]], [["nvlrx__bytes.sum"]])
+
+    def test_no_name_survives_wherever_it_stands(self):
+        chance = random.Random(1)
+        shapes = ['"0","12","{}","{}.example","{}(float*)","1"', " GPU activities:  90.00%  1ms  1  1ms  1ms  1ms  {}(float*)",
+                  "    100.0    1,000    1    1,000.0    0.0  {}(float *)",
+                  "  {}(float*), 2023-Jan-01 10:00:00, Context 1, Stream 7",
+                  "loaded {} from {}", "$ ncu -k {} -f true --nvtx-include {}/ ./{}", "[1/1] [====100%] {}.nsys-rep",
+                  '==PROF== Profiling "add<{}::{}>" - 0: 0%....50%....100% - 1 pass', "==PROF== Report: {}.ncu-rep",
+                  "==WARNING== See data/{}/{}.bin, 2001:db8::7, fe80::1ff:db8:4567:890a and http://{}.example/{}",
+                  '"0","12","{}","{}","{}","Command line profiler metrics","sm__nonsense.sum","","n/a"']
+        for number in range(20):
+            lines = [shape.format(*(f"private{chance.randrange(10**6)}" for _ in range(4)))
+                     for shape in chance.sample(shapes, 5)]
+            lines.insert(chance.randrange(6), chance.choice(["", "==ERROR== LaunchFailed", "the peer refused us"]))
+            self.write(f"logs/{number:02}", "\n".join(lines))
+        self.run_tool("doctor", *self.cupti, "--bundle", "b.tar.gz", "logs")
+        for name, content in self.files_in("b.tar.gz").items():
+            self.assertNotRegex(content.decode("latin-1"), "private|:db8:", name)
+        before, after = ([log["verdict"] for log in self.json_of("explain", each, status=1)["logs"]]
+                         for each in ("logs", "b.tar.gz"))
+        self.assertEqual(after[1:], before)
+
+    def test_with_no_report_the_metrics_of_a_log_are_tried(self):
+        self.run_tool("doctor", *self.cupti, "--bundle", "b.tar.gz", CAPTURES / "ncu-inaccessible-metric.txt")
+        self.assertRegex(self.run_tool("diagnose", "--like", "b.tar.gz"), r"\AReproduced\.\s+Their log says that nvlrx__bytes")
+        self.run_tool("doctor", *self.cupti, "--bundle", "b.tar.gz", CAPTURES / "ncu-text.txt")
+        self.assertRegex(self.run_tool("diagnose", "--like", "b.tar.gz", "--metrics", "dram__bytes.sum"),
+                         r"\ANot reproduced\.\s+They sent no report")
 
     def test_every_capture_keeps_its_verdict(self):
         self.run_tool("doctor", *self.cupti, "--bundle", "b.tar.gz", CAPTURES)
