@@ -43,21 +43,25 @@ def program() -> str:
 
 def check(metrics: Metrics | None = None, *, chip: str | Iterable[str] | None = None, plan: File | None = None,
           max_passes: int | None = None, mode: Mode | None = None, options: Iterable[str] = ()) -> Document:
-    """Tests a list, or the groups of a TOML plan. With several chips or a plan, "reports" has a report for each chip.
+    """Tests a list, or the groups of a TOML plan. With a list of chips or a plan, "reports" has a report for each chip.
 
     With no chip it uses this machine's GPU. `options` are more words for the command line.
     """
     words = _target(metrics, chip, max_passes, mode) + ([] if plan is None else ["--plan", os.fspath(plan)])
-    return _run("check", [*words, *options])
+    return _shaped_for(chip, _run("check", [*words, *options]))
 
 
 def group(metrics: Metrics, *, chip: str | Iterable[str] | None = None, max_passes: int | None = None,
-          mode: Mode | None = None, keep_together: Iterable[Iterable[str]] = (), options: Iterable[str] = ()) -> Document:
-    """Splits a list into safe groups, which are in "plan". With several chips, "reports" has a report for each."""
+          mode: Mode | None = None, keep_together: Iterable[str | Iterable[str]] = (),
+          options: Iterable[str] = ()) -> Document:
+    """Splits a list into safe groups, which are in "plan". With a list of chips, "reports" has a report for each.
+
+    `keep_together` is the names that must share a group, or a list of such sets.
+    """
     words = _target(metrics, chip, max_passes, mode)
-    for together in keep_together:
-        words += ["--keep-together", _with_commas(together)]
-    return _run("group", [*words, *options])
+    for together in _sets_in(keep_together):
+        words += ["--keep-together", together]
+    return _shaped_for(chip, _run("group", [*words, *options]))
 
 
 def explain(*paths: File, text: str | None = None, options: Iterable[str] = ()) -> Document:
@@ -70,6 +74,24 @@ def explain(*paths: File, text: str | None = None, options: Iterable[str] = ()) 
 
 def _with_commas(names: str | Iterable[str]) -> str:
     return names if isinstance(names, str) else ",".join(names)
+
+
+def _sets_in(keep_together: Iterable[str | Iterable[str]]) -> list[str]:
+    items: list[str | Iterable[str]] = [keep_together] if isinstance(keep_together, str) else list(keep_together)
+    names = [item for item in items if isinstance(item, str) and "," not in item]
+    if not names:
+        return [_with_commas(item) for item in items]
+    if len(names) < len(items):
+        raise Error(f"keep_together has both sets and the single name {names[0]}. Give each set as a list.")
+    return [",".join(names)]
+
+
+def _shaped_for(chip: str | Iterable[str] | None, document: Document) -> Document:
+    """A list of chips gives "reports" whatever its length."""
+    if chip is None or isinstance(chip, str) or "reports" in document:
+        return document
+    return {"format": "metric-bisect/reports", "version": document["version"], "verdict": document["verdict"],
+            "reports": [document]}
 
 
 def _target(metrics: Metrics | None, chip: str | Iterable[str] | None, max_passes: int | None,
