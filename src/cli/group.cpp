@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "cli/group_output.h"
 #include "cli/job_options.h"
@@ -25,11 +24,7 @@ int run_group(const Arguments& arguments) {
   const std::string format = is_named_as_plan ? "toml" : options.choice("format");
   const std::vector<Report> reports = lint_and_print(options, arguments, format);
   // A script that reads the groups must not take none for an answer.
-  const bool has_groups =
-      std::all_of(reports.begin(), reports.end(), [](const Report& each) { return each.plan.has_value(); }) &&
-      std::any_of(reports.begin(), reports.end(),
-                  [](const Report& each) { return !each.plan->groups.empty(); });
-  return verdict_of_all(reports).is_inconclusive() || (format != "text" && !has_groups)
+  return verdict_of_all(reports).is_inconclusive() || (format != "text" && !has_usable_groups(reports))
              ? exit_code::kInconclusive
              : exit_code::kAnswered;
 }

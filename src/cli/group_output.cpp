@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -102,6 +103,14 @@ std::string format_groups(const std::vector<Report>& reports, const std::string&
   if (format == "ncu-args") return write_argument_files(report, options);
   if (format == "ncu") return groups_as_ncu_lines(report);
   return format == "shell" ? groups_as_script(report) : groups_as_lists(report);
+}
+
+bool has_usable_groups(const std::vector<Report>& reports) {
+  return !verdict_of_all(reports).is_inconclusive() &&
+         std::all_of(reports.begin(), reports.end(),
+                     [](const Report& each) { return each.plan.has_value(); }) &&
+         std::any_of(reports.begin(), reports.end(),
+                     [](const Report& each) { return !each.plan->groups.empty(); });
 }
 
 }  // namespace metric_bisect

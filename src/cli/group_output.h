@@ -20,4 +20,7 @@ void add_group_format_options(Options& options);
 std::string format_groups(const std::vector<Report>& reports, const std::string& format,
                           const Options& options);
 
+// Whether every run came to its end with a plan, and some plan has a group.
+bool has_usable_groups(const std::vector<Report>& reports);
+
 }  // namespace metric_bisect

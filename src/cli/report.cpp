@@ -71,7 +71,7 @@ int run_report(const Arguments& arguments) {
   if (const std::string omissions = describe_omissions(report);
       !omissions.empty() && contains(group_formats(), format))
     tell(omissions);
-  if (options.has("out")) file.write(text);
+  if (options.has("out")) file.write(text, !contains(group_formats(), format) || has_usable_groups({report}));
   if (!options.has("out") || options.has("json")) write_stdout(text);
   return exit_code::kAnswered;
 }

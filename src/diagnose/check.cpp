@@ -8,7 +8,8 @@ namespace metric_bisect {
 namespace {
 
 Outcome whatever_its_passes(Outcome outcome) {
-  return outcome.shows({kTooManyPasses}) ? Outcome{.replay_passes = outcome.replay_passes} : outcome;
+  if (outcome.shows({kTooManyPasses})) return {.replay_passes = outcome.replay_passes};
+  return outcome;
 }
 
 // A search under a limit on passes would pack the list, and only its faults are wanted.
