@@ -30,7 +30,11 @@ bool asks_for_all(const Strings& chips) {
 
 std::vector<Job> jobs_for_chips(const Job& job, const Strings& chips) {
   std::vector<Job> jobs(std::max<std::size_t>(chips.size(), 1), job);
-  for (std::size_t i = 0; i < chips.size(); ++i) jobs[i].target.chip = chips[i];
+  for (std::size_t i = 0; i < chips.size(); ++i) {
+    jobs[i].target.chip = chips[i];
+    jobs[i].metrics.keeps_unmatched_patterns = chips.size() > 1;
+    for (MetricSpec& together : jobs[i].keep_together) together.keeps_unmatched_patterns = chips.size() > 1;
+  }
   return jobs;
 }
 
@@ -120,7 +124,7 @@ void print_for_chips(const ChipReports& all, const OutputFile& file, bool file_t
     tell(to_grid(reports, all.labels, false, {screen_of(STDERR_FILENO).width}));
   }
   if (file_takes_plan) {
-    if (has_plans) file.write(plan_to_toml(reports));
+    if (has_plans) file.write(plan_to_toml(reports), has_usable_groups(reports));
     return;
   }
   if (!out.empty()) file.write(reports_to_json(reports), !verdict_of_all(reports).is_inconclusive());

@@ -57,7 +57,9 @@ RequestedNames requested_names(const Job& job, Profiler& profiler, const RuleBas
   if (requested.names.empty())
     throw UserError("the list of metrics is empty. Name at least one with --metrics.");
   for (const MetricSpec& spec : job.keep_together) {
-    for (const auto& name : requested.keep_together.emplace_back(resolve_spec(spec, profiler, rules))) {
+    Strings& together = requested.keep_together.emplace_back(resolve_spec(spec, profiler, rules));
+    std::erase_if(together, is_pattern);
+    for (const auto& name : together) {
       if (!contains(requested.names, name))
         throw UserError(fmt::format("--keep-together names {}, which is not in --metrics. Add it there.",
                                     printable(name)));

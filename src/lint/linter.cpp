@@ -197,6 +197,8 @@ void add_review(ChipWork& work, const Consumer* consumer, ChipLibrary& library, 
   Report& report = work.diagnosis.report;
   std::vector<Remark> remarks = remarks_on(work.job, report, library, ncu);
   remarks.insert(remarks.end(), work.remarks.begin(), work.remarks.end());
+  for (Remark& remark : remarks_on_doubtful(work.asked->metrics, library.tools().rules))
+    remarks.push_back(std::move(remark));
   // A new name is placed where the old one is written.
   MetricSpec both = work.asked->metrics;
   both.items.insert(both.items.end(), work.job.metrics.items.begin(), work.job.metrics.items.end());

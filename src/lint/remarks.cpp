@@ -16,6 +16,13 @@ namespace {
 // Each takes a few probes, and nobody mends more than this by hand.
 constexpr std::size_t kMostAdvised = 400;
 
+std::string describe(Doubt doubt) {
+  if (doubt == Doubt::in_comment)
+    return "It stands behind a # or //, so it was taken for a comment and not read.";
+  if (doubt == Doubt::may_be_a_piece) return "It looks like a part of a name, so it was not read.";
+  return "nvprof has this name, but beside CUPTI's names it was taken for a variable and not read.";
+}
+
 class Reviewer {
  public:
   Reviewer(const Job& job, const Report& report, ChipLibrary& library)
@@ -74,6 +81,7 @@ class Reviewer {
   }
 
   Remark on_unknown(const std::string& name) {
+    if (is_pattern(name)) return {name, RemarkKind::not_on_chip, "No metric here matches this pattern."};
     const std::string spelt = library_.usual_spelling(name);
     const std::optional<Successor> successor =
         advises() ? successor_on(target_, name, library_) : std::nullopt;
@@ -96,9 +104,13 @@ class Reviewer {
   Remark why_unknown(const std::string& name) {
     if (catalog_.has_base(name)) return {name, RemarkKind::wrong_name, "This metric takes no such suffix."};
     if (const auto documented = library_.tools().rules.successor_of(name)) {
-      return {name, RemarkKind::wrong_name,
-              documented->empty() ? "It is nvprof's name, and NVIDIA lists no successor for it."
-                                  : "It is nvprof's name, and its documented successor is not here."};
+      if (documented->empty())
+        return {name, RemarkKind::wrong_name, "It is nvprof's name, and NVIDIA lists no successor for it."};
+      if (target_.samples() && successor_on({.mode = Mode::range, .chip = target_.chip}, name, library_))
+        return {name, RemarkKind::not_sampled,
+                "It is nvprof's name. The chip has its successor, but not for PM sampling."};
+      return {name, RemarkKind::not_on_chip,
+              "It is nvprof's name, and its documented successor is not here."};
     }
     const std::vector<Listing>& listings = library_.listings_of(std::string(base_of(name)));
     if (listings.empty()) return {name, RemarkKind::wrong_name, "No chip that CUPTI knows has this name."};
@@ -197,16 +209,36 @@ std::vector<Remark> remarks_on(const Job& job, const Report& report, ChipLibrary
   return Reviewer(job, report, library).remarks(ncu);
 }
 
+std::vector<Remark> remarks_on_doubtful(const MetricSpec& list, const RuleBase& rules) {
+  if (list.doubtful.empty()) return {};
+  std::set<std::string> seen;
+  for (const MetricSpec::Item& item : list.items) seen.insert(item.text);
+  std::vector<Remark> remarks;
+  for (const auto& [file, word] : list.doubtful) {
+    if ((word.doubt == Doubt::may_be_nvprofs && !rules.successor_of(word.text)) ||
+        !seen.insert(word.text).second)
+      continue;
+    remarks.push_back(
+        {.metric = word.text,
+         .kind = RemarkKind::unchecked,
+         .reason = describe(word.doubt) + " If you mean a metric, add its whole name to --metrics.",
+         .place = file.empty() ? Place{} : Place{file, word.line}});
+  }
+  return remarks;
+}
+
 void place_remarks(const MetricSpec& list, const Catalog& catalog, std::vector<Remark>& remarks) {
   if (remarks.empty()) return;
   const std::vector<MetricSpec::Item>& items = list.items;
   std::map<std::string, std::size_t> positions;
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (items[i].kind == MetricSpec::Kind::name) positions.emplace(catalog.resolve(items[i].text), i);
+    if (items[i].kind == MetricSpec::Kind::pattern) positions.emplace("regex:" + items[i].text, i);
   }
   for (Remark& remark : remarks) {
     const std::size_t position = positions.emplace(remark.metric, items.size()).first->second;
-    remark.listed_as = position < items.size() ? items[position].text : remark.metric;
+    remark.listed_as =
+        position < items.size() && !is_pattern(remark.metric) ? items[position].text : remark.metric;
     if (position < items.size()) remark.place = items[position].place;
   }
   const auto order = [&](const Remark& remark) {

@@ -15,4 +15,7 @@ std::vector<Remark> remarks_on(const Job& job, const Report& report, ChipLibrary
 // Says where the list has each remark's name, and puts them in the list's order.
 void place_remarks(const MetricSpec& list, const Catalog& catalog, std::vector<Remark>& remarks);
 
+// A warning for each word of a file that may be a metric, and was not read as one.
+std::vector<Remark> remarks_on_doubtful(const MetricSpec& list, const RuleBase& rules);
+
 }  // namespace metric_bisect

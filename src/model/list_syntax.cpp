@@ -3,6 +3,9 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <cctype>
+#include <set>
+#include <utility>
 
 #include "model/metric_name.h"
 
@@ -44,11 +47,45 @@ void blank_block_comments(std::string& text) {
   }
 }
 
+// Whether the # or // between these two parts of a line is text in a string, or in a cell before a name's.
+bool is_sign_only_text(std::string_view before, std::string_view rest, bool is_named_as_csv) {
+  // Prose has a space after its commas.
+  static const RE2 name_in_later_cell(
+      R"(^(?:_?[^_])*?(?:[,;]|[\t|] *)["`]?[\w.]+__[\w.]+["`]? *(?:[,;\t|]|$))", RE2::Latin1);
+  static const RE2 name_in_any_later_cell(R"(^(?:_?[^_])*?[,;\t][ "]*[\w.]+__)", RE2::Latin1);
+  for (const char quote : {'"', '\''}) {
+    // An apostrophe or an opening quote has a letter behind it.
+    const std::size_t end = rest.find(quote);
+    const bool closes =
+        end != std::string_view::npos &&
+        (end + 1 == rest.size() || std::isalnum(static_cast<unsigned char>(rest[end + 1])) == 0);
+    if (closes && std::count(before.begin(), before.end(), quote) % 2 == 1) return true;
+  }
+  return RE2::PartialMatch({rest.data(), rest.size()},
+                           is_named_as_csv ? name_in_any_later_cell : name_in_later_cell);
+}
+
+// The end of a line from its # or //. It is empty if there is no comment.
+std::string_view comment_in(std::string_view line, bool is_named_as_csv) {
+  // Each sign costs a look at the whole line.
+  constexpr int kMostSigns = 20;
+  static const RE2 sign(R"((?:^|[\s,])(#|//))", RE2::Latin1);
+  re2::StringPiece rest(line.data(), line.size());
+  re2::StringPiece found;
+  for (int i = 0; i < kMostSigns && RE2::FindAndConsume(&rest, sign, &found); ++i) {
+    const auto start = static_cast<std::size_t>(found.data() - line.data());
+    if (!is_sign_only_text(line.substr(0, start), line.substr(start), is_named_as_csv))
+      return line.substr(start);
+  }
+  return {};
+}
+
 // A word with what stands beside it in its line.
 struct WordInLine {
   std::string before;
   std::string text;
   std::string after;
+  std::string ahead;  // as `after`, but it goes on into the next lines
 
   bool follows_one_of(std::string_view marks) const {
     return !before.empty() && marks.find(before.back()) != std::string_view::npos;
@@ -64,10 +101,8 @@ bool has_cuptis_form(const WordInLine& word) {
   static const RE2 file_name(R"(\.(csv|txt|log|json|out|py|sh|cu|cpp|h|md|yaml|toml|ncu|nsys|png)$)");
   static const RE2 option_with_a_name(R"((^|[\s"'])(-k|-o|--kernel[\w-]*|--export)[\s="',]*$)", RE2::Latin1);
   static const RE2 assignment(R"(^\s*[+:?]?=[^=])", RE2::Latin1);
-  // The piece of a template or of a pattern is no name.
   if (!RE2::FullMatch(word.text, form) || RE2::PartialMatch(word.text, file_name) ||
-      word.follows_one_of("$}") || word.precedes_one_of("{$*(") || word.after.starts_with(".{") ||
-      word.after.starts_with(".$") || word.after.starts_with(".*"))
+      word.follows_one_of("$") || word.precedes_one_of("("))
     return false;
   // With no suffix, a variable, a path or a kernel has the same form.
   return base_of(word.text) != word.text ||
@@ -89,20 +124,73 @@ bool has_nvprofs_form(const WordInLine& word) {
          !RE2::PartialMatch(word.after, key_or_call);
 }
 
+enum class Piece { no, perhaps, surely };
+
+// As pcie__ in f"pcie__{op}_bytes.sum", or a name whose string goes on in the next one.
+Piece as_start_of_a_name(const WordInLine& word) {
+  static const RE2 start(R"((?:[A-Z]\w*\.)*([a-z][a-z0-9]*)__[\w.]*)");
+  static const RE2 usual_unit(
+      "sm|smsp|l1tex|lts|ltc|lrc|dram|dramc|fbpa?|gpu|gpc|tpc|gcc|gr|fe|idc|sys|pcie|nvl[rt]x|ctc|launch|"
+      "device");
+  static const RE2 goes_on(R"(^(\.?(\{|\$[{(\w]|%[sd(])|["'][\s\\+]*[fr]?["'][._]\w))", RE2::Latin1);
+  static const RE2 is_added_to(R"(^["']\s*\+\s*\w+[^\w"'])", RE2::Latin1);
+  static const RE2 open_end_goes_on(R"(^\.?(["'][\s\\]*(\+|\$|[fr]?["'][\w{$])|\\[\r\n]))", RE2::Latin1);
+  static const RE2 pattern(R"(^\.?\*($|[^*\w (]))", RE2::Latin1);
+  std::string unit;
+  if (!RE2::FullMatch(word.text, start, &unit) || word.follows_one_of("$")) return Piece::no;
+  // A sentence may end in a name too, but then a space stands before the name.
+  const bool ends_in_dot =
+      word.after.starts_with(".\"") || word.after.starts_with(".'") || word.after == ".\\";
+  const bool is_open = word.text.ends_with('_') || (ends_in_dot && word.follows_one_of("\"',="));
+  const bool has_suffix = base_of(word.text) != word.text;
+  if (RE2::PartialMatch(word.ahead, goes_on) || (!has_suffix && RE2::PartialMatch(word.ahead, is_added_to)) ||
+      ((is_open || ends_in_dot) && RE2::PartialMatch(word.ahead, open_end_goes_on)))
+    return RE2::FullMatch(unit, usual_unit) ? Piece::surely : Piece::perhaps;
+  return is_open || RE2::PartialMatch(word.after, pattern) ? Piece::perhaps : Piece::no;
+}
+
+// As __cycles_active.avg in f"{unit}__cycles_active.avg", or a suffix by itself.
+Piece as_end_of_a_name(const WordInLine& word) {
+  static const RE2 with_suffix(R"(\w*_\w+\.(sum|avg|min|max|pct|ratio)(\.\w+)*)");
+  static const RE2 suffix(R"((sum|avg|min|max|pct|ratio)(\.\w+)*)");
+  static const RE2 hole_or_quote(R"((\}|%s|\$\w+|[\s+(,\[]["'])\.$)", RE2::Latin1);
+  if (word.precedes_one_of("(")) return Piece::no;
+  const bool follows_a_hole =
+      word.follows_one_of("}") || (word.follows_one_of("%") && word.text.starts_with("s_"));
+  if ((follows_a_hole || word.text.starts_with("__")) && RE2::FullMatch(word.text, with_suffix))
+    return follows_a_hole || word.follows_one_of("\"'") ? Piece::surely : Piece::no;
+  const bool may_be_one =
+      (follows_a_hole && contains(word.text, "__") && !word.text.ends_with('_')) ||
+      (RE2::FullMatch(word.text, suffix) && RE2::PartialMatch(word.before, hole_or_quote));
+  return may_be_one ? Piece::perhaps : Piece::no;
+}
+
+// The word with the template round it, as the user will know it.
+std::string as_written(const WordInLine& word) {
+  constexpr const char* kEnds = " \t\"'`=[]";
+  const std::string lead = word.before.substr(word.before.find_last_of(std::string(kEnds) + ",") + 1);
+  std::string tail = word.after.substr(0, word.after.find_first_of(kEnds));
+  tail.resize(std::min(tail.size(), tail.find(',', contains(tail, "}") ? tail.find('}') : 0)));
+  return printable(clip(lead + word.text + tail, 120));
+}
+
 class NameFinder {
  public:
-  explicit NameFinder(std::string_view text) : text_(without_invisibles(text)) {}
+  NameFinder(std::string_view text, bool is_named_as_csv, bool takes_nvprofs)
+      : text_(without_invisibles(text)), is_named_as_csv_(is_named_as_csv), takes_nvprofs_(takes_nvprofs) {}
 
   FoundNames find() {
     static const RE2 section_file(R"((?m)^\s*Identifier:\s*")", RE2::Latin1);
-    static const RE2 name_with_unit(R"([A-Za-z0-9]__[a-z])", RE2::Latin1);
-    static const RE2 comments(R"((?m)(^|[\s,])(#|//)[^\r\n]*)", RE2::Latin1);
+    static const RE2 escaped_space(R"(\\[nrt])", RE2::Latin1);
     blank_block_comments(text_);
     RE2::GlobalReplace(&text_, R"(#( *define\b))", R"(\1)");
-    RE2::GlobalReplace(&text_, comments, R"(\1)");
+    RE2::GlobalReplace(&text_, escaped_space, " ");
+    for_each_numbered_line(text_, [&](std::string_view line, std::size_t number) {
+      blank_comment(comment_in(line, is_named_as_csv_), number);
+      return true;
+    });
     is_section_file_ = RE2::PartialMatch(text_, section_file);
     is_likwid_ = contains(text_, "EVENTSET");
-    has_units_ = RE2::PartialMatch(text_, name_with_unit);
     for_each_numbered_line(text_, [&](std::string_view line, std::size_t number) {
       take_line(line, number);
       return true;
@@ -111,6 +199,44 @@ class NameFinder {
   }
 
  private:
+  // A name that begins a comment is switched off. Behind other words, the sign may have been only text.
+  void blank_comment(std::string_view comment, std::size_t number) {
+    static const RE2 switched_off(R"(^\W*[\w.:]+__)", RE2::Latin1);
+    static const RE2 name(R"((\w[\w.]*__\w+\.(?:sum|avg|min|max|pct|ratio)(?:\.\w+)*))", RE2::Latin1);
+    if (comment.empty()) return;
+    re2::StringPiece rest(comment.data(), comment.size());
+    if (!RE2::PartialMatch(rest, switched_off)) {
+      for (std::string word; RE2::FindAndConsume(&rest, name, &word);) doubt(word, number, Doubt::in_comment);
+    }
+    std::fill_n(text_.begin() + (comment.data() - text_.data()), comment.size(), ' ');
+  }
+
+  void doubt(const std::string& word, std::size_t line, Doubt why) {
+    constexpr std::size_t kMostDoubts = 5000;
+    if (doubted_.size() < kMostDoubts && doubted_.insert(word).second)
+      found_.doubtful.push_back({clip(word, 200), line, why});
+  }
+
+  // Returns whether the word is a metric.
+  bool take_word(const WordInLine& word, std::size_t line) {
+    const bool may_be_one = !is_likwid_ && (!is_section_file_ || previous_ == "Name");
+    const Piece piece = may_be_one ? std::max(as_start_of_a_name(word), as_end_of_a_name(word)) : Piece::no;
+    if (piece == Piece::surely) {
+      if (found_.pieces.empty() || found_.pieces.back().line != line)
+        found_.pieces.push_back({as_written(word), line});
+    } else if (piece == Piece::perhaps) {
+      doubt(as_written(word), line, Doubt::may_be_a_piece);
+      return false;
+    } else if (may_be_one && is_a_metric(word)) {
+      add(word.text, line);
+      return true;
+    } else if (may_be_one && has_nvprofs_form(word)) {
+      doubt(word.text, line, Doubt::may_be_nvprofs);
+    }
+    found_.ignore(word.text);
+    return false;
+  }
+
   void take_line(std::string_view line, std::size_t number) {
     constexpr std::size_t kContext = 40;
     static const RE2 likwid_event(R"((?:\w*GPU\d+|NVMON\d*)\s+(\w+))", RE2::Latin1);
@@ -128,28 +254,24 @@ class NameFinder {
     for (re2::StringPiece match; RE2::FindAndConsume(&rest, any_word, &match);) {
       const auto start = static_cast<std::size_t>(match.data() - line.data());
       const std::size_t lead = std::min(start, kContext);
+      const auto end = static_cast<std::size_t>(match.data() - text_.data()) + match.size();
       const WordInLine word{std::string(line.substr(start - lead, lead)), std::string(match),
-                            std::string(line.substr(start + match.size(), kContext))};
-      const bool is_metric = is_a_metric(word);
-      if (is_metric) {
-        add(word.text, number);
-      } else {
-        found_.ignore(word.text);
-      }
+                            std::string(line.substr(start + match.size(), kContext)),
+                            text_.substr(end, 5 * kContext)};
+      const bool is_metric = take_word(word, number);
       is_in_list_ = is_metric || contains(lower(word.text), "metric");
       previous_ = word.text;
     }
   }
 
   bool is_a_metric(const WordInLine& word) const {
-    if (is_likwid_ || (is_section_file_ && previous_ != "Name")) return false;
     // Kernels are chosen with regex: too.
     if (word.text.starts_with("regex:"))
       return is_in_list_ && contains(word.text, "__") && !contains(word.text, "${");
     if (contains(word.text, ":")) return true;
     if (!contains(word.text, "_") && word.text != "ipc") return false;
     if (has_cuptis_form(word) || has_a_metrics_suffix(word)) return true;
-    return has_nvprofs_form(word) && (!has_units_ || is_only_ncus(word.text));
+    return has_nvprofs_form(word) && (takes_nvprofs_ || is_only_ncus(word.text));
   }
 
   void add(const std::string& word, std::size_t line) {
@@ -160,9 +282,11 @@ class NameFinder {
   }
 
   std::string text_;
+  bool is_named_as_csv_;
+  bool takes_nvprofs_;
   bool is_section_file_ = false;
   bool is_likwid_ = false;
-  bool has_units_ = false;
+  std::set<std::string> doubted_;
   std::string previous_;
   bool is_in_list_ = false;  // the word before was a metric, or named a list of them
   FoundNames found_;
@@ -170,6 +294,22 @@ class NameFinder {
 
 }  // namespace
 
-FoundNames names_within_syntax(std::string_view text) { return NameFinder(text).find(); }
+FoundNames names_within_syntax(std::string_view text, bool is_named_as_csv) {
+  FoundNames found = NameFinder(text, is_named_as_csv, false).find();
+  const bool has_cuptis = std::any_of(found.names.begin(), found.names.end(),
+                                      [](const ListedName& listed) { return contains(listed.name, "__"); });
+  return has_cuptis ? std::move(found) : NameFinder(text, is_named_as_csv, true).find();
+}
+
+FoundNames read_any_list(std::string_view text, bool is_named_as_csv) {
+  bool is_plain = is_plain_list(text);
+  for_each_numbered_line(text, [&](std::string_view line, std::size_t /*number*/) {
+    const std::size_t sign = std::min(line.find('#'), line.find("//"));
+    if (sign != std::string_view::npos && is_sign_only_text("", line.substr(sign), is_named_as_csv))
+      is_plain = false;
+    return is_plain;
+  });
+  return is_plain ? read_plain_list(text) : names_within_syntax(text, is_named_as_csv);
+}
 
 }  // namespace metric_bisect

@@ -12,9 +12,20 @@ struct ListedName {
   std::size_t line = 0;
 };
 
+// Why a word that may be a metric is not in the list.
+enum class Doubt { in_comment, may_be_a_piece, may_be_nvprofs };
+
+struct DoubtfulWord {
+  std::string text;
+  std::size_t line = 0;
+  Doubt doubt = Doubt::in_comment;
+};
+
 struct FoundNames {
   std::vector<ListedName> names;  // in order
   Strings ignored;                // the words round them, each once
+  std::vector<DoubtfulWord> doubtful;
+  std::vector<ListedName> pieces;  // of names that a program puts together, so `names` lacks some
 
   // Throws a UserError for a name that is not text, and past a limit.
   void add(std::string_view name, std::size_t line);

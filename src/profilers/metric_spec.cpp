@@ -23,7 +23,7 @@ Strings split_items(const std::string& argument) {
   Strings items(1);
   int depth = 0;
   for (const char character : argument) {
-    if (trim(items.back()).starts_with(kPatternPrefix)) {
+    if (is_pattern(trim(items.back()))) {
       if (character == '{' || character == '[' || character == '(') ++depth;
       if (character == '}' || character == ']' || character == ')') --depth;
     }
@@ -64,8 +64,8 @@ Strings overview_of(Profiler& profiler, const RuleBase& rules) {
 }
 
 void add_word(const std::string& word, const Place& place, MetricSpec& spec) {
-  if (word.starts_with(kPatternPrefix)) {
-    spec.items.push_back({Kind::pattern, word.substr(kPatternPrefix.size())});
+  if (is_pattern(word)) {
+    spec.items.push_back({Kind::pattern, word.substr(kPatternPrefix.size()), place});
     check_pattern(spec.items.back().text, "--metrics");
   } else if (lower(word) == "all" || lower(word) == "all-suffixes") {
     spec.items.push_back({lower(word) == "all" ? Kind::all : Kind::all_suffixed, word});
@@ -76,7 +76,28 @@ void add_word(const std::string& word, const Place& place, MetricSpec& spec) {
   }
 }
 
+// An answer for the other names would pass for an answer for the list.
+void refuse_pieces(const FoundNames& found, const std::string& path) {
+  constexpr std::size_t kMostShown = 10;
+  if (found.pieces.empty()) return;
+  std::string lines;
+  for (std::size_t i = 0; i < std::min(found.pieces.size(), kMostShown); ++i)
+    lines += fmt::format("  {}:{}: {}\n", path.empty() ? "--metrics" : path, found.pieces[i].line,
+                         found.pieces[i].name);
+  throw UserError(
+      fmt::format("the list builds names from parts on {}, so it cannot be read whole:\n{}Write each name "
+                  "out, or have your program "
+                  "print its list into a file, and give that.",
+                  count_of(found.pieces.size(), "line"), lines));
+}
+
 void add_found(const FoundNames& found, const std::string& path, MetricSpec& spec) {
+  refuse_pieces(found, path);
+  for (const DoubtfulWord& word : found.doubtful) {
+    spec.doubtful.emplace_back(path, word);
+    // Only the first few words are shown.
+    if (word.doubt != Doubt::may_be_nvprofs) spec.ignored.push_back(word.text);
+  }
   append(spec.ignored, found.ignored);
   for (const ListedName& listed : found.names)
     add_word(listed.name, path.empty() ? Place{} : Place{path, listed.line}, spec);
@@ -84,15 +105,15 @@ void add_found(const FoundNames& found, const std::string& path, MetricSpec& spe
 
 FoundNames names_in_file(const std::string& path, bool names_are_opaque) {
   const std::string text = read_text(path, "metric list", limits::kListBytes);
-  if (!names_are_opaque) return is_plain_list(text) ? read_plain_list(text) : names_within_syntax(text);
-  const std::optional<FoundNames> column =
-      read_first_column(text, lower(path).ends_with(".csv") || lower(path).ends_with(".tsv"));
+  const bool is_named_as_csv = lower(path).ends_with(".csv") || lower(path).ends_with(".tsv");
+  if (!names_are_opaque) return read_any_list(text, is_named_as_csv);
+  const std::optional<FoundNames> column = read_first_column(text, is_named_as_csv);
   return column ? *column : read_plain_list(text);
 }
 
 void add_file(const std::string& path, bool names_are_opaque, MetricSpec& spec) {
   const FoundNames found = names_in_file(path, names_are_opaque);
-  if (found.names.empty())
+  if (found.names.empty() && found.pieces.empty())
     throw UserError(fmt::format("the metric list {} has no names. Put one on each line.", path));
   add_found(found, path, spec);
 }
@@ -100,8 +121,7 @@ void add_file(const std::string& path, bool names_are_opaque, MetricSpec& spec) 
 // Such as a Python list, a shell variable or PAPI's events. Any other argument is names, however odd.
 bool is_pasted_code(const std::string& argument) {
   static const RE2 code(R"(:::|kineto__|\w --[a-z]|^\s*[\[{]|^\s*(export )?\w+\s*=)", RE2::Latin1);
-  return !contains(argument, "@") && !argument.starts_with(kPatternPrefix) &&
-         RE2::PartialMatch(argument, code);
+  return !contains(argument, "@") && !is_pattern(argument) && RE2::PartialMatch(argument, code);
 }
 
 }  // namespace
@@ -118,7 +138,7 @@ MetricSpec parse_spec(const Strings& arguments, bool names_are_opaque) {
       if (item.starts_with('@')) {
         add_file(item.substr(1), names_are_opaque, spec);
       } else {
-        for (const auto& word : item.starts_with(kPatternPrefix) ? Strings{item} : parse_pasted_names(item))
+        for (const auto& word : is_pattern(item) ? Strings{item} : parse_pasted_names(item))
           add_word(word, {}, spec);
       }
     }
@@ -159,6 +179,8 @@ Strings resolve_spec(const MetricSpec& spec, Profiler& profiler, const RuleBase&
     } else {
       Strings matched = matching_names(profiler.all_names(false), item.text);
       if (matched.empty()) matched = matching_names(profiler.all_names(true), item.text);
+      if (matched.empty() && spec.keeps_unmatched_patterns)
+        matched = {std::string(kPatternPrefix) + item.text};
       if (matched.empty())
         throw UserError(fmt::format("no metric matches regex:{}. `metric-bisect list` shows the names.",
                                     printable(item.text)));

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
+#include "model/metric_list.h"
 #include "model/review.h"
 #include "profilers/profiler.h"
 
@@ -17,13 +19,19 @@ struct MetricSpec {
     Place place;  // of a name from a file
   };
   std::vector<Item> items;
-  Strings ignored;  // the syntax that stood round the names
+  Strings ignored;                                             // the syntax that stood round the names
+  std::vector<std::pair<std::string, DoubtfulWord>> doubtful;  // each with its file
+  // Where other chips may have matches, a pattern with none stays in the list, as a name that this chip
+  // lacks.
+  bool keeps_unmatched_patterns = false;
 
   bool has_overview() const {
     return std::any_of(items.begin(), items.end(),
                        [](const Item& item) { return item.kind == Kind::overview; });
   }
 };
+
+inline bool is_pattern(std::string_view word) { return word.starts_with("regex:"); }
 
 // Opaque names may be any text, so none of them is taken for syntax.
 MetricSpec parse_spec(const Strings& arguments, bool names_are_opaque);

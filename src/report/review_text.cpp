@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "report/next_steps.h"
 #include "report/text.h"
 
 namespace metric_bisect {
@@ -80,6 +81,7 @@ class Grid {
         rows_(grid_rows(reports)) {
     for (const GridRow& row : rows_) {
       if (!row.place.file.empty()) files_.insert(row.place.file);
+      if (!row.remarks[0].empty() && row.remarks[0][0]->kind == RemarkKind::unchecked) ++unchecked_;
     }
     wrong_ =
         static_cast<std::size_t>(std::count_if(rows_.begin(), rows_.end(), std::mem_fn(&GridRow::is_wrong)));
@@ -105,12 +107,14 @@ class Grid {
   std::string headline_of_all() const {
     std::size_t metrics = 0;
     std::size_t groups = 0;
+    std::set<std::string> chips;
     for (const Report& report : reports_) {
       metrics = std::max(metrics, report.review.metrics);
-      groups += report.plan ? report.plan->groups.size() : 0;
+      if (chips.insert(report.target.chip).second && report.plan) groups += report.plan->groups.size();
     }
     const bool is_one = reports_.size() == 1;
-    const std::string all = is_one ? labels_[0] : count_of(reports_.size(), "GPU");
+    std::string all = is_one ? labels_[0] : count_of(reports_.size(), "GPU");
+    if (chips.size() < reports_.size()) all += " with " + count_of(chips.size(), "chip");
     const std::string list =
         count_of(metrics, "metric") + (files_.size() == 1 ? " in " + *files_.begin() : "");
     const Verdict verdict = verdict_of_all(reports_);
@@ -118,12 +122,15 @@ class Grid {
     if (metrics == 0) return "No GPU could be checked.";
     if (!is_check() && std::any_of(reports_.begin(), reports_.end(), is_unanswered))
       return "There is no plan, since not every GPU could be checked.";
-    if (!is_check()) return fmt::format("{} for {}, on {}.", count_of(groups, "safe group"), list, all);
+    const std::string but =
+        unchecked_ == 0 ? "" : fmt::format(", but {} went unchecked", count_of(unchecked_, "name"));
+    if (!is_check())
+      return fmt::format("{} for {}, on {}{}.", count_of(groups, "safe group"), list, all, but);
     if (is_stored_plan_) {
       return verdict.is_ok() ? fmt::format("ok: the plan's {} passed, on {}.", count_of(groups, "group"), all)
                              : fmt::format("The plan does not hold on {}.", is_one ? all : "every GPU");
     }
-    if (verdict.is_ok()) return fmt::format("ok: {} can be collected in one run, on {}.", list, all);
+    if (verdict.is_ok()) return fmt::format("ok: {} can be collected in one run, on {}{}.", list, all, but);
     if (wrong_ == 0)
       return fmt::format("{} cannot be collected in one run on {}.", list, is_one ? all : "every GPU");
     return fmt::format("{} of {} {} not work on {}.", with_commas(wrong_), list, wrong_ == 1 ? "does" : "do",
@@ -137,7 +144,7 @@ class Grid {
     const auto is_probed = [&](const std::string& name) { return contains(report.metrics, name); };
     const bool is_of_every_list = !is_stored_plan_ && is_check();
     const bool is_listed =
-        is_of_every_list || contains(report.metrics, row.name) ||
+        is_of_every_list || row.name.starts_with("regex:") || contains(report.metrics, row.name) ||
         std::any_of(row.spellings.begin(), row.spellings.end(), is_probed) ||
         std::any_of(report.metrics.begin(), report.metrics.end(),
                     [&](const std::string& name) { return name.starts_with(row.name + "."); });
@@ -225,6 +232,14 @@ class Grid {
       const std::string omissions = describe_omissions(report);
       of_chip.push_back(fmt::format("{}. {}", count_of(report.plan->groups.size(), "group"),
                                     omissions.empty() ? "No metric is left out." : omissions));
+      // Each of these works alone, so it has no row.
+      Strings held_back;
+      for (const Exclusion& excluded : report.plan->excluded) {
+        if (excluded.reason == ExclusionReason::keep_together) held_back.push_back(excluded.metric);
+      }
+      if (!held_back.empty())
+        of_chip.push_back(fmt::format("Left out: {}. {}", abbreviate(held_back, kMostGridRows),
+                                      describe(ExclusionReason::keep_together)));
     }
     return by_chips(sentences, 0);
   }
@@ -252,6 +267,7 @@ class Grid {
   std::vector<GridRow> rows_;
   std::set<std::string> files_;
   std::size_t wrong_ = 0;
+  std::size_t unchecked_ = 0;
   std::size_t hidden_rows_ = 0;
 };
 

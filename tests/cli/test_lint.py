@@ -9,7 +9,7 @@ import tomllib
 import unittest
 
 import real_cupti
-from harness import BUILD, FIXTURES, ROOT, Case, needs_core
+from harness import BUILD, FIXTURES, ROOT, Case, needs_core, validated
 
 REAL_NCU = os.environ.get("REAL_NCU", "")
 STOCK_SETS = glob.glob(os.path.dirname(os.path.realpath(REAL_NCU or "/")) + "/../nsight-compute*/host/*/GpuMetrics/gh100.config")
@@ -87,6 +87,24 @@ class Check(Case):
         chips = [report["target"]["chip"] for report in document["reports"]]
         self.assertEqual(sorted(set(self.run_tool("list", "--chips").split()) - {"GV11B"}), chips)
 
+    def test_a_word_that_was_not_read_is_in_the_first_line(self):
+        self.write("m.py", f'M = ["{READS}", "gld_efficiency", my_name]\nPCIe # bytes pcie__read_bytes.sum\n')
+        text = self.run_tool("check", "--chip", "H100", "--metrics", "@m.py")
+        self.assertRegex(" ".join(text.split()), r"^ok: 1 metric .* but 2 names went unchecked.*m.py:1: gld_eff.*m.py:2: pcie__")
+
+    def test_a_pattern_may_match_on_only_some_chips(self):
+        pattern = "regex:^dram__bytes_read{1,2}$"
+        target = ("--chip", "H100,RTX 5090", "--metrics")
+        reports = self.json_of("check", *target, pattern, status=1)["reports"]
+        self.assertEqual([kinds_in(report) for report in reports], [{}, {pattern: "not-on-chip"}])
+        chips = tomllib.loads(self.run_tool("group", *target, "gpu__time_duration," + pattern, "--keep-together", pattern,
+                                            "--format", "toml"))["chips"]
+        self.assertEqual([(len(chip["groups"][0]), list(chip["left_out"])) for chip in chips.values()], [(2, []), (1, [pattern])])
+
+    def test_nvprofs_name_is_not_wrong_where_its_successor_is_not_sampled(self):
+        report = self.json_of("check", "--chip", "H100", "--mode", "pm-sampling", "--metrics", "flop_count_sp", status=1)
+        self.assertEqual(kinds_in(report), {"flop_count_sp": "not-sampled"})
+
     def test_what_needs_one_chip_is_refused(self):
         for words, saying in ((["diagnose"], "only check and group"), (["group", "--format", "list"], "use --format toml"),
                               (["check", "--journal", "run"], "for one chip")):
@@ -106,6 +124,21 @@ class Plans(Case):
         self.assertEqual(self.read("plan.toml"), text)
         self.assertEqual(tomllib.loads(text)["chips"]["GB202"]["groups"], [["dram__bytes_op_read.sum", "sm__cycles_active.sum"]])
         self.refused(*command, "--format", "toml", "--out", "wanted.py", saying="would be lost")
+
+    def test_a_plan_with_no_group_replaces_none(self):
+        self.write("plan.toml", self.STORED)
+        command = ("group", "--chip", "H100", "--metrics", "dram__bytez.sum", "--out")
+        self.run_tool(*command, "plan.toml", status=3)
+        self.run_tool(*command, "report.json")
+        self.run_tool("report", "report.json", "--format", "toml", "--out", "plan.toml")
+        self.assertEqual(self.read("plan.toml"), self.STORED)
+
+    def test_what_cannot_stay_together_is_named_and_a_chip_counts_once(self):
+        pair = f"{READS},pcie__read_bytes.sum"
+        text = " ".join(self.run_tool("group", "--chip", "H100,H200", "--metrics", pair + ",sm__cycles_active",
+                                      "--keep-together", pair).split())
+        self.assertIn("1 safe group for 3 metrics, on 2 GPUs with 1 chip.", text)
+        self.assertIn(f"Left out: {READS}, pcie__read_bytes.sum. They cannot be collected with", text)
 
     def test_the_stored_plan_passes_however_it_was_saved(self):
         self.write("plan", self.STORED.replace("\n", "\r\n").encode("utf-16"))
@@ -204,6 +237,13 @@ class FromPython(Case):
                                   mb.explain(text="Given GPU eventset requires multiple passes.")["logs"][0]["verdict"]]))"""))
         self.assertEqual(answers, [["ok", "bad-metric"], 2, 2, "metric-conflict"])
         self.assertEqual(self.python("-m", "metric_bisect", "--version"), self.run_tool("--version"))
+
+    def test_flat_names_are_one_set_and_a_list_of_one_chip_gives_reports(self):
+        pair = [READS, "pcie__read_bytes.sum"]
+        document = validated(self.python("-c", f"""if True:
+            import json, metric_bisect as mb
+            print(json.dumps(mb.group({pair}, chip=["H100"], keep_together={pair})))"""))
+        self.assertEqual([report["keep_together"] for report in document["reports"]], [[pair]])
 
     def test_the_hook_runs_as_the_manual_sets_it_up(self):
         entry = re.search(r"entry: metric-bisect (.*)", (ROOT / ".pre-commit-hooks.yaml").read_text())[1]

@@ -15,7 +15,11 @@ NOTABLE = ["dram__bytes_read.sum", "dram__bytes_op_write.sum", "pcie__read_bytes
            "sm__pipe_tensor_op_hmma_cycles_active.avg", "lts__t_requests_srcnode_gpc_realtime.avg"]
 # The text before the names, each name's line, and the text after them.
 FORMS = [("# mine\n", "{}\n", ""), ("METRICS = [\n", "    '{}',  # a remark\n", "]\n"), ("metrics:\r\n", "  - {}\r\n", ""),
-         ('ncu -k regex:my__kernel --metrics "\\\n', "{},\\\n", '" ./app\n'), ("name;why\n", "{};It is needed\n", "")]
+         ('ncu -k regex:my__kernel --metrics "\\\n', "{},\\\n", '" ./app\n'), ("name;why\n", "{};It is needed\n", ""),
+         ("label,metric\n", "# of things,{}\n", ""), ("M = {\n", '  "PCIe # bytes": "{}",\n', "}\nfind(name__in=M)\n"),
+         ('M = "', "{}\\n", '"\n'), ("id\tlabel\tmetric\n", "1\tin // out\t{}\n", "")]
+# Ways to write a name from its start and its end.
+BUILT = ['f"{}{{x}}{}"', "{}${{x}}{}", "{}{{a,b}}{}", '"{}%s{}" % x', '"{}"\n  "{}"', '"{}" + x + "{}"']
 
 
 def metrics_in(formula):
@@ -97,3 +101,18 @@ class RandomLists(Case):
                     self.judge_plan(case, chip, plans["chips"][chip])
                     self.judge_check(case, chip, validated(json.dumps(report)), plans["chips"][chip]["renamed"])
                 self.run_tool("check", "--plan", "plan")
+
+    def test_every_form_gives_its_names_and_a_built_name_is_refused(self):
+        known = real_cupti.metrics_of("GH100")
+        for seed, (before, line, after) in enumerate(FORMS * (1 + int(os.environ.get("SEEDS", 0)) // len(FORMS))):
+            choose = random.Random(seed)
+            names = [base + choose.choice(known[base]) for base in choose.sample(sorted(known), 6)]
+            text = before + "".join(map(line.format, names)) + after
+            name = choose.choice([base + ".sum" for base in sorted(known) if base.startswith(("sm__", "lts__", "dram__"))])
+            cut = choose.choice([mark.end() for mark in re.finditer(r"_+|\.", name)])
+            built = BUILT[seed % len(BUILT)].format(name[:cut], name[cut:])
+            with self.subTest(text=text, built=built):
+                self.write("list", text)
+                self.assertCountEqual(self.run_tool("list", "--chip", "GH100", "--metrics", "@list").split(), names)
+                self.write("list", text + built)
+                self.refused("check", "--chip", "GH100", "--metrics", "@list", saying=f"list:{len(text.splitlines()) + 1}: ")

@@ -5,9 +5,7 @@
 namespace metric_bisect {
 namespace {
 
-FoundNames names_of_file(const std::string& text) {
-  return is_plain_list(text) ? read_plain_list(text) : names_within_syntax(text);
-}
+FoundNames names_of_file(const std::string& text) { return read_any_list(text, false); }
 
 TEST_CASE("in a file that is no plain list, a metric is a word with a metric's form") {
   for (const char* text : {
@@ -21,8 +19,13 @@ TEST_CASE("in a file that is no plain list, a metric is a word with a metric's f
            "1. a__x.sum\n2. b__y.avg.",
            "| Metric | Description |\n|---|---|\n| Bytes | `a__x.sum` |\n| Cycles | `b__y.avg` |",
            "#define M \"a__x.sum\" /* c__z.sum,\n d__z.sum */ \"b__y.avg\" // e__z.sum",
-           "if __name__ == '__main__':\n  r = m['a__x.sum']/m['b__y.avg'] + my_array.sum()\n  f'c__z.{s}', "
-           "f'c__{op}'",
+           "if __name__ == '__main__':\n  r = m['a__x.sum']/m['b__y.avg'] + my_array.sum()",
+           "label,metric\nDRAM,a__x.sum\n# of bytes,b__y.avg",
+           "1;PCIe // bytes;a__x.sum\n2\tPCIe # bytes\tb__y.avg",
+           "| # of bytes | `a__x.sum` |\n| x | `b__y.avg` |",
+           "{'PCIe # bytes': 'a__x.sum', \"a // b\": \"b__y.avg\"} # don't, c__z.sum",
+           R"(M="a__x.sum\nb__y.avg\t")",
+           "\"\"\"We need a__x.sum.\"\"\"\nif n.startswith('dram__'): m = 'b__y.avg' + ','",
            "rate = a__x.sum/b__y.avg",
            "PAPI_EVENTS=cuda:::a__x:stat=sum:device=0,nvml:::my_power,cuda:::b__y.avg",
        }) {
@@ -34,6 +37,43 @@ TEST_CASE("in a file that is no plain list, a metric is a word with a metric's f
 TEST_CASE("a misspelt name is kept, so that it is checked") {
   for (const char* text : {"a__x\nmy_byte.sum", "a__x,my_byte.sum", "M = ['a__x', 'my_byte.sum']"})
     CHECK(names_of_file(text).without_lines() == Strings{"a__x", "my_byte.sum"});
+}
+
+TEST_CASE("in a file that is named as CSV, a sign hides no later cell") {
+  CHECK(read_any_list("a__x.sum\n# of bytes, b__y.avg\n#c__z.sum,d__z.sum", true).without_lines() ==
+        Strings{"a__x.sum", "b__y.avg"});
+}
+
+TEST_CASE("a name that is built from parts is noticed, and gives no metric") {
+  for (const char* text :
+       {"f'pcie__{op}_bytes.sum'", "M=$M,pcie__${op}_bytes.sum", "M=pcie__$op",
+        "dram__bytes_{read,write}.sum", "lts__t_sectors.{sum,avg}", "'pcie__%s_bytes.sum' % op",
+        "'sm__cycles.%s' % s", "f'{unit}__cycles.avg'", "'%s__cycles.avg' % unit", "unit + '__cycles.avg'",
+        "['sm__warps.avg.'\n  'pct']", "['sm__warps.avg' '.pct']", "['l1tex__data_' // why\n 'bank']",
+        "'dram__bytes_' + op", "['dram__bytes' + suffix]", "M=pcie__\"$op\"", "M=sm__warps.avg.\\\npct"}) {
+    CAPTURE(text);
+    const FoundNames found = names_of_file(text);
+    CHECK(found.pieces.size() == 1);
+    CHECK(found.names.empty());
+  }
+}
+
+TEST_CASE("a word that may be a metric is not passed over in silence") {
+  for (const char* text :
+       {"PCIe # bytes b__y.avg", "P = 'sm__inst_'", "f'{base}.sum'", "f'run__{i}'", "x = 'gld_efficiency'"}) {
+    CAPTURE(text);
+    const FoundNames found = names_of_file(std::string("M = ['a__x.sum']\n# 'c__z.sum',\n") + text);
+    CHECK(found.without_lines() == Strings{"a__x.sum"});
+    CHECK(found.pieces.empty());
+    REQUIRE(found.doubtful.size() == 1);
+    CHECK(found.doubtful[0].line == 3);
+  }
+}
+
+TEST_CASE("only a metric of CUPTI's makes nvprof's names variables") {
+  for (const char* other : {"filter(name__in=M)", "void my__kernel();"})
+    CHECK(names_of_file(std::string("M=['gld_efficiency','ipc']\n") + other).without_lines() ==
+          Strings{"gld_efficiency", "ipc"});
 }
 
 TEST_CASE("a pattern counts only in a list of metrics") {
