@@ -31,7 +31,8 @@
 namespace metric_bisect {
 namespace {
 
-// A line is MARK TASK KIND TEXT, with the text in hexadecimal. srun passes on 1,024 bytes in one piece.
+// A line is MARK TASK KIND OFFSET SIZE TEXT, with the text in hexadecimal. srun passes on 1,024 bytes in one
+// piece. mpirun cuts its tasks' output every 4,096 bytes, even in mid-line, so each line is sent twice.
 constexpr const char* kNodeMark = "@metric-bisect-node";
 constexpr std::size_t kBytesInALine = 400;
 
@@ -90,7 +91,8 @@ class Roll {
  public:
   // False if the line is not a task's.
   bool take(std::string_view line) {
-    static const RE2 marked(fmt::format(R"({} (\w+) (\w+) ([0-9a-f]*)\s*$)", kNodeMark), RE2::Latin1);
+    static const RE2 marked(fmt::format(R"({} (\w+) (\w+) (\d+) (\d+) ([0-9a-f]*)\s*$)", kNodeMark),
+                            RE2::Latin1);
     static const RE2 lost(
         R"(srun: error: (?:([\w.,\[\]-]+): tasks? \d|.*(?:failed on node|Node failure on) ([\w.,\[\]-]*[\w\]])))",
         RE2::Latin1);
@@ -99,9 +101,12 @@ class Roll {
         RE2::Latin1);
     std::string task;
     std::string kind;
+    std::size_t offset = 0;
+    std::size_t size = 0;
     std::string hex;
-    if (RE2::PartialMatch({line.data(), line.size()}, marked, &task, &kind, &hex)) {
-      tasks_[task][kind] += from_hex(hex).value_or("");
+    if (RE2::PartialMatch({line.data(), line.size()}, marked, &task, &kind, &offset, &size, &hex)) {
+      std::string& text = tasks_[task][kind];
+      if (offset == text.size() && hex.size() == 2 * size) text += from_hex(hex).value_or("");
       return true;
     }
     if (std::string list, other; RE2::PartialMatch({line.data(), line.size()}, lost, &list, &other)) {
@@ -257,9 +262,13 @@ void answer_as_node(const std::function<Checkup()>& check) {
   const std::string task =
       fingerprint_of({host, std::to_string(getpid()), std::to_string(std::random_device()())});
   const auto send = [&](const char* kind, std::string_view text) {
-    for (std::size_t at = 0; at < text.size(); at += kBytesInALine)
-      write_stdout(
-          fmt::format("{} {} {} {}\n", kNodeMark, task, kind, to_hex(text.substr(at, kBytesInALine))));
+    for (std::size_t at = 0; at < text.size(); at += kBytesInALine) {
+      const std::string_view piece = text.substr(at, kBytesInALine);
+      const std::string line =
+          fmt::format("{} {} {} {} {} {}\n", kNodeMark, task, kind, at, piece.size(), to_hex(piece));
+      write_stdout(line);
+      write_stdout(line);
+    }
   };
   send("host", host);
   send("peers", Peers::of_this_process().text());

@@ -47,8 +47,13 @@ class Cluster(WithGpu):
             self.write(f"saved/{node['host']}.json", json.dumps(node))
         self.assertEqual(self.run_tool("explain", "saved", status=1), text)
 
+    def test_an_answer_outlives_a_launcher_that_cuts_lines(self):
+        self.write("cut", '#!/bin/sh\n"$@" | split -b $BYTES --filter="cat; echo"\n', executable=True)
+        answer = self.json_of("doctor", *self.launcher([f'BYTES={size} ./cut "$@"' for size in (2048, 3000, 4096)]))
+        self.assertEqual([node["verdict"] for node in answer["nodes"]], ["ok"] * 3)
+
     def test_a_node_that_hangs_is_named(self):
-        self.write("hang", '#!/bin/sh\n"$@" | head -n 2\nsleep 600\n', executable=True)
+        self.write("hang", '#!/bin/sh\n"$@" | head -n 4\nsleep 600\n', executable=True)
         answer = self.json_of("doctor", *self.launcher(['"$@"', './hang "$@"']), "--passive", "--timeout", 0.6, status=1)
         self.assertEqual([(each["rule"], each["hosts"]) for each in answer["summary"]["causes"]], [("no-answer", ["gpu02"])])
 
