@@ -341,6 +341,7 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
   if (report.verdict.is_inconclusive()) {
     all.push_back(next_step_after(report.stop.value_or(Stop{StopReason::stored}), report.resume_command));
   } else if (!has_next_step && !has_fix) {
+    all.push_back(general_next_step(report, path));
   }
   for (const ScriptCall& call : report.calls) {
     const std::string label = fmt::format("Call {}", call.number);
