@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ struct TextSpan {
 
 // `name` is that of a variable, an option or a header.
 bool is_secret(std::string_view name, std::string_view value);
+// Where a secret starts in a word of a command, if the words before it say that it ends in one.
+std::optional<std::size_t> secret_in_argument(const std::vector<std::string_view>& words, std::size_t place);
 // Whether it is unlike a word, a number or a path, as a generated token is.
 bool looks_generated(std::string_view value);
 // In the order of their beginnings. They may overlap.

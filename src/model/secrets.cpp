@@ -6,6 +6,7 @@
 #include <cctype>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "model/secret_forms.h"
 
@@ -21,21 +22,15 @@ std::set<std::string, std::greater<>>& remembered_secrets() {
   return values;
 }
 
-bool is_value_of_secret_option(const Strings& words, std::size_t place) {
-  if (place == 0 || words[place].starts_with("--")) return false;
-  const std::string& option = words[place - 1];
-  return option.starts_with('-') && option.find_first_of("= ") == std::string::npos &&
-         is_secret(option, words[place]);
-}
-
 void add_secrets_of(const Strings& words, std::set<std::string, std::greater<>>& values) {
   const auto add = [&](const std::string& value) {
     if (value.size() >= kShortestDistinctSecret && value != kMask)
       values.insert({value, replace_all(value, "'", R"('\'')")});
   };
+  const std::vector<std::string_view> views(words.begin(), words.end());
   for (std::size_t place = 0; place < words.size(); ++place) {
     const std::string& word = words[place];
-    if (is_value_of_secret_option(words, place)) add(word);
+    if (const auto start = secret_in_argument(views, place)) add(word.substr(*start));
     // The value of a word that is one setting may have spaces in it.
     const std::size_t equals = word.find_first_of("= \n");
     if (equals != std::string::npos && word[equals] == '=' &&
@@ -45,17 +40,30 @@ void add_secrets_of(const Strings& words, std::set<std::string, std::greater<>>&
   }
 }
 
+// Whether the word stands in our own part of the text with the same neighbour. To mask it there would spoil
+// the sentence, and would tell any reader what the secret is.
+bool is_our_word(std::string_view text, TextSpan word, std::string_view own_words) {
+  constexpr std::size_t kNeighbourBytes = 6;
+  const std::size_t before = std::min(word.begin, kNeighbourBytes);
+  return contains(own_words, text.substr(word.begin - before, before + word.length)) ||
+         contains(own_words, text.substr(word.begin, word.length + kNeighbourBytes));
+}
+
 // A password may be an ordinary word, and `length` must not change --max-length.
-std::string with_value_masked(std::string text, const std::string& value) {
+std::string with_value_masked(std::string text, const std::string& value, std::string_view own_words) {
   const bool is_word =
       std::all_of(value.begin(), value.end(), [](char letter) { return letter >= 'a' && letter <= 'z'; }) ||
       parse_integer(value).has_value();
+  const bool is_plain =
+      !looks_generated(value) &&
+      std::all_of(value.begin(), value.end(), [](unsigned char letter) { return std::isalpha(letter) != 0; });
   const auto continues_word = [&](std::size_t place) {
     return is_word && place < text.size() &&
            (std::isalnum(static_cast<unsigned char>(text[place])) != 0 || text[place] == '-' ||
             text[place] == '_' || text[place] == '/');
   };
   for (std::size_t at = text.find(value); at != std::string::npos; at = text.find(value, at + 1)) {
+    if (is_plain && is_our_word(text, {at, value.size()}, own_words)) continue;
     if (!continues_word(at - 1) && !continues_word(at + value.size())) text.replace(at, value.size(), kMask);
   }
   return text;
@@ -69,9 +77,9 @@ Secrets::Secrets() : values_(remembered_secrets()) {
 
 void Secrets::learn_from(const Strings& words) { add_secrets_of(words, values_); }
 
-std::string Secrets::masked(std::string text) const {
+std::string Secrets::masked(std::string text, std::string_view own_words) const {
   for (const auto& value : values_) {
-    if (contains(text, value)) text = with_value_masked(std::move(text), value);
+    if (contains(text, value)) text = with_value_masked(std::move(text), value, own_words);
   }
   std::string result;
   std::size_t done = 0;
@@ -82,11 +90,14 @@ std::string Secrets::masked(std::string text) const {
   return result.append(text, done);
 }
 
-Strings Secrets::masked(Strings words) const {
-  for (std::size_t place = words.size(); place-- > 0;)
-    words[place] =
-        is_value_of_secret_option(words, place) ? std::string(kMask) : masked(std::move(words[place]));
-  return words;
+Strings Secrets::masked(const Strings& words) const {
+  const std::vector<std::string_view> views(words.begin(), words.end());
+  Strings result;
+  for (std::size_t place = 0; place < words.size(); ++place) {
+    const auto start = secret_in_argument(views, place);
+    result.push_back(start ? words[place].substr(0, *start).append(kMask) : masked(words[place]));
+  }
+  return result;
 }
 
 void remember_secrets(const Strings& words) { add_secrets_of(words, remembered_secrets()); }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "base/strings.h"
 
@@ -17,8 +18,10 @@ class Secrets {
 
   // The words are a command, a list of NAME=VALUE, or any texts.
   void learn_from(const Strings& words);
-  std::string masked(std::string text) const;
-  Strings masked(Strings words) const;
+  // `own_words` is the part of the text that metric-bisect wrote. A password that is a plain word stays
+  // there.
+  std::string masked(std::string text, std::string_view own_words = {}) const;
+  Strings masked(const Strings& words) const;
 
  private:
   std::set<std::string, std::greater<>> values_;  // each before any that it starts with
