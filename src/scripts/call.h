@@ -34,6 +34,7 @@ struct RecordedCall {
   // As stamps_of_files gives them.
   Strings files_before;
   Strings files_after;
+  bool is_of_later_run = false;  // than the one that was recorded
 };
 
 // The machine, the container and the scheduler's job that this process is in.

@@ -156,6 +156,9 @@ class CallAnswerer {
       : call_(call), job_(std::move(job)), rules_(rules), answer_{{number, call.words, call.folder}} {}
 
   CallAnswer answer() {
+    if (call_.is_of_later_run)
+      return out_of_reach(
+          say("the script did not get to it in its first run, and only that run has the shim"));
     if (call_.place.empty())
       return out_of_reach(say("the script names the profiler by its path, or sets a PATH of its own"));
     if (!call_.has_ended || call_.result.was_signalled)
@@ -191,10 +194,9 @@ class CallAnswerer {
     // A call that worked may still miss kernels, which only its diagnosis shows.
     const bool has_lost_its_files = report.verdict == Verdict::of(Category::application) ||
                                     report.verdict == Verdict::of(Category::setup);
-    if (has_stopped ||
-        (call.outcome.failed()
-             ? !report.verdict.is_ok() && repeats(report, call.outcome, classify(rules_, call_.result.output))
-             : !has_lost_its_files)) {
+    if (has_stopped || (call.outcome.failed() ? !report.verdict.is_ok() &&
+                                                    repeats(report, call.outcome, call_.result.output, rules_)
+                                              : !has_lost_its_files)) {
       call.state = report.verdict.is_ok() ? CallState::worked : CallState::diagnosed;
       return std::move(answer_);
     }

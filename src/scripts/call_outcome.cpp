@@ -6,12 +6,14 @@
 #include <csignal>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "base/installation.h"
 #include "model/metric_name.h"
 #include "probing/executor.h"
 #include "profilers/observation.h"
+#include "rules/classifier.h"
 
 namespace metric_bisect {
 namespace {
@@ -57,6 +59,24 @@ Outcome check_named_metrics(const TypedCommand& command, const std::string& outp
   return {};
 }
 
+// Times and process ids differ from one run to the next.
+std::string without_numbers(std::string text) {
+  static const RE2 number(R"(0x[[:xdigit:]]+|\d+|\.\.\.$)", RE2::Latin1);
+  RE2::GlobalReplace(&text, number, "");
+  return text;
+}
+
+// The profiler passes on only a status, so the program's own line tells one of its failures from another.
+bool program_said_the_same(const Finding& finding, const std::string& output) {
+  const bool was_silent = finding.signature.rule == "signal" || finding.message.starts_with("exit status ");
+  const std::string line = without_numbers(finding.message);
+  const Strings lines = split(output, "\r\n");
+  return finding.category == Category::application &&
+         (was_silent || std::any_of(lines.begin(), lines.end(), [&](const std::string& each) {
+            return contains(without_numbers(printable(each)), line);
+          }));
+}
+
 }  // namespace
 
 Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase& rules) {
@@ -99,7 +119,9 @@ Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase
                                                  : Outcome{};
 }
 
-bool repeats(const Report& diagnosis, const Outcome& failure, const std::vector<Match>& in_output) {
+bool repeats(const Report& diagnosis, const Outcome& failure, const std::string& output,
+             const RuleBase& rules) {
+  const std::vector<Match> in_output = classify(rules, output);
   const auto is_alike = [&](const Outcome& outcome) {
     // A file that the script has removed gives a failure of these categories too, so there the rule must
     // agree.
@@ -118,8 +140,8 @@ bool repeats(const Report& diagnosis, const Outcome& failure, const std::vector<
            diagnosis.probes.empty() ||
            (finding.as<BadOptions>() != nullptr && failure.category == Category::setup);
   };
-  const auto may_lack_files = [](const Finding& finding) {
-    return finding.as<GeneralFault>() != nullptr &&
+  const auto may_lack_files = [&](const Finding& finding) {
+    return finding.as<GeneralFault>() != nullptr && !program_said_the_same(finding, output) &&
            (finding.category == Category::application || finding.category == Category::setup);
   };
   if (std::any_of(findings.begin(), findings.end(), explains_it)) return true;

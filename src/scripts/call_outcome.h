@@ -1,12 +1,11 @@
 // What a recorded call shows, with no further run of the user's program.
 #pragma once
 
-#include <vector>
+#include <string>
 
 #include "model/outcome.h"
 #include "model/report.h"
 #include "probing/job.h"
-#include "rules/classifier.h"
 #include "rules/rule_base.h"
 #include "scripts/call.h"
 
@@ -16,6 +15,7 @@ namespace metric_bisect {
 Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase& rules);
 
 // Whether the diagnosis of a call has met the failure that the call had in the script.
-bool repeats(const Report& diagnosis, const Outcome& failure, const std::vector<Match>& in_output);
+bool repeats(const Report& diagnosis, const Outcome& failure, const std::string& output,
+             const RuleBase& rules);
 
 }  // namespace metric_bisect

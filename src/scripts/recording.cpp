@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <mutex>
-#include <set>
 #include <string>
 #include <utility>
 
@@ -21,6 +20,8 @@
 #include "profilers/containers.h"
 #include "profilers/cupti/devices.h"
 #include "profilers/wrapper.h"
+#include "scripts/saved_paths.h"
+#include "scripts/script_secrets.h"
 #include "scripts/shim.h"
 
 namespace metric_bisect {
@@ -29,41 +30,22 @@ namespace {
 constexpr double kLongestScriptSeconds = 7 * 24 * 3600;
 constexpr double kSecondsBeforeNotice = 20;
 
-// A script's variables need not be exported, and still reach a command line or a message.
-void remember_secrets_of_script(const std::string& path, std::set<std::string>& read) {
-  static const RE2 included(R"((?m)(?:^|[\s;])(?:\.|source|include) +([^\s;]+))", RE2::Latin1);
-  std::error_code ignored;
-  if (path.starts_with("/dev/") || path.starts_with("/proc/") ||
-      !std::filesystem::is_regular_file(path, ignored) || !read.insert(path).second)
-    return;
-  const std::string text = read_if_present(path);
-  if (text.find('\0') != std::string::npos) return;
-  remember_secrets({text});
-  re2::StringPiece rest(text);
-  for (std::string other; RE2::FindAndConsume(&rest, included, &other);)
-    remember_secrets_of_script(other, read);
-}
-
 // What a script's processes and its output show, apart from the calls that the shim records.
 class Lookout {
  public:
+  Lookout(const Target& target, bool watches_probes) : target_(target), watches_probes_(watches_probes) {}
+
   void see_process(pid_t process, Strings words) {
-    static const RE2 interpreter(R"((?:.*/)?(?:\w*sh|python[\d.]*))");
     const std::scoped_lock lock(mutex_);
     processes_.push_back(process);
-    if (words.size() > 1 && RE2::FullMatch(words[0], interpreter)) {
-      words.erase(words.begin());
-      scripts_.insert(words[0]);
-    }
-    if (backend_run_by(words[0]) == nullptr || !profiler_command_in(words)) return;
+    secrets_.see_process(process, words);
+    if (words.size() > 1 && is_interpreter(words[0])) words.erase(words.begin());
+    if (backend_run_by(words[0]) == nullptr || is_a_probe(words) || !profiler_command_in(words)) return;
     // A toolkit's ncu is a script that starts another ncu.
     const auto has_same_options = [&](const RecordedCall& call) {
       return std::equal(words.begin() + 1, words.end(), call.words.begin() + 1, call.words.end());
     };
-    if (std::none_of(unseen_.begin(), unseen_.end(), has_same_options))
-      unseen_.push_back(
-          {.words = words,
-           .environment = environment_from(read_if_present(fmt::format("/proc/{}/environ", process)))});
+    if (std::none_of(unseen_.begin(), unseen_.end(), has_same_options)) unseen_.push_back({.words = words});
   }
 
   void see_lines(std::string_view lines) {
@@ -96,27 +78,35 @@ class Lookout {
     });
   }
 
-  void add_to(Recording& recording, const Strings& command) {
+  void add_to(Recording& recording) {
     recording.calls.insert(recording.calls.end(), unseen_.begin(), unseen_.end());
     // A profiler on another machine shows only in what it prints.
     if (recording.calls.empty() && !marked_.empty()) recording.calls.push_back({.words = {marked_}});
     recording.missing_profiler = missing_;
-    if (!recording.calls_a_profiler()) return;
-
-    scripts_.insert(command.begin(), command.end());
-    scripts_.insert({first_program_in(command), "Makefile"});
-    std::set<std::string> read;
-    for (const auto& script : scripts_) remember_secrets_of_script(script, read);
+    Strings words = target_.program;
     for (const RecordedCall& call : recording.calls) {
       remember_secrets(call.words);
       remember_secrets(change_between({}, call.environment));
+      for (const auto& word : call.words) words.push_back(std::filesystem::path(call.folder) / word);
     }
+    secrets_.remember(words);
   }
 
  private:
+  // With --profiler ncu, our own probes run the user's whole command, or else a helper of ours.
+  bool is_a_probe(const Strings& words) const {
+    const Strings& program = target_.program;
+    const auto is_ours = [](const std::string& word) { return contains(word, "metric-bisect-"); };
+    return watches_probes_ && backend_run_by(words[0])->kind == target_.profiler &&
+           (std::search(words.begin(), words.end(), program.begin(), program.end()) != words.end() ||
+            std::any_of(words.begin(), words.end(), is_ours));
+  }
+
+  const Target& target_;
+  bool watches_probes_;
   mutable std::mutex mutex_;
   std::vector<pid_t> processes_;
-  std::set<std::string> scripts_;
+  ScriptSecrets secrets_;
   std::vector<RecordedCall> unseen_;
   std::string missing_;
   std::string marked_;
@@ -156,7 +146,8 @@ Recording record(const Job& job) {
       in_environment(install_shim(*recording.folder, target.program, job.timeout), target.program),
       pin_device(target, 0), target.input_path};
 
-  Lookout lookout;
+  const auto start = std::filesystem::file_time_type::clock::now();
+  Lookout lookout(target, /*watches_probes=*/false);
   bool has_calls = false;
   const auto is_a_script = [&] {
     return has_calls =
@@ -198,8 +189,30 @@ Recording record(const Job& job) {
   }
   if (recording.finished.ending.kind == Ending::Kind::timed_out) recording.stop = {StopReason::time_budget};
   recording.calls = load_calls(recording.folder->path());
-  lookout.add_to(recording, target.program);
+  lookout.add_to(recording);
+  Strings folders{".", environment_variable("HOME")};
+  for (const RecordedCall& call : recording.calls) {
+    if (!contains(folders, call.folder) && !same_file(call.folder, ".")) folders.push_back(call.folder);
+  }
+  recording.restored_files = restore_saved_paths(recording.folder->path(), folders, start);
   return recording;
+}
+
+std::vector<RecordedCall> calls_during(Job job, const std::function<void(const Job&)>& probe) {
+  Lookout lookout(job.target, /*watches_probes=*/true);
+  job.on_progress = [&, also = job.on_progress](const Progress& progress) {
+    if (lookout.has_seen_a_profiler()) throw Stopped({StopReason::call_not_reached});
+    if (also) also(progress);
+  };
+  {
+    const DescendantWatcher watcher(
+        [&](pid_t process, const Strings& words) { lookout.see_process(process, words); });
+    probe(job);
+  }
+  Recording later;
+  lookout.add_to(later);
+  for (RecordedCall& call : later.calls) call.is_of_later_run = true;
+  return later.calls;
 }
 
 }  // namespace metric_bisect

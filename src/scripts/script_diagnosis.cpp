@@ -42,8 +42,10 @@ std::shared_ptr<Journal> open_journal_of_script(const Job& job) {
       code_files_of(job.target));
 }
 
+// What a script prints need not be what has ended it, so only its status is told.
 ProbeRecord first_run_of(const Recording& recording, const Job& job, const RuleBase& rules) {
-  const Finished& finished = recording.finished;
+  Finished finished = recording.finished;
+  if (recording.calls_a_profiler()) finished.tail.clear();
   return {.stage = Stage::alone,
           .control = say("your command, as it is"),
           .outcome = recording.stop                ? Outcome{.status = Status::cannot_tell}
@@ -94,6 +96,16 @@ void add_rows_of_call(Collection rows, std::size_t number, Collection& all) {
     all.merged.problems.push_back(fmt::format("call {}: {}", number, problem));
 }
 
+// It is about the profiler that the words name.
+Report report_without_diagnosis(const Job& job, const Strings& words) {
+  Report report{
+      .tool_version = std::string(product_version()), .target = job.target, .machine = describe_machine()};
+  const auto named = std::find_if(words.begin(), words.end(), backend_run_by);
+  report.target.profiler = named == words.end() ? ProfilerKind::ncu : backend_run_by(*named)->kind;
+  report.target.profiler_path.clear();
+  return report;
+}
+
 class ScriptDiagnoser {
  public:
   ScriptDiagnoser(const Job& job, const Recording& recording, std::shared_ptr<Journal> journal,
@@ -112,7 +124,9 @@ class ScriptDiagnoser {
     answer_calls();
     const auto has_fault = [](const CallAnswer& answer) { return answer.call.state == CallState::diagnosed; };
     const auto first_fault = std::find_if(answers_.begin(), answers_.end(), has_fault);
-    Diagnosis whole{first_fault == answers_.end() ? report_with_no_diagnosis()
+    const Strings first_words =
+        answers_.empty() ? Strings{recording_.missing_profiler} : answers_[0].call.command;
+    Diagnosis whole{first_fault == answers_.end() ? report_without_diagnosis(job_, first_words)
                                                   : first_fault->diagnosis.value_or(Diagnosis{}).report};
     Report& report = whole.report;
     put_first(first_run_of(recording_, job_, rules_), report);
@@ -148,16 +162,6 @@ class ScriptDiagnoser {
       *for_calls_.max_probes -= std::min(report.probes.size(), *for_calls_.max_probes);
     if (for_calls_.max_seconds) *for_calls_.max_seconds -= report.seconds;
     if (report.stop && report.stop->can_be_resumed()) throw Stopped(*report.stop);
-  }
-
-  Report report_with_no_diagnosis() const {
-    Report report{
-        .tool_version = std::string(product_version()), .target = job_.target, .machine = describe_machine()};
-    const Strings words = answers_.empty() ? Strings{recording_.missing_profiler} : answers_[0].call.command;
-    const auto named = std::find_if(words.begin(), words.end(), backend_run_by);
-    report.target.profiler = named == words.end() ? ProfilerKind::ncu : backend_run_by(*named)->kind;
-    report.target.profiler_path.clear();
-    return report;
   }
 
   void add_call(CallAnswer& answer, bool is_the_report, Diagnosis& whole) const {
@@ -210,9 +214,8 @@ class ScriptDiagnoser {
     const Outcome script = report.probes[0].outcome;
     if (!recording_.missing_profiler.empty()) report.findings.push_back(finding_for_missing_profiler());
     if (script.failed()) {
-      const Message ended = say("The script ended with a failure, so any later call was not reached: {}",
-                                private_text(script.message));
-      report.notes.push_back(ended);
+      report.notes.push_back(say(
+          "The script failed ({}). If that cut it short, the answer lacks its later calls.", script.message));
       const bool all_worked = std::all_of(answers_.begin(), answers_.end(), [](const CallAnswer& each) {
         return each.call.state == CallState::worked;
       });
@@ -220,7 +223,7 @@ class ScriptDiagnoser {
         report.findings.push_back({.category = Category::application,
                                    .signature = script.signature,
                                    .message = script.message,
-                                   .cause = {say("The script failed after its profiler calls had worked.")},
+                                   .cause = cause_of_late_failure(),
                                    .fixes = {say("Mend the script, and diagnose it again.")},
                                    .evidence = {0}});
     }
@@ -238,6 +241,14 @@ class ScriptDiagnoser {
     report.verdict = report.stop               ? Verdict::inconclusive()
                      : report.findings.empty() ? Verdict{}
                                                : Verdict::of(report.findings[0].category);
+  }
+
+  Messages cause_of_late_failure() const {
+    Messages cause{say("The script failed after its profiler calls had worked.")};
+    if (const Strings lines = split(recording_.finished.tail, "\r\n"); !lines.empty())
+      cause.push_back(
+          say("The last line that it printed was: {}", private_text(clip(printable(lines.back()), 300))));
+    return cause;
   }
 
   Finding finding_for_missing_profiler() const {
@@ -261,17 +272,41 @@ class ScriptDiagnoser {
   std::vector<CallAnswer> answers_;
 };
 
+// What the probes show of a command that starts a profiler is about two profilers at once, and is dropped.
+Diagnosis diagnose_unless_it_calls(const Job& job, const RuleBase& rules) {
+  Diagnosis diagnosis;
+  const std::vector<RecordedCall> calls =
+      calls_during(job, [&](const Job& watched) { diagnosis = diagnose(watched, rules); });
+  if (calls.empty()) return diagnosis;
+  Report report = report_without_diagnosis(job, calls[0].words);
+  report.invocation = job.invocation;
+  report.seconds = diagnosis.report.seconds;
+  ProbeRecord& runs = report.probes.emplace_back(ProbeRecord{.stage = Stage::alone,
+                                                             .control = say("your command, as the program"),
+                                                             .outcome = {.status = Status::cannot_tell},
+                                                             .seconds = report.seconds});
+  for (const ProbeRecord& probe : diagnosis.report.probes) runs.program_runs += probe.program_runs;
+  for (const RecordedCall& call : calls) {
+    const CallAnswer answer = answer_call(call, report.calls.size() + 1, job, rules);
+    report.calls.push_back(answer.call);
+    append(report.notes, answer.notes);
+  }
+  report.stop = {StopReason::call_not_reached};
+  report.verdict = Verdict::inconclusive();
+  return {report};
+}
+
 Diagnosis diagnose_as_program(Job job, const Recording& recording, const RuleBase& rules) {
   const ProbeRecord first_run = first_run_of(recording, job, rules);
   job.has_ended_well =
       recording.finished.ending.kind == Ending::Kind::exited && first_run.outcome.succeeded();
   if (job.max_seconds) *job.max_seconds -= recording.finished.seconds;
-  Diagnosis diagnosis = diagnose(job, rules);
+  Diagnosis diagnosis = diagnose_unless_it_calls(job, rules);
   put_first(first_run, diagnosis.report);
-  if (!recording.stop)
+  if (!recording.stop && diagnosis.report.calls.empty())
     diagnosis.report.notes.push_back(say(
-        "Your command called no profiler in its first run, so it is taken for the program, and {} is tried "
-        "on it.",
+        "Your command {} in its first run, so it is taken for the program, and {} is tried on it.",
+        first_run.outcome.failed() ? "failed before it had called any profiler" : "called no profiler",
         backend_of(job.target).is_library ? "metric-bisect's own collector" : backend_of(job.target).name));
   return diagnosis;
 }
@@ -281,8 +316,8 @@ Diagnosis diagnose_as_program(Job job, const Recording& recording, const RuleBas
 Diagnosis diagnose_script_or_program(const Job& job, const RuleBase& rules) {
   // Any other journal shows that the command was found to be a program.
   const bool is_resumed = has_input(job.journal);
-  if (!may_be_script(job.target.program) || (is_resumed && !is_journal_of_script(job.journal)))
-    return diagnose(job, rules);
+  if (!may_be_script(job.target.program)) return diagnose(job, rules);
+  if (is_resumed && !is_journal_of_script(job.journal)) return diagnose_unless_it_calls(job, rules);
 
   const Clock::time_point start = Clock::now();
   if (!job.journal.empty()) require_writable(job.journal);
@@ -292,6 +327,10 @@ Diagnosis diagnose_script_or_program(const Job& job, const RuleBase& rules) {
       recording.calls_a_profiler() || (is_resumed && recording.stop)
           ? ScriptDiagnoser(job, recording, journal ? journal : open_journal_of_script(job), rules).run()
           : diagnose_as_program(job, recording, rules);
+  if (!recording.restored_files.empty())
+    diagnosis.report.notes.push_back(
+        say("The script saved a temporary path of the shim's in {}. The real path is there now.",
+            private_text(abbreviate(recording.restored_files, 3))));
   if (recording.finished.workers_were_ended) add_once(diagnosis.report.notes, note_on_ended_workers());
   diagnosis.report.seconds = seconds_since(start);
   return diagnosis;

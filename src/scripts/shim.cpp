@@ -23,21 +23,25 @@ namespace {
 // The files in the shim's folder, besides the calls.
 constexpr const char* kLinks = "metric-bisect-shim";
 constexpr const char* kLinker = "metric-bisect-link";  // this program too. It makes the links.
+constexpr const char* kPrograms = "programs";          // for each link, one to the program that it hides
 constexpr const char* kStartUp = "start-up.sh";
 constexpr const char* kUsersStartUp = "users-start-up";  // the value that BASH_ENV had
 constexpr const char* kCallTimeout = "timeout";
 
 // bash reads this first. `module load` and the like put a folder in front of the links, or bring a new
-// profiler. The trap's own commands must not show under `set -x`, or change $_.
-constexpr const char* kStartUpText = R"sh(_metric_bisect_path=${{PATH-}}
+// profiler. PATH is the script's own, so the linker prints commands that put the links in bash's table of
+// programs. The trap's own commands must not show under `set -x`, or change $_.
+constexpr const char* kStartUpText = R"sh(_metric_bisect_path=
+case ${{PATH-}} in {links}:*) _metric_bisect_path=$PATH ;; esac
 _metric_bisect_link() {{
   _metric_bisect_path=${{PATH-}}
-  [ -x {linker} ] && {linker} || return 0
-  case $PATH in {links}:*) ;; *) PATH={links}:$PATH ;; esac
-  _metric_bisect_path=$PATH
+  [ -x {linker} ] && eval "$({linker})" || return 0
 }}
 trap '{{ [[ ${{PATH-}} == "$_metric_bisect_path" ]] || _metric_bisect_link "$_"; }} 2>/dev/null' DEBUG
 )sh";
+
+// A script finds a toolkit's other files by giving `command -v ncu` to one of these.
+Strings path_tool_names() { return {"dirname", "readlink", "realpath"}; }
 
 Strings profiler_program_names() {
   Strings names;
@@ -47,19 +51,33 @@ Strings profiler_program_names() {
   return names;
 }
 
-// A script may ask whether a program is installed, so only those that are get a link. A launcher gets one so
-// that its words are recorded with the profiler's.
-void link_programs(const std::filesystem::path& folder, const std::string& path) {
-  Strings names = profiler_program_names();
-  append(names, {"mpirun", "mpiexec", "srun", "torchrun"});
-  append(names, container_programs());
-  for (const auto& name : names) {
-    std::error_code exists;
-    for (const auto& place : split(path, ":")) {
-      if (!find_program(place + "/" + name).empty())
-        std::filesystem::create_symlink(folder / kLinker, folder / kLinks / name, exists);
-    }
+std::string first_on_path(const std::string& path, const std::string& name) {
+  for (const auto& place : split(path, ":")) {
+    if (!contains(place, kLinks) && !find_program(place + "/" + name).empty()) return place + "/" + name;
   }
+  return {};
+}
+
+// A script may ask whether a program is installed, so only those that are get a link. A launcher gets one so
+// that its words are recorded with the profiler's. Returns the names that have a link.
+Strings link_programs(const std::filesystem::path& folder, const std::string& path) {
+  Strings linked;
+  const auto link = [&](const Strings& names) {
+    for (const auto& name : names) {
+      const std::string program = first_on_path(path, name);
+      if (program.empty()) continue;
+      std::error_code ignored;
+      std::filesystem::create_symlink(folder / kLinker, folder / kLinks / name, ignored);
+      std::filesystem::remove(folder / kPrograms / name, ignored);
+      std::filesystem::create_symlink(program, folder / kPrograms / name, ignored);
+      linked.push_back(name);
+    }
+  };
+  link(profiler_program_names());
+  link({"mpirun", "mpiexec", "srun", "torchrun"});
+  link(container_programs());
+  if (!linked.empty()) link(path_tool_names());
+  return linked;
 }
 
 std::string without_links(const std::filesystem::path& folder) {
@@ -70,20 +88,15 @@ std::string without_links(const std::filesystem::path& folder) {
 }
 
 // The profiler, and so the user's program, gets the variables that it would have got with no shim.
-void restore_variables(const std::filesystem::path& folder, const std::string& program) {
+void restore_variables(const std::filesystem::path& folder) {
   setenv("PATH", without_links(folder).c_str(), 1);
   unsetenv("_metric_bisect_path");
-  if (contains(environment_variable("_"), kLinks)) setenv("_", program.c_str(), 1);
+  for (const auto& [name, value] : environment_of({})) {
+    if (contains(value, kLinks)) setenv(name.c_str(), without_shim(folder, value).c_str(), 1);
+  }
   if (environment_variable("BASH_ENV") != (folder / kStartUp).string()) return;
   const std::string own = read_if_present(folder / kUsersStartUp);
   own.empty() ? unsetenv("BASH_ENV") : setenv("BASH_ENV", own.c_str(), 1);
-}
-
-std::string real_program(const std::filesystem::path& folder, const std::string& name) {
-  for (const auto& place : split(without_links(folder), ":")) {
-    if (!contains(place, kLinks) && !find_program(place + "/" + name).empty()) return place + "/" + name;
-  }
-  return {};
 }
 
 Strings with_clocks_left_alone(Strings words, const ProfilerCommand& command) {
@@ -119,11 +132,16 @@ void save_if_possible(const RecordedCall& call, const std::string& path) {
 }
 
 [[noreturn]] void run_shim(const std::filesystem::path& folder, const Strings& words) {
-  const std::string program = real_program(folder, words[0]);
+  const std::string program = first_on_path(environment_variable("PATH"), words[0]);
+  if (contains(path_tool_names(), words[0])) {
+    Strings real_words;
+    for (const auto& word : words) real_words.push_back(without_shim(folder, word));
+    become(program, real_words);
+  }
   const std::optional<ProfilerCommand> command = profiler_command_in(words);
   // A launcher may start another script, which has to find the links too.
   if (!command && !hands_a_profiler_to_a_container(words)) become(program, words);
-  restore_variables(folder, program);
+  restore_variables(folder);
 
   const std::string stem =
       folder /
@@ -149,7 +167,7 @@ void save_if_possible(const RecordedCall& call, const std::string& path) {
 
 Strings install_shim(const ScratchFolder& folder, const Strings& command, std::optional<double> timeout) {
   Environment environment = environment_of(command);
-  make_folders(folder.path(kLinks), "TMPDIR");
+  for (const char* name : {kLinks, kPrograms}) make_folders(folder.path(name), "TMPDIR");
   std::filesystem::create_symlink(std::filesystem::read_symlink("/proc/self/exe"), folder.path(kLinker));
   link_programs(folder.path(), environment["PATH"]);
   folder.write(kCallTimeout, std::to_string(timeout.value_or(0)));
@@ -163,12 +181,24 @@ Strings install_shim(const ScratchFolder& folder, const Strings& command, std::o
           "PATH=" + folder.path(kLinks) + ":" + environment["PATH"]};
 }
 
+std::string without_shim(const std::filesystem::path& folder, std::string text) {
+  const std::string links = folder / kLinks;
+  if (!contains(text, links)) return text;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / kPrograms, ignored)) {
+    text = replace_all(text, links + "/" + entry.path().filename().string(),
+                       std::filesystem::read_symlink(entry.path(), ignored).string());
+  }
+  return replace_all(text, links + ":", "");
+}
+
 void act_as_shim_if_linked(const Strings& words) {
   // The path that was run. The first word may be only a name.
   const std::filesystem::path link =
       reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
   if (link.filename() == kLinker) {
-    link_programs(link.parent_path(), without_links(link.parent_path()));
+    for (const auto& name : link_programs(link.parent_path(), environment_variable("PATH")))
+      write_stdout(shell_join({"hash", "-p", link.parent_path() / kLinks / name, name}) + "\n");
     _exit(0);
   }
   // A script may have made a link of its own to the shim's.

@@ -2,7 +2,9 @@
 // records the call in its folder.
 #pragma once
 
+#include <filesystem>
 #include <optional>
+#include <string>
 
 #include "base/strings.h"
 #include "process/scratch.h"
@@ -12,6 +14,10 @@ namespace metric_bisect {
 // Returns the change of the environment that puts the shim in a command's way. The timeout is that of each
 // call.
 Strings install_shim(const ScratchFolder& folder, const Strings& command, std::optional<double> timeout);
+
+// The text as it would be with no shim in that folder: each link's path becomes that of the real program, and
+// the links' entry in a PATH goes.
+std::string without_shim(const std::filesystem::path& folder, std::string text);
 
 // If this process was started as the shim, this does its work and does not return.
 void act_as_shim_if_linked(const Strings& words);

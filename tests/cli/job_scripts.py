@@ -6,6 +6,7 @@ import random
 APP = """#!/bin/sh
 env >"$WITNESS/$$"
 rm -f ./"$RUN_NAME"*.ckpt
+case $* in *--data=absent*) echo "error: cannot open the data of $SERVICE_TOKEN" >&2; exit 3 ;; esac
 case $* in *--import=missing*) echo "ModuleNotFoundError: No module named 'fast'" >&2; exit 1 ;; esac
 [ "$1" = read ] && read -r line
 echo "result $1 $line"
@@ -13,7 +14,14 @@ echo "warned $1" >&2
 """
 # The options, and the program's own argument.
 FAULTS = (("-k shfit{n} --metrics dram__bytes.sum", ""), ("--metrics dram__bytez{n}.sum", ""),
-          ("--metrics dram__bytes.sum --cache-control off{n}", ""), ("--metrics dram__bytes.sum", "--import=missing{n}"))
+          ("--metrics dram__bytes.sum --cache-control off{n}", ""), ("--metrics dram__bytes.sum", "--import=missing{n}"),
+          ("--metrics dram__bytes.sum", "--data=absent{n}"))
+# What a script does with the place of its profiler.
+LOOKUPS = ('ls "$(dirname "$(command -v ncu)")" | grep -v pycache >beside',
+           'head -1 "$(dirname "$(readlink -f "$(command -v ncu)")")/scenario.py" >beside',
+           "command -v ncu >ncu.path", 'ln -s "$(command -v ncu)" profiler')
+# It puts a folder in front of PATH for a while.
+PATH_EDITS = 'was=$PATH; PATH=/opt/z:$PATH; echo "${PATH%%:*}" >first; PATH=${PATH#/opt/z:}; [ "$PATH" != "$was" ] || touch same'
 
 
 @dataclasses.dataclass
@@ -32,6 +40,7 @@ class JobMaker:
         self.toolkit = toolkit
         self.secrets = [f"madeUp{seed}x{kind}Z9" for kind in "abcd"]
         self.faults: dict[str, str] = {}
+        self.has_own_path = self.chance.random() < 0.3
 
     def call(self, n: int) -> str:
         options, argument = f"-k scale --metrics dram__bytes.sum -c {n}", ""
@@ -40,9 +49,11 @@ class JobMaker:
             self.faults[f"reached{n}"], = [word for word in [*options.split(), argument] if str(n) in word]
         options += self.chance.choice(["", f" -o report{n}", " -f -o report"])
         secret = self.chance.choice(["", '"$SERVICE_TOKEN"', '"$GITHUB_PAT"', f"https://{self.secrets[2]}@example.invalid/x",
-                                     f"-H 'X-Api-Key: {self.secrets[3]}'"])
-        wrapper = self.chance.choice(["", "", "timeout 60 "])
-        return f"{wrapper}ncu {options} ./app {{}} {argument} {secret} --sort-key length --max-length 5"
+                                     f"-H 'X-Api-Key: {self.secrets[3]}'", f"--user bob:{self.secrets[3]}",
+                                     f"--api-keys {self.secrets[2]} {self.secrets[3]}", f"TRAIN.PASSWORD {self.secrets[2]}"])
+        # After a new PATH, bash still finds the shim, and a program that it starts does not.
+        wrapper = self.chance.choice(["", "", "timeout 60 " * (not self.has_own_path)])
+        return f"{wrapper}ncu {options} ./app {{}} {argument} {secret} --sort-key length --max-length 5 --no-password config"
 
     def step(self, n: int) -> str:
         call = self.call(n)
@@ -61,8 +72,9 @@ class JobMaker:
 
     def make(self) -> Job:
         steps = [self.step(n) for n in range(1, self.chance.randint(1, 3) + 1)]
+        steps.insert(0, self.chance.choice([*LOOKUPS, PATH_EDITS]))
         steps.append(self.chance.choice(["echo done >last", 'echo "upload refused for $GITHUB_PAT" >&2; exit 1']))
-        stops, has_own_path = self.chance.random() < 0.4, self.chance.random() < 0.3
+        stops, has_own_path = self.chance.random() < 0.4, self.has_own_path
         token, pat = self.secrets[:2]
         if self.language == "make":
             lines = [f"export SERVICE_TOKEN = {token}", f"export GITHUB_PAT := {pat}",

@@ -48,7 +48,7 @@ class RandomScripts(Case):
         for secret in job.secrets:
             self.assertNotIn(secret, saved.read_text())
         self.assertEqual(report["target"]["profiler"], "ncu")
-        self.assertNotRegex(saved.read_text(), "key MASKED|-MASKED")
+        self.assertNotRegex(saved.read_text(), "key MASKED|-MASKED|no-password\\W+MASKED")
         self.assertNotIn("MASKED", self.ran.stdout)
 
         faults = [mark for file, mark in job.marks_of_faults.items() if file in files]

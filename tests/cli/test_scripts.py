@@ -27,7 +27,7 @@ class Scripts(Surroundings):
             cd work
             ncu --version >version
             {NCU} -k shift -o first ./needs
-            timeout 600 {NCU}, lts__bytes.sum -k scale -o out ./needs
+            {NCU}, lts__bytes.sum -k scale -o out ./needs
             {NCU} -k shfit ./needs""", "--collect", "data.csv", status=None)
         self.assertEqual(states, ["worked", "diagnosed", "diagnosed"])
         self.assertEqual(self.report["files"], [str(self.folder / "work/out.ncu-rep"), "data.csv"])
@@ -86,7 +86,45 @@ class Scripts(Surroundings):
     def test_a_script_that_fails_after_its_calls_is_not_ok(self):
         self.script(f"set -e; {NCU} ./app a; false; {NCU} -k b ./app a")
         self.assertEqual(self.report["verdict"], "application")
-        self.assertIn("any later call was not reached", self.notes)
+        self.assertIn("The script failed (exit status 1). If that cut it short", self.notes)
+
+    def test_a_failed_call_is_not_blamed_for_the_end_of_the_script(self):
+        self.script(f"{NCU} --metrcs x ./app a; {NCU} ./app a; exit 4", status=None)
+        self.assertIn("The script failed (exit status 4).", self.notes)
+        self.assertNotIn("==ERROR==", self.notes)
+
+    def test_a_program_that_fails_in_another_way_afterwards_is_not_blamed(self):
+        self.write("fails", '#!/bin/sh\n[ -e data ] && echo "error: bad row in $$" || echo "error: no data"\nexit 3\n',
+                   executable=True)
+        self.assertEqual(self.script(f"touch data; {NCU} ./fails"), ["diagnosed"])
+        self.assertEqual(self.report["verdict"], "application")
+        self.assertEqual(self.script(f"{NCU} ./fails; rm data", status=3), ["not-repeated"])
+
+    def test_a_profiler_that_only_a_later_run_starts_is_never_ok(self):
+        for options in ((), ("--profiler", "ncu")):
+            (self.folder / "ran").unlink(missing_ok=True)
+            states = self.script(f"[ -e ran ] || {{ touch ran; exit 1; }}; {NCU} -k b ./app a >/dev/null",
+                                 "--metrics", "dram__bytes.sum", *options, status=3)
+            self.assertEqual((states, self.report["findings"]), (["not-reached"], []))
+            self.assertRegex(self.notes, f"metric-bisect diagnose -- \\S*{NCU} -k b ./app a")
+
+    def test_a_secret_of_a_wrapper_or_of_a_script_with_no_call_is_masked(self):
+        self.write("fails", '#!/bin/sh\necho "error: login failed with $MY_TOKEN" >&2; exit 3\n', executable=True)
+        self.write("stored", "madeUp81Kd93")
+        for value, command in (("madeUp81Kd93", "./wrap ./fails"), ("$(cat stored)", f"./wrap {NCU} ./fails")):
+            self.write("wrap", f'#!/bin/sh\nexport MY_TOKEN={value}\nexec "$@"\n', executable=True)
+            self.diagnose(command, *self.cupti, "--metrics", "dram__bytes.sum")
+            self.assertIn("login failed with MASKED", str(self.report))
+            self.assertNotIn("madeUp81Kd93", str(self.report))
+        self.run_tool("diagnose", *self.cupti, "--out", "page.html", "--", "./wrap", *NCU.split(), "./fails")
+        self.assertIn("login failed with MASKED", self.read("page.html"))
+        self.assertNotIn("madeUp81Kd93", self.read("page.html"))
+
+    def test_a_password_that_is_a_plain_word_stays_in_our_own_sentences(self):
+        self.environment["DB_PASSWORD"] = "kernel"
+        self.diagnose(f"{NCU} -k shfit ./app shift kernel", *self.cupti)
+        self.assertIn("No kernel matches shfit. The program launches MASKED, shift.", self.finding["cause"])
+        self.assertEqual(self.report["invocation"][-1], "MASKED")
 
     def test_an_interrupted_script_resumes_from_one_journal(self):
         self.write("slow", "#!/bin/sh\necho >>ran\n[ $(wc -l <ran) != 2 ] || { touch waiting; sleep 60; }\n", executable=True)
