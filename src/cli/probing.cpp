@@ -21,6 +21,7 @@
 #include "report/review_text.h"
 #include "report/text.h"
 #include "scripts/script_diagnosis.h"
+#include "scripts/script_secrets.h"
 #include "store/documents.h"
 #include "triage/likeness.h"
 
@@ -63,9 +64,14 @@ void prepare_to_resume(Diagnosis& diagnosis, const Options& options, const Argum
           "No folder could take a journal, so this run cannot be resumed. Give --journal FILE next time.");
     command.insert(command.begin() + 2, {"--journal", path});
   }
-  tell(fmt::format("{}. To resume, with no finished probe repeated, run:\n  {}",
-                   was_interrupted ? "Interrupted" : "Stopped early", shell_join(command)));
   diagnosis.report.resume_command = std::move(command);
+}
+
+void tell_how_to_resume(const Report& report) {
+  if (!report.stop || report.resume_command.empty()) return;
+  tell(fmt::format("{}. To resume, with no finished probe repeated, run:\n  {}",
+                   report.stop->reason == StopReason::interrupted ? "Interrupted" : "Stopped early",
+                   shell_join(report.resume_command)));
 }
 
 bool saves_a_page(const Options& options) { return lower(options.text("out")).ends_with(".html"); }
@@ -76,9 +82,12 @@ std::string save(const Report& report, const OutputFile& file, const Options& op
   const bool is_final = !report.calls.empty() && report.stop && !report.stop->can_be_resumed();
   const bool is_whole =
       (!report.verdict.is_inconclusive() || is_final) && (report.task != Task::group || report.plan);
-  if (saves_a_page(options))
-    return file.write(to_html(report, report.redacted ? "" : options.text("out"), report_to_json(report)),
-                      is_whole);
+  if (saves_a_page(options)) {
+    // The page is made from the document, which has the secrets masked.
+    const std::string json = report_to_json(report);
+    const std::string path = options.text("out");
+    return file.write(to_html(parse_report(json, path), report.redacted ? "" : path, json), is_whole);
+  }
   if (!options.text("out").empty()) return file.write(report_to_json(report), is_whole);
   const bool wanted =
       report.task == Task::diagnose || (report.task == Task::group && report.verdict.is_inconclusive());
@@ -125,9 +134,10 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
   const bool is_program =
       backend_of(target).is_framework || lower(options.text("profiler")) == "cupti" || target.selection.kill;
   const bool may_call_profiler = target.typed_command.empty() && !target.program.empty() && !is_program;
-  if (job.task == Task::diagnose) {
-    diagnosis =
-        may_call_profiler ? diagnose_script_or_program(job, *probed.rules) : diagnose(job, *probed.rules);
+  if (job.task == Task::diagnose && may_call_profiler) {
+    diagnosis = diagnose_script_or_program(job, *probed.rules);
+  } else if (job.task == Task::diagnose) {
+    with_secrets_remembered(target, [&] { diagnosis = diagnose(job, *probed.rules); });
   } else {
     diagnosis = std::move(lint({job}, *probed.rules, consumer_of(format)).front());
   }
@@ -160,6 +170,7 @@ Probed probe_and_print(const Options& options, const Arguments& arguments, const
   const Report& report = public_report ? *public_report : diagnosis.report;
   std::string path;
   try_to([&] { path = save(report, file, options); });
+  tell_how_to_resume(diagnosis.report);
   // With --out -, the report has gone to stdout already.
   if (!is_standard_output(path)) {
     if (is_stream(path)) path.clear();
