@@ -38,7 +38,8 @@ struct Attempt {
   // Each gives a success that shows nothing, for an attempt that has not run.
   const ProbeResult& last_run() const {
     static const ProbeResult none;
-    return has_run() ? delivery->last_run : none;
+    const Delivery* delivered = delivery.get();
+    return delivered == nullptr ? none : delivered->last_run;
   }
   const Outcome& result() const { return last_run().outcome; }
 

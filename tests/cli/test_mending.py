@@ -222,8 +222,8 @@ class Kernels(Mending):
 
     def test_nvprof_keeps_its_own_filter_and_states_a_dropped_option(self):
         self.plant(kernels=["gemm", "norm", "relu"], breaks="gemm")
-        self.mend("nvprof", "--kernels", "gemm|relu", "--profile-child-processes", "-m", "ipc", GPU_PROGRAM, "gemm", "norm", "relu",
-                  status=None)
+        self.mend("nvprof", "--kernels", "gemm|relu", "--profile-child-processes", "-m", "ipc", GPU_PROGRAM, "gemm",
+                  "norm", "relu", status=None)
         self.assertEqual(self.remedy["missing"]["options"], ["--profile-child-processes"])
         self.assertIn("gemm|relu", self.command)
 
