@@ -99,8 +99,7 @@ WrittenCollection save_timeline(const std::optional<TracedRun>& run, const Outpu
   const bool is_whole = problems.empty();
   const std::string path =
       file.write([&](const ByteSink& sink) { write_timeline(*run->trace, problems, sink); }, is_whole);
-  std::uint64_t launches = 0;
-  for (const Row& row : totals.kernels.table.rows) launches += row.launches;
+  const std::uint64_t launches = totals.rows - totals.transfers;
   tell(fmt::format("{}: {} timeline of {}. Open it at https://ui.perfetto.dev", path,
                    is_whole ? "a" : "an incomplete", count_of(launches, "launch")));
   return {path, is_whole};

@@ -54,6 +54,13 @@ class Joiner {
     collection_.is_uncounted_sample = target_.selection.per_kernel && !backend_of(target_).is_library;
     Merged& merged = collection_.merged;
     merged = merge(std::move(tables_), Origin::collection);
+    if (merged.table.processes_overlap &&
+        std::any_of(merged.table.rows.begin(), merged.table.rows.end(), [](const Row& row) {
+          return row.flags.has(RowFlag::runs_differ) && row.rank.get().empty();
+        }))
+      collection_.notes.push_back(
+          say("Several processes ran at once, and may start in another order in each run. Give each its own "
+              "number in the variable RANK, so that the runs can tell them apart."));
     for (const char* count : {kWorkMetric, kSassWorkMetric}) {
       const auto is_count = [&](const Column& column) { return column.name == count; };
       if (!has_section_ && std::none_of(asked_.begin(), asked_.end(), is_count)) merged.drop_column(count);

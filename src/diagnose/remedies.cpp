@@ -118,10 +118,12 @@ void complete_plan(const Case& known, const Attempt* best, std::optional<Plan>& 
 }
 
 // `collect REPORT` puts each group into a command and changes nothing else. So it is offered only where that
-// is all that the best attempt does.
+// is all that the best attempt does, and where its runs fit together.
 Strings arguments_for_collect(const Case& known, const Attempt* best) {
   const Inquiry& inquiry = known.inquiry();
   if (best == nullptr && !known.attempts().empty()) return {};
+  if (best != nullptr && best->worked() && best->delivery->collection->merged.rows_with_holes() > 0)
+    return {};
   const Recipe recipe = best == nullptr ? Recipe{} : best->recipe;
   if (recipe.profiler || recipe.replay || !recipe.skipped_kernels.empty() || recipe.window ||
       recipe.per_kernel || (!recipe.command && !recipe.environment.empty()) ||
@@ -167,6 +169,7 @@ Resolution resolution_of(const Case& known, const std::set<std::string>& taken_u
       resolution.collection = attempt->delivery->collection;
       resolution.losses = remedy.losses;
       resolution.environment = attempt->recipe.environment;
+      resolution.command = attempt->recipe.command;
     }
     const bool is_users_own =
         attempt->recipe.stage == Stage::typed || backend_of(known.inquiry().target).is_framework;

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "command_line/typed_command.h"
 #include "diagnose/case.h"
 
 namespace metric_bisect {
@@ -18,7 +19,8 @@ struct Resolution {
   Losses losses;                           // of that one
   std::optional<ProbeResult> traced;       // the trace of the baseline, in that environment
   std::optional<TracedRun> timeline;
-  Strings environment;  // and its change to the environment
+  Strings environment;                  // and its change to the environment
+  std::optional<TypedCommand> command;  // and its command
 };
 
 // `taken_up` has the keys of the recipes that the loop went on from. They failed only at a later fault, so

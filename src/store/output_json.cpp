@@ -39,7 +39,11 @@ Json launch_to_json(const Merged& merged, TableKind kind, const Row& row, std::s
   }
   put(json, "nvtx_range", row.nvtx_range.get());
   put(json, "flags", flag_names(row.flags));
-  put(json, "rank", row.rank.get());
+  if (row.has_several_ranks()) {
+    json["ranks"] = row.ranks();
+  } else {
+    put(json, "rank", row.rank.get());
+  }
   if (row.unsampled > 0) json["unsampled"] = row.unsampled;
   json["values"] = std::move(values);
   return json;

@@ -37,6 +37,7 @@ Strings table_json_to_csv(std::string_view text, const std::string& path, const 
                          "shared_memory",
                          "flags",
                          "rank",
+                         "ranks",
                          "unsampled"};
     Strings header = fields;
     header.emplace_back("incomplete");

@@ -122,6 +122,7 @@ CsvLayout CsvLayout::of_our_table(CsvLayout layout) {
                                                    {"shared_memory", Field::shared_memory},
                                                    {"flags", Field::flags},
                                                    {"rank", Field::rank},
+                                                   {"ranks", Field::ranks},
                                                    {"unsampled", Field::unsampled},
                                                    {"incomplete", Field::incomplete},
                                                    {"total:duration", Field::total_duration}};

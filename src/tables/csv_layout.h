@@ -47,6 +47,7 @@ enum class Field {
   shared_memory,
   flags,
   rank,
+  ranks,
   missing_from,
   unsampled,
   incomplete,

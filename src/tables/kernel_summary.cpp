@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -26,6 +27,22 @@ class Mean {
     const std::optional<double> number = to_number(value);
     is_numeric_ = is_numeric_ && number;
     sum_ += static_cast<long double>(number.value_or(0)) * static_cast<long double>(launches);
+    weighted_sum_ = sum_;
+    weight_ = launches_;
+  }
+
+  // The launches of one process, as a sample of `stands_for`.
+  void add_sample(const Mean& sample, std::uint64_t stands_for) {
+    if (sample.launches_ == 0) return;
+    if (launches_ == 0) first_ = sample.first_;
+    all_alike_ = all_alike_ && sample.all_alike_ && sample.first_ == first_;
+    is_numeric_ = is_numeric_ && sample.is_numeric_;
+    launches_ += sample.launches_;
+    sum_ += sample.sum_;
+    stands_for = std::max(stands_for, sample.launches_);
+    weighted_sum_ +=
+        sample.sum_ * (static_cast<long double>(stands_for) / static_cast<long double>(sample.launches_));
+    weight_ += stands_for;
   }
 
   double sum() const { return static_cast<double>(sum_); }
@@ -33,13 +50,14 @@ class Mean {
   // For that many launches, if they are like those that were measured.
   std::optional<double> scaled_to(std::uint64_t launches) const {
     if (!is_numeric_ || launches_ == 0) return std::nullopt;
-    return static_cast<double>(sum_ * static_cast<long double>(launches) /
-                               static_cast<long double>(launches_));
+    return static_cast<double>(weighted_sum_ * static_cast<long double>(launches) /
+                               static_cast<long double>(weight_));
   }
 
   std::string mean() const {
     if (all_alike_) return first_;
-    return is_numeric_ ? format_number(static_cast<double>(sum_ / static_cast<long double>(launches_))) : "";
+    return is_numeric_ ? format_number(static_cast<double>(weighted_sum_ / static_cast<long double>(weight_)))
+                       : "";
   }
 
   // A total that lacks some launches would be a wrong number.
@@ -57,6 +75,8 @@ class Mean {
   bool is_numeric_ = true;
   long double sum_ = 0;
   std::uint64_t launches_ = 0;
+  long double weighted_sum_ = 0;
+  std::uint64_t weight_ = 0;
 };
 
 struct Tally {
@@ -69,13 +89,20 @@ struct Tally {
   }
 };
 
-struct Kernel {
-  Row row;
-  Strings missing_from;
-  std::vector<Mean> means;
-  bool has_estimates = false;  // its rows are means of some launches already
+struct LaunchCount {
   Tally all;
   std::map<std::string, Tally> lacked;  // by run
+  bool has_refuted_rows = false;
+
+  void add(const Merged& launches, std::size_t place) {
+    const Row& row = launches.table.rows[place];
+    const auto refuted = launches.refuted_in.find(place);
+    has_refuted_rows = has_refuted_rows || refuted != launches.refuted_in.end();
+    all.add(row);
+    for (const auto& run : launches.missing_from[place]) {
+      if (refuted == launches.refuted_in.end() || !contains(refuted->second, run)) lacked[run].add(row);
+    }
+  }
 
   // Rows that could not be joined are still the same launches, so the count is that of the run with the most.
   // The launches that a sample passed over are those that another run may have rows for.
@@ -91,10 +118,17 @@ struct Kernel {
   }
 };
 
+struct Kernel {
+  Row row;
+  Strings missing_from;
+  std::vector<Mean> means;
+  bool has_estimates = false;       // its rows are means of some launches already
+  bool mixes_runs = false;          // no one run has all its rows, so their sum is no run's total
+  std::vector<std::size_t> places;  // of its rows
+};
+
 void add_launch(const Row& launch, const Strings& missing_from, Kernel& kernel) {
-  kernel.all.add(launch);
   kernel.row.has_exact_duration = kernel.row.has_exact_duration && launch.has_exact_duration;
-  for (const auto& run : missing_from) kernel.lacked[run].add(launch);
   kernel.row.flags.add(launch.flags);
   kernel.has_estimates =
       kernel.has_estimates || launch.flags.has(RowFlag::rotated) || launch.flags.has(RowFlag::estimated);
@@ -103,14 +137,55 @@ void add_launch(const Row& launch, const Strings& missing_from, Kernel& kernel) 
   for (const auto field : {&Row::process, &Row::stream}) {
     if (kernel.row.*field != launch.*field) (kernel.row.*field).clear();
   }
-  for (const auto field : {&Row::rank, &Row::nvtx_range, &Row::registers, &Row::shared_memory}) {
+  for (const auto field : {&Row::nvtx_range, &Row::registers, &Row::shared_memory}) {
     if (kernel.row.*field != launch.*field) kernel.row.*field = SharedText();
   }
-  for (std::size_t column = 0; column < kernel.means.size(); ++column)
-    kernel.means[column].add(launch.values[column], launch.launches);
   for (const auto& run : missing_from) {
     if (!contains(kernel.missing_from, run)) kernel.missing_from.push_back(run);
   }
+}
+
+// In order. Empty if a row has none.
+std::string ranks_in(const std::vector<Row>& rows, const std::vector<std::size_t>& places) {
+  std::set<std::pair<std::size_t, std::string>> ranks;
+  for (const std::size_t place : places) {
+    if (rows[place].rank.get().empty()) return {};
+    for (const auto& rank : rows[place].ranks()) ranks.emplace(rank.size(), rank);
+  }
+  Strings names;
+  for (const auto& [digits, rank] : ranks) names.push_back(rank);
+  return join(names, " ");
+}
+
+// Each process takes a sample of its own, which stands for its own launches only.
+void add_up(const Merged& launches, Kernel& kernel) {
+  const std::vector<Row>& rows = launches.table.rows;
+  LaunchCount count;
+  for (const std::size_t place : kernel.places) count.add(launches, place);
+  std::map<std::pair<std::string, std::string>, std::vector<std::size_t>> samples;
+  for (const std::size_t place : kernel.places) {
+    std::pair<std::string, std::string> process;
+    if (count.all.unsampled > 0) process = {rows[place].rank.get(), rows[place].process};
+    samples[process].push_back(place);
+  }
+  for (const auto& [process, places] : samples) {
+    LaunchCount own;
+    std::vector<Mean> means(kernel.means.size());
+    for (const std::size_t place : places) {
+      own.add(launches, place);
+      for (std::size_t column = 0; column < means.size(); ++column)
+        means[column].add(rows[place].values[column], rows[place].launches);
+    }
+    const std::uint64_t stands_for = samples.size() == 1 ? 0 : own.count_launches(launches.runs);
+    for (std::size_t column = 0; column < means.size(); ++column)
+      kernel.means[column].add_sample(means[column], stands_for);
+  }
+  kernel.mixes_runs = count.has_refuted_rows &&
+                      std::all_of(launches.runs.begin(), launches.runs.end(),
+                                  [&](const std::string& run) { return contains(kernel.missing_from, run); });
+  kernel.row.launches = count.count_launches(launches.runs);
+  kernel.row.unsampled = 0;
+  kernel.row.rank = ranks_in(rows, kernel.places);
 }
 
 std::vector<Kernel> kernels_in(const Merged& launches) {
@@ -123,11 +198,9 @@ std::vector<Kernel> kernels_in(const Merged& launches) {
         places.try_emplace({launch.device, &launch.kernel.get(), launch.grid, launch.block}, kernels.size());
     if (is_new) kernels.push_back({.row = launch, .means = std::vector<Mean>(launches.table.columns.size())});
     add_launch(launch, launches.missing_from[i], kernels[place->second]);
+    kernels[place->second].places.push_back(i);
   }
-  for (Kernel& kernel : kernels) {
-    kernel.row.launches = kernel.count_launches(launches.runs);
-    kernel.row.unsampled = 0;
-  }
+  for (Kernel& kernel : kernels) add_up(launches, kernel);
   return kernels;
 }
 
@@ -191,7 +264,8 @@ Merged summarise_kernels(const Merged& launches) {
     for (const std::size_t column : summed) {
       const bool is_exact = !kernel.has_estimates || (kernel.row.has_exact_duration &&
                                                       launches.table.columns[column].name == kDurationColumn);
-      kernel.row.values.push_back(is_exact ? kernel.means[column].total(kernel.row.launches) : "");
+      kernel.row.values.push_back(
+          is_exact && !kernel.mixes_runs ? kernel.means[column].total(kernel.row.launches) : "");
     }
     for (const std::size_t column : estimated) {
       const std::optional<double> total = kernel.means[column].scaled_to(kernel.row.launches);

@@ -87,6 +87,8 @@ class Matcher {
       : runs_(runs),
         origin_(origin),
         has_trace_(std::any_of(runs.begin(), runs.end(), is_trace)),
+        has_own_numbers_(
+            std::all_of(runs.begin(), runs.end(), [](const Table* run) { return run->has_own_numbers; })),
         by_device_(all_runs_give(runs, &Row::device)),
         by_shape_(all_runs_give(runs, &Row::grid)),
         by_process_(all_runs_give(runs, &Row::process)),
@@ -118,6 +120,7 @@ class Matcher {
     std::vector<std::size_t> counts;              // by run
     ProcessKey process;
     bool order_differs = false;
+    bool numbers_differ = false;
   };
 
   // A launch's stream, and the kind of the launch before it there.
@@ -127,6 +130,7 @@ class Matcher {
     Setting setting;
     std::uint64_t repeats = 1;  // more in a summary
     const std::string* kernel = nullptr;
+    const std::string* number = nullptr;
     double least_work = std::numeric_limits<double>::max();
     double most_work = 0;
     std::size_t runs = 0;
@@ -149,15 +153,37 @@ class Matcher {
                (kLeastTolerance + 2 * jitters_[launch.kernel]) * launch.least_work;
   }
 
+  // Whether two runs have counted the same work for a launch in every one of these processes. It then does
+  // not matter which process is taken for which.
+  bool do_the_same_work(const std::vector<const Kind*>& kinds) {
+    const Kind& first = *kinds.front();
+    for (const auto& [key, number] : first.launches) {
+      Launch all = launches_[number];
+      for (const Kind* kind : kinds) {
+        if (kind->counts != first.counts || !kind->launches.contains(key)) return false;
+        const Launch& own = launches_[kind->launches.at(key)];
+        if (own.counted_runs < 2) return false;
+        all.least_work = std::min(all.least_work, own.least_work);
+        all.most_work = std::max(all.most_work, own.most_work);
+      }
+      if (!counts_agree(all)) return false;
+    }
+    return true;
+  }
+
   void refute_what_may_be_mixed_up() {
     for (const auto& [likeness, by_process] : kinds_) {
-      std::map<std::string, std::size_t> processes_of_rank;
-      for (const auto& entry : by_process) ++processes_of_rank[entry.first.first];
+      std::map<std::string, std::vector<const Kind*>> kinds_of_rank;
+      for (const auto& [process, kind] : by_process) kinds_of_rank[process.first].push_back(&kind);
+      std::set<std::string> ranks_in_doubt;
+      for (const auto& [rank, kinds] : kinds_of_rank) {
+        if (processes_overlap_ && kinds.size() > 1 && !do_the_same_work(kinds)) ranks_in_doubt.insert(rank);
+      }
       for (const auto& [process, kind] : by_process) {
         const std::string& rank = process.first;
         const bool may_be_another_process =
-            !by_process_id_ && (process_counts_[{std::get<0>(likeness), rank}].size() > 1 ||
-                                (processes_overlap_ && processes_of_rank[rank] > 1));
+            !by_process_id_ &&
+            (process_counts_[{std::get<0>(likeness), rank}].size() > 1 || ranks_in_doubt.contains(rank));
         if (may_be_another_process || (!kind.unnumbered.empty() && may_be_another_launch(kind)))
           refute_unless_vouched_for(kind);
       }
@@ -199,7 +225,7 @@ class Matcher {
         has_common_id = has_common_id || !is_new;
       }
     }
-    return has_common_id || (by_process_ && by_process_id_);
+    return has_common_id || has_own_numbers_ || (by_process_ && by_process_id_);
   }
 
   void pair_launches(std::size_t run) {
@@ -224,9 +250,10 @@ class Matcher {
           stream, row.is_transfer() ? nullptr : std::exchange(last_launches[kind.process][stream], &kind)};
       const auto [entry, is_new] =
           kind.launches.try_emplace(key_among_alike(row, run, kind), launches_.size());
-      if (is_new) launches_.push_back({setting, row.launches, &row.kernel.get()});
+      if (is_new) launches_.push_back({setting, row.launches, &row.kernel.get(), &row.launch});
       Launch& launch = launches_[entry->second];
       kind.order_differs = kind.order_differs || (has_order && launch.setting != setting);
+      kind.numbers_differ = kind.numbers_differ || (has_own_numbers_ && *launch.number != row.launch);
       if (time) (is_traced ? launch.traced_time : launch.measured_time) = to_number(row.values[*time]);
       const std::optional<double> count = work ? to_number(row.values[*work]) : std::nullopt;
       weigh_evidence(launch, row, count);
@@ -271,7 +298,8 @@ class Matcher {
     const bool work_varies = std::any_of(kind.launches.begin(), kind.launches.end(), [&](const auto& entry) {
       return launches_[entry.second].is_refuted;
     });
-    return work_varies || counts.size() > 1 || (kind.order_differs && kind.launches.size() > 1);
+    return work_varies || kind.numbers_differ || counts.size() > 1 ||
+           (kind.order_differs && kind.launches.size() > 1);
   }
 
   std::string device_of(const Row& row) const { return by_device_ ? row.device : ""; }
@@ -299,6 +327,7 @@ class Matcher {
     std::map<std::pair<std::string, std::string>, ProcessKey> keys;
     for (const auto& [device, rank, digits, id] : processes) {
       ProcessKey& key = keys[{device, rank + '/' + id}];
+      key.first = rank;
       if (by_process_)
         key = by_process_id_ ? ProcessKey{rank + '/' + id, 0} : ProcessKey{rank, seen[{device, rank}]++};
     }
@@ -308,6 +337,7 @@ class Matcher {
   const std::vector<const Table*>& runs_;
   Origin origin_;
   bool has_trace_;
+  bool has_own_numbers_;
   bool by_device_;
   bool by_shape_;
   bool by_process_;

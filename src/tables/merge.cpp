@@ -28,7 +28,8 @@ void complete(Row& row, const Row& other) {
 // Leaves no row joined to one that may be another launch's. Returns, for each run and row, its place in the
 // table.
 std::vector<std::vector<std::size_t>> part_refuted_launches(std::vector<RunTable>& runs,
-                                                            const Matching& matching, Origin origin) {
+                                                            const Matching& matching, Origin origin,
+                                                            std::map<std::size_t, Strings>& refuted_in) {
   std::vector<std::vector<std::size_t>> places(runs.size());
   std::vector<std::optional<std::size_t>> place_of(matching.is_refuted.size());
   std::size_t rows = 0;
@@ -38,7 +39,10 @@ std::vector<std::vector<std::size_t>> part_refuted_launches(std::vector<RunTable
       const std::size_t launch = matching.launch_of[run][row];
       std::optional<std::size_t>& place = place_of[launch];
       if (matching.is_refuted[launch]) {
-        if (place && origin == Origin::collection) continue;
+        if (place && origin == Origin::collection) {
+          refuted_in[*place].push_back(runs[run].name);
+          continue;
+        }
         own[row].flags.add(RowFlag::runs_differ);
         place.reset();
       }
@@ -58,8 +62,11 @@ struct RunScope {
   std::set<std::string> ranks;  // empty where it stands for the whole job
 
   bool covers(const Row& row) const {
+    const Strings own = row.ranks();
     return (has_transfers || !row.is_transfer()) &&
-           (ranks.empty() || row.rank.get().empty() || ranks.contains(row.rank));
+           (ranks.empty() || own.empty() || std::any_of(own.begin(), own.end(), [&](const std::string& rank) {
+              return ranks.contains(rank);
+            }));
   }
 };
 
@@ -69,10 +76,29 @@ std::map<std::string, RunScope> scopes_of(const std::vector<RunTable>& runs, Ori
     RunScope& scope = scopes[run.name];
     for (const Row& row : run.table.rows) {
       scope.has_transfers = scope.has_transfers || row.is_transfer();
-      if (origin == Origin::exports && !row.rank.get().empty()) scope.ranks.insert(row.rank);
+      if (origin != Origin::exports) continue;
+      for (const auto& rank : row.ranks()) scope.ranks.insert(rank);
     }
   }
   return scopes;
+}
+
+// Means over ranks 0 and 1 and over ranks 1 and 2 can be neither joined nor added up.
+void flag_overlapping_ranks(std::vector<Row>& rows) {
+  using Place = std::tuple<std::string, const void*, std::string, std::string, std::string>;
+  std::map<Place, Row*> means;
+  for (const bool is_of_several : {true, false}) {
+    for (Row& row : rows) {
+      if (row.has_several_ranks() != is_of_several || (!is_of_several && means.empty())) continue;
+      for (const auto& rank : row.ranks()) {
+        const Place place{row.device, &row.kernel.get(), row.grid, row.block, rank};
+        const auto mean = is_of_several ? means.try_emplace(place, &row).first : means.find(place);
+        if (mean == means.end() || mean->second->rank == row.rank) continue;
+        mean->second->flags.add(RowFlag::runs_differ);
+        row.flags.add(RowFlag::runs_differ);
+      }
+    }
+  }
 }
 
 class Merger {
@@ -235,7 +261,8 @@ void add_rows(Table table, const std::string& run, Merged& merged) {
 Merged merge(std::vector<RunTable> runs, Origin origin) {
   std::vector<const Table*> tables;
   for (const RunTable& run : runs) tables.push_back(&run.table);
-  const auto places = part_refuted_launches(runs, match_launches(tables, origin), origin);
+  std::map<std::size_t, Strings> refuted_in;
+  const auto places = part_refuted_launches(runs, match_launches(tables, origin), origin, refuted_in);
   const std::map<std::string, RunScope> scopes = scopes_of(runs, origin);
   const bool processes_overlap =
       std::any_of(tables.begin(), tables.end(), [](const Table* run) { return run->processes_overlap; });
@@ -244,6 +271,8 @@ Merged merge(std::vector<RunTable> runs, Origin origin) {
   for (std::size_t run = 0; run < runs.size(); ++run) merger.add(std::move(runs[run]), places[run]);
   Merged merged = merger.finish();
   merged.table.processes_overlap = processes_overlap;
+  merged.refuted_in = std::move(refuted_in);
+  flag_overlapping_ranks(merged.table.rows);
   for (std::size_t row = 0; row < merged.table.rows.size(); ++row)
     std::erase_if(merged.missing_from[row],
                   [&](const std::string& run) { return !scopes.at(run).covers(merged.table.rows[row]); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "tables/launch_matching.h"
@@ -29,6 +30,8 @@ struct Merged {
   // These two have an entry for each row.
   std::vector<std::size_t> occurrences;  // from 1, among launches of one device, kernel and shape
   std::vector<Strings> missing_from;     // the runs that have no such launch
+  // By row: those of these runs that made a launch in its place, which was left out as it may be another.
+  std::map<std::size_t, Strings> refuted_in;
   std::vector<Clash> clashes;
   Strings problems;
 

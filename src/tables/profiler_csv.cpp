@@ -286,7 +286,7 @@ void ProfilerCsvReader::take_own_fields(const Record& record, Row& row) {
   row.kernel = text(Field::kernel);
   row.nvtx_range = text(Field::range_path);
   row.shared_memory = as_whole_number(text(Field::shared_memory));
-  row.rank = text(Field::rank);
+  row.rank = text(text(Field::ranks).empty() ? Field::rank : Field::ranks);
   // A flag that is not known is an older release's warning that the row may mix two launches.
   for (const auto& name : split(text(Field::flags), " "))
     row.flags.add(kRowFlagNames.parse(name).value_or(RowFlag::runs_differ));
@@ -377,6 +377,12 @@ std::optional<CsvReading> ProfilerCsvReader::finish() {
   row_by_launch_ = {};
   convert_values(reading_.table, mark.value_or('.'));
   sort_by_id(reading_.table);
+  // A table of ours may hold ncu's IDs, which start at 0, or nvprof's, whose rows have no grid.
+  reading_.table.has_own_numbers =
+      layout_->is_ours() && !reading_.is_table_of_kernels &&
+      std::all_of(reading_.table.rows.begin(), reading_.table.rows.end(), [](const Row& row) {
+        return row.is_transfer() || (parse_integer(row.launch) > 0 && !row.grid.empty());
+      });
   reading_.table.processes_overlap = processes_overlap(reading_.table);
   return std::move(reading_);
 }

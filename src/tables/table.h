@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/strings.h"
 #include "model/launches.h"
 #include "tables/cells.h"
 
@@ -46,7 +47,7 @@ struct Row {
 
   std::string launch;   // its number
   std::string process;  // its id, which differs from run to run
-  SharedText rank;      // as a launcher numbers the process, which does not
+  SharedText rank;      // as a launcher numbers the process, which does not. A mean may have several
   std::string stream;
   SharedText nvtx_range;
   SharedText registers;
@@ -59,6 +60,8 @@ struct Row {
   double sm_share = 1;              // of the GPU's SMs, which is less in a green context
   std::uint32_t call = 0;  // CUPTI's number for the call that made it, which holds within its run only
 
+  bool has_several_ranks() const { return rank.get().find(' ') != std::string::npos; }
+  Strings ranks() const { return split(rank.get(), " "); }
   // Copies and memsets have their names in brackets, and so has a graph.
   bool is_transfer() const { return kernel.get().starts_with('[') && !flags.has(RowFlag::whole_graph); }
 };
@@ -69,6 +72,8 @@ struct Table {
   std::vector<Row> rows;
   // The run's processes ran at the same time, so the order in which they began may differ in another run.
   bool processes_overlap = false;
+  bool has_own_numbers =
+      false;  // a launch's number is its place among all of its process's, whatever the filters
   bool counts_by_sass = false;  // its SASS count of instructions is the evidence that joins it
   bool is_cut_short = false;    // by an interrupt, so its launches are only the first of the program's
 

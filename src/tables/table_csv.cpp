@@ -1,11 +1,21 @@
 #include "tables/table_csv.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "model/kernel_name.h"
 #include "tables/csv.h"
 
 namespace metric_bisect {
+namespace {
+
+bool has_ranks_column(const Merged& merged) {
+  return std::any_of(merged.table.rows.begin(), merged.table.rows.end(),
+                     [](const Row& row) { return row.has_several_ranks(); });
+}
+
+}  // namespace
+
 Strings csv_header(const Merged& merged, TableKind kind) {
   const std::vector<Column>& columns = merged.table.columns;
   Strings header{"device", "kernel", "grid", "block", kind == TableKind::kernels ? "launches" : "occurrence"};
@@ -14,6 +24,7 @@ Strings csv_header(const Merged& merged, TableKind kind) {
     append(header, {"unit:" + columns[i].name, "run:" + columns[i].name});
   append(header, {"missing_from", "launch", "process", "stream", "nvtx_range", "registers", "shared_memory",
                   "flags", "rank", "unsampled", "incomplete"});
+  if (has_ranks_column(merged)) header.emplace_back("ranks");
   if (kind != TableKind::kernels) return header;
   header.emplace_back("short_name");
   for (const Column& column : columns) header.push_back("unit:" + column.name);
@@ -41,6 +52,7 @@ void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink) {
     add(columns[i].run);
   }
   const std::string labels = record;
+  const bool lists_ranks = has_ranks_column(merged);
   // The key keeps the text, so that no other takes its address.
   std::unordered_map<const std::string*, std::pair<SharedText, std::string>> kernel_cells;
   merged.for_each_row([&](const Row& row, std::size_t occurrence, const Strings& missing_from) {
@@ -60,9 +72,10 @@ void write_csv(const Merged& merged, TableKind kind, const ByteSink& sink) {
       add(*cell);
     }
     add(join(flag_names(row.flags), " "));
-    add(row.rank.get());
+    add(row.has_several_ranks() ? "" : row.rank.get());
     add(row.unsampled == 0 ? "" : std::to_string(row.unsampled));
     add(merged.is_incomplete ? "yes" : "");
+    if (lists_ranks) add(row.has_several_ranks() ? row.rank.get() : "");
     if (kind == TableKind::kernels) {
       add(short_name(row.kernel.get()));
       for (const Column& column : columns) add(column.unit);

@@ -247,7 +247,7 @@ void Trace::for_each_record(const TracedProcess& process,
                             const std::function<void(const TraceRecord&, bool)>& visit) const {
   read_and_choose(process, selection_, [&](TraceRecord record, const Pick& pick) {
     record.start = pick.untrimmed_start;
-    visit(record, pick.is_in_totals);
+    visit(record, pick.has_row);
   });
 }
 

@@ -68,11 +68,12 @@ class Trace {
   Trace(std::vector<TracedProcess> processes, Selection selection, std::shared_ptr<void> folder);
 
   static std::vector<Column> columns();
+  // The same records, with other launches chosen.
+  Trace with_selection(Selection selection) const { return {processes_, std::move(selection), folder_}; }
   const Totals& totals() const { return totals_; }
   const std::vector<TracedProcess>& processes() const { return processes_; }
 
-  // With the times that CUPTI gave, and whether the selection chooses it. --per-kernel does not thin them
-  // out.
+  // With the times that CUPTI gave, and whether the selection chooses it.
   void for_each_record(const TracedProcess& process,
                        const std::function<void(const TraceRecord&, bool)>& visit) const;
   // The rows that the selection chooses, process by process, in the order of the program's calls.

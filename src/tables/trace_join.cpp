@@ -32,21 +32,23 @@ class CommonSpelling {
     }
     for (const Row& row : measured.rows) {
       by_device_ = by_device_ || devices.contains(row.device);
+      by_shape_ = by_shape_ || !row.grid.empty();
       if (kernels.erase(&row.kernel.get()) > 0) spelt_alike_.insert(function_name(row.kernel.get()));
     }
   }
 
   // The row's kernel and shape.
   Key key_of(const Row& row) {
-    return {by_device_ ? row.device : "", &name_of(row).get(), row.grid, row.block};
+    return {by_device_ ? row.device : "", &name_of(row).get(), by_shape_ ? row.grid : "",
+            by_shape_ ? row.block : ""};
   }
 
   // All that the matcher can compare between the two.
   Row identity_of(const Row& row, Cells values) {
     return {.device = by_device_ ? row.device : "",
             .kernel = name_of(row),
-            .grid = row.grid,
-            .block = row.block,
+            .grid = by_shape_ ? row.grid : "",
+            .block = by_shape_ ? row.block : "",
             .values = std::move(values),
             .process = row.process,
             .rank = row.rank,
@@ -63,6 +65,7 @@ class CommonSpelling {
   }
 
   bool by_device_ = false;
+  bool by_shape_ = false;  // nvprof's rows of metrics have none
   std::set<std::string> spelt_alike_;
   std::map<const std::string*, SharedText> names_;
 };
@@ -158,6 +161,9 @@ void visit_joined_rows(const Merged& measured, const Trace& trace,
     Row row = measured.table.rows[partner.row];
     if (!partner.is_refuted) {
       row = with_cells_of(std::move(row), columns, traced.values);
+      // Such a row spells its device in its own way too, and the table must have one spelling.
+      if (row.grid.empty())
+        std::tie(row.device, row.grid, row.block) = std::tie(traced.device, traced.grid, traced.block);
     } else if (measured.table.is_cut_short) {
       row = moved_right(traced, columns);
     }

@@ -102,7 +102,28 @@ class Losses(Collector):
         self.assertEqual((len(self.table["runs"]), self.runs()), (1, 1))
 
 
+class Workers(Collector):
+    def test_unranked_workers_are_joined_only_if_they_do_the_same_work(self):
+        line = "APP a=10 a=30 & APP a={} a=30; wait"
+        rows = self.collect(line.format(10), metrics=PAIR)
+        self.assertEqual([list(row["values"].values()) for row in rows], [[10, 10], [30, 30]] * 2)
+        rows = self.collect(line.format(20), metrics=PAIR, status=None)
+        self.assertEqual([row for row in rows if len(numbers_in(row)) > 1], [])
+        self.assertEqual("variable RANK" in self.errors, self.status == 1)
+
+    def test_a_kernel_has_the_count_of_one_run_and_no_total_of_several(self):
+        row, = self.collect(first_and_later("APP c=5x2", "APP c=5x6"), "--table", "kernels", metrics=PAIR, status=1)
+        totals = {value for name, value in row["values"].items() if name.startswith("total:")}
+        self.assertEqual((row["launches"], totals), (6, {None}))
+
+
 class Plans(Collector):
+    def test_a_plan_whose_runs_do_not_fit_is_not_said_to_collect_everything(self):
+        text = self.run_tool("diagnose", *self.cupti, "--metrics", PAIR, "--collect", "d.csv", "--", APP, "a=run", "b", status=1)
+        text = " ".join(text.split())
+        self.assertIn("Some values are missing", text)
+        self.assertNotIn("collect everything", text)
+
     def test_a_printed_split_runs_as_it_was_tested(self):
         report = self.json_of("diagnose", *self.cupti, "--max-passes", 1, "--collect", "t.csv", "--metrics",
                               "dram__bytes_read.sum,smsp__sass_thread_inst_executed_op_ffma_pred_on.sum", "--", APP, "once=3")
@@ -153,6 +174,32 @@ class SavedTables(Collector):
             self.save(f"m{rank}.csv", f"RANK={rank} APP a={10 + rank}x3", "--metrics", INSTRUCTIONS)
         for total in ("duration", INSTRUCTIONS):
             self.assertEqual(self.kernels("t0.csv", "t1.csv", "m0.csv", "m1.csv", total=total), [("a", "6", "63", None)])
+
+    def test_random_ranks_add_up_however_they_are_sampled_and_saved(self):
+        for seed in range(4):
+            choose = random.Random(seed)
+            ranks = [(choose.randint(1, 999), choose.randint(2, 40)) for _ in range(choose.randint(3, 5))]
+            lines = [f"RANK={rank} APP a={work}x{count}" for rank, (work, count) in enumerate(ranks)]
+            options = ["--metrics", INSTRUCTIONS, "--table", ("kernels", "launches")[seed // 3]] + ["--per-kernel", 1] * (seed > 0)
+            names = [f"{seed}{node}.{('csv', 'json')[seed % 2]}" for node in "ab"]
+            with self.subTest(seed=seed):
+                self.save(names[0], "; ".join(lines[:2]), *options)
+                self.save(names[1], "; ".join(lines[2:]), *options)
+                (_, launches, total, estimate), = self.kernels(*names, total=INSTRUCTIONS)
+                self.assertEqual((int(launches), int(estimate or total)),
+                                 (sum(count for _, count in ranks), sum(work * count for work, count in ranks)))
+
+    def test_tables_of_the_same_ranks_are_joined_and_those_that_share_some_are_not(self):
+        for name, first, metric in (("a.csv", 0, INSTRUCTIONS), ("b.csv", 0, "dram__bytes.sum"), ("c.csv", 1, INSTRUCTIONS)):
+            self.save(name, f"RANK={first} APP a=10; RANK={first + 1} APP a=30", "--metrics", metric, "--table", "kernels")
+        self.assertEqual(self.kernels("a.csv", "b.csv", total="dram__bytes.sum"), [("a", "2", "40", None)])
+        self.assertIn("runs-differ", self.run_tool("merge", "a.csv", "c.csv", status=1))
+
+    def test_other_launches_of_one_kernel_are_not_joined(self):
+        self.save("d.csv", "a=10 a=77", "--metrics", "dram__bytes_read.sum", "--launch-count", 1)
+        self.save("p.csv", "a=10 a=77", "--metrics", "pcie__read_bytes.sum", "--launch-skip", 1)
+        rows = rows_of(self.run_tool("merge", "d.csv", "p.csv"))
+        self.assertEqual([[row[name] for name in PAIR.split(",")] for row in rows], [["10", ""], ["", "77"]])
 
     def test_a_trace_with_copies_joins_the_counters(self):
         self.save("t.csv", "copy:50 a=1 a=2 copy:60 b=3")
