@@ -14,14 +14,15 @@ namespace metric_bisect {
 using Version = std::pair<std::int64_t, std::int64_t>;
 
 enum class Role {
-  measures,      // says what to measure, and is bisected as items
-  records_more,  // asks for more data than the items do
-  filters,       // chooses launches
-  formats,       // says where the output goes or how it looks, and gives way to a probe's own choice
-  names_a_file,  // that the profiler writes
-  acts,          // replaces, changes, ends or runs something, so it is never the result of a guess
-  enables,       // does nothing by itself, so it is at fault only if the profiler refuses it
-  changes_mode,  // with it, the profiler does not simply run a program
+  measures,        // says what to measure, and is bisected as items
+  records_more,    // asks for more data than the items do
+  filters,         // chooses launches
+  formats,         // says where the output goes or how it looks, and gives way to a probe's own choice
+  names_a_file,    // that the profiler writes
+  acts,            // replaces, changes, ends or runs something, so it is never the result of a guess
+  enables,         // does nothing by itself, so it is at fault only if the profiler refuses it
+  sets_variables,  // of the program, so no probe runs without it
+  changes_mode,    // with it, the profiler does not simply run a program
 };
 
 enum class Takes {

@@ -211,12 +211,13 @@ Attempt Case::test(Attempt attempt, const Message& name) {
   // Only the rows can show that several runs fit together.
   const bool needs_rows = inquiry_.job.collects || recipe.groups.size() > 1;
   std::vector<GroupRuns> groups;
-  Collector(
-      quiet, profiler, inquiry_.tools, recipe,
-      {.run = run,
-       .configure = [&](const Probe& probe) { return inquiry_.executor.run(profiler, probe); },
-       .settings = {.is_whole = true, .keep_table = needs_rows, .keep_files = profiler.writes_files(recipe)},
-       .stops_at_failure = true})
+  Collector(quiet, profiler, inquiry_.tools, recipe,
+            {.run = run,
+             .configure = [&](const Probe& probe) { return inquiry_.executor.run(profiler, probe); },
+             .settings = {.is_whole = true,
+                          .keep_table = needs_rows,
+                          .keep_files = profiler.writes_files(recipe) && !inquiry_.job.has_its_files},
+             .stops_at_failure = true})
       .run(groups);
 
   std::erase_if(groups, [](const GroupRuns& group) { return group.runs.empty(); });

@@ -7,6 +7,7 @@
 #include "collect/joining.h"
 #include "profilers/cupti/tracer.h"
 #include "profilers/external.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 namespace {
@@ -50,6 +51,38 @@ void offer_timeline(const TraceRequest& request, const Profiler& tracer, const S
   resolution.remedies.push_back(std::move(remedy));
 }
 
+// Narrows the trace to the command's capture range. Returns what the table then lacks: the other losses are
+// those of the profiler's own report.
+Losses follow_capture_range(const ExternalProfiler& profiler, ProbeResult& traced, Resolution& resolution) {
+  const TypedCommand command = resolution.command.value_or(profiler.typed());
+  Losses losses;
+  Strings filters;
+  for (const TypedOption& typed : profiler.typed().options) {
+    if (!profiler.grammar().has_role(typed.name, Role::filters) || typed.value == "none") continue;
+    filters.push_back(typed.text());
+    for (const TypedOption& now : command.options) {
+      if (now.origin == typed.origin && !profiler.keeps_meaning(typed, &now))
+        losses.others.push_back(say("It has `{}` in place of `{}`, which may not be what you meant.",
+                                    private_text(now.text()), private_text(typed.text())));
+    }
+  }
+  if (filters.empty() || !traced.trace) return {};
+  const std::optional<Selection> selection = profiler.selection_near(command);
+  const auto narrowed =
+      selection ? std::make_shared<const Trace>(traced.trace->with_selection(*selection)) : nullptr;
+  if (!narrowed || narrowed->totals().kernels.table.rows.empty()) {
+    resolution.answer.notes.push_back(
+        say("The table has the whole program's launches, whatever `{}` asks for.",
+            private_text(join(filters, " "))));
+    return losses;
+  }
+  traced.trace = narrowed;
+  resolution.answer.notes.push_back(
+      say("The table has the launches of the capture range each time that it is open. By default nsys "
+          "records only the first time."));
+  return losses;
+}
+
 }  // namespace
 
 void add_own_trace(const TraceRequest& request, Resolution& resolution) {
@@ -88,8 +121,8 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   if (!resolution.collection) resolution.collection = std::make_shared<Collection>();
   Collection& collection = *resolution.collection;
   if (is_about_timelines) {
-    // The losses are those of the profiler's own report, and the table is the trace's alone.
-    resolution.losses = {};
+    const ExternalProfiler* program = request.profiler == nullptr ? nullptr : request.profiler->as_program();
+    resolution.losses = program == nullptr ? Losses{} : follow_capture_range(*program, traced, resolution);
     if (traced.kernels.empty()) traced.problems.emplace_back(" saw no kernel");
     return add_trace(std::move(traced), rules, collection);
   }

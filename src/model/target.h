@@ -31,10 +31,11 @@ struct Target {
 
   Strings program;
   Selection selection;
-  std::string input_path;  // the program's stdin
-  std::string input_name;  // as the user named it, since that path may be a copy's
-  Strings typed_command;   // the profiler's command, if the user gave one
-  Strings wrapper;         // the words of that command in front of the profiler
+  std::string input_path;     // the program's stdin
+  std::string input_name;     // as the user named it, since that path may be a copy's
+  Strings typed_command;      // the profiler's command, if the user gave one
+  Strings wrapper;            // the words of that command in front of the profiler
+  Strings program_variables;  // each NAME=VALUE that the command's options set for the program
 
   std::string profiler_path;  // of ncu or nvprof; for CUPTI, its folder and then its library
   std::string helper_cupti;   // the CUPTI that traces the program, where another profiler is probed

@@ -41,6 +41,7 @@ struct Job {
   bool first_only = false;
   bool collects = false;  // a diagnosis keeps the values that its best remedy got
   bool wants_timeline = false;
+  bool has_its_files = false;  // the command has worked already, so its reports are not written again
   int repeat = 1;
   Heuristics heuristics;
   std::size_t jobs = 1;

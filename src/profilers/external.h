@@ -71,6 +71,8 @@ class ExternalProfiler : public Profiler {
   virtual bool keeps_meaning(const TypedOption& typed, const TypedOption* now) const;
   // The command's filters as our own. Nothing if one of them has no equal.
   virtual std::optional<Selection> selection_of(const TypedCommand& /*command*/) const { return {}; }
+  // For a profiler that records a stretch of time: the filter of ours that is nearest to it, if there is one.
+  virtual std::optional<Selection> selection_near(const TypedCommand& /*command*/) const { return {}; }
   // Only those that count launches, and whether the program is then ended.
   virtual Selection counts_of(const TypedCommand& /*command*/) const { return {}; }
 

@@ -32,8 +32,7 @@ bool is_set_by_backend(const std::string& name, const Target& target) {
 }
 
 // A profiler and its options may stand between the user's words, and nothing may follow them.
-bool keeps_users_words(const Strings& words, const Target& target) {
-  const Strings own = unprofiled_command(target);
+bool keeps_users_words(const Strings& words, const Strings& own) {
   const std::size_t settings = leading_change(own).size();
   auto found = words.begin();
   for (std::size_t place = settings == 0 ? 0 : settings + 1; place < own.size(); ++place) {
@@ -81,7 +80,17 @@ std::optional<Message> objection_to(const Command& command, const Recipe& recipe
   changed = changed_by(leading_change(command.words), changed);
   if (const auto name = forbidden_change(users, changed, rules))
     return say("A probe was not run, since your program would have seen another {}.", private_text(*name));
-  if (runs_the_program(recipe.stage) && !keeps_users_words(command.words, target))
+  if (!runs_the_program(recipe.stage)) return std::nullopt;
+  Strings own = target.wrapper;
+  append(own, target.program);
+  if (!is_unprofiled) {
+    for (const auto& setting : target.program_variables) {
+      if (!contains(join(command.words, " "), setting))
+        return say("A probe was not run, since your program would have lacked {}.",
+                   private_text(setting.substr(0, setting.find('='))));
+    }
+  }
+  if (!keeps_users_words(command.words, is_unprofiled ? unprofiled_command(target) : own))
     return say("A probe was not run, since it would have changed your program or its arguments.");
   return std::nullopt;
 }

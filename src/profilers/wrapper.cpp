@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/installation.h"
 #include "command_line/typed_command.h"
+#include "environment/variables.h"
 #include "profilers/backend.h"
 #include "profilers/containers.h"
 
@@ -55,6 +56,13 @@ bool starts_a_command(const Backend& backend, const Strings& words, std::size_t 
                   printable(shell_join(line)));
 }
 
+// The program's own leading `env` comes later, and so has the last word.
+Strings variables_in_force(const Target& target) {
+  Strings change = target.program_variables;
+  append(change, leading_change(target.program));
+  return change;
+}
+
 }  // namespace
 
 const Backend* backend_run_by(const std::string& word) {
@@ -94,7 +102,8 @@ void take_program(Strings words, const Strings& invocation, Target& target) {
 
 Strings unprofiled_command(const Target& target) {
   Strings words = target.wrapper;
-  append(words, target.program);
+  append(words, in_environment(target.program_variables.empty() ? Strings{} : variables_in_force(target),
+                               target.program));
   return words;
 }
 

@@ -17,7 +17,7 @@ void refuse_sudo(const std::string& shell_text, std::string_view where);
 // command. `invocation` is the whole command line, for the advice that refuses sudo.
 void take_program(Strings words, const Strings& invocation, Target& target);
 
-// The wrapper and then the program, with no profiler between them.
+// The wrapper and then the program, with no profiler between them. `env` sets what the profiler would have.
 Strings unprofiled_command(const Target& target);
 
 // Up to Python, or to a script that names Python in its first line. The whole command if it has neither.

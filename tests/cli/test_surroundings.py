@@ -192,7 +192,12 @@ class Frameworks(Surroundings):
         self.write("lose-events-once", "")
         self.environment["CUDA_CACHE_DISABLE"] = "1"
         self.diagnose(self.SCRIPT, "--profiler", "torch")
-        self.assertEqual((self.finding.get("environment"), self.report["remedies"]), (None, []))
+        self.assertEqual((self.report["verdict"], self.report["findings"]), ("ok", []))
+        self.assertIn("failed once", " ".join(self.report["notes"]))
+
+    def test_a_python_that_lacks_the_profiler_is_no_fault_of_the_script(self):
+        self.diagnose(self.SCRIPT, "--profiler", "jax")
+        self.assertEqual(self.report["verdict"], "setup")
 
     def test_a_script_that_fails_by_itself_is_not_ok(self):
         self.diagnose(f"{sys.executable} -c 'raise ValueError(1)'", "--profiler", "torch")

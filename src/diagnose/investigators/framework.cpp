@@ -14,14 +14,43 @@ Lead blame_framework_run(const Inquiry& inquiry, const ProbeResult& failed) {
   return {{.findings = {finding}}};
 }
 
+// The built-in lines are ours, so an exception in them is no fault of the user's script.
+Lead blame_python(const Inquiry& inquiry, const ProbeResult& failed) {
+  const std::string_view title = backend_of(inquiry.target).title;
+  return {{.findings = {
+               {.category = Category::setup,
+                .signature = failed.outcome.signature,
+                .message = failed.outcome.message,
+                .cause = {say("A few built-in lines that use {} cannot run in your script's Python.", title)},
+                .fixes = {say("Check that --profiler names the one that your script uses, and that the "
+                              "command names the Python which has it.")},
+                .evidence = {failed.probe}}}}};
+}
+
+Edit run_of_script(const Case& known, const Attempt& attempt, Messages notes = {}) {
+  return {.recipe = known.with_metrics_left(attempt.recipe),
+          .notes = std::move(notes),
+          .basis = Basis::proof,
+          .name = say("your script")};
+}
+
 // `control` is the recipe whose run has failed.
 Lead mend_environment(const Case& known, const Attempt& attempt, const Recipe& control,
                       const ProbeResult& failed) {
   const Inquiry& inquiry = known.inquiry();
   const std::optional<Edit> fix = search_with_control(inquiry, control, failed.outcome, failed.seconds);
-  if (!fix) return blame_framework_run(inquiry, failed);
-  return lead_for_environment(known.with_metrics_left(attempt.recipe), finding_for(inquiry, failed.outcome),
-                              *fix, failed.facts);
+  if (fix)
+    return lead_for_environment(known.with_metrics_left(attempt.recipe), finding_for(inquiry, failed.outcome),
+                                *fix, failed.facts);
+  const bool is_builtin = control.stage == Stage::builtin;
+  if (is_builtin && failed.outcome.category == Category::application) return blame_python(inquiry, failed);
+  const bool comes_again = !inquiry.control(say("the same again"), control).outcome.succeeded();
+  if (comes_again) return blame_framework_run(inquiry, failed);
+  return {.edits = {
+              run_of_script(known, attempt,
+                            {say("{} failed once, and not when the same was run again, so it may fail now "
+                                 "and then. The failure was: {}",
+                                 backend_of(inquiry.target).title, private_text(failed.outcome.message))})}};
 }
 
 }  // namespace
@@ -42,9 +71,7 @@ Lead investigate_framework(const Case& known, const Attempt& attempt) {
   const Recipe control{.stage = Stage::builtin};
   const ProbeResult result = inquiry.control(say("built-in lines under that profiler"), control);
   if (!result.outcome.succeeded()) return mend_environment(known, attempt, control, result);
-  return {.edits = {{.recipe = known.with_metrics_left(attempt.recipe),
-                     .basis = Basis::proof,
-                     .name = say("your script")}}};
+  return {.edits = {run_of_script(known, attempt)}};
 }
 
 }  // namespace metric_bisect

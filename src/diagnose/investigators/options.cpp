@@ -134,6 +134,7 @@ class OptionSearch {
       const bool is_misspelt =
           (grammar.is_complete && !profiler_.accepts_as_typed(option)) || is_refused_with_equals_sign(option);
       const bool stays = grammar.has_role(option.name, Role::measures) ||
+                         grammar.has_role(option.name, Role::sets_variables) ||
                          (grammar.has_role(option.name, Role::enables) &&
                           (!is_refusal_ || grammar.is_flag(option.name) || option.name == "clock-control")) ||
                          (!is_refusal_ && grammar.has_role(option.name, Role::formats)) ||

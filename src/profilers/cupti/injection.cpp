@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "environment/toolkit.h"
+#include "environment/variables.h"
 #include "profilers/cupti/devices.h"
 #include "profilers/cupti/process_replies.h"
 #include "profilers/observation.h"
@@ -59,6 +60,12 @@ InjectedRun run_once(const Target& target, const Tools& tools, const Probe& prob
   for (const auto& [name, value] : ours) {
     command.environment[name] = value;
     variables.push_back(name);
+    // A fix that takes another tool out of the process must not take the collector out too.
+    const Strings& fix = probe.recipe.environment;
+    if (std::any_of(fix.begin(), fix.end(), [&own = name](const std::string& word) {
+          return word == own || word.starts_with(own + "=");
+        }))
+      command.words = in_environment({fmt::format("{}={}", name, value)}, command.words);
   }
   pass_to_every_rank(variables, command);
   ProcessReplies replies(folder.path(), probe);

@@ -1,6 +1,7 @@
 // Nsight Systems. It measures no metrics: its items are the kinds of --trace, and a run works if it leaves a
 // report that has kernels.
 #include <fmt/format.h>
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,6 +46,18 @@ bool traces_cuda(const TypedCommand& command) {
   // Later releases have cuda-hw and cuda-sw too.
   return std::any_of(kinds.begin(), kinds.end(),
                      [](const std::string& kind) { return kind.starts_with("cuda"); });
+}
+
+// nsys reads the list only up to the first piece that is no assignment.
+Strings variables_set_by(const TypedCommand& command) {
+  Strings settings;
+  for (const auto& list : command.values_of("env-var")) {
+    for (const auto& piece : split(list, ",")) {
+      if (!RE2::PartialMatch(piece, "^[^=-][^=]*=")) break;
+      settings.push_back(piece);
+    }
+  }
+  return settings;
 }
 
 bool traces_graph_nodes(const TypedCommand& command) {
@@ -148,6 +161,7 @@ class Nsys : public ExternalProfiler {
       : ExternalProfiler(refusing_other_commands(target), tools), own_cuptis_(target.profiler_path) {
     if (target.selection != Selection{})
       throw UserError("nsys records every launch. Leave --kernel and the other filters out.");
+    target.program_variables = variables_set_by(typed_);
   }
 
   Abilities abilities() const override {
@@ -218,6 +232,19 @@ class Nsys : public ExternalProfiler {
     if (chosen && !traces_graph_nodes(command))
       std::erase_if(*chosen, [&](std::uint32_t place) { return list.launches[place].is_in_graph; });
     return chosen;
+  }
+
+  std::optional<Selection> selection_near(const TypedCommand& command) const override {
+    if (command.has("delay") || command.has("duration")) return std::nullopt;
+    const std::string capture = command.value_of("capture-range");
+    if (capture == "cudaProfilerApi") return Selection{.profile_from_start = false};
+    // Other characters have meanings of their own in --nvtx-include.
+    std::string name;
+    std::string domain;
+    if (capture != "nvtx" ||
+        !RE2::FullMatch(command.value_of("nvtx-capture"), R"(([\w .:-]+)(?:@([\w .-]+))?)", &name, &domain))
+      return std::nullopt;
+    return Selection{.nvtx_include = {domain.empty() ? name : domain + '@' + name}};
   }
 
   Strings folders_of_own_cuptis() const override { return own_cuptis_.folders(); }
@@ -335,8 +362,8 @@ const Backend& nsys_backend() {
       {"export", value, {acts}},
       {"stats", value, {acts}},
       {"show-output", value, {}, 'w'},
-      {"env-var", value, {acts}, 'e'},
-      {"inherit-environment", value, {acts}, 'n'},
+      {"env-var", value, {acts, sets_variables}, 'e'},
+      {"inherit-environment", value, {acts, sets_variables}, 'n'},
       {"wait", value, {enables}},
       {"cuda-graph-trace", value, {records_more}},
       {"stop-on-exit", value, {}, 'x'},
