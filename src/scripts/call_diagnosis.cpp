@@ -177,6 +177,7 @@ class CallAnswerer {
       const Outcome& outcome = answer_.call.outcome = outcome_of_call(call_, job_, rules_);
       if (outcome.succeeded() && !job_.collects && !job_.wants_timeline) return std::move(answer_);
       if (obstacle) return out_of_reach(*obstacle);
+      job_.has_its_files = outcome.succeeded();
       job_.key_in_journal = journal_key_of(call_, job_, own);
       aim_at(with_files_as_they_were(call_, outcome.failed()), call_, job_);
       Report& report = answer_.diagnosis.emplace(diagnose(job_, rules_)).report;

@@ -21,7 +21,7 @@ class BesideAnotherProfiler(WithSteps):
         self.plant(empty_report=True)
         self.write("app", f'#!/bin/sh\necho "DRY=$DRY" >>seen\nexec {APP} ${{KERNEL:-other}}\n', executable=True)
         for wrapper in ((), ("env", "A=1", "nice")):
-            report = self.diagnose("--timeline", "t.json", "--", *wrapper, "nsys", "profile", "-e", "DRY=1,KERNEL=k", "./app")
+            report = self.diagnose("--timeline", "t.json", "--", *wrapper, *"nsys profile -e DRY=1,KERNEL=k ./app".split())
             self.run_tool(*report["remedies"][0]["command"][1:])
             self.assertEqual((set(self.read("seen").split()), self.kernels_in_timeline()), ({"DRY=1"}, ["k"]))
             self.assertNotIn("was not run", " ".join(report.get("notes", [])))
@@ -54,3 +54,8 @@ class BesideAnotherProfiler(WithSteps):
         rows = rows_of(self.read(report["files"][-1]))
         self.assertEqual([(row["kernel"][:4], bool(row["duration"]), bool(row["ipc"])) for row in rows],
                          [("gemm", True, False), ("norm", True, True)])
+
+    def test_a_call_that_worked_leaves_no_second_report(self):
+        self.plant()
+        self.diagnose("--timeline", "t.json", "--", "bash", "-c", f"nsys profile -o mine {APP} a")
+        self.assertEqual([path.name for path in self.folder.glob("*.nsys-rep")], ["mine.nsys-rep"])

@@ -180,7 +180,8 @@ class SavedTables(Collector):
             choose = random.Random(seed)
             ranks = [(choose.randint(1, 999), choose.randint(2, 40)) for _ in range(choose.randint(3, 5))]
             lines = [f"RANK={rank} APP a={work}x{count}" for rank, (work, count) in enumerate(ranks)]
-            options = ["--metrics", INSTRUCTIONS, "--table", ("kernels", "launches")[seed // 3]] + ["--per-kernel", 1] * (seed > 0)
+            options = ["--metrics", INSTRUCTIONS, "--table", ("kernels", "launches")[seed // 3]]
+            options += ["--per-kernel", 1] * (seed > 0)
             names = [f"{seed}{node}.{('csv', 'json')[seed % 2]}" for node in "ab"]
             with self.subTest(seed=seed):
                 self.save(names[0], "; ".join(lines[:2]), *options)

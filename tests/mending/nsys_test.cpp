@@ -73,6 +73,7 @@ NsysWorld make_nsys_world(unsigned seed) {
   for (const Words& harmless : std::vector<Words>{{"--stats=true"},
                                                   {"-o", "out", "-f", "true"},
                                                   {"--sample", "none"},
+                                                  {"-e", "DRY=1"},
                                                   {"--cuda-graph-trace=node"}}) {
     if (random() % 3 == 0)
       options.insert(options.begin() + static_cast<std::ptrdiff_t>(random() % (options.size() + 1)),
@@ -155,6 +156,8 @@ class MachineWithNsys : public FakeMachine {
     const Words& words = command.words;
     const auto nsys =
         std::find_if(words.begin(), words.end(), [](const auto& word) { return word.ends_with("nsys"); });
+    if (words.back() == "./app")
+      CHECK(contains(join(words, " "), "DRY=1") == contains(world_.command, "DRY=1"));
     if (nsys == words.end()) return FakeMachine::run(command, timeout_seconds, watch);
     NsysRun result;
     if (nsys[1] == "--version")
@@ -203,6 +206,7 @@ void judge_nsys_answer(const NsysWorld& world, const Diagnosis& diagnosis) {
   }
   for (const Remedy& remedy : report.remedies) {
     CHECK(remedy.verified);
+    CHECK(contains(join(remedy.commands.at(0), " "), "DRY=1") == contains(world.command, "DRY=1"));
     CHECK((contains(remedy.commands.at(0), "--timeline") || gives_kernels(world, remedy.commands.at(0))));
   }
   REQUIRE(report.remedies.empty() == report.verdict.is_ok());
@@ -213,7 +217,14 @@ void judge_nsys_answer(const NsysWorld& world, const Diagnosis& diagnosis) {
     CHECK(contains(report.remedies[0].commands[0], "--timeline") == world.has(NsysFault::incurable));
 
   std::size_t launches = 0;
-  for (const Process& process : world.program.processes) launches += process.launches.size();
+  std::size_t in_range = 0;
+  for (const Process& process : world.program.processes) {
+    launches += process.launches.size();
+    for (const Launch& launch : process.launches) in_range += launch.range.empty() ? 0 : 1;
+  }
+  const bool is_mended = !report.remedies.empty() && !contains(report.remedies[0].commands[0], "--timeline");
+  if (in_range > 0 && contains(is_mended ? report.remedies[0].commands[0] : world.command, "train_step"))
+    launches = in_range;
   REQUIRE((diagnosis.collection && diagnosis.collection->trace));
   CHECK(diagnosis.collection->trace->totals().rows == launches);
   CHECK(std::count_if(report.probes.begin(), report.probes.end(),
