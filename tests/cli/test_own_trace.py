@@ -28,7 +28,8 @@ class BesideAnotherProfiler(WithSteps):
 
     def test_the_table_follows_the_capture_range(self):
         self.plant()
-        for options, status, kernels in (("-c cudaProfilerApi", 0, "bc"), ("-c nvtx -p step", 0, "c"), ("-c nvtx -p stpe", 1, "c")):
+        for options, status, kernels in (("-c cudaProfilerApi", 0, "bc"), ("-c nvtx -p step", 0, "c"),
+                                         ("-c nvtx -p stpe", 1, "c")):
             with self.subTest(options):
                 report = self.diagnose("--collect", "d.csv", "--", "nsys", "profile", *options.split(), APP,
                                        *"a start b push:step c pop stop d".split(), status=status)
