@@ -4,12 +4,20 @@
 #include <numeric>
 
 #include "model/kernel_name.h"
+#include "profilers/wrapper.h"
 
 namespace metric_bisect {
 namespace {
 
-bool is_spelt_as_a_command(const Recipe& recipe) {
-  return recipe.command && (!recipe.profiler || recipe.profiler->kind != ProfilerKind::cupti);
+// The profiler that spells the recipe as a command. Null for our own collector and the like.
+const ExternalProfiler* speller_of(const Case& known, const Recipe& recipe) {
+  const bool is_own_collector = recipe.profiler && recipe.profiler->kind == ProfilerKind::cupti;
+  return is_own_collector ? nullptr : known.inquiry().profiler.as_program();
+}
+
+bool shares_counts(const Case& known, const Recipe& recipe) {
+  const ExternalProfiler* program = speller_of(known, recipe);
+  return program != nullptr && has_one_profiler(recipe.command.value_or(program->typed()));
 }
 
 bool has_counts(const Selection& counts) { return counts.launch_skip != 0 || counts.launch_count; }
@@ -49,7 +57,8 @@ bool is_explained(const LaunchList& list, const Attempt& attempt, const LaunchSe
 // makes no difference to its count.
 std::optional<LaunchSet> chosen_outside_graphs(const Case& known, const Recipe& recipe) {
   const LaunchList& list = *traced_launches(known, recipe);
-  if (!is_spelt_as_a_command(recipe) || !has_counts(counts_of(known, recipe))) return std::nullopt;
+  const ExternalProfiler* program = speller_of(known, recipe);
+  if (program == nullptr || !has_counts(counts_of(known, recipe))) return std::nullopt;
   LaunchList outside{.works = list.works, .scopes = list.scopes, .is_whole = list.is_whole};
   LaunchSet places;
   for (std::uint32_t place = 0; place < list.launches.size(); ++place) {
@@ -58,8 +67,7 @@ std::optional<LaunchSet> chosen_outside_graphs(const Case& known, const Recipe& 
     places.push_back(place);
   }
   if (places.size() == list.launches.size()) return std::nullopt;
-  std::optional<LaunchSet> chosen =
-      known.typed()->launches_chosen(known.typed()->command_of(recipe), outside);
+  std::optional<LaunchSet> chosen = program->launches_chosen(program->command_of(recipe), outside);
   if (chosen)
     std::transform(chosen->begin(), chosen->end(), chosen->begin(),
                    [&](std::uint32_t each) { return places[each]; });
@@ -71,10 +79,12 @@ void ask_whether_graphs_count(const Case& known, Recipe recipe) {
   recipe.recount = LaunchCounting{};
   const LaunchList& list = *traced_launches(known, recipe);
   LaunchSet outside = launches_chosen(known, recipe).value_or(LaunchSet{});
-  const std::size_t all = most_in_a_process(list, outside);
+  const std::size_t all = highest_count(list, outside, shares_counts(known, recipe));
   std::erase_if(outside, [&](std::uint32_t place) { return list.launches[place].is_in_graph; });
-  recipe.recount = {.skip = static_cast<std::int64_t>(most_in_a_process(list, outside)), .count = 1};
-  if (most_in_a_process(list, outside) < all)
+  recipe.recount = {
+      .skip = static_cast<std::int64_t>(highest_count(list, outside, shares_counts(known, recipe))),
+      .count = 1};
+  if (highest_count(list, outside, shares_counts(known, recipe)) < all)
     known.passes_over_graphs(known.inquiry().profiler.runs_of(recipe).front());
 }
 
@@ -88,8 +98,9 @@ const LaunchList* traced_launches(const Case& known, const Recipe& recipe) {
 std::optional<LaunchSet> launches_chosen(const Case& known, const Recipe& recipe) {
   const LaunchList* list = traced_launches(known, recipe);
   if (list == nullptr) return std::nullopt;
-  return is_spelt_as_a_command(recipe)
-             ? known.typed()->launches_chosen(known.typed()->command_of(recipe), *list)
+  const ExternalProfiler* program = speller_of(known, recipe);
+  return program != nullptr
+             ? program->launches_chosen(program->command_of(recipe), *list)
              : select_launches(*list, selection_for(known.profiler_for(recipe).target, recipe));
 }
 
@@ -107,8 +118,9 @@ std::optional<LaunchSet> launches_asked_for(const Case& known, const Recipe& rec
 }
 
 Selection counts_of(const Case& known, const Recipe& recipe) {
-  return is_spelt_as_a_command(recipe) ? known.typed()->counts_of(known.typed()->command_of(recipe))
-                                       : selection_for(known.profiler_for(recipe).target, recipe);
+  const ExternalProfiler* program = speller_of(known, recipe);
+  return program != nullptr ? program->counts_of(program->command_of(recipe))
+                            : selection_for(known.profiler_for(recipe).target, recipe);
 }
 
 Recipe with_kernels(const Case& known, Recipe recipe, Strings only, Strings skipped) {
@@ -140,7 +152,8 @@ Recipe covering(const Case& known, Recipe recipe, const LaunchSet& wanted) {
   if (!has_counts(counts) || launches_chosen(known, recipe) == wanted) return recipe;
   recipe.recount = LaunchCounting{};
   if (const std::optional<LaunchSet> counted = launches_chosen(known, recipe)) {
-    LaunchCounting exact = counting_that_covers(*traced_launches(known, recipe), *counted, wanted);
+    LaunchCounting exact =
+        counting_that_covers(*traced_launches(known, recipe), *counted, wanted, shares_counts(known, recipe));
     if (!counts.launch_count && !wanted.empty()) exact.count.reset();
     recipe.recount = exact;
     if (holds_all(launches_chosen(known, recipe), wanted)) return recipe;
@@ -176,10 +189,11 @@ Shortfall shortfall_of(const Case& known, const Attempt& attempt, const LaunchSe
     });
     return {missed, false};
   }
-  // A profiler passes over only graphs and other processes. Elsewhere, threads have launched in another
-  // order.
-  const bool may_pass_over = std::any_of(list.launches.begin(), list.launches.end(), [](const auto& launch) {
-    return launch.is_in_graph || launch.process > 0;
+  // A profiler passes over only graphs and other processes. Otherwise, threads or processes have launched in
+  // another order.
+  const bool has_too_few = total_of(rows) < set.size();
+  const bool may_pass_over = std::any_of(list.launches.begin(), list.launches.end(), [&](const auto& launch) {
+    return launch.is_in_graph || (launch.process > 0 && has_too_few);
   });
   return may_pass_over || excess_of(rows, expected).empty() ? Shortfall{missed}
                                                             : Shortfall{.is_all_known = false};

@@ -11,9 +11,9 @@ namespace metric_bisect {
 namespace {
 
 // A program that was ended may have launched more, so only a count that every process reached is sure.
-std::optional<LaunchSet> if_settled(const LaunchList& list, LaunchSet set,
-                                    std::optional<std::int64_t> count) {
-  const std::int64_t processes = list.launches.empty() ? 1 : list.launches.back().process + 1;
+std::optional<LaunchSet> if_settled(const LaunchList& list, LaunchSet set, std::optional<std::int64_t> count,
+                                    bool is_shared) {
+  const std::int64_t processes = list.launches.empty() || is_shared ? 1 : list.launches.back().process + 1;
   const bool is_settled = list.is_whole || (count && std::ssize(set) == *count * processes);
   return is_settled ? std::optional(std::move(set)) : std::nullopt;
 }
@@ -26,23 +26,30 @@ std::optional<LaunchSet> select_launches(const LaunchList& list, const LaunchFil
   std::transform(list.works.begin(), list.works.end(), std::back_inserter(works), filter.passes_work);
   std::transform(list.scopes.begin(), list.scopes.end(), std::back_inserter(scopes), filter.passes_scope);
 
+  // Each process has its own list of works.
+  std::map<std::pair<std::string_view, Shape>, std::int64_t> places;
+  std::vector<std::int64_t> first_alike;
+  for (const TracedWork& work : list.works)
+    first_alike.push_back(places.try_emplace({work.name, work.shape}, std::ssize(places)).first->second);
+
   const LaunchCounting& counting = filter.counting;
   std::map<std::uint32_t, std::int64_t> made;  // by process
   std::map<std::pair<std::uint32_t, std::int64_t>, std::int64_t> passed;
   LaunchSet set;
   for (std::uint32_t place = 0; place < list.launches.size(); ++place) {
     const LaunchList::Launch& launch = list.launches[place];
-    if (++made[launch.process] <= counting.skip_before_filters || !works[launch.work] ||
-        !scopes[launch.scope])
+    const std::uint32_t process = counting.is_shared ? 0 : launch.process;
+    if (++made[process] <= counting.skip_before_filters || !works[launch.work] || !scopes[launch.scope])
       continue;
     std::int64_t counter = 0;
     if (counting.scope == LaunchCounting::Scope::device) counter = list.works[launch.work].device;
-    if (counting.scope == LaunchCounting::Scope::kernel_and_shape) counter = launch.work;
-    const std::int64_t number = ++passed[{launch.process, counter}] - counting.skip;
+    if (counting.scope == LaunchCounting::Scope::kernel_and_shape) counter = first_alike[launch.work];
+    const std::int64_t number = ++passed[{process, counter}] - counting.skip;
     if (number > 0 && number <= counting.count.value_or(number)) set.push_back(place);
   }
   return if_settled(list, std::move(set),
-                    counting.scope == LaunchCounting::Scope::process ? counting.count : std::nullopt);
+                    counting.scope == LaunchCounting::Scope::process ? counting.count : std::nullopt,
+                    counting.is_shared);
 }
 
 std::optional<LaunchSet> select_launches(const LaunchList& list, const Selection& selection) {
@@ -58,7 +65,7 @@ std::optional<LaunchSet> select_launches(const LaunchList& list, const Selection
     if (chooser.choose({work.name, work.device, work.shape, scope.ranges}).choice == Choice::profile)
       set.push_back(place);
   }
-  return if_settled(list, std::move(set), selection.launch_count);
+  return if_settled(list, std::move(set), selection.launch_count, false);
 }
 
 LaunchSet united(const LaunchSet& a, const LaunchSet& b) {
@@ -117,20 +124,21 @@ Strings kernels_in(const LaunchTally& tally) {
   return kernels;
 }
 
-std::size_t most_in_a_process(const LaunchList& list, const LaunchSet& set) {
+std::size_t highest_count(const LaunchList& list, const LaunchSet& set, bool is_shared) {
   std::map<std::uint32_t, std::size_t> counts;
   std::size_t most = 0;
-  for (const std::uint32_t place : set) most = std::max(most, ++counts[list.launches[place].process]);
+  for (const std::uint32_t place : set)
+    most = std::max(most, ++counts[is_shared ? 0 : list.launches[place].process]);
   return most;
 }
 
-LaunchCounting counting_that_covers(const LaunchList& list, const LaunchSet& counted,
-                                    const LaunchSet& wanted) {
+LaunchCounting counting_that_covers(const LaunchList& list, const LaunchSet& counted, const LaunchSet& wanted,
+                                    bool is_shared) {
   std::map<std::uint32_t, std::int64_t> passed;  // by process
   std::optional<std::int64_t> first;
   std::int64_t end = 0;
   for (const std::uint32_t place : counted) {
-    const std::int64_t before = passed[list.launches[place].process]++;
+    const std::int64_t before = passed[is_shared ? 0 : list.launches[place].process]++;
     if (!std::binary_search(wanted.begin(), wanted.end(), place)) continue;
     first = std::min(first.value_or(before), before);
     end = std::max(end, before + 1);

@@ -35,7 +35,7 @@ using LaunchSet = std::vector<std::uint32_t>;
 // launches they are.
 using LaunchTally = std::map<std::string, std::uint64_t>;
 
-// How a profiler counts the launches that pass its filters. Each process counts for itself.
+// How a profiler counts the launches that pass its filters.
 struct LaunchCounting {
   enum class Scope { process, device, kernel_and_shape };
 
@@ -43,6 +43,7 @@ struct LaunchCounting {
   std::int64_t skip = 0;
   std::optional<std::int64_t> count;
   Scope scope = Scope::process;
+  bool is_shared = false;  // by all the processes, as under one ncu. Otherwise each counts for itself.
 };
 
 struct LaunchFilter {
@@ -66,12 +67,12 @@ LaunchTally excess_of(const LaunchTally& tally, const LaunchTally& other);
 std::uint64_t total_of(const LaunchTally& tally);
 Strings kernels_in(const LaunchTally& tally);
 
-// The most launches that any one process has in the set.
-std::size_t most_in_a_process(const LaunchList& list, const LaunchSet& set);
+// The most launches that any one count reaches over the set. `is_shared` is as in LaunchCounting.
+std::size_t highest_count(const LaunchList& list, const LaunchSet& set, bool is_shared);
 
-// The skip and the count that choose all of `wanted` in every process, and as few others as they can, where a
-// profiler counts the launches of `counted`.
-LaunchCounting counting_that_covers(const LaunchList& list, const LaunchSet& counted,
-                                    const LaunchSet& wanted);
+// The skip and the count that choose all of `wanted`, and as few others as they can, where a profiler counts
+// the launches of `counted`.
+LaunchCounting counting_that_covers(const LaunchList& list, const LaunchSet& counted, const LaunchSet& wanted,
+                                    bool is_shared);
 
 }  // namespace metric_bisect

@@ -1,6 +1,7 @@
 // A wrapper is what stands in front of the profiler in a command: `env A=1`, `mpirun -n 2`, a site's script.
 #pragma once
 
+#include "command_line/typed_command.h"
 #include "model/target.h"
 #include "process/child.h"
 #include "profilers/backend.h"
@@ -37,5 +38,9 @@ bool may_start_ranks(const Strings& wrapper);
 bool runs_elsewhere(const Target& target);
 // Open MPI sends a rank on another node only the variables that it is told to.
 void pass_to_every_rank(const Strings& names, Command& command);
+
+// Whether one profiler sees all the processes, and so counts their launches together. Behind a launcher, each
+// rank has its own.
+inline bool has_one_profiler(const TypedCommand& command) { return !is_launcher(command.wrapper); }
 
 }  // namespace metric_bisect

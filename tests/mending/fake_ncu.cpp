@@ -174,38 +174,42 @@ class Ncu {
     units.resize(heading.size(), "byte");
     std::string table;
     int rows = 0;
-    for (std::size_t place = 0; place < processes.size() && run_.status == 0; ++place) {
+    std::vector<Launch> seen;
+    std::map<int, int> process_of;  // by launch
+    for (const Process& process : processes) {
       if (value("replay-mode") == "range" ||
-          (processes[place].is_child && value("target-processes") == "application-only"))
+          (process.is_child && value("target-processes") == "application-only"))
         continue;
-      std::vector<Launch> seen = processes[place].launches;
-      std::erase_if(seen, [](const Launch& launch) { return launch.is_in_graph; });
-      int timed = 0;
-      for (const Launch& launch : chosen_of(seen, filters())) {
-        if (const std::string error = error_at(launch, names); !error.empty()) {
-          run_.output += "==ERROR== " + error + "\n==ERROR== Failed to profile \"" + launch.function +
-                         "\" in process 7\n";
-          run_.status = 9;
-          break;
-        }
-        Words cells{std::to_string(rows++),
-                    std::to_string(processes[place].launches[0].id),
-                    launch.whole_name(),
-                    "(32, 1, 1)",
-                    "(" + std::to_string(launch.blocks) + ", 1, 1)",
-                    "0",
-                    std::to_string((names.size() + 1) / 2)};
-        for (const auto& name : names) {
-          const bool is_listed = std::count(listed.begin(), listed.end(), name) > 0;
-          cells.push_back(
-              is_listed ? std::to_string(run_.values[{launch.id, name}] = value_of(launch.id, name)) : "n/a");
-        }
-        table += quoted(cells);
-        if (launch.function == world_.overlapping ||
-            (launch.function == world_.timed && ++timed == World::kDeadline)) {
-          run_.status = 1;
-          break;
-        }
+      for (const Launch& launch : process.launches) {
+        process_of[launch.id] = process.launches[0].id;
+        if (!launch.is_in_graph) seen.push_back(launch);
+      }
+    }
+    int timed = 0;
+    for (const Launch& launch : chosen_of(seen, filters())) {
+      if (const std::string error = error_at(launch, names); !error.empty()) {
+        run_.output +=
+            "==ERROR== " + error + "\n==ERROR== Failed to profile \"" + launch.function + "\" in process 7\n";
+        run_.status = 9;
+        break;
+      }
+      Words cells{std::to_string(rows++),
+                  std::to_string(process_of[launch.id]),
+                  launch.whole_name(),
+                  "(32, 1, 1)",
+                  "(" + std::to_string(launch.blocks) + ", 1, 1)",
+                  "0",
+                  std::to_string((names.size() + 1) / 2)};
+      for (const auto& name : names) {
+        const bool is_listed = std::count(listed.begin(), listed.end(), name) > 0;
+        cells.push_back(is_listed ? std::to_string(run_.values[{launch.id, name}] = value_of(launch.id, name))
+                                  : "n/a");
+      }
+      table += quoted(cells);
+      if (launch.function == world_.overlapping ||
+          (launch.function == world_.timed && ++timed == World::kDeadline)) {
+        run_.status = 1;
+        break;
       }
     }
     if (rows > 0) run_.output += quoted(heading) + quoted(units) + table;

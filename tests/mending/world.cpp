@@ -194,7 +194,7 @@ class Maker {
   }
   bool ignore_child() {
     const Process& last = world_.processes.back();
-    if (!last.is_child || chosen_of(last.launches, world_.meant).empty()) return false;
+    if (!last.is_child || world_.asked().back().id < last.launches[0].id) return false;
     more_options_.push_back({"--target-processes", "application-only"});
     return slip("--target-processes");
   }
@@ -263,7 +263,8 @@ class Maker {
   bool add_overlapping() { return give_fault_to_kernel(world_.overlapping); }
   bool add_deadline() {
     if (!give_fault_to_kernel(world_.timed)) return false;
-    const std::vector<Launch> chosen = chosen_of(world_.processes[0].launches, world_.meant);
+    const std::vector<Launch> chosen =
+        world_.has_ranks ? chosen_of(world_.processes[0].launches, world_.meant) : world_.asked();
     const auto count = std::count_if(chosen.begin(), chosen.end(),
                                      [&](const Launch& each) { return each.function == world_.timed; });
     if (count <= World::kDeadline) world_.timed.clear();
@@ -352,9 +353,11 @@ long value_of(int launch, const std::string& metric) {
 std::vector<Launch> World::asked() const {
   std::vector<Launch> all;
   for (const Process& process : processes) {
-    for (const Launch& launch : chosen_of(process.launches, meant)) all.push_back(launch);
+    for (const Launch& launch : has_ranks ? chosen_of(process.launches, meant) : process.launches)
+      all.push_back(launch);
   }
-  return all;
+  // One ncu counts the launches of all its processes together.
+  return has_ranks ? all : chosen_of(all, meant);
 }
 
 World make_world(unsigned seed) { return Maker(seed).make(); }

@@ -24,6 +24,12 @@ TEST_CASE("each process counts its own launches, after the filters") {
         LaunchSet{2, 7});
 }
 
+TEST_CASE("one ncu counts the launches of all its processes together") {
+  CHECK(select_launches(list_of({"ab", "ab"}),
+                        LaunchFilter{.counting = {.skip = 1, .count = 2, .is_shared = true}}) ==
+        LaunchSet{1, 2});
+}
+
 TEST_CASE("a list that was cut short settles only a count that it reaches") {
   LaunchList list = list_of({"aab"});
   list.is_whole = false;
@@ -34,7 +40,7 @@ TEST_CASE("a list that was cut short settles only a count that it reaches") {
 
 TEST_CASE("with a kernel left out, other counts choose the same launches") {
   const LaunchList list = list_of({"xxaxbab"});
-  const LaunchCounting counting = counting_that_covers(list, {2, 4, 5, 6}, {4, 5});
+  const LaunchCounting counting = counting_that_covers(list, {2, 4, 5, 6}, {4, 5}, false);
   CHECK(std::pair(counting.skip, counting.count) ==
         std::pair<std::int64_t, std::optional<std::int64_t>>(1, 2));
 }

@@ -9,6 +9,7 @@
 #include "model/kernel_name.h"
 #include "model/name_pattern.h"
 #include "profilers/ncu/options.h"
+#include "profilers/wrapper.h"
 
 namespace metric_bisect {
 namespace {
@@ -59,6 +60,7 @@ std::optional<LaunchCounting> counting_of(const TypedCommand& command) {
   const auto count = number("launch-count");
   if (!before_filters || !skip || !count) return std::nullopt;
   LaunchCounting counting{*before_filters, *skip, *count == 0 ? std::nullopt : count};
+  counting.is_shared = has_one_profiler(command);
   if (command.value_of("filter-mode") == "per-gpu") counting.scope = LaunchCounting::Scope::device;
   if (command.value_of("filter-mode") == "per-launch-config")
     counting.scope = LaunchCounting::Scope::kernel_and_shape;

@@ -124,7 +124,8 @@ Edits hints_for_launch_skip(const NcuOptions& ncu, const TypedCommand& command, 
     return {with_option_left_out(
         command, option, {say("`{}` skips every launch that the filters let through.", option.text())})};
 
-  const auto launches = static_cast<std::int64_t>(most_in_a_process(*facts.launches, *passing));
+  const auto launches =
+      static_cast<std::int64_t>(highest_count(*facts.launches, *passing, has_one_profiler(command)));
   const std::string count = count_of(static_cast<std::size_t>(launches), "launch");
   const Message cause =
       passing->size() == facts.launches->launches.size()
