@@ -59,8 +59,8 @@ class Docs(Case):
         self.assertLessEqual(marks, {"text", "sh", "sh gpu", "sh setup", "sh wheel", "sh package"})
 
     def test_the_readme_shows_real_output(self):
-        output = self.run_tool("report", FIXTURES / "reports/mended.json")
-        self.assertEqual(output.split("\nControls")[0], blocks_in(PAGES[0], "text")[0])
+        for name, block in zip(("split.json", "mended.json"), blocks_in(PAGES[0], "text")):
+            self.assertEqual(self.run_tool("report", FIXTURES / "reports" / name)[:len(block)], block)
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
