@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
+#include "model/secrets.h"
 #include "process/interrupt.h"
 #include "process/runner.h"
 #include "scripts/shim.h"
@@ -96,6 +97,8 @@ int dispatch(const Strings& words) {
     write_stdout(usage());
     return exit_code::kAnswered;
   }
+  // A table or a timeline does not hold the command, and may quote an error that repeats a word of it.
+  remember_secrets(words);
   const auto dashes = std::find(words.begin() + 2, words.end(), "--");
   arguments.options.assign(words.begin() + 2, dashes);
   if (dashes != words.end()) arguments.program.assign(dashes + 1, words.end());

@@ -65,6 +65,7 @@ class SecretFinder {
 
   std::vector<TextSpan> find() {
     find_named();
+    find_in_structures();
     find_after_words();
     find_in_urls();
     find_by_shape();
@@ -103,6 +104,27 @@ class SecretFinder {
         if (is_secret(view(name), view(form)) &&
             (!may_be_prose || is_setting(view(name), view(sign)) || looks_generated(view(form))))
           add(form);
+      }
+    }
+  }
+
+  // ['--name', 'value'] as Python prints a command, <name>value</name>, and "name": {"key": "value"}.
+  void find_in_structures() {
+    static const RE2 listed(R"re(["'](--?[\w.-]+)["'], *["']([^'"-][^'"]*)["'])re", RE2::Latin1);
+    static const RE2 element(R"re(<([\w.-]+)>([^<>\s]+)</)re", RE2::Latin1);
+    for (const RE2* form : {&listed, &element}) {
+      Piece rest(text_);
+      for (Piece name, value; RE2::FindAndConsume(&rest, *form, &name, &value);) {
+        if (is_secret(view(name), view(value))) add(value);
+      }
+    }
+    static const RE2 opening(R"re(["']([\w.-]+)["']: *[\[{])re", RE2::Latin1);
+    static const RE2 member(R"re([^"'\]}]*["']([^"']*)["'])re", RE2::Latin1);
+    Piece rest(text_);
+    for (Piece name; RE2::FindAndConsume(&rest, opening, &name);) {
+      if (secrecy_of(view(name)) == Secrecy::none) continue;
+      for (Piece value; RE2::Consume(&rest, member, &value);) {
+        if (looks_generated(view(value)) && is_secret(view(name), view(value))) add(value);
       }
     }
   }

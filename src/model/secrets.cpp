@@ -100,6 +100,12 @@ Strings Secrets::masked(const Strings& words) const {
   return result;
 }
 
+const std::string& MaskedNames::of(const std::string& name) {
+  const auto [entry, is_new] = masked_.try_emplace(name);
+  if (is_new) entry->second = secrets_.masked(name);
+  return entry->second;
+}
+
 void remember_secrets(const Strings& words) { add_secrets_of(words, remembered_secrets()); }
 
 }  // namespace metric_bisect

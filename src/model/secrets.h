@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "base/strings.h"
 
@@ -25,6 +26,16 @@ class Secrets {
 
  private:
   std::set<std::string, std::greater<>> values_;  // each before any that it starts with
+};
+
+// For the names in a table or a timeline, where a few come very often.
+class MaskedNames {
+ public:
+  const std::string& of(const std::string& name);
+
+ private:
+  Secrets secrets_;
+  std::unordered_map<std::string, std::string> masked_;
 };
 
 // For texts that no document holds and that may explain a word in one, such as a script's variables.

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "model/kernel_name.h"
+#include "model/secrets.h"
 #include "store/documents.h"
 #include "store/json.h"
 #include "tables/quantity.h"
@@ -16,7 +17,8 @@ Json value_to_json(std::string_view value) {
   return number ? Json(*number) : Json(value);
 }
 
-Json launch_to_json(const Merged& merged, TableKind kind, const Row& row, std::size_t occurrence) {
+Json launch_to_json(const Merged& merged, TableKind kind, const Row& row, std::size_t occurrence,
+                    MaskedNames& range_names) {
   // The names are distinct, so they need not be looked up as they are added.
   Json::object_t values;
   values.reserve(merged.table.columns.size());
@@ -37,7 +39,7 @@ Json launch_to_json(const Merged& merged, TableKind kind, const Row& row, std::s
                                   {"shared_memory", &row.shared_memory.get()}}) {
     if (!text->empty()) json[key] = value_to_json(*text);
   }
-  put(json, "nvtx_range", row.nvtx_range.get());
+  put(json, "nvtx_range", range_names.of(row.nvtx_range.get()));
   put(json, "flags", flag_names(row.flags));
   if (row.has_several_ranks()) {
     json["ranks"] = row.ranks();
@@ -82,8 +84,9 @@ void write_json(const Merged& merged, TableKind kind, const ByteSink& sink) {
   std::vector<std::pair<std::size_t, Strings>> unmatched;
   write_array("launches", sink, [&](const AddItem& add) {
     std::size_t place = 0;
+    MaskedNames range_names;
     merged.for_each_row([&](const Row& row, std::size_t occurrence, const Strings& missing_from) {
-      add(launch_to_json(merged, kind, row, occurrence));
+      add(launch_to_json(merged, kind, row, occurrence, range_names));
       if (!missing_from.empty()) unmatched.emplace_back(place, missing_from);
       ++place;
     });

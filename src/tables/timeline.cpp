@@ -16,6 +16,8 @@
 #include <utility>
 #include <vector>
 
+#include "model/secrets.h"
+
 namespace metric_bisect {
 namespace {
 
@@ -232,7 +234,8 @@ class ProcessTimeline {
         opened.kind == HostRecord::Kind::range_pushed
             ? thread_track(opened.thread, range.domain)
             : free_lane(started_ranges_, span, 1, [] { return std::string("NVTX start/end ranges"); });
-    events_->begin_slice(R"("cat":"user_annotation","name":)" + as_json(range.name), place, span);
+    events_->begin_slice(R"("cat":"user_annotation","name":)" + as_json(range_names_.of(range.name)), place,
+                         span);
     events_->add(FMT_COMPILE(R"(,"args":{{{}}}}})"),
                  range.domain.empty() ? "" : R"("domain":)" + as_json(range.domain));
   }
@@ -292,6 +295,7 @@ class ProcessTimeline {
   std::size_t tracks_ = 0;
   std::map<std::pair<std::uint32_t, std::string>, std::string> thread_tracks_;
   std::unordered_map<std::uint32_t, std::string> call_labels_;
+  MaskedNames range_names_;
   std::vector<Lane> started_ranges_;
 };
 
@@ -320,7 +324,8 @@ void write_timeline(const Trace& trace, const Strings& problems, const ByteSink&
   base_time = base_time == UINT64_MAX ? 0 : base_time - std::min<std::uint64_t>(base_time, 1000);
 
   sink("{\n \"format\": \"metric-bisect/timeline\",\n \"schemaVersion\": 1,\n");
-  if (!problems.empty()) sink(fmt::format(" \"problems\": [\n  {}\n ],\n", as_json(join(problems, ". "))));
+  if (!problems.empty())
+    sink(fmt::format(" \"problems\": [\n  {}\n ],\n", as_json(Secrets().masked(join(problems, ". ")))));
   if (const auto rank = ranks.size() == 1 ? *ranks.begin() : std::nullopt)
     sink(fmt::format(" \"distributedInfo\": {{\"rank\": {}}},\n", *rank));
   sink(fmt::format(" \"displayTimeUnit\": \"ms\",\n \"baseTimeNanoseconds\": {},\n \"traceEvents\": [",

@@ -67,6 +67,11 @@ TEST_CASE("a secret is masked by its name, its place or its shape") {
            {{"-H", "X-Api-Key: madeup"}, "-H 'X-Api-Key: MASKED'"},
            {{"-H", "Authorization: Basic bWU6cHc="}, "-H 'Authorization: Basic MASKED'"},
            {{R"({"password": "a b"})"}, R"('{"password": "MASKED"}')"},
+           {{R"({"token":["madeUp5x"],"name":"madeUp6x"})"}, R"('{"token":["MASKED"],"name":"madeUp6x"}')"},
+           {{R"({"api_key": {"value": "madeUp7x"}})"}, R"('{"api_key": {"value": "MASKED"}}')"},
+           {{"<password>one</password><size>two</size>"}, "'<password>MASKED</password><size>two</size>'"},
+           {{R"(["--password", "one", "--token", "--size", "two"])"},
+            R"('["--password", "MASKED", "--token", "--size", "two"]')"},
            {{"ghp_" + filler, "--id=hf_" + filler}, "MASKED --id=MASKED"},
            {{"--password", "length", "--max-length", "5"}, "--password MASKED --max-length 5"}}) {
     CHECK(masked_command(words) == expected);
