@@ -86,6 +86,7 @@ struct WordInLine {
   std::string text;
   std::string after;
   std::string ahead;  // as `after`, but it goes on into the next lines
+  bool is_in_square_brackets = false;
 
   bool follows_one_of(std::string_view marks) const {
     return !before.empty() && marks.find(before.back()) != std::string_view::npos;
@@ -110,9 +111,10 @@ bool has_cuptis_form(const WordInLine& word) {
            RE2::PartialMatch(word.after, assignment) || RE2::PartialMatch(word.before, option_with_a_name));
 }
 
-// dram_bytes.sum lacks only an underscore, so it is checked, and not passed over.
+// dram_bytes.sum and DRAM__BYTES.sum are nearly right, so they are checked, and not passed over.
 bool has_a_metrics_suffix(const WordInLine& word) {
-  static const RE2 form(R"([a-z][a-z0-9]*(_[a-z0-9]+)+\.(sum|avg|min|max|pct|ratio)(\.\w+)*)");
+  static const RE2 form(
+      R"(([a-z][a-z0-9]*(_[a-z0-9]+)+|[A-Z][A-Z0-9]*__\w+)\.(?i:sum|avg|min|max|pct|ratio)(\.\w+)*)");
   return !word.precedes_one_of("(") && RE2::FullMatch(word.text, form);
 }
 
@@ -143,7 +145,11 @@ Piece as_start_of_a_name(const WordInLine& word) {
       word.after.starts_with(".\"") || word.after.starts_with(".'") || word.after == ".\\";
   const bool is_open = word.text.ends_with('_') || (ends_in_dot && word.follows_one_of("\"',="));
   const bool has_suffix = base_of(word.text) != word.text;
-  if (RE2::PartialMatch(word.ahead, goes_on) || (!has_suffix && RE2::PartialMatch(word.ahead, is_added_to)) ||
+  // Python joins two strings that have no comma between them.
+  static const RE2 lacks_comma(R"(^["']\s*["']\w)", RE2::Latin1);
+  if (RE2::PartialMatch(word.ahead, goes_on) ||
+      (word.is_in_square_brackets && RE2::PartialMatch(word.ahead, lacks_comma)) ||
+      (!has_suffix && RE2::PartialMatch(word.ahead, is_added_to)) ||
       ((is_open || ends_in_dot) && RE2::PartialMatch(word.ahead, open_end_goes_on)))
     return RE2::FullMatch(unit, usual_unit) ? Piece::surely : Piece::perhaps;
   return is_open || RE2::PartialMatch(word.after, pattern) ? Piece::perhaps : Piece::no;
@@ -152,13 +158,16 @@ Piece as_start_of_a_name(const WordInLine& word) {
 // As __cycles_active.avg in f"{unit}__cycles_active.avg", or a suffix by itself.
 Piece as_end_of_a_name(const WordInLine& word) {
   static const RE2 with_suffix(R"(\w*_\w+\.(sum|avg|min|max|pct|ratio)(\.\w+)*)");
-  static const RE2 suffix(R"((sum|avg|min|max|pct|ratio)(\.\w+)*)");
+  static const RE2 suffix(R"((sum|avg|min|max|pct|ratio|per_\w+|pct_of_\w+|peak_\w+)(\.\w+)*)");
+  static const RE2 only_cuptis(R"((\w+\.)?(per_second|per_cycle_\w+|(pct_of_)?peak_(sustained|burst)\w*))");
   static const RE2 hole_or_quote(R"((\}|%s|\$\w+|[\s+(,\[]["'])\.$)", RE2::Latin1);
   if (word.precedes_one_of("(")) return Piece::no;
   const bool follows_a_hole =
       word.follows_one_of("}") || (word.follows_one_of("%") && word.text.starts_with("s_"));
   if ((follows_a_hole || word.text.starts_with("__")) && RE2::FullMatch(word.text, with_suffix))
     return follows_a_hole || word.follows_one_of("\"'") ? Piece::surely : Piece::no;
+  if (RE2::FullMatch(word.text, only_cuptis) && RE2::PartialMatch(word.before, hole_or_quote))
+    return Piece::surely;
   const bool may_be_one =
       (follows_a_hole && contains(word.text, "__") && !word.text.ends_with('_')) ||
       (RE2::FullMatch(word.text, suffix) && RE2::PartialMatch(word.before, hole_or_quote));
@@ -185,6 +194,10 @@ class NameFinder {
     blank_block_comments(text_);
     RE2::GlobalReplace(&text_, R"(#( *define\b))", R"(\1)");
     RE2::GlobalReplace(&text_, escaped_space, " ");
+    // Markdown and LaTeX escape an underscore, and Markdown's _italics_ are no part of a name.
+    static const RE2 italics(R"(\b_([a-z][a-z0-9]*__[\w.]*[a-z0-9])_\b)", RE2::Latin1);
+    text_ = replace_all(std::move(text_), R"(\_)", "_");
+    RE2::GlobalReplace(&text_, italics, R"(\1)");
     for_each_numbered_line(text_, [&](std::string_view line, std::size_t number) {
       blank_comment(comment_in(line, is_named_as_csv_), number);
       return true;
@@ -255,9 +268,12 @@ class NameFinder {
       const auto start = static_cast<std::size_t>(match.data() - line.data());
       const std::size_t lead = std::min(start, kContext);
       const auto end = static_cast<std::size_t>(match.data() - text_.data()) + match.size();
+      for (; scanned_ < end; ++scanned_) {
+        if (contains("[](){}", {&text_[scanned_], 1})) last_bracket_ = text_[scanned_];
+      }
       const WordInLine word{std::string(line.substr(start - lead, lead)), std::string(match),
                             std::string(line.substr(start + match.size(), kContext)),
-                            text_.substr(end, 5 * kContext)};
+                            text_.substr(end, 5 * kContext), last_bracket_ == '['};
       const bool is_metric = take_word(word, number);
       is_in_list_ = is_metric || contains(lower(word.text), "metric");
       previous_ = word.text;
@@ -288,6 +304,8 @@ class NameFinder {
   bool is_likwid_ = false;
   std::set<std::string> doubted_;
   std::string previous_;
+  std::size_t scanned_ = 0;  // for brackets
+  char last_bracket_ = 0;
   bool is_in_list_ = false;  // the word before was a metric, or named a list of them
   FoundNames found_;
 };

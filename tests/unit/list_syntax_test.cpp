@@ -26,6 +26,8 @@ TEST_CASE("in a file that is no plain list, a metric is a word with a metric's f
            "{'PCIe # bytes': 'a__x.sum', \"a // b\": \"b__y.avg\"} # don't, c__z.sum",
            R"(M="a__x.sum\nb__y.avg\t")",
            "\"\"\"We need a__x.sum.\"\"\"\nif n.startswith('dram__'): m = 'b__y.avg' + ','",
+           R"(| _a__x.sum_ | b\_\_y.avg |)",
+           "M=(\"a__x.sum\"\n \"b__y.avg\")",
            "rate = a__x.sum/b__y.avg",
            "PAPI_EVENTS=cuda:::a__x:stat=sum:device=0,nvml:::my_power,cuda:::b__y.avg",
        }) {
@@ -37,6 +39,7 @@ TEST_CASE("in a file that is no plain list, a metric is a word with a metric's f
 TEST_CASE("a misspelt name is kept, so that it is checked") {
   for (const char* text : {"a__x\nmy_byte.sum", "a__x,my_byte.sum", "M = ['a__x', 'my_byte.sum']"})
     CHECK(names_of_file(text).without_lines() == Strings{"a__x", "my_byte.sum"});
+  CHECK(names_of_file("['a__x', 'B__Y.avg']").without_lines() == Strings{"a__x", "B__Y.avg"});
 }
 
 TEST_CASE("in a file that is named as CSV, a sign hides no later cell") {
@@ -55,6 +58,14 @@ TEST_CASE("a name that is built from parts is noticed, and gives no metric") {
     const FoundNames found = names_of_file(text);
     CHECK(found.pieces.size() == 1);
     CHECK(found.names.empty());
+  }
+}
+
+TEST_CASE("a list whose names are joined or given a suffix is noticed") {
+  for (const char* text : {"M = ['sm__x.sum'\n  'b__y.avg']", "[b + '.per_second' for b in ['a__x.sum']]",
+                           "[f'{b}.avg.per_second' for b in ['a__x']]"}) {
+    CAPTURE(text);
+    CHECK(names_of_file(text).pieces.size() == 1);
   }
 }
 
