@@ -50,15 +50,21 @@ std::string redacted_ipv6(const std::string& word) {
 // The names that the profilers' and the schedulers' own lines show to be the user's.
 std::set<std::string> names_in(const std::string& text) {
   static const RE2 naming(
-      R"re((?:Profiling|Failed to profile(?: kernel)?) "([^"]+)"|Kernel: (.+)|^(.*) \(\d+, \d+, \d+\)x\()re"
+      R"re((?:Profiling|Replaying kernel|Failed to profile(?: kernel)?) "([^"]+)"|Kernel: (.+)|^(.*) \(\d+, \d+, \d+\)x\()re"
       R"re(|(?:Connected to process \d+ \(|command: |Profiling application: )(?:\S*[/\\])?([\w.-]+))re"
       R"re(|([\w.-]+@[\w.-]+)|srun: error: ([\w.-]+): task|(?:/(?:home|Users)/|\bpid=\d+, name=|\b(?:JOB|STEP) [\d.]+ ON )([\w.-]+))re"
       R"re(|([\w.-]+)(?::\d+:\d+ \[\d+\] |\s+kernel: \[|\s+kernel: NVRM))re",
+      RE2::Latin1);
+  // pdsh starts each line with its host, and Open MPI names the host beside a process id.
+  static const RE2 host(
+      R"(^([A-Za-z][\w.-]*\d[\w.-]*): ==|\[([A-Za-z][\w.-]*):\d{3,}\]|\bPID \d+ on node ([\w.-]*\w))",
       RE2::Latin1);
   std::set<std::string> names;
   for (const auto& kernel : available_kernels(text)) names.insert(function_name(kernel));
   for (const std::string_view line : split_views(text, "\n")) {
     re2::StringPiece rest(line.data(), line.size());
+    if (Strings found(3); RE2::PartialMatch(rest, host, found.data(), &found[1], &found[2]))
+      names.insert(join(found, ""));
     for (Strings found(8); RE2::FindAndConsume(&rest, naming, found.data(), &found[1], &found[2], &found[3],
                                                &found[4], &found[5], &found[6], &found[7]);) {
       names.insert(function_name(found[0] + found[1] + found[2]));
@@ -90,7 +96,8 @@ std::string redacted_text(std::string text, const Strings& names) {
   static const RE2 relative_path(
       R"((?m)(?:^|[\s"'`(=,\[<])(\.?[A-Za-z_][\w.-]*[/\\](?:(?:[\w.-]+[/\\])+[\w.-]+|[\w.-]+\.[A-Za-z][\w-]*)|[\w.-]+\.(?:ncu-rep|nsys-rep|qdstrm|sqlite)))",
       RE2::Latin1);
-  static const RE2 kernel(R"re((?:Profiling|Failed to profile(?: kernel)?) "([^"\n]+)")re", RE2::Latin1);
+  static const RE2 kernel(R"re((?:Profiling|Replaying kernel|Failed to profile(?: kernel)?) "([^"\n]+)")re",
+                          RE2::Latin1);
   static const RE2 program(R"(Connected to process \d+ \(([^\n]+)\))", RE2::Latin1);
   static const RE2 url(R"(\b[a-z]+://([^\s"'`<>)]+))", RE2::Latin1);
   static const RE2 public_site(R"(^(?:\w+\.)*(?:nvidia\.com|pytorch\.org|tensorflow\.org)(?:/|$))",

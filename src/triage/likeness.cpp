@@ -99,6 +99,10 @@ Message why_it_did_not_show(const Finding& finding, const Report& theirs, const 
     return say("It names no metric to try. Ask for a report of `metric-bisect diagnose`.");
   if (!can_be_repeated(finding, theirs)) return say("Only their machine can show that.");
   if (ours.verdict.is_inconclusive()) return say("This run ended before it could tell.");
+  const std::set<std::string> named = metrics_named_by(finding);
+  if (!std::all_of(named.begin(), named.end(),
+                   [&](const auto& name) { return contains(ours.metrics, name); }))
+    return say("The metrics that were tried here leave theirs out.");
   if (theirs.target.availability.empty())
     return say(
         "It has no availability image, which says what their device lacks. A file from `metric-bisect doctor "

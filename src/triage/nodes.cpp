@@ -105,6 +105,8 @@ class Roll {
     std::size_t size = 0;
     std::string hex;
     if (RE2::PartialMatch({line.data(), line.size()}, marked, &task, &kind, &offset, &size, &hex)) {
+      static const RE2 label(fmt::format(R"(^([\w.-]+): {})", kNodeMark), RE2::Latin1);
+      if (std::string host; RE2::PartialMatch({line.data(), line.size()}, label, &host)) labels_.insert(host);
       std::string& text = tasks_[task][kind];
       if (offset == text.size() && hex.size() == 2 * size) text += from_hex(hex).value_or("");
       return true;
@@ -200,8 +202,9 @@ class Roll {
     for (const auto& [host, line] : complaints_) expected.insert(host);
 
     Strings names;
-    std::copy_if(expected.begin(), expected.end(), std::back_inserter(names),
-                 [&](const auto& host) { return !heard.contains(short_name_of(host)); });
+    std::copy_if(expected.begin(), expected.end(), std::back_inserter(names), [&](const auto& host) {
+      return !heard.contains(short_name_of(host)) && !labels_.contains(host);
+    });
     if (!names.empty() || ranks.contains("")) return names;
     for (std::int64_t rank = 0; rank < count; ++rank) {
       if (!ranks.contains(std::to_string(rank))) names.push_back(fmt::format("rank{}", rank));
@@ -211,6 +214,7 @@ class Roll {
 
   std::map<std::string, Said> tasks_;
   std::map<std::string, std::string> complaints_;  // the launcher's, by host
+  std::set<std::string> labels_;                   // pdsh starts each line with its own name for the node
   bool has_roster_ = false;                        // so it is known who should have answered
   std::string last_line_;
 };

@@ -57,6 +57,12 @@ class Cluster(WithGpu):
         answer = self.json_of("doctor", *self.launcher(['"$@"', './hang "$@"']), "--passive", "--timeout", 0.6, status=1)
         self.assertEqual([(each["rule"], each["hosts"]) for each in answer["summary"]["causes"]], [("no-answer", ["gpu02"])])
 
+    def test_a_node_may_have_another_name_than_pdshs(self):
+        self.write("pdsh", '#!/bin/sh\nshift 2\nfor n in 1 2; do SLURMD_NODENAME=real$n "$@" | sed "s/^/gpu$n: /"; done\n',
+                   executable=True)
+        answer = self.json_of("doctor", "--passive", "--launcher", "./pdsh -w gpu[1-3]", status=1)
+        self.assertEqual([node["host"] for node in answer["nodes"]], ["gpu3", "real1", "real2"])
+
     def test_a_launcher_with_no_list_hides_no_dead_node(self):
         for ending, status, table in (
                 ("true", 0, r"\Aok: "),
@@ -169,7 +175,10 @@ class Bundle(WithGpu):
                   "loaded {} from {}", "$ ncu -k {} -f true --nvtx-include {}/ ./{}", "[1/1] [====100%] {}.nsys-rep",
                   '==PROF== Profiling "add<{}::{}>" - 0: 0%....50%....100% - 1 pass', "==PROF== Report: {}.ncu-rep",
                   "==WARNING== See data/{}/{}.bin, 2001:db8::7, fe80::1ff:db8:4567:890a and http://{}.example/{}",
-                  '"0","12","{}","{}","{}","Command line profiler metrics","sm__nonsense.sum","","n/a"']
+                  '"0","12","{}","{}","{}","Command line profiler metrics","sm__nonsense.sum","","n/a"',
+                  '==12== Replaying kernel "{}(float*)" (1 of 2)...', "{}: ==ERROR== The application returned an error code (11).",
+                  "[{}:04242] Signal: Segmentation fault (11)", "mpirun noticed that process rank 0 with PID 42 on node {} exited",
+                  "CalledProcessError: Command '['ncu', '--password', '{}']' returned non-zero exit status 1."]
         for number in range(20):
             lines = [shape.format(*(f"private{chance.randrange(10**6)}" for _ in range(4)))
                      for shape in chance.sample(shapes, 5)]
@@ -205,6 +214,8 @@ class Bundle(WithGpu):
         text = self.run_tool("diagnose", "--like", FIXTURES / "reports/mended.json")
         self.assertRegex(" ".join(text.split()), r"\ANot reproduced. .*nvlrx__bytes.sum fails alone. It has no availability")
         self.assertNotRegex(text, "Conflict|Workaround")
+        text = self.run_tool("diagnose", "--like", FIXTURES / "reports/mended.json", "--metrics", "dram__bytes.sum")
+        self.assertIn("tried here leave theirs out", " ".join(text.split()))
 
         theirs["findings"] = [{"category": "permission", "rule": "counters-closed", "code": None, "cause": "Closed."}]
         self.write("closed.json", json.dumps(theirs))
