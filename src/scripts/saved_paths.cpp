@@ -42,11 +42,21 @@ bool restore_text(const std::filesystem::path& shim, const std::filesystem::path
   return true;
 }
 
+// `cp "$(command -v ncu)" bin/` copies this program, which is the shim.
+bool restore_copy(const std::filesystem::path& shim, const std::filesystem::path& file) {
+  const std::filesystem::path real = program_behind_shim(shim, file.filename());
+  const std::filesystem::path own = "/proc/self/exe";
+  return !real.empty() && std::filesystem::file_size(file) == std::filesystem::file_size(own) &&
+         read_if_present(file) == read_if_present(own) &&
+         std::filesystem::copy_file(real, file, std::filesystem::copy_options::overwrite_existing);
+}
+
 bool restore_entry(const std::filesystem::path& shim, const std::filesystem::directory_entry& entry,
                    std::filesystem::file_time_type start) {
   try {
     return entry.is_symlink() ? restore_link(shim, entry.path())
-                              : entry.is_regular_file() && restore_text(shim, entry.path(), start);
+                              : entry.is_regular_file() && (restore_text(shim, entry.path(), start) ||
+                                                            restore_copy(shim, entry.path()));
   } catch (const std::filesystem::filesystem_error&) {
     return false;
   } catch (const UserError&) {

@@ -182,6 +182,8 @@ Strings install_shim(const ScratchFolder& folder, const Strings& command, std::o
 }
 
 std::string without_shim(const std::filesystem::path& folder, std::string text) {
+  if (const std::string start_up = folder / kStartUp; contains(text, start_up))
+    text = replace_all(std::move(text), start_up, read_if_present(folder / kUsersStartUp));
   const std::string links = folder / kLinks;
   if (!contains(text, links)) return text;
   std::error_code ignored;
@@ -190,6 +192,11 @@ std::string without_shim(const std::filesystem::path& folder, std::string text) 
                        std::filesystem::read_symlink(entry.path(), ignored).string());
   }
   return replace_all(text, links + ":", "");
+}
+
+std::filesystem::path program_behind_shim(const std::filesystem::path& folder, const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(folder / kPrograms / name, ignored);
 }
 
 void act_as_shim_if_linked(const Strings& words) {
