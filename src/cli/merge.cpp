@@ -18,6 +18,7 @@
 #include "store/documents.h"
 #include "tables/export_reader.h"
 #include "tables/kernel_summary.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 namespace {
@@ -70,6 +71,13 @@ std::string failure_in(Classifier& classifier) {
   return {};
 }
 
+// A trace's own columns are no metrics: `bytes` is empty where the program made no copy.
+Strings empty_metrics_of(const Table& table) {
+  Strings names = table.empty_columns();
+  for (const Column& own : Trace::columns()) std::erase(names, own.name);
+  return names;
+}
+
 CsvReading read_export(const std::string& path, const Options& options, const RuleBase& rules) {
   Classifier classifier(rules);
   ExportReader reader(
@@ -95,7 +103,7 @@ CsvReading read_export(const std::string& path, const Options& options, const Ru
   } else if (reading.table.empty_columns().size() == reading.table.columns.size()) {
     reading.problems.push_back(
         fmt::format("{0} has no value for any metric. `metric-bisect explain {0}` may say why", path));
-  } else if (const Strings empty = reading.table.empty_columns(); !empty.empty()) {
+  } else if (const Strings empty = empty_metrics_of(reading.table); !empty.empty()) {
     constexpr std::size_t kColumnsNamed = 3;
     tell(fmt::format("{} has no value in any row for {}: {}. The GPU may lack it, or the name may be wrong.",
                      path, count_of(empty.size(), "metric"), abbreviate(empty, kColumnsNamed)));

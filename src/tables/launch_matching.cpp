@@ -81,6 +81,27 @@ using Likeness =
 // A process's rank, and its place among the processes of that rank on its device.
 using ProcessKey = std::pair<std::string, std::size_t>;
 
+// By device, and by rank with process id.
+using ProcessKeys = std::map<std::pair<std::string, std::string>, ProcessKey>;
+// The kinds of launch that each process of one rank and device has, in the order that the processes began.
+using Lineup = std::vector<std::set<Likeness>>;
+
+// The places of the fewer processes among all, if there is only one way to keep their order and their kinds.
+std::optional<std::vector<std::size_t>> only_places_of(const Lineup& fewer, const Lineup& all) {
+  const auto fits = [&](std::size_t own, std::size_t place) {
+    return std::includes(all[place].begin(), all[place].end(), fewer[own].begin(), fewer[own].end());
+  };
+  std::vector<std::size_t> earliest;
+  for (std::size_t place = 0; place < all.size() && earliest.size() < fewer.size(); ++place) {
+    if (fits(earliest.size(), place)) earliest.push_back(place);
+  }
+  std::vector<std::size_t> latest(fewer.size());
+  for (std::size_t place = all.size(), left = fewer.size(); place > 0 && left > 0; --place) {
+    if (fits(left - 1, place - 1)) latest[--left] = place - 1;
+  }
+  return earliest == latest ? std::optional(earliest) : std::nullopt;
+}
+
 class Matcher {
  public:
   Matcher(const std::vector<const Table*>& runs, Origin origin)
@@ -98,7 +119,10 @@ class Matcher {
         by_registers_(all_runs_give(runs, &Row::registers)),
         by_shared_memory_(all_runs_give(runs, &Row::shared_memory)),
         by_stream_(all_runs_give(runs, &Row::stream)) {
-    for (const Table* run : runs) find_kinds(*run);
+    std::vector<ProcessKeys> processes;
+    for (const Table* run : runs) processes.push_back(process_keys(*run));
+    if (by_process_ && !by_process_id_) align_processes(processes);
+    for (std::size_t run = 0; run < runs.size(); ++run) find_kinds(*runs[run], processes[run]);
     by_id_ = origin == Origin::exports && ids_agree();
   }
 
@@ -190,8 +214,46 @@ class Matcher {
     }
   }
 
-  void find_kinds(const Table& run) {
-    const auto processes = process_keys(run);
+  // A filter may leave a process with no rows, which moves those behind it forward.
+  void align_processes(std::vector<ProcessKeys>& processes) {
+    using DeviceAndRank = std::pair<std::string, std::string>;
+    std::map<DeviceAndRank, std::map<std::size_t, Lineup>> lineups;  // by run
+    for (std::size_t run = 0; run < runs_.size(); ++run) {
+      for (const auto& [device_and_id, key] : processes[run])
+        lineups[{device_and_id.first, key.first}][run].emplace_back();
+    }
+    std::erase_if(lineups, [](const auto& entry) {
+      return std::all_of(entry.second.begin(), entry.second.end(), [&](const auto& own) {
+        return own.second.size() == entry.second.begin()->second.size();
+      });
+    });
+    for (std::size_t run = 0; run < runs_.size() && !lineups.empty(); ++run) {
+      for (const Row& row : runs_[run]->rows) {
+        const auto& [rank, place] = processes[run].at({device_of(row), rank_of(row) + '/' + row.process});
+        if (const auto found = lineups.find({device_of(row), rank});
+            found != lineups.end() && !row.is_transfer())
+          found->second.at(run).at(place).insert(likeness_of(row));
+      }
+    }
+    for (const auto& [where, by_run] : lineups) {
+      const Lineup& all = std::max_element(by_run.begin(), by_run.end(), [](const auto& a, const auto& b) {
+                            return a.second.size() < b.second.size();
+                          })->second;
+      bool is_aligned = true;
+      for (const auto& [run, own] : by_run) {
+        if (own.size() == all.size() || runs_[run]->is_cut_short) continue;
+        const std::optional<std::vector<std::size_t>> places = only_places_of(own, all);
+        is_aligned = is_aligned && places;
+        for (auto& [device_and_id, key] : processes[run]) {
+          if (places && DeviceAndRank{device_and_id.first, key.first} == where)
+            key.second = places->at(key.second);
+        }
+      }
+      if (is_aligned) aligned_.insert(where);
+    }
+  }
+
+  void find_kinds(const Table& run, const ProcessKeys& processes) {
     std::vector<Kind*>& kinds = kinds_of_rows_.emplace_back();
     for (const Row& row : run.rows) {
       const ProcessKey& process = processes.at({device_of(row), rank_of(row) + '/' + row.process});
@@ -203,7 +265,8 @@ class Matcher {
     std::map<std::pair<std::string, std::string>, std::size_t> counts;
     for (const auto& [device_and_id, process] : processes) ++counts[{device_and_id.first, process.first}];
     for (const auto& [device_and_rank, count] : counts) {
-      if (by_process_ && !run.is_cut_short) process_counts_[device_and_rank].insert(count);
+      if (by_process_ && !run.is_cut_short && !aligned_.contains(device_and_rank))
+        process_counts_[device_and_rank].insert(count);
     }
   }
 
@@ -317,14 +380,13 @@ class Matcher {
             address(by_shared_memory_, row.shared_memory)};
   }
 
-  // By device, and by rank with process id. Ids rise as processes start, and ranks on two machines may share
-  // one.
-  std::map<std::pair<std::string, std::string>, ProcessKey> process_keys(const Table& run) const {
+  // Ids rise as processes start, and ranks on two machines may share one.
+  ProcessKeys process_keys(const Table& run) const {
     std::set<std::tuple<std::string, std::string, std::size_t, std::string>> processes;
     for (const Row& row : run.rows)
       processes.emplace(device_of(row), rank_of(row), row.process.size(), row.process);
     std::map<std::pair<std::string, std::string>, std::size_t> seen;  // by device and rank
-    std::map<std::pair<std::string, std::string>, ProcessKey> keys;
+    ProcessKeys keys;
     for (const auto& [device, rank, digits, id] : processes) {
       ProcessKey& key = keys[{device, rank + '/' + id}];
       key.first = rank;
@@ -350,6 +412,7 @@ class Matcher {
   bool by_id_ = false;
   bool processes_overlap_ = false;
   std::map<std::pair<std::string, std::string>, std::set<std::size_t>> process_counts_;  // by device and rank
+  std::set<std::pair<std::string, std::string>> aligned_;  // devices and ranks whose counts differ harmlessly
   std::map<Likeness, std::map<ProcessKey, Kind>> kinds_;
   std::vector<std::vector<Kind*>> kinds_of_rows_;  // by run
   std::vector<Launch> launches_;

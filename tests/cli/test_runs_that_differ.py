@@ -202,6 +202,19 @@ class SavedTables(Collector):
         rows = rows_of(self.run_tool("merge", "d.csv", "p.csv"))
         self.assertEqual([[row[name] for name in PAIR.split(",")] for row in rows], [["10", ""], ["", "77"]])
 
+    def test_a_filter_that_empties_a_process_does_not_move_the_others(self):
+        for line, kernel, expected in (("APP a=1 b=30; APP c=2 b=400", "c", [("", "1"), ("", "30"), ("", "400"), ("2", "2")]),
+                                       ("APP a=1; APP b=30; APP b=400", "b", [("", "1"), ("30", "30"), ("400", "400")])):
+            self.save("d.csv", line, "--metrics", "dram__bytes_read.sum", "--kernel", kernel)
+            self.save("p.csv", line, "--metrics", "pcie__read_bytes.sum")
+            rows = rows_of(self.run_tool("merge", "d.csv", "p.csv"))
+            self.assertEqual(sorted(tuple(row[name] for name in PAIR.split(",")) for row in rows), expected)
+
+    def test_a_trace_with_no_copies_lacks_no_metric(self):
+        self.save("t.csv", "a=1")
+        self.run_tool("merge", "t.csv")
+        self.assertNotIn("no value", self.errors)
+
     def test_a_trace_with_copies_joins_the_counters(self):
         self.save("t.csv", "copy:50 a=1 a=2 copy:60 b=3")
         self.save("m.csv", "copy:50 a=1 a=2 copy:60 b=3", "--metrics", INSTRUCTIONS)
