@@ -115,12 +115,14 @@ double count_launches(const Case& known, const Attempt& attempt, Losses& losses)
   const std::optional<LaunchSet> chosen = launches_chosen(known, attempt.recipe);
 
   LaunchTally got = tally_of(list, chosen ? in_both(*asked, *chosen) : *asked);
+  std::optional<LaunchSet> profiled = chosen;
   for (const auto& kernel : attempt.recipe.skipped_kernels) got.erase(kernel);
   if (attempt.has_run()) {
     const Shortfall shortfall = chosen ? shortfall_of(known, attempt, *chosen)
                                        : Shortfall{excess_of(got, attempt.delivery->launches)};
     got = shortfall.counted_instead ? tally_of(list, in_both(*asked, *shortfall.counted_instead))
                                     : excess_of(got, shortfall.missed);
+    if (shortfall.counted_instead) profiled = shortfall.counted_instead;
     const bool runs_have_differed =
         std::any_of(known.attempts().begin(), known.attempts().end(),
                     [](const Attempt& each) { return each.result().shows({kRunsDiffer}); });
@@ -128,6 +130,9 @@ double count_launches(const Case& known, const Attempt& attempt, Losses& losses)
       losses.unchecked = {
           say("The program's launches differ from run to run, so it is unknown whether any are missing.")};
   }
+
+  if (const std::size_t more = profiled ? profiled->size() - in_both(*profiled, *asked).size() : 0; more > 0)
+    losses.unchecked.push_back(say("It also has {} that you did not ask for.", count_of(more, "launch")));
 
   LaunchTally lost = excess_of(wanted, got);
   losses.launches = total_of(lost);

@@ -137,7 +137,8 @@ class Judge {
   }
 
   void judge_losses(const Values& values, const Losses& losses, const std::string& what) {
-    expect(losses.unchecked.empty(), what + " was not checked");
+    const std::string caveats = as_paragraph(losses.unchecked);
+    expect(!contains(caveats, "unknown") && !contains(caveats, "may have"), what + " was not checked");
     Names metrics = names_of(world_.metrics);
     std::set<int> launches;
     for (const auto& [place, value] : values) {
@@ -158,6 +159,9 @@ class Judge {
       if (launches.contains(launch.id)) kernels.erase(launch.function);
       if (!launches.contains(launch.id)) ++lost;
     }
+    const std::size_t more = launches.size() + lost - world_.asked().size();
+    expect(more == 0 ? caveats.empty() : contains(caveats, fmt::format("also has {} launch", more)),
+           fmt::format("{} has {} launches more, and says: {}", what, more, caveats));
     expect(losses.launches == lost,
            fmt::format("{} lacks {} launches, and not {}", what, lost, losses.launches));
     expect(names_of(losses.kernels) == kernels, fmt::format("{} lacks the kernels {}", what, kernels));

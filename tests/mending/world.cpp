@@ -243,6 +243,11 @@ class Maker {
     world_.metrics.emplace_back("l1tex__reqests.sum");
     world_.bad_metrics.insert(world_.metrics.back());
     world_.misspelt_metrics[world_.metrics.back()] = meant;
+    // The correction may uncover a conflict.
+    if (world_.conflict.empty() && !world_.bad_metrics.contains(world_.metrics[0]) && one_in(3)) {
+      world_.conflict = {world_.metrics[0], meant};
+      world_.faults.emplace_back("conflict with the corrected metric");
+    }
     ++world_.slips;
     return true;
   }

@@ -54,7 +54,7 @@ Strings substitutes_for(const Case& known, const std::vector<Finding>& findings,
   for (const Finding& finding : findings) {
     for (const auto& [typed, meant] : finding.nearest) {
       if (substitutes.size() == kMostNamedMetrics || !inquiry.profiler.catalog().knows(meant.text) ||
-          contains(known.asked(), meant.text) || contains(substitutes, meant.text) ||
+          contains(inquiry.metrics, meant.text) || contains(substitutes, meant.text) ||
           !try_metrics(inquiry, say("the metric that was likely meant"), edit.recipe, {meant.text})
                .outcome.succeeded())
         continue;
@@ -84,9 +84,26 @@ void add_to_groups(const Inquiry& inquiry, const Strings& metrics, Recipe& recip
   }
 }
 
+// The metrics that the attempt has in place of misspelt ones.
+Strings substitutes_in(const Case& known, const Attempt& attempt) {
+  const Strings measured = known.metrics_that_failed(attempt);
+  Strings substitutes;
+  for (const Finding& finding : known.answer().findings) {
+    for (const auto& [typed, meant] : finding.nearest) {
+      if (contains(measured, meant.text) && !contains(known.asked(), meant.text) &&
+          !contains(substitutes, meant.text))
+        substitutes.push_back(meant.text);
+    }
+  }
+  return substitutes;
+}
+
 // An attempt that is already split has failed in one group, and only that one is searched again.
 Strings metrics_to_search(const Case& known, const Attempt& attempt) {
-  return attempt.recipe.groups.empty() ? known.metrics_left() : known.metrics_that_failed(attempt);
+  if (!attempt.recipe.groups.empty()) return known.metrics_that_failed(attempt);
+  Strings metrics = known.metrics_left();
+  append(metrics, substitutes_in(known, attempt));
+  return metrics;
 }
 
 Inquiry inquiry_from(const Case& known, const Attempt& attempt) {
@@ -223,14 +240,16 @@ Lead search_metrics_on_builtin_kernel(const Case& known, const Attempt& attempt)
       !command_line_of(backend_of(known.inquiry().target)).has_table)
     return {};
   const Inquiry inquiry = inquiry_from(known, attempt);
-  const Request request = request_for(known, attempt);
   const Controls controls = run_controls(inquiry, Stage::builtin, {});
-  if (request.order.empty() || decide(controls.outcomes) != Conclusion::search_the_metrics ||
+  if (metrics_to_search(known, attempt).empty() ||
+      decide(controls.outcomes) != Conclusion::search_the_metrics ||
       !try_metrics(inquiry, say("built-in kernel, those metrics"), attempt.recipe,
                    known.metrics_that_failed(attempt))
            .outcome.failed())
     return {};
-  const Answer answer = search_after_controls(inquiry, request, controls, {});
+  // A corrected name may be in a conflict as well as any other.
+  inquiry.executor.add_items(substitutes_in(known, attempt));
+  const Answer answer = search_after_controls(inquiry, request_for(known, attempt), controls, {});
   return answer.findings.empty() && !answer.stop ? Lead{}
                                                  : Lead{answer, edits_for_plan(known, attempt, answer)};
 }
