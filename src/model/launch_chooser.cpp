@@ -117,6 +117,13 @@ void LaunchChooser::set_started(bool started) {
   started_ = started;
 }
 
+Selection LaunchChooser::what_is_left() const {
+  Selection left = selection_;
+  left.launch_skip -= skipped_;
+  if (left.launch_count) *left.launch_count -= static_cast<std::int64_t>(launch_counts_.chosen);
+  return left;
+}
+
 bool LaunchChooser::is_finished() const {
   return selection_.launch_count &&
          launch_counts_.chosen >= static_cast<std::uint64_t>(*selection_.launch_count);

@@ -70,8 +70,9 @@ class StreamClocks {
   std::unordered_map<std::uint32_t, std::uint64_t> ends_;
 };
 
-void read_and_choose(const TracedProcess& process, const Selection& selection,
-                     const std::function<void(const TraceRecord&, const Pick&)>& take) {
+// Returns what is left of the counts.
+Selection read_and_choose(const TracedProcess& process, const Selection& selection,
+                          const std::function<void(const TraceRecord&, const Pick&)>& take) {
   // The scopes are few, so they are judged once, and the chooser applies the other filters.
   std::vector<bool> in_scope;
   const LaunchChooser judge(selection);
@@ -107,6 +108,10 @@ void read_and_choose(const TracedProcess& process, const Selection& selection,
     }
     take(record, pick);
   });
+  Selection left = selection;
+  left.launch_skip = chooser.what_is_left().launch_skip;
+  left.launch_count = chooser.what_is_left().launch_count;
+  return left;
 }
 
 // A row with the fields that all the launches of that work share.
@@ -189,7 +194,12 @@ Trace::Trace(std::vector<TracedProcess> processes, Selection selection, std::sha
     : processes_(std::move(processes)), selection_(std::move(selection)), folder_(std::move(folder)) {
   totals_.kernels = {.table = {.columns = columns()}, .runs = {kTraceRun}};
   std::map<std::string, KernelSummary> all_kernels;
-  for (const TracedProcess& process : processes_) add_totals(process, all_kernels);
+  Selection next = selection_;
+  for (const TracedProcess& process : processes_) {
+    selections_[process.path] = next;
+    const Selection left = add_totals(process, all_kernels);
+    if (selection_.shares_counts) next = left;
+  }
   for (auto& [name, kernel] : all_kernels) {
     kernel.name = name;
     if (kernel.calls > 0) totals_.all_kernels.push_back(std::move(kernel));
@@ -204,7 +214,7 @@ std::vector<Column> Trace::columns() {
           {"occupancy_limiter", "", kTraceRun}, {kBytesColumn, "byte", kTraceRun}};
 }
 
-void Trace::add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels) {
+Selection Trace::add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels) {
   std::vector<std::pair<KernelSummary*, std::string>> summaries;  // by work, with its grid
   for (const TracedWork& work : process.works) {
     summaries.emplace_back(&all_kernels[work.name], grid_of(work.shape));
@@ -212,26 +222,28 @@ void Trace::add_totals(const TracedProcess& process, std::map<std::string, Kerne
   }
   std::map<std::pair<std::uint32_t, bool>, WorkTotal> totals;  // by work, and by whether it has a time
   std::vector<RangeTotal> scopes(process.scopes.size());
-  read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
-    const std::uint64_t nanoseconds = record.has_ended() ? record.end - record.start : 0;
-    if (record.has_ended()) first_start_ = std::min(first_start_, record.start);
-    if (pick.has_row) ++totals_.rows;
-    if (pick.has_row && !record.has_ended()) ++totals_.untimed_rows;
-    if (process.works[record.work].kind == WorkKind::kernel) {
-      const auto& [summary, grid] = summaries[record.work];
-      ++summary->calls;
-      summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
-      summary->add_launches(grid, 1);
-      if (pick.is_in_totals && !pick.has_row) ++unsampled_[sample_key(process, process.works[record.work])];
-      if (!pick.is_in_totals) return;
-      totals[{record.work, record.has_ended()}].add(record, pick.flags);
-      ++scopes[record.scope].launches;
-      scopes[record.scope].nanoseconds += nanoseconds;
-    } else if (pick.is_in_totals) {
-      ++totals_.transfers;
-      totals_.transfer_nanoseconds += nanoseconds;
-    }
-  });
+  Selection left = read_and_choose(
+      process, selections_.at(process.path), [&](const TraceRecord& record, const Pick& pick) {
+        const std::uint64_t nanoseconds = record.has_ended() ? record.end - record.start : 0;
+        if (record.has_ended()) first_start_ = std::min(first_start_, record.start);
+        if (pick.has_row) ++totals_.rows;
+        if (pick.has_row && !record.has_ended()) ++totals_.untimed_rows;
+        if (process.works[record.work].kind == WorkKind::kernel) {
+          const auto& [summary, grid] = summaries[record.work];
+          ++summary->calls;
+          summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
+          summary->add_launches(grid, 1);
+          if (pick.is_in_totals && !pick.has_row)
+            ++unsampled_[sample_key(process, process.works[record.work])];
+          if (!pick.is_in_totals) return;
+          totals[{record.work, record.has_ended()}].add(record, pick.flags);
+          ++scopes[record.scope].launches;
+          scopes[record.scope].nanoseconds += nanoseconds;
+        } else if (pick.is_in_totals) {
+          ++totals_.transfers;
+          totals_.transfer_nanoseconds += nanoseconds;
+        }
+      });
   for (std::size_t scope = 0; scope < scopes.size(); ++scope)
     add_to_ranges(process.scopes[scope].ranges, scopes[scope], totals_.ranges);
   for (const auto& [key, total] : totals) {
@@ -241,11 +253,12 @@ void Trace::add_totals(const TracedProcess& process, std::map<std::string, Kerne
     if (row.flags.has(RowFlag::launches_kernels))
       totals_.launching_kernels.insert(function_name(row.kernel.get()));
   }
+  return left;
 }
 
 void Trace::for_each_record(const TracedProcess& process,
                             const std::function<void(const TraceRecord&, bool)>& visit) const {
-  read_and_choose(process, selection_, [&](TraceRecord record, const Pick& pick) {
+  read_and_choose(process, selections_.at(process.path), [&](TraceRecord record, const Pick& pick) {
     record.start = pick.untrimmed_start;
     visit(record, pick.has_row);
   });
@@ -269,7 +282,7 @@ void Trace::for_each_row(const RowVisitor& visit) const {
     }
     std::vector<SharedText> ranges;
     for (const TracedScope& scope : process.scopes) ranges.emplace_back(describe(scope.ranges));
-    read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
+    read_and_choose(process, selections_.at(process.path), [&](const TraceRecord& record, const Pick& pick) {
       if (!pick.has_row) return;
       auto& [row, occurrence] = rows[record.work];
       row.values.set(kStartCell, record.has_ended() ? std::to_string(record.start - first_start_) : "");

@@ -82,10 +82,12 @@ class Trace {
   LaunchList launches() const;
 
  private:
-  void add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels);
+  // Returns what the process leaves of the counts.
+  Selection add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels);
 
   std::vector<TracedProcess> processes_;
   Selection selection_;
+  std::map<std::string, Selection> selections_;  // each process's, by its path
   std::shared_ptr<void> folder_;
   Totals totals_;
   std::map<std::tuple<std::string, int, std::string, Shape>, std::uint64_t> unsampled_;

@@ -54,8 +54,11 @@ std::unique_ptr<Profiler> open_tracer(const Target& target, const Profiler* used
              .input_name = target.input_name,
              .profiler_path = backend_of(target).is_library ? target.profiler_path : target.helper_cupti};
   if (const ExternalProfiler* program = used == nullptr ? nullptr : used->as_program();
-      program != nullptr && !target.typed_command.empty())
+      program != nullptr && !target.typed_command.empty()) {
     own.selection = program->selection_of(program->typed()).value_or(program->counts_of(program->typed()));
+    own.selection.shares_counts =
+        (own.selection.launch_skip > 0 || own.selection.launch_count) && has_one_profiler(program->typed());
+  }
   return std::make_unique<Tracer>(std::move(own), tools);
 }
 
