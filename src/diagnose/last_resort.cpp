@@ -1,5 +1,7 @@
 #include "diagnose/last_resort.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <memory>
 #include <utility>
@@ -128,7 +130,7 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   }
   if (lacks_values)
     collection.merged.problems = {
-        to_text(describe_failure("no metric was collected", outcome_of(findings[0]), rules))};
+        fmt::format("no metric was collected: {} ({})", findings[0].message, name_of(findings[0].category))};
   add_trace_in_place_of(metrics_asked_for(request), std::move(traced), rules, collection);
 }
 

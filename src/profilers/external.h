@@ -55,6 +55,10 @@ class ExternalProfiler : public Profiler {
   virtual Messages notes_on(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
     return {};
   }
+  // Whether a run of the typed command that printed this has left a report with no kernel in it.
+  virtual bool has_left_empty_report(const std::string& /*output*/) const { return false; }
+  // Where the typed command works: how its run differed from the user's own.
+  virtual Messages notes_on_what_was_not_tested() const { return {}; }
   // Edits that let the profiler see kernels that it passes over.
   virtual Edits edits_to_reach_more(const TypedCommand& /*command*/, const ProgramFacts& /*facts*/) const {
     return {};

@@ -175,7 +175,9 @@ class CallAnswerer {
     try {
       if (!obstacle) aim_at(call_.words, call_, job_);
       const Outcome& outcome = answer_.call.outcome = outcome_of_call(call_, job_, rules_);
-      if (outcome.succeeded() && !job_.collects && !job_.wants_timeline) return std::move(answer_);
+      if (outcome.succeeded() && !job_.collects && !job_.wants_timeline &&
+          (obstacle || !has_left_empty_report(call_, job_, rules_)))
+        return std::move(answer_);
       if (obstacle) return out_of_reach(*obstacle);
       job_.has_its_files = outcome.succeeded();
       job_.key_in_journal = journal_key_of(call_, job_, own);

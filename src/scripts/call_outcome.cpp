@@ -12,6 +12,7 @@
 #include "base/installation.h"
 #include "model/metric_name.h"
 #include "probing/executor.h"
+#include "profilers/external.h"
 #include "profilers/observation.h"
 #include "rules/classifier.h"
 
@@ -117,6 +118,21 @@ Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase
     return *fault;
   return command && !call.result.lost_its_reader ? check_named_metrics(command->parts, output, job, rules)
                                                  : Outcome{};
+}
+
+bool has_left_empty_report(const RecordedCall& call, const Job& job, const RuleBase& rules) {
+  if (!makes_timelines(backend_of(job.target))) return false;
+  try {
+    Runner runner(job.target.launcher);
+    Target target = job.target;
+    const std::unique_ptr<Profiler> profiler = open_profiler(target, tools_for(job, rules, runner));
+    return profiler->as_program() != nullptr &&
+           profiler->as_program()->has_left_empty_report(call.result.output);
+  } catch (const Blocked&) {
+    return false;
+  } catch (const UserError&) {
+    return false;
+  }
 }
 
 bool repeats(const Report& diagnosis, const Outcome& failure, const std::string& output,

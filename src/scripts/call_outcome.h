@@ -18,4 +18,7 @@ Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase
 bool repeats(const Report& diagnosis, const Outcome& failure, const std::string& output,
              const RuleBase& rules);
 
+// nsys ends well and says nothing when it has seen no kernel. Only a diagnosis tells whether there was one.
+bool has_left_empty_report(const RecordedCall& call, const Job& job, const RuleBase& rules);
+
 }  // namespace metric_bisect

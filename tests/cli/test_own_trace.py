@@ -36,6 +36,34 @@ class BesideAnotherProfiler(WithSteps):
                 table, = (name for name in report["files"] if name.endswith(".csv"))
                 self.assertEqual("".join(row["kernel"] for row in rows_of(self.read(table))), kernels)
 
+    def test_a_range_in_any_domain_is_no_wrong_name(self):
+        self.plant()
+        report = self.diagnose("--", *f"nsys profile -c nvtx -p step@* {APP} a push:step b pop".split())
+        self.assertIn("step@*", report["remedies"][0]["command"])
+        self.assertNotIn("No NVTX range", json.dumps(report))
+
+    def test_a_scripts_empty_report_is_no_success(self):
+        self.plant(empty_report=True)
+        self.write("job", f"nsys profile -o out {APP} a\n")
+        self.assertEqual(self.diagnose("--", "sh", "job")["verdict"], "no-kernels")
+        self.write("job", "nsys profile -o other true\n")
+        self.assertEqual(self.diagnose("--", "sh", "job")["verdict"], "ok")
+
+    def test_times_in_place_of_counters_are_of_the_launches_that_ncu_counts(self):
+        self.plant(always="ERR_NVGPUCTRPERM - The user does not have permission")
+        self.write("app", f"#!/bin/sh\n{APP} a b; {APP} c; {APP} d e\n", executable=True)
+        self.diagnose("--collect", "d.csv", "--", *"ncu -s 1 -c 3 ./app".split(), status=1)
+        self.assertEqual([row["kernel"] for row in rows_of(self.read("d.csv"))], ["b", "c", "d"])
+
+    def test_a_timeline_and_a_json_table_hold_no_secret(self):
+        self.plant()
+        self.environment["HF_TOKEN"] = "madeUp1x"
+        self.write("app", f'#!/bin/sh\n{APP} push:$HF_TOKEN a pop; echo "Error: $HF_TOKEN and $2 failed"; exit 3\n', executable=True)
+        self.run_tool("collect", *self.cupti, *"--timeline t.json --out d.json -- ./app --password madeUp2x".split(), status=1)
+        for name in ("t.json", "d.json"):
+            self.assertIn("Error: MASKED and MASKED failed", self.read(name))
+            self.assertNotIn("madeUp", self.read(name))
+
     def test_a_fix_that_takes_out_another_client_keeps_the_collector(self):
         self.plant()
         self.environment.update(PYTHONPATH=str(FIXTURES / "stand-ins/python-packages"), CUDA_INJECTION64_PATH="/opt/tool.so")

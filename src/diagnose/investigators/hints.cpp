@@ -99,6 +99,8 @@ Lead check_clean_run(const Case& known, const Attempt& attempt) {
       baseline != nullptr && attempt.recipe.command) {
     lead = mend_idle_filter(known, attempt, baseline->facts);
     lead.proved.notes = known.typed()->notes_on(*attempt.recipe.command, baseline->facts);
+    if (key_of(attempt.recipe) == key_of(known.attempts().front().recipe))
+      append(lead.proved.notes, known.typed()->notes_on_what_was_not_tested());
     if (baseline->launches_nothing() && attempt.delivery->launches.empty())
       lead.proved.notes.push_back(
           say("No kernel was recorded, and metric-bisect's own trace saw the program launch none."));

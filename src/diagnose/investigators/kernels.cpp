@@ -188,7 +188,7 @@ class KernelSearch {
     finding.breakage = breakage;
     finding.cause.push_back(cause_of(breakage, kernels));
     finding.fixes.push_back(
-        say("Profile the other kernels with --kernel, and check this one with compute-sanitizer."));
+        say("Profile only the other kernels, and check this one with compute-sanitizer."));
     finding.evidence = evidence_;
     finding.reproducer = inquiry_.profiler.commands_for(only(kernels)).front();
     findings_.push_back(std::move(finding));

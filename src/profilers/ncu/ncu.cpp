@@ -205,11 +205,14 @@ class Ncu : public ExternalProfiler {
   Messages notes_on(const TypedCommand& command, const ProgramFacts& facts) const override {
     Messages notes = notes_on_chosen_launch(command, facts);
     append(notes, notes_on_other_threads(options_, command, facts));
-    if (command.words() == typed_.words() && command.value_of("clock-control") != "none")
-      notes.push_back(say("metric-bisect never locks clocks, so ncu's clock control was not tested. If the "
-                          "command still fails for you, as it does on a MIG instance, run:")
-                          .with_command(with_own_options(command).words()));
     return notes;
+  }
+
+  Messages notes_on_what_was_not_tested() const override {
+    if (typed_.value_of("clock-control") == "none") return {};
+    return {say("metric-bisect never locks clocks, so ncu's clock control was not tested. If the "
+                "command still fails for you, as it does on a MIG instance, run:")
+                .with_command(with_own_options(typed_).words())};
   }
 
   std::optional<LaunchSet> launches_chosen(const TypedCommand& command,

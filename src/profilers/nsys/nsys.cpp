@@ -128,7 +128,11 @@ Edits hints_for_nvtx_capture(TypedCommand command, const ProgramFacts& facts) {
       return range.starts_with(typed + '@');
     });
     const std::string meant = in_a_domain != ranges.end() ? *in_a_domain : likely_meant(typed, ranges);
-    if (!meant.empty() && !contains(ranges, typed)) {
+    // NAME@* takes the range in any domain.
+    const bool is_there = std::any_of(ranges.begin(), ranges.end(), [&](const std::string& range) {
+      return range == typed || range.substr(0, range.rfind('@')) + "@*" == typed;
+    });
+    if (!meant.empty() && !is_there) {
       cause.push_back(say("No NVTX range that holds a launch is named {}. The program has {}.",
                           private_text(typed), listed_names(ranges)));
       command = command.with("nvtx-capture", meant);
@@ -296,7 +300,21 @@ class Nsys : public ExternalProfiler {
     return result;
   }
 
+  bool has_left_empty_report(const std::string& output) const override {
+    static const RE2 generated(R"(Generated:\s+([^\n]*\.nsys-rep))", RE2::Latin1);
+    std::string report;
+    if (!traces_cuda(typed_) || !RE2::PartialMatch(output, generated, &report)) return false;
+    const ScratchFolder folder(tools_.runner.scratch());
+    std::map<std::string, std::uint64_t> launches;
+    return count_kernels(kernels_of(report, folder.path("kernels.sqlite")), launches) && launches.empty();
+  }
+
  private:
+  std::string kernels_of(const std::string& report, const std::string& database) const {
+    return ask_if_possible(
+        {"stats", "--report", "cuda_gpu_kern_sum:base", "--format", "csv", "--sqlite", database, report});
+  }
+
   // nsys exits with 0 after most of its own failures.
   Outcome judge_reports(const TypedCommand& command, const std::vector<Match>& matches,
                         const ScratchFolder& folder, std::vector<KernelSummary>& kernels) const {
@@ -316,10 +334,8 @@ class Nsys : public ExternalProfiler {
     std::map<std::string, std::uint64_t> launches;
     bool is_all_known = true;
     for (std::size_t i = 0; i < reports.size() && is_all_known; ++i) {
-      is_all_known = count_kernels(
-          ask_if_possible({"stats", "--report", "cuda_gpu_kern_sum:base", "--format", "csv", "--sqlite",
-                           folder.path(fmt::format("kernels-{}.sqlite", i)), reports[i]}),
-          launches);
+      is_all_known =
+          count_kernels(kernels_of(reports[i], folder.path(fmt::format("kernels-{}.sqlite", i))), launches);
     }
     if (is_all_known) {
       for (const auto& [name, calls] : launches) kernels.push_back({.name = name, .calls = calls});
