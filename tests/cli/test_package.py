@@ -80,4 +80,4 @@ class Wheel(Installed):
         for name, path in re.findall(r"(\S+) => (.*)", self.shell(f"ldd {programs.replace(',lib/*', ',*guard')}")):
             self.assertTrue("any where" in path or re.match(OF_MANYLINUX, name), f"{name} is {path}")
         self.assertNotRegex(self.shell("find 'any where' -name '*.so*'"), "cupti|cuda|nvperf")
-        self.assertEqual(self.shell(f"grep -rl {ROOT} 'any where' || true"), "")
+        self.assertEqual(self.shell(f"grep -rlF {ROOT}/ 'any where' || true"), "")
