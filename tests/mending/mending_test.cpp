@@ -160,7 +160,11 @@ class Judge {
       if (!launches.contains(launch.id)) ++lost;
     }
     const std::size_t more = launches.size() + lost - world_.asked().size();
-    expect(more == 0 ? caveats.empty() : contains(caveats, fmt::format("also has {} launch", more)),
+    // Range replay refuses the filter that was meant, so the word is left out, and the answer says that.
+    const bool has_no_filter =
+        contains(world_.faults, "name as its base") && contains(world_.faults, "range replay");
+    expect(more == 0 || has_no_filter ? caveats.empty()
+                                      : contains(caveats, fmt::format("also has {} launch", more)),
            fmt::format("{} has {} launches more, and says: {}", what, more, caveats));
     expect(losses.launches == lost,
            fmt::format("{} lacks {} launches, and not {}", what, lost, losses.launches));
