@@ -20,7 +20,7 @@ FAULTS = (("-k shfit{n} --metrics dram__bytes.sum", ""), ("--metrics dram__bytez
 LOOKUPS = ('ls "$(dirname "$(command -v ncu)")" | grep -v pycache >beside',
            'head -1 "$(dirname "$(readlink -f "$(command -v ncu)")")/scenario.py" >beside',
            "command -v ncu >ncu.path", 'ln -s "$(command -v ncu)" profiler',
-           'mkdir -p copy; cp "$(command -v ncu)" copy/', 'echo "[${BASH_ENV-}]" >start-up')
+           'cp "$(command -v ncu)" .', 'echo "[${BASH_ENV-}]" >start-up')
 # It puts a folder in front of PATH for a while.
 PATH_EDITS = 'was=$PATH; PATH=/opt/z:$PATH; echo "${PATH%%:*}" >first; PATH=${PATH#/opt/z:}; [ "$PATH" != "$was" ] || touch same'
 

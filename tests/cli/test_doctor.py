@@ -176,8 +176,8 @@ class Bundle(WithGpu):
                   '==PROF== Profiling "add<{}::{}>" - 0: 0%....50%....100% - 1 pass', "==PROF== Report: {}.ncu-rep",
                   "==WARNING== See data/{}/{}.bin, 2001:db8::7, fe80::1ff:db8:4567:890a and http://{}.example/{}",
                   '"0","12","{}","{}","{}","Command line profiler metrics","sm__nonsense.sum","","n/a"',
-                  '==12== Replaying kernel "{}(float*)" (1 of 2)...', "{}: ==ERROR== The application returned an error code (11).",
-                  "[{}:04242] Signal: Segmentation fault (11)", "mpirun noticed that process rank 0 with PID 42 on node {} exited",
+                  '==12== Replaying kernel "{}(float*)" (1 of 2)...', "{}: ==ERROR== LaunchFailed",
+                  "[{}:04242] Signal: Segmentation fault (11)", "process rank 0 with PID 42 on node {} exited",
                   "CalledProcessError: Command '['ncu', '--password', '{}']' returned non-zero exit status 1."]
         for number in range(20):
             lines = [shape.format(*(f"private{chance.randrange(10**6)}" for _ in range(4)))

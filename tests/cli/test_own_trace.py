@@ -58,7 +58,8 @@ class BesideAnotherProfiler(WithSteps):
     def test_a_timeline_and_a_json_table_hold_no_secret(self):
         self.plant()
         self.environment["HF_TOKEN"] = "madeUp1x"
-        self.write("app", f'#!/bin/sh\n{APP} push:$HF_TOKEN a pop; echo "Error: $HF_TOKEN and $2 failed"; exit 3\n', executable=True)
+        self.write("app", f'#!/bin/sh\n{APP} push:$HF_TOKEN a pop; echo "Error: $HF_TOKEN and $2 failed"; exit 3\n',
+                   executable=True)
         self.run_tool("collect", *self.cupti, *"--timeline t.json --out d.json -- ./app --password madeUp2x".split(), status=1)
         for name in ("t.json", "d.json"):
             self.assertIn("Error: MASKED and MASKED failed", self.read(name))
