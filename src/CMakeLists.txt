@@ -58,6 +58,8 @@ target_include_directories(profilers SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}
 add_executable(metric-bisect-guard process/guard_main.cpp)
 target_include_directories(metric-bisect-guard PRIVATE .)
 target_link_libraries(metric-bisect-guard PRIVATE warnings)
+# It has no sanitizers, so it cannot read a header that was precompiled with them.
+set_target_properties(metric-bisect-guard PROPERTIES COMPILE_OPTIONS "")
 
 add_executable(metric-bisect cli/cli_main.cpp)
 target_link_libraries(metric-bisect PRIVATE cli)
