@@ -14,7 +14,7 @@ std::string masked_command(const Strings& words) {
   secrets.learn_from(words);
   // The second command stands for one that a sentence quotes.
   const std::string quoted = secrets.masked(shell_join(words));
-  const std::string command = shell_join(secrets.masked(words));
+  std::string command = shell_join(secrets.masked(words));
   CHECK(contains(quoted, "MASKED") == contains(command, "MASKED"));
   return command;
 }
