@@ -68,12 +68,6 @@ std::optional<LaunchSet> select_launches(const LaunchList& list, const Selection
   return if_settled(list, std::move(set), selection.launch_count, false);
 }
 
-LaunchSet united(const LaunchSet& a, const LaunchSet& b) {
-  LaunchSet set;
-  std::set_union(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(set));
-  return set;
-}
-
 LaunchSet in_both(const LaunchSet& a, const LaunchSet& b) {
   LaunchSet set;
   std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(set));

@@ -56,7 +56,6 @@ struct LaunchFilter {
 std::optional<LaunchSet> select_launches(const LaunchList& list, const LaunchFilter& filter);
 std::optional<LaunchSet> select_launches(const LaunchList& list, const Selection& selection);
 
-LaunchSet united(const LaunchSet& a, const LaunchSet& b);
 LaunchSet in_both(const LaunchSet& a, const LaunchSet& b);
 LaunchSet without(const LaunchSet& set, const LaunchSet& unwanted);
 
