@@ -79,13 +79,12 @@ void ask_whether_graphs_count(const Case& known, Recipe recipe) {
   recipe.recount = LaunchCounting{};
   const LaunchList& list = *traced_launches(known, recipe);
   LaunchSet outside = launches_chosen(known, recipe).value_or(LaunchSet{});
-  const std::size_t all = highest_count(list, outside, shares_counts(known, recipe));
+  const bool is_shared = shares_counts(known, recipe);
+  const std::size_t all = highest_count(list, outside, is_shared);
   std::erase_if(outside, [&](std::uint32_t place) { return list.launches[place].is_in_graph; });
-  recipe.recount = {
-      .skip = static_cast<std::int64_t>(highest_count(list, outside, shares_counts(known, recipe))),
-      .count = 1};
-  if (highest_count(list, outside, shares_counts(known, recipe)) < all)
-    known.passes_over_graphs(known.inquiry().profiler.runs_of(recipe).front());
+  const std::size_t outside_graphs = highest_count(list, outside, is_shared);
+  recipe.recount = {.skip = static_cast<std::int64_t>(outside_graphs), .count = 1};
+  if (outside_graphs < all) known.passes_over_graphs(known.inquiry().profiler.runs_of(recipe).front());
 }
 
 }  // namespace

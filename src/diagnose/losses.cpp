@@ -131,7 +131,7 @@ double count_launches(const Case& known, const Attempt& attempt, Losses& losses)
           say("The program's launches differ from run to run, so it is unknown whether any are missing.")};
   }
 
-  if (const std::size_t more = profiled ? profiled->size() - in_both(*profiled, *asked).size() : 0; more > 0)
+  if (const std::size_t more = profiled ? without(*profiled, *asked).size() : 0; more > 0)
     losses.unchecked.push_back(say("It also has {} that you did not ask for.", count_of(more, "launch")));
 
   LaunchTally lost = excess_of(wanted, got);

@@ -92,7 +92,7 @@ std::vector<Part> parts_of(const Environment& environment) {
   return parts;
 }
 
-Environment without(Environment environment, const std::vector<Part>& parts) {
+Environment without_parts(Environment environment, const std::vector<Part>& parts) {
   for (const Part& part : parts) {
     Strings entries = is_path_list(part.name) ? entries_of(environment, part.name) : Strings{};
     std::erase(entries, part.value);
@@ -129,7 +129,7 @@ class EnvironmentSearch {
 
   std::optional<Edit> by_evidence() {
     for (const Part& part : movable_parts(start_)) {
-      if (is_named_by(question_.failure, part) && is_past_it(without(start_, {part})))
+      if (is_named_by(question_.failure, part) && is_past_it(without_parts(start_, {part})))
         return fix_without({part});
     }
     return std::nullopt;
@@ -139,10 +139,10 @@ class EnvironmentSearch {
   std::optional<Edit> by_taking_out(Suspicion least) {
     std::vector<Part> culprits;
     for (int round = 0; round < kMostCulprits; ++round) {
-      const std::optional<Part> next = next_culprit(without(start_, culprits), least);
+      const std::optional<Part> next = next_culprit(without_parts(start_, culprits), least);
       if (!next) return std::nullopt;
       culprits.push_back(*next);
-      if (is_past_it(without(start_, culprits))) return fix_without(needed_of(culprits));
+      if (is_past_it(without_parts(start_, culprits))) return fix_without(needed_of(culprits));
     }
     return std::nullopt;
   }
@@ -185,7 +185,7 @@ class EnvironmentSearch {
   std::vector<Part> movable_parts(const Environment& environment) const {
     std::vector<Part> parts = parts_of(environment);
     std::erase_if(parts, [&](const Part& part) {
-      return chooses_the_gpu(part.name) || !may_try(without(environment, {part}));
+      return chooses_the_gpu(part.name) || !may_try(without_parts(environment, {part}));
     });
     return parts;
   }
@@ -229,7 +229,7 @@ class EnvironmentSearch {
     const auto keeping = [&](const MetricSet& kept) {
       std::vector<Part> others;
       for (const Metric place : subtract(first_metrics(parts.size()), kept)) others.push_back(parts[place]);
-      return without(environment, others);
+      return without_parts(environment, others);
     };
     if (parts.empty() || !fails(environment) || fails(keeping({}))) return std::nullopt;
     Items items;
@@ -238,7 +238,7 @@ class EnvironmentSearch {
     std::optional<Part> hidden;
     for (const Metric place : minimal_failing_subset(
              items, [&](const MetricSet& kept) { return fails(keeping(kept)); }, true)) {
-      const Environment rest = without(environment, {parts[place]});
+      const Environment rest = without_parts(environment, {parts[place]});
       if (is_past_it(rest)) return parts[place];
       if (!hidden && fails(rest)) hidden = parts[place];
     }
@@ -251,7 +251,7 @@ class EnvironmentSearch {
     for (std::size_t place = culprits.size() - 1; place-- > 0;) {
       std::vector<Part> fewer = culprits;
       fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(place));
-      if (is_past_it(without(start_, fewer))) culprits = fewer;
+      if (is_past_it(without_parts(start_, fewer))) culprits = fewer;
     }
     return culprits;
   }
@@ -270,7 +270,7 @@ class EnvironmentSearch {
     }
     edit.changes = {say("Take {}.", private_text(join(steps, ", and ")))};
     edit.proves = {{.cause = cause, .detail = BadEnvironment{entries}}};
-    return leading_to(without(start_, culprits), edit);
+    return leading_to(without_parts(start_, culprits), edit);
   }
 
   const EnvironmentQuestion& question_;
