@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -26,21 +27,27 @@ std::string profilers_own_lines(const std::string& output) {
   return join(lines, "\n") + "\n";
 }
 
+// Asks nothing if the call's profiler cannot be opened.
+void ask_profiler(const Job& job, const RuleBase& rules, const std::function<void(const Profiler&)>& ask) {
+  try {
+    Runner runner(job.target.launcher);
+    Target target = job.target;
+    ask(*open_profiler(target, tools_for(job, rules, runner)));
+  } catch (const Blocked&) {
+    return;
+  } catch (const UserError&) {
+    return;
+  }
+}
+
 // Empty if the profiler cannot list its metrics.
 const Catalog& catalog_for(const Job& job, const RuleBase& rules) {
   static std::map<std::string, Catalog> by_program;
   const auto [entry, is_new] =
       by_program.try_emplace(job.target.profiler_path + ":" + environment_variable("PATH"));
-  try {
-    Runner runner(job.target.launcher);
-    Target target = job.target;
-    if (is_new) entry->second = open_profiler(target, tools_for(job, rules, runner))->catalog();
-  } catch (const Blocked&) {
-    return entry->second;
-  } catch (const UserError&) {
-    return entry->second;
-  }
-  return entry->second;
+  Catalog& catalog = entry->second;
+  if (is_new) ask_profiler(job, rules, [&](const Profiler& profiler) { catalog = profiler.catalog(); });
+  return catalog;
 }
 
 // ncu ends well when it lacks a metric. It prints n/a, or nothing if the values go to a report.
@@ -122,17 +129,12 @@ Outcome outcome_of_call(const RecordedCall& call, const Job& job, const RuleBase
 
 bool has_left_empty_report(const RecordedCall& call, const Job& job, const RuleBase& rules) {
   if (!makes_timelines(backend_of(job.target))) return false;
-  try {
-    Runner runner(job.target.launcher);
-    Target target = job.target;
-    const std::unique_ptr<Profiler> profiler = open_profiler(target, tools_for(job, rules, runner));
-    return profiler->as_program() != nullptr &&
-           profiler->as_program()->has_left_empty_report(call.result.output);
-  } catch (const Blocked&) {
-    return false;
-  } catch (const UserError&) {
-    return false;
-  }
+  bool is_empty = false;
+  ask_profiler(job, rules, [&](const Profiler& profiler) {
+    const ExternalProfiler* program = profiler.as_program();
+    is_empty = program != nullptr && program->has_left_empty_report(call.result.output);
+  });
+  return is_empty;
 }
 
 bool repeats(const Report& diagnosis, const Outcome& failure, const std::string& output,
