@@ -78,6 +78,9 @@ class Hazards(Case):
         self.check("guide_hazards", "lategreen", ["first"] * 2, "--kernel", "first")
         self.check("guide_hazards", "threadcopy", ["first"], "--skip-kernel", "meet")
 
+    def test_a_stream_that_another_thread_destroys(self):
+        self.check("guide_hazards", "destroyedstream", ["put"] * 2, "--per-kernel", "2")
+
     def test_features_that_cost_a_row(self):
         for case, kernels in {"waitvalue": ["first"] * 2, "hostfunction": ["first"], "hostnode": [WHOLE],
                               "besidecapture": ["digit"] * 3}.items():

@@ -84,6 +84,11 @@ AtExit synchronize(const DriverCall& call) {
   return on_success([&collector = call.collector] { collector.program_has_waited(); });
 }
 
+AtExit destroy_stream(const DriverCall& call) {
+  call.collector.stream_ends(call.parameters<CUstream>());
+  return {};
+}
+
 AtExit fetch_results(const DriverCall& call) { return AtExit::in_turn(transfer(call), synchronize(call)); }
 
 // Graphs.
@@ -269,6 +274,7 @@ constexpr auto kCalls = std::to_array<Row>({
     {"cuCtxSynchronize*", synchronize},
     {"cuStreamSynchronize", synchronize},
     {"cuEventSynchronize", synchronize},
+    {"cuStreamDestroy*", destroy_stream},
 
     {"cuStreamBeginCapture*", begin_capture},
     {"cuStreamBeginRecapture*", begin_capture},

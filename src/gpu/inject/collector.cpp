@@ -20,13 +20,15 @@ constexpr std::chrono::milliseconds kBetweenLooksForKill{100};
 
 }  // namespace
 
-ProcessCollector::Undecided::Undecided(ProcessCollector& collector) : collector_(&collector) {
+ProcessCollector::Undecided::Undecided(ProcessCollector& collector, const Place& place)
+    : collector_(&collector), use_of_place_(collector.places_.use(place)) {
   if (collector.tally_.lock()->is_finished()) return;
   ++collector.undecided_launches_;
   counted_.reset(&collector);
 }
 
 void ProcessCollector::Undecided::settle() {
+  use_of_place_.reset();
   counted_.reset();
   collector_->end_if_finished();
 }
@@ -115,7 +117,7 @@ AtExit ProcessCollector::choose_kernel(const KernelLaunch& kernel, const CUpti_C
   const char* symbol = call.symbolName;
   const std::optional<Place> place = place_for(kernel.stream, call.context);
   if (!place) return {};
-  Undecided undecided(*this);
+  Undecided undecided(*this, *place);
   Launch launch = decide(*place, name_of(symbol), kernel);
   launch.record.call = call.correlationId;
   if (launch.choice == Choice::profile && symbol != nullptr && code_of(symbol).launches_kernels)
@@ -128,7 +130,7 @@ AtExit ProcessCollector::launch_on_several_devices(const KernelLaunch& first, co
                                                    CUcontext current) {
   const std::optional<Place> place = place_for(first.stream, current);
   if (!place) return {};
-  Undecided undecided(*this);
+  Undecided undecided(*this, *place);
   Launch launch = decide(*place, name_of(symbol), first);
   if (launch.choice == Choice::profile) tally_.lock()->leave_out(LeftOut::several_contexts);
   launch.choice = Choice::must_overlap;
@@ -138,7 +140,7 @@ AtExit ProcessCollector::launch_on_several_devices(const KernelLaunch& first, co
 
 AtExit ProcessCollector::wait_for_host(CUstream stream, CUcontext current) {
   const std::optional<Place> place = is_recording() ? place_for(stream, current) : std::nullopt;
-  return place ? surround({.place = *place, .may_wait_for_host = true}, Undecided(*this)) : AtExit{};
+  return place ? surround({.place = *place, .may_wait_for_host = true}, Undecided(*this, *place)) : AtExit{};
 }
 
 AtExit ProcessCollector::transfer(const Place& place) {
@@ -186,6 +188,7 @@ void ProcessCollector::primary_context_is_released(CUdevice device) {
 
 void ProcessCollector::context_ends(CUcontext context) {
   if (context == nullptr) return;
+  if (is_recording()) places_.wait_until_unused(context);
   program_has_waited();
   shield([&] { close_sessions(); });
   for (Device* each : devices()) each->pending().forget(context);

@@ -17,6 +17,7 @@
 #include "gpu/inject/at_exit.h"
 #include "gpu/inject/device.h"
 #include "gpu/inject/graphs/registry.h"
+#include "gpu/inject/places_in_use.h"
 
 namespace metric_bisect::gpu {
 
@@ -24,10 +25,11 @@ namespace metric_bisect::gpu {
 // recorder, and then one of the others, which are held for a moment only.
 class ProcessCollector {
  public:
-  // Counts a launch call from before its choice is made until it has been recorded.
+  // Counts a launch call, and keeps its place in use, from before its choice is made until it has been
+  // recorded.
   class Undecided {
    public:
-    explicit Undecided(ProcessCollector& collector);
+    Undecided(ProcessCollector& collector, const Place& place);
     // The last launch of --launch-count ends collecting, once no other thread has one on its way.
     void settle();
 
@@ -36,6 +38,7 @@ class ProcessCollector {
       void operator()(ProcessCollector* collector) const { --collector->undecided_launches_; }
     };
     ProcessCollector* collector_;
+    std::shared_ptr<void> use_of_place_;
     std::unique_ptr<ProcessCollector, Leave> counted_;
   };
 
@@ -67,6 +70,7 @@ class ProcessCollector {
   void primary_context_retained(CUdevice device) { ++(*primary_holders_.lock())[device]; }
   void primary_context_is_released(CUdevice device);
   void context_ends(CUcontext context);
+  void stream_ends(CUstream stream) { places_.wait_until_unused(stream); }
   void close_sessions();
   void program_has_waited();
   void do_background_work();
@@ -111,6 +115,7 @@ class ProcessCollector {
   const WorkerRequest request_;
   Tally tally_;
   GraphRegistry graphs_;
+  PlacesInUse places_;
   Guarded<std::unordered_map<std::string, std::string>> names_;  // by symbol
   Guarded<std::map<CUdevice, std::unique_ptr<Device>>> devices_;
   Guarded<std::map<CUdevice, int>> primary_holders_;

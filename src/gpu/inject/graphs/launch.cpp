@@ -20,7 +20,7 @@ class GraphLaunch {
   GraphLaunch(ProcessCollector& collector, CUgraphExec& parameter, const Place& place, std::uint32_t call)
       : collector_(collector),
         call_(call),
-        undecided_(collector),
+        undecided_(collector, place),
         parameter_(parameter),
         programs_graph_(parameter),
         place_(place),
