@@ -91,7 +91,7 @@ class Losses(Collector):
         self.collect("a=5", "--replay", "rotate", metrics=TEN, status=1)
         self.assertIn("lacks values in 1 row, whose kernels ran too few times", self.errors)
         self.assertNotIn("bad-metric", self.errors)
-        rows = self.collect("a=5x20 b=1000", "--replay", "rotate", metrics=TEN, status=1)
+        rows = self.collect("a=5x2 b=1000", "--replay", "rotate", metrics=TEN, status=1)
         self.assertEqual([row["values"].get("share") for row in rows], [None, None])
         self.assertNotIn("100%", self.errors)
 

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace metric_bisect::gpu {
@@ -43,18 +45,32 @@ struct Rotating {
 };
 
 TEST_CASE_FIXTURE(Rotating,
-                  "a kernel gets every pass in its first launches, and then stops changing the pass") {
+                  "a kernel gets every pass in its first launches, and the pass then changes rarely") {
   const std::vector<Step> first{launch("a", 5), launch("a", 5), launch("a", 5)};
   CHECK(first == std::vector<Step>{{0, 0}, {0, 1}, {1, 0}});
-  for (int i = 0; i < 6; ++i) launch("a", 5);
-  const Step settled = launch("a", 5);
-  for (int i = 0; i < 10; ++i) CHECK(launch("a", 5) == settled);
+  int changes = 0;
+  Step last = first.back();
+  for (int i = 3; i < 10'000; ++i) {
+    const Step step = launch("a", 5);
+    changes += std::exchange(last, step) == step ? 0 : 1;
+  }
+  CHECK(changes < 60);
   const LaunchRecord row = rotation.take_changed_rows().at(0);
-  CHECK(row.launches == 20);
+  CHECK(row.launches == 10'000);
   CHECK(row.values == Values{5, 5});
   CHECK(!row.flags.has(RowFlag::too_few_launches));
   CHECK(!row.flags.has(RowFlag::uneven_work));
   CHECK(rotation.take_changed_rows().empty());
+}
+
+TEST_CASE_FIXTURE(Rotating, "every pass sees the second half of a run") {
+  std::set<std::pair<std::size_t, int>> late;
+  for (int i = 0; i < 60; ++i) {
+    const Step step = launch("a", i < 30 ? 10 : 90);
+    if (i >= 30) late.emplace(step.group, step.pass);
+  }
+  CHECK(late.size() == 3);
+  CHECK(rotation.take_changed_rows().at(0).flags.has(RowFlag::uneven_work));
 }
 
 TEST_CASE_FIXTURE(Rotating, "a row says when it lacks a pass, and when its launches differ") {

@@ -9,6 +9,7 @@ namespace {
 // Once a kernel has had every pass, each pass gets two more launches in a row. A kernel that alternates
 // between two sizes then shows both in one pass.
 constexpr std::size_t kLaunchesToCompare = 3;
+constexpr std::size_t kRoundsInTheLaunchesSoFar = 2;
 // Instruction counts repeat exactly unless a kernel spins or uses atomics.
 constexpr double kWorkTolerance = 0.02;
 
@@ -41,6 +42,13 @@ Step Rotation::choose(const LaunchRecord& launch) {
   std::vector<std::size_t>& chosen = kernel_of(launch).chosen;
   const std::size_t fewest = *std::min_element(chosen.begin(), chosen.end());
   const std::size_t wanted = fewest == 0 ? 1 : kLaunchesToCompare;
+  ++launches_;
+  // A kernel's work may change as the program goes on. Turns that grow with the launches so far let every
+  // step see each part of the run, with few changes.
+  if (fewest >= wanted && ++launches_in_turn_ * kRoundsInTheLaunchesSoFar * steps_.size() > launches_) {
+    launches_in_turn_ = 0;
+    current_ = turn_ = (turn_ + 1) % steps_.size();
+  }
   while (fewest < wanted && chosen[current_] >= wanted) current_ = (current_ + 1) % steps_.size();
   ++chosen[current_];
   return steps_[current_];

@@ -2,6 +2,7 @@
 // averaged into one row.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -40,7 +41,8 @@ class Rotation {
  public:
   explicit Rotation(std::vector<MetricGroup> groups);
 
-  // The step for this launch. Changing step ends a batch, so it changes only for a kernel that lacks another.
+  // The step for this launch. Changing step ends a batch, so it changes for a kernel that lacks another, and
+  // otherwise ever more rarely.
   Step choose(const LaunchRecord& launch);
   // For a batch that ended anyway: the next pass costs nothing then.
   void move_on();
@@ -72,6 +74,9 @@ class Rotation {
   std::vector<MetricGroup> groups_;
   std::vector<Step> steps_;
   std::size_t current_ = 0;
+  std::size_t turn_ = 0;  // the step whose turn it was last
+  std::uint64_t launches_ = 0;
+  std::uint64_t launches_in_turn_ = 0;
   std::map<std::tuple<std::string, std::string, std::string>, Kernel> kernels_;
 };
 
