@@ -20,7 +20,12 @@ std::string from_papi(const std::string& event) {
   if (named == parts.end()) return parts.size() > 1 && parts[0] == "metric" ? parts[1] : "";
   std::string name = *named;
   for (const auto& part : parts) {
-    if (part.starts_with("stat=")) name.insert(base_of(name).size(), "." + part.substr(part.find('=') + 1));
+    if (part.starts_with("stat=")) {
+      name.insert(base_of(name).size(), "." + part.substr(part.find('=') + 1));
+    } else if (&part > &*named && !part.starts_with("device=")) {
+      // PAPI refuses another qualifier, so the name is kept wrong.
+      name += "." + part;
+    }
   }
   return name;
 }
@@ -111,10 +116,11 @@ bool has_cuptis_form(const WordInLine& word) {
            RE2::PartialMatch(word.after, assignment) || RE2::PartialMatch(word.before, option_with_a_name));
 }
 
-// dram_bytes.sum and DRAM__BYTES.sum are nearly right, so they are checked, and not passed over.
+// dram_bytes.sum, sm__cycles-active.avg and DRAM__BYTES.sum are nearly right, so they are checked, and not
+// passed over.
 bool has_a_metrics_suffix(const WordInLine& word) {
   static const RE2 form(
-      R"(([a-z][a-z0-9]*(_[a-z0-9]+)+|[A-Z][A-Z0-9]*__\w+)\.(?i:sum|avg|min|max|pct|ratio)(\.\w+)*)");
+      R"(([a-z][a-z0-9]*([_-]+[a-z0-9]+)+|[A-Z][A-Z0-9]*__\w+)\.(?i:sum|avg|min|max|pct|ratio)(\.\w+)*)");
   return !word.precedes_one_of("(") && RE2::FullMatch(word.text, form);
 }
 
@@ -161,16 +167,18 @@ Piece as_end_of_a_name(const WordInLine& word) {
   static const RE2 suffix(R"((sum|avg|min|max|pct|ratio|per_\w+|pct_of_\w+|peak_\w+)(\.\w+)*)");
   static const RE2 only_cuptis(R"((\w+\.)?(per_second|per_cycle_\w+|(pct_of_)?peak_(sustained|burst)\w*))");
   static const RE2 hole_or_quote(R"((\}|%s|\$\w+|[\s+(,\[]["'])\.$)", RE2::Latin1);
+  static const RE2 key(R"(:\s+\.$)", RE2::Latin1);
   if (word.precedes_one_of("(")) return Piece::no;
   const bool follows_a_hole =
       word.follows_one_of("}") || (word.follows_one_of("%") && word.text.starts_with("s_"));
-  if ((follows_a_hole || word.text.starts_with("__")) && RE2::FullMatch(word.text, with_suffix))
-    return follows_a_hole || word.follows_one_of("\"'") ? Piece::surely : Piece::no;
+  if ((follows_a_hole || word.text.starts_with('_')) && RE2::FullMatch(word.text, with_suffix))
+    return follows_a_hole || word.follows_one_of("\"')") ? Piece::surely : Piece::no;
   if (RE2::FullMatch(word.text, only_cuptis) && RE2::PartialMatch(word.before, hole_or_quote))
     return Piece::surely;
   const bool may_be_one =
       (follows_a_hole && contains(word.text, "__") && !word.text.ends_with('_')) ||
-      (RE2::FullMatch(word.text, suffix) && RE2::PartialMatch(word.before, hole_or_quote));
+      (RE2::FullMatch(word.text, suffix) &&
+       (RE2::PartialMatch(word.before, hole_or_quote) || RE2::PartialMatch(word.before, key)));
   return may_be_one ? Piece::perhaps : Piece::no;
 }
 
@@ -257,6 +265,7 @@ class NameFinder {
     static const RE2 listed_metric(R"(^\W*([\w.]+__[\w.]+)\W+(?:Counter|Ratio|Throughput)\b)", RE2::Latin1);
     static const RE2 any_word(
         R"re((regex:(?:\{\d*,\d*\}|[^\s"',])+|\w+:::[\w.:=]+|)re"
+        R"re(\w+__\w+(?:-[a-z0-9]+(?:_[a-z0-9]+)*)+\.(?:sum|avg|min|max|pct|ratio)\b(?:\.\w+)*|)re"
         R"re((?:group|breakdown|section|set|pmsampling|event):[A-Za-z][\w.]*|\w(?:[\w.]*\w)?))re",
         RE2::Latin1);
     re2::StringPiece rest(line.data(), line.size());

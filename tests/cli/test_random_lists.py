@@ -19,7 +19,8 @@ FORMS = [("# mine\n", "{}\n", ""), ("METRICS = [\n", "    '{}',  # a remark\n", 
          ("label,metric\n", "# of things,{}\n", ""), ("M = {\n", '  "PCIe # bytes": "{}",\n', "}\nfind(name__in=M)\n"),
          ('M = "', "{}\\n", '"\n'), ("id\tlabel\tmetric\n", "1\tin // out\t{}\n", "")]
 # Ways to write a name from its start and its end.
-BUILT = ['f"{}{{x}}{}"', "{}${{x}}{}", "{}{{a,b}}{}", '"{}%s{}" % x', '"{}"\n  "{}"', '"{}" + x + "{}"']
+BUILT = ['f"{}{{x}}{}"', "{}${{x}}{}", "{}{{a,b}}{}", '"{}%s{}" % x', '"{}"\n  "{}"', '"{}" + x + "{}"',
+         'P = "{}"; P + "_op_read.sum"', "$({})_op_read.sum"]
 
 
 def metrics_in(formula):

@@ -39,6 +39,8 @@ TEST_CASE("in a file that is no plain list, a metric is a word with a metric's f
 TEST_CASE("a misspelt name is kept, so that it is checked") {
   for (const char* text : {"a__x\nmy_byte.sum", "a__x,my_byte.sum", "M = ['a__x', 'my_byte.sum']"})
     CHECK(names_of_file(text).without_lines() == Strings{"a__x", "my_byte.sum"});
+  CHECK(names_of_file("['a__x-y.sum', 'b___y.avg']").without_lines() == Strings{"a__x-y.sum", "b___y.avg"});
+  CHECK(names_of_file("E = 'cuda:::a__x:stats=avg'").without_lines() == Strings{"a__x.stats=avg"});
   CHECK(names_of_file("['a__x', 'B__Y.avg']").without_lines() == Strings{"a__x", "B__Y.avg"});
 }
 
@@ -63,15 +65,16 @@ TEST_CASE("a name that is built from parts is noticed, and gives no metric") {
 
 TEST_CASE("a list whose names are joined or given a suffix is noticed") {
   for (const char* text : {"M = ['sm__x.sum'\n  'b__y.avg']", "[b + '.per_second' for b in ['a__x.sum']]",
-                           "[f'{b}.avg.per_second' for b in ['a__x']]"}) {
+                           "[f'{b}.avg.per_second' for b in ['a__x']]",
+                           "P = 'a__x'\nM = [P + '_op_read.sum']", "P = a__x\nM = $(P)_op_read.sum"}) {
     CAPTURE(text);
     CHECK(names_of_file(text).pieces.size() == 1);
   }
 }
 
 TEST_CASE("a word that may be a metric is not passed over in silence") {
-  for (const char* text :
-       {"PCIe # bytes b__y.avg", "P = 'sm__inst_'", "f'{base}.sum'", "f'run__{i}'", "x = 'gld_efficiency'"}) {
+  for (const char* text : {"PCIe # bytes b__y.avg", "P = 'sm__inst_'", "f'{base}.sum'", "f'run__{i}'",
+                           "x = 'gld_efficiency'", "  suffix: .avg.per_second"}) {
     CAPTURE(text);
     const FoundNames found = names_of_file(std::string("M = ['a__x.sum']\n# 'c__z.sum',\n") + text);
     CHECK(found.without_lines() == Strings{"a__x.sum"});
