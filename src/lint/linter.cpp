@@ -174,14 +174,12 @@ void offer_substitutes(Report& report) {
   }
 }
 
-void add_finding_for_ncu(Report& report) {
-  Finding finding{.category = Category::bad_metric,
-                  .signature = {"not-listed-by-ncu"},
-                  .message = "the installed ncu does not list it",
-                  .cause = {say("CUPTI has no such name either.")}};
+// For the names that are wrong though no probe has failed, which `is_meant` chooses.
+void add_finding(Report& report, Finding finding, const std::function<bool(const Remark&)>& is_meant) {
+  finding.category = Category::bad_metric;
   Strings names;
   for (const Remark& remark : report.review.remarks) {
-    if (is_only_ncus(remark.metric) && !remark.is_warning()) names.push_back(remark.metric);
+    if (!remark.is_warning() && is_meant(remark)) names.push_back(remark.metric);
   }
   if (names.empty()) return;
   finding.detail = FailsAlone{names};
@@ -204,7 +202,18 @@ void add_review(ChipWork& work, const Consumer* consumer, ChipLibrary& library, 
   both.items.insert(both.items.end(), work.job.metrics.items.begin(), work.job.metrics.items.end());
   place_remarks(both, library.catalog(report.target), remarks);
   report.review = {work.listed_metrics, std::move(remarks)};
-  add_finding_for_ncu(report);
+  add_finding(report,
+              {.signature = {"not-listed-by-ncu"},
+               .message = "the installed ncu does not list it",
+               .cause = {say("CUPTI has no such name either.")}},
+              [](const Remark& remark) { return is_only_ncus(remark.metric); });
+  const Catalog& catalog = library.catalog(report.target);
+  if (!work.job.proposed_groups.empty())
+    add_finding(report,
+                {.signature = {"misspelt-in-plan"},
+                 .message = "the plan does not spell it as CUPTI does",
+                 .cause = {say("A tool that reads the plan would be refused.")}},
+                [&](const Remark& remark) { return catalog.resolve(remark.metric) != remark.metric; });
   offer_substitutes(report);
   if (!report.plan) return;
   report.plan->renamed = work.renamed;

@@ -55,6 +55,7 @@ class Reviewer {
              "or on the device."});
     }
     add_names_of_ncu(ncu);
+    add_misspellings_of_plan(working);
     return std::move(remarks_);
   }
 
@@ -168,17 +169,36 @@ class Reviewer {
     return (rivals.size() > 1 ? "metrics such as " : "") + (first_will_do ? rivals[0] : proved);
   }
 
+  // A list's names are completed and put in lower case for the user, but a plan's go to a tool as they are.
+  void add_misspellings_of_plan(const Strings& working) {
+    std::set<std::string> written;
+    for (const Strings& group : job_.proposed_groups) written.insert(group.begin(), group.end());
+    for (const auto& name : written) {
+      const std::string spelt = catalog_.resolve(name);
+      if (spelt != name && contains(working, spelt))
+        remarks_.push_back({name, RemarkKind::wrong_name,
+                            "CUPTI takes a name only whole, and in its own case.",
+                            Substitute{spelt, "It is the same metric."}});
+    }
+  }
+
   void add_names_of_ncu(NcuNames& ncu) {
     std::set<std::string> seen;
     for (const MetricSpec::Item& item : job_.metrics.items) {
       const std::string& name = item.text;
       if (item.kind != MetricSpec::Kind::name || !is_only_ncus(name) || !seen.insert(name).second) continue;
       const std::string member = name.substr(name.find(':') + 1);
-      if (name.starts_with("breakdown:") && catalog_.has_base(member)) continue;
-      if (name.starts_with("pmsampling:") &&
-          library_.catalog(target_.chip, Mode::pm_sampling).has_base(member))
-        continue;
-      if (const std::optional<Remark> remark = ncu.remark_on(name)) remarks_.push_back(*remark);
+      const bool is_known = (name.starts_with("breakdown:") && catalog_.has_base(member)) ||
+                            (name.starts_with("pmsampling:") &&
+                             library_.catalog(target_.chip, Mode::pm_sampling).has_base(member));
+      if (const std::optional<Remark> remark = is_known ? std::nullopt : ncu.remark_on(name)) {
+        remarks_.push_back(*remark);
+      } else if (target_.samples() || (report_.max_passes && contains(name, ":"))) {
+        remarks_.push_back({name, RemarkKind::unchecked,
+                            target_.samples()
+                                ? "Only ncu has this name, so CUPTI's PM sampling cannot give it."
+                                : "Only ncu has this name, so its passes were not counted."});
+      }
     }
   }
 

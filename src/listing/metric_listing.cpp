@@ -73,12 +73,18 @@ PortedList port_metrics(const Job& job, const std::string& old_chip, const RuleB
     ChipLibrary library(job, target.profiler_path, rules);
     const Catalog& catalog = now->catalog();
 
+    // A chip that has both names counts two things with them.
+    const auto is_another_metric = [&](const std::string& name, const Successor& guess) {
+      return !guess.is_rename && before && before->catalog().knows(name) &&
+             before->catalog().knows(guess.text);
+    };
     PortedList list{old_target.chip, target.chip};
     for (const auto& typed : resolve_spec(job.metrics, before ? *before : *now, rules)) {
       const std::string name = catalog.resolve(typed);
       if (catalog.knows(name) || is_only_ncus(name)) {
         list.metrics.push_back({name, catalog.knows(name) ? Fate::stays : Fate::only_ncu, "", {name}});
-      } else if (const auto successor = successor_on(target, name, library)) {
+      } else if (const auto successor = successor_on(target, name, library);
+                 successor && !is_another_metric(name, *successor)) {
         list.metrics.push_back({name, successor->is_rename ? Fate::renamed : Fate::guessed, successor->text,
                                 names_in_formula(successor->text)});
       } else {

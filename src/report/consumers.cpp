@@ -55,8 +55,20 @@ const Plan& plan_for(const Consumer& consumer, const Report& report) {
   const auto is_taken = [&](const std::string& metric) {
     return RE2::FullMatch(metric, metric_form) && consumer.objection_to(metric).empty();
   };
+  const auto is_kept_together = [&](const std::string& metric) {
+    return std::any_of(report.keep_together.begin(), report.keep_together.end(),
+                       [&](const Strings& together) { return contains(together, metric); });
+  };
+  const auto may_fail_with_hidden_unit = [&](const Strings& metrics) {
+    return report.target.availability.empty() &&
+           std::any_of(metrics.begin(), metrics.end(), is_often_hidden) &&
+           std::any_of(metrics.begin(), metrics.end(), [&](const auto& metric) {
+             return !is_often_hidden(metric) && !is_kept_together(metric);
+           });
+  };
   const auto fits = [&](const PlanGroup& group) {
-    return group.replay_passes == 1 && group.metrics.size() <= consumer.most_metrics &&
+    return group.replay_passes == 1 && !may_fail_with_hidden_unit(group.metrics) &&
+           group.metrics.size() <= consumer.most_metrics &&
            std::all_of(group.metrics.begin(), group.metrics.end(), is_taken);
   };
   const Plan& plan = plan_in(report);

@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "model/metric_name.h"
 #include "report/next_steps.h"
 #include "report/text.h"
 
@@ -279,12 +280,30 @@ std::string describe(const Remark& remark) {
                      remark.substitute->difference);
 }
 
+namespace {
+
+// A renamed metric may have become a formula of several, and counts once.
+std::set<std::string> listed_names_left_out(const Plan& plan) {
+  std::set<std::string> names;
+  for (const Exclusion& excluded : plan.excluded) {
+    if (excluded.reason == ExclusionReason::opened) continue;
+    bool has_old_name = false;
+    for (const auto& [old_name, formula] : plan.renamed) {
+      if (!contains(names_in_formula(formula), excluded.metric)) continue;
+      names.insert(old_name);
+      has_old_name = true;
+    }
+    if (!has_old_name) names.insert(excluded.metric);
+  }
+  return names;
+}
+
+}  // namespace
+
 std::string describe_omissions(const Report& report) {
   if (!report.plan) return {};
   const Plan& plan = *report.plan;
-  const auto left_out = static_cast<std::size_t>(
-      std::count_if(plan.excluded.begin(), plan.excluded.end(),
-                    [](const Exclusion& each) { return each.reason != ExclusionReason::opened; }));
+  const std::size_t left_out = listed_names_left_out(plan).size();
   if (left_out + plan.renamed.size() + plan.only_for_ncu.size() == 0) return {};
   const auto verb = [](std::size_t count) { return count == 1 ? "is" : "are"; };
   const std::size_t listed = report.review.metrics > 0 ? report.review.metrics : report.metrics.size();

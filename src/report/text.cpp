@@ -91,14 +91,16 @@ std::string to_text(const PortedList& list, const std::string& path, const Scree
                                                       : metric.name + " -> " + metric.successor);
   std::vector<Passage> all;
   for (const auto& [fate, passage] : by_fate) all.push_back(passage);
-  const auto count = [&](Fate first, Fate second) {
-    return by_fate[first].lines.size() + by_fate[second].lines.size();
-  };
+  const auto count = [&](Fate fate) { return by_fate[fate].lines.size(); };
+  std::string doubts;
+  if (count(Fate::guessed) > 0)
+    doubts += fmt::format(" For {} more there is only a guess.", count(Fate::guessed));
+  if (count(Fate::only_ncu) > 0)
+    doubts += fmt::format(" The list keeps {} of ncu's own, which `check` looks up.", count(Fate::only_ncu));
   return printable(
-      fmt::format("Of {}, {} keeps {}, has another name for {}, and lacks {}.\n\n{}\n{}\n",
-                  count_of(list.metrics.size(), "metric"), list.new_chip, count(Fate::stays, Fate::only_ncu),
-                  count(Fate::renamed, Fate::guessed), by_fate[Fate::gone].lines.size(),
-                  format_passages(all, {screen.width}),
+      fmt::format("Of {}, {} keeps {}, has another name for {}, and lacks {}.{}\n\n{}\n{}\n",
+                  count_of(list.metrics.size(), "metric"), list.new_chip, count(Fate::stays),
+                  count(Fate::renamed), count(Fate::gone), doubts, format_passages(all, {screen.width}),
                   path.empty() ? "Add --out FILE to write the new list."
                                : fmt::format("The new list is in {0}. To see how it must be grouped, run:\n  "
                                              "metric-bisect group --chip {1} --metrics {2}",

@@ -42,6 +42,32 @@ class Check(Case):
                           [":6", "nvlrx__bytes.sum", "conflict", "none"]])
         self.assertRegex(text, rf"wanted.py:2: {READS}\n  RTX 5090: .*Substitute: dram__bytes_op_read.sum")
 
+    def test_a_plan_is_checked_as_it_is_spelt(self):
+        self.write("plan.toml", 'format = "metric-bisect/plan"\nversion = 1\nmode = "range"\n[chips.TU104]\n'
+                                f'groups = [["DRAM__bytes.sum", "lts__t_bytes", "{READS}"]]\n')
+        report, = self.json_of("check", "--plan", "plan.toml", status=1)["reports"]
+        self.assertEqual({remark["metric"]: remark["substitute"] for remark in report["review"]["remarks"]},
+                         {"DRAM__bytes.sum": "dram__bytes.sum", "lts__t_bytes": "lts__t_bytes.sum"})
+
+    def test_a_limit_that_cupti_cannot_try_on_a_name_of_ncus_is_unchecked(self):
+        name = f"breakdown:{THROUGHPUT}"
+        report = self.json_of("check", "--chip", "H100", "--max-passes", 1, "--metrics", f"{READS},{name}")
+        self.assertEqual(kinds_in(report), {name: "unchecked"})
+
+    def test_a_formula_that_is_left_out_counts_once(self):
+        self.run_tool("group", "--chip", "H100", "--metrics", f"flop_count_sp,{READS},flop_count_dp", "--max-passes", 1,
+                      "--keep-together", f"flop_count_sp,{READS}", "--format", "list")
+        self.assertIn("2 of 3 metrics are left out", self.errors)
+
+    def test_a_saved_group_with_a_hidden_unit_is_not_given_to_papi(self):
+        self.run_tool("group", "--chip", "H100", "--metrics", "gpu__time_duration.sum,nvlrx__bytes.sum", "--max-passes", 1,
+                      "--out", "r.json")
+        self.refused("report", "r.json", "--format", "papi", saying="group --format papi")
+
+    def test_port_does_not_guess_at_a_name_that_the_old_chip_has_too(self):
+        text = self.run_tool("port", "--metrics", "sm__dcc_requests.sum,launch__grid_size", "--from", "GB100", "--to", "A100", status=1)
+        self.assertIn("keeps 0, has another name for 0, and lacks 1. The list keeps 1 of ncu's own", text)
+
     def test_a_failure_stands_when_the_budget_ends_its_narrowing(self):
         report = self.json_of("check", "--chip", "H100", "--metrics", "dram__bytes,pcie__read_bytes", "--max-probes", 1, status=1)
         self.assertEqual(report["probes"]["run"], 1)
