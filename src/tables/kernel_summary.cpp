@@ -45,7 +45,16 @@ class Mean {
     weight_ += stands_for;
   }
 
+  // Values for every launch are no sample, and need no weights.
+  void drop_weights_if_whole(std::uint64_t launches) {
+    if (launches_ != launches) return;
+    weighted_sum_ = sum_;
+    weight_ = launches_;
+  }
+
   double sum() const { return static_cast<double>(sum_); }
+
+  bool is_of_fewer_than(std::uint64_t launches) const { return launches_ > 0 && launches_ < launches; }
 
   // For that many launches, if they are like those that were measured.
   std::optional<double> scaled_to(std::uint64_t launches) const {
@@ -89,34 +98,37 @@ struct Tally {
   }
 };
 
-struct LaunchCount {
-  Tally all;
-  std::map<std::string, Tally> lacked;  // by run
-  bool has_refuted_rows = false;
-
-  void add(const Merged& launches, std::size_t place) {
+// How many launches some rows of one kernel stand for, where the same runs could have had each of them.
+std::uint64_t count_launches(const Merged& launches, const std::vector<std::size_t>& places) {
+  std::uint64_t distinct = 0;
+  std::uint64_t most_others = 0;
+  Tally smallest{UINT64_MAX};
+  for (const std::size_t place : places) {
     const Row& row = launches.table.rows[place];
-    const auto refuted = launches.refuted_in.find(place);
-    has_refuted_rows = has_refuted_rows || refuted != launches.refuted_in.end();
-    all.add(row);
-    for (const auto& run : launches.missing_from[place]) {
-      if (refuted == launches.refuted_in.end() || !contains(refuted->second, run)) lacked[run].add(row);
-    }
+    if (launches.is_joined_by_id && !row.flags.has(RowFlag::runs_differ)) distinct += row.launches;
   }
-
-  // Rows that could not be joined are still the same launches, so the count is that of the run with the most.
+  for (const auto& run : launches.runs) {
+    const auto scope = launches.scopes.find(run);
+    if (scope != launches.scopes.end() && !scope->second.covers(launches.table.rows[places.front()]))
+      continue;
+    Tally own;
+    std::uint64_t others = 0;
+    for (const std::size_t place : places) {
+      const Row& row = launches.table.rows[place];
+      const auto refuted = launches.refuted_in.find(place);
+      const bool was_left_out = refuted != launches.refuted_in.end() && contains(refuted->second, run);
+      if (contains(launches.missing_from[place], run) && !was_left_out) continue;
+      own.add(row);
+      if (!launches.is_joined_by_id || row.flags.has(RowFlag::runs_differ)) others += row.launches;
+    }
+    // Rows that could not be joined may still be the same launches, so the run with the most counts.
+    most_others = std::max(most_others, others);
+    if (own.in_rows > 0 && own.in_rows < smallest.in_rows) smallest = own;
+  }
   // The launches that a sample passed over are those that another run may have rows for.
-  std::uint64_t count_launches(const Strings& runs) {
-    std::uint64_t most_rows = 0;
-    Tally smallest{UINT64_MAX};
-    for (const auto& run : runs) {
-      const Tally own{all.in_rows - lacked[run].in_rows, all.unsampled - lacked[run].unsampled};
-      most_rows = std::max(most_rows, own.in_rows);
-      if (own.in_rows > 0 && own.in_rows < smallest.in_rows) smallest = own;
-    }
-    return most_rows == 0 ? 0 : std::max(most_rows, smallest.in_rows + smallest.unsampled);
-  }
-};
+  const std::uint64_t in_rows = distinct + most_others;
+  return in_rows == 0 ? 0 : std::max(in_rows, smallest.in_rows + smallest.unsampled);
+}
 
 struct Kernel {
   Row row;
@@ -157,33 +169,55 @@ std::string ranks_in(const std::vector<Row>& rows, const std::vector<std::size_t
   return join(names, " ");
 }
 
+template <class Key>
+std::map<std::string, std::vector<std::size_t>> places_by(const Merged& launches, const Kernel& kernel,
+                                                          Key key_of) {
+  std::map<std::string, std::vector<std::size_t>> groups;
+  for (const std::size_t place : kernel.places) groups[key_of(launches.table.rows[place])].push_back(place);
+  return groups;
+}
+
+template <class Predicate>
+bool has_row(const Merged& launches, const Kernel& kernel, Predicate is_meant) {
+  return std::any_of(kernel.places.begin(), kernel.places.end(),
+                     [&](std::size_t place) { return is_meant(launches.table.rows[place]); });
+}
+
+// Each rank is counted by itself, since it may have files of its own. Means over sets of ranks that overlap
+// cannot be.
+std::uint64_t count_all_ranks(const Merged& launches, const Kernel& kernel) {
+  const bool is_by_rank = !has_row(launches, kernel, [](const Row& row) {
+    return row.rank.get().empty() || (row.has_several_ranks() && row.flags.has(RowFlag::runs_differ));
+  });
+  std::uint64_t count = 0;
+  for (const auto& [rank, places] :
+       places_by(launches, kernel, [&](const Row& row) { return is_by_rank ? row.rank.get() : ""; }))
+    count += count_launches(launches, places);
+  return count;
+}
+
 // Each process takes a sample of its own, which stands for its own launches only.
 void add_up(const Merged& launches, Kernel& kernel) {
   const std::vector<Row>& rows = launches.table.rows;
-  LaunchCount count;
-  for (const std::size_t place : kernel.places) count.add(launches, place);
-  std::map<std::pair<std::string, std::string>, std::vector<std::size_t>> samples;
-  for (const std::size_t place : kernel.places) {
-    std::pair<std::string, std::string> process;
-    if (count.all.unsampled > 0) process = {rows[place].rank.get(), rows[place].process};
-    samples[process].push_back(place);
-  }
+  const bool is_sample = has_row(launches, kernel, [](const Row& row) { return row.unsampled > 0; });
+  const auto samples = places_by(
+      launches, kernel, [&](const Row& row) { return is_sample ? row.rank.get() + '/' + row.process : ""; });
   for (const auto& [process, places] : samples) {
-    LaunchCount own;
     std::vector<Mean> means(kernel.means.size());
     for (const std::size_t place : places) {
-      own.add(launches, place);
       for (std::size_t column = 0; column < means.size(); ++column)
         means[column].add(rows[place].values[column], rows[place].launches);
     }
-    const std::uint64_t stands_for = samples.size() == 1 ? 0 : own.count_launches(launches.runs);
+    const std::uint64_t stands_for = samples.size() == 1 ? 0 : count_launches(launches, places);
     for (std::size_t column = 0; column < means.size(); ++column)
       kernel.means[column].add_sample(means[column], stands_for);
   }
-  kernel.mixes_runs = count.has_refuted_rows &&
+  kernel.mixes_runs = std::any_of(kernel.places.begin(), kernel.places.end(),
+                                  [&](std::size_t place) { return launches.refuted_in.contains(place); }) &&
                       std::all_of(launches.runs.begin(), launches.runs.end(),
                                   [&](const std::string& run) { return contains(kernel.missing_from, run); });
-  kernel.row.launches = count.count_launches(launches.runs);
+  kernel.row.launches = count_all_ranks(launches, kernel);
+  for (Mean& mean : kernel.means) mean.drop_weights_if_whole(kernel.row.launches);
   kernel.row.unsampled = 0;
   kernel.row.rank = ranks_in(rows, kernel.places);
 }
@@ -232,7 +266,16 @@ std::optional<double> total_of(const Row& kernel, std::size_t column) {
   return mean ? std::optional(*mean * static_cast<double>(kernel.launches)) : std::nullopt;
 }
 
-Merged summarise_kernels(const Merged& launches) {
+namespace {
+
+void drop_needless_estimates(Merged& kernels) {
+  if (kernels.rows_with(RowFlag::estimated) == 0)
+    keep_columns(kernels.table,
+                 [](const Column& column) { return !column.name.starts_with(kEstimatePrefix); });
+}
+
+// With every column of estimates.
+Merged summarise(const Merged& launches) {
   std::vector<Kernel> kernels = kernels_in(launches);
   const std::optional<std::size_t> time = time_column(launches.table);
   const auto weight = [&](const Kernel& kernel) {
@@ -251,12 +294,9 @@ Merged summarise_kernels(const Merged& launches) {
     summed.push_back(column);
     summary.table.columns.push_back({"total:" + source.name, source.unit, source.run});
   }
-  const auto is_estimated = [](const Kernel& kernel) { return kernel.row.flags.has(RowFlag::estimated); };
-  const std::vector<std::size_t> estimated =
-      std::any_of(kernels.begin(), kernels.end(), is_estimated) ? summed : std::vector<std::size_t>{};
-  for (const std::size_t column : estimated) {
+  for (const std::size_t column : summed) {
     const Column& source = launches.table.columns[column];
-    summary.table.columns.push_back({"estimated_total:" + source.name, source.unit, source.run});
+    summary.table.columns.push_back({kEstimatePrefix + source.name, source.unit, source.run});
   }
   for (Kernel& kernel : kernels) {
     kernel.row.values.clear();
@@ -267,9 +307,12 @@ Merged summarise_kernels(const Merged& launches) {
       kernel.row.values.push_back(
           is_exact && !kernel.mixes_runs ? kernel.means[column].total(kernel.row.launches) : "");
     }
-    for (const std::size_t column : estimated) {
+    for (const std::size_t column : summed) {
       const std::optional<double> total = kernel.means[column].scaled_to(kernel.row.launches);
       kernel.row.values.push_back(total ? format_number(std::round(*total)) : "");
+      if (kernel.means[column].is_of_fewer_than(kernel.row.launches) &&
+          !kernel.row.flags.has(RowFlag::runs_differ))
+        kernel.row.flags.add(RowFlag::estimated);
     }
     summary.table.rows.push_back(std::move(kernel.row));
     summary.occurrences.push_back(1);
@@ -279,8 +322,6 @@ Merged summarise_kernels(const Merged& launches) {
   for (const char* name : {kStartColumn, kBytesColumn}) summary.drop_column(name);
   return summary;
 }
-
-namespace {
 
 void add_column(Merged& kernels, Column column, const std::function<std::string(const Row&)>& cell_of) {
   for (Row& row : kernels.table.rows) row.values.set(kernels.table.columns.size(), cell_of(row));
@@ -309,11 +350,18 @@ void add_shares(Merged& kernels) {
 
 }  // namespace
 
+Merged summarise_kernels(const Merged& launches) {
+  Merged kernels = summarise(launches);
+  drop_needless_estimates(kernels);
+  return kernels;
+}
+
 Merged kernel_table(const Merged& launches, const Trace* trace, bool trace_has_own_run) {
   const bool has_values = trace == nullptr || !launches.table.rows.empty();
-  Merged kernels = summarise_kernels(has_values ? launches : trace->totals().kernels);
+  Merged kernels = summarise(has_values ? launches : trace->totals().kernels);
   if (has_values && trace != nullptr)
     kernels = join_kernels(kernels, summarise_kernels(trace->totals().kernels), trace_has_own_run);
+  drop_needless_estimates(kernels);
   kernels.problems = launches.problems;
   kernels.is_incomplete = launches.is_incomplete;
   add_shares(kernels);

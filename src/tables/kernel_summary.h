@@ -7,6 +7,7 @@
 namespace metric_bisect {
 
 constexpr const char* kTimeMetric = "gpu__time_duration.sum";
+constexpr const char* kEstimatePrefix = "estimated_total:";
 
 // The column that says how long a launch took: its time, or failing that its cycles.
 std::optional<std::size_t> time_column(const Table& table);

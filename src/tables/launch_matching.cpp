@@ -12,33 +12,12 @@
 #include <utility>
 
 #include "tables/kernel_summary.h"
+#include "tables/process_matching.h"
 #include "tables/quantity.h"
 #include "tables/trace.h"
 
 namespace metric_bisect {
 namespace {
-
-// Older profilers do not print every field, and what one run lacks cannot tell launches apart.
-template <class Text>
-bool all_runs_give(const std::vector<const Table*>& runs, Text Row::*field) {
-  return std::all_of(runs.begin(), runs.end(), [&](const Table* run) {
-    const auto gives = [&](const Row& row) { return !static_cast<const std::string&>(row.*field).empty(); };
-    return run->rows.empty() || std::any_of(run->rows.begin(), run->rows.end(), gives);
-  });
-}
-
-// Exports of one run, or of runs in a container, have the same process ids.
-bool share_process_ids(const std::vector<const Table*>& runs) {
-  std::set<std::string> all;
-  std::size_t most = 0;
-  for (const Table* run : runs) {
-    std::set<std::string> own;
-    for (const Row& row : run->rows) own.insert(row.process);
-    most = std::max(most, own.size());
-    all.merge(own);
-  }
-  return all.size() == most;
-}
 
 std::optional<std::size_t> work_column(const Table& table) {
   for (const char* name : {table.counts_by_sass ? kSassWorkMetric : kWorkMetric, "sm__inst_executed.sum",
@@ -75,33 +54,6 @@ double jitter_of(std::vector<double> counts) {
   return widest;
 }
 
-// Shared texts are equal exactly when they are at one address.
-using Likeness =
-    std::tuple<std::string, const void*, std::string, std::string, const void*, const void*, const void*>;
-// A process's rank, and its place among the processes of that rank on its device.
-using ProcessKey = std::pair<std::string, std::size_t>;
-
-// By device, and by rank with process id.
-using ProcessKeys = std::map<std::pair<std::string, std::string>, ProcessKey>;
-// The kinds of launch that each process of one rank and device has, in the order that the processes began.
-using Lineup = std::vector<std::set<Likeness>>;
-
-// The places of the fewer processes among all, if there is only one way to keep their order and their kinds.
-std::optional<std::vector<std::size_t>> only_places_of(const Lineup& fewer, const Lineup& all) {
-  const auto fits = [&](std::size_t own, std::size_t place) {
-    return std::includes(all[place].begin(), all[place].end(), fewer[own].begin(), fewer[own].end());
-  };
-  std::vector<std::size_t> earliest;
-  for (std::size_t place = 0; place < all.size() && earliest.size() < fewer.size(); ++place) {
-    if (fits(earliest.size(), place)) earliest.push_back(place);
-  }
-  std::vector<std::size_t> latest(fewer.size());
-  for (std::size_t place = all.size(), left = fewer.size(); place > 0 && left > 0; --place) {
-    if (fits(left - 1, place - 1)) latest[--left] = place - 1;
-  }
-  return earliest == latest ? std::optional(earliest) : std::nullopt;
-}
-
 class Matcher {
  public:
   Matcher(const std::vector<const Table*>& runs, Origin origin)
@@ -110,19 +62,9 @@ class Matcher {
         has_trace_(std::any_of(runs.begin(), runs.end(), is_trace)),
         has_own_numbers_(
             std::all_of(runs.begin(), runs.end(), [](const Table* run) { return run->has_own_numbers; })),
-        by_device_(all_runs_give(runs, &Row::device)),
-        by_shape_(all_runs_give(runs, &Row::grid)),
-        by_process_(all_runs_give(runs, &Row::process)),
-        by_process_id_(origin == Origin::one_run || (origin == Origin::exports && share_process_ids(runs))),
-        by_rank_(all_runs_give(runs, &Row::rank)),
-        by_range_(all_runs_give(runs, &Row::nvtx_range)),
-        by_registers_(all_runs_give(runs, &Row::registers)),
-        by_shared_memory_(all_runs_give(runs, &Row::shared_memory)),
-        by_stream_(all_runs_give(runs, &Row::stream)) {
-    std::vector<ProcessKeys> processes;
-    for (const Table* run : runs) processes.push_back(process_keys(*run));
-    if (by_process_ && !by_process_id_) align_processes(processes);
-    for (std::size_t run = 0; run < runs.size(); ++run) find_kinds(*runs[run], processes[run]);
+        fields_(runs),
+        processes_(runs, fields_, origin) {
+    for (std::size_t run = 0; run < runs.size(); ++run) find_kinds(run);
     by_id_ = origin == Origin::exports && ids_agree();
   }
 
@@ -133,6 +75,7 @@ class Matcher {
     // One slow launch says nothing about the others, so times are weighed last.
     for (const Launch& launch : launches_)
       matching_.is_refuted.push_back(launch.is_refuted || !launch.times_agree());
+    matching_.is_by_id = by_id_;
     return std::move(matching_);
   }
 
@@ -206,68 +149,23 @@ class Matcher {
       for (const auto& [process, kind] : by_process) {
         const std::string& rank = process.first;
         const bool may_be_another_process =
-            !by_process_id_ &&
-            (process_counts_[{std::get<0>(likeness), rank}].size() > 1 || ranks_in_doubt.contains(rank));
+            !processes_.is_by_id() &&
+            (processes_.differ_in_number({std::get<0>(likeness), rank}) || ranks_in_doubt.contains(rank));
         if (may_be_another_process || (!kind.unnumbered.empty() && may_be_another_launch(kind)))
           refute_unless_vouched_for(kind);
       }
     }
   }
 
-  // A filter may leave a process with no rows, which moves those behind it forward.
-  void align_processes(std::vector<ProcessKeys>& processes) {
-    using DeviceAndRank = std::pair<std::string, std::string>;
-    std::map<DeviceAndRank, std::map<std::size_t, Lineup>> lineups;  // by run
-    for (std::size_t run = 0; run < runs_.size(); ++run) {
-      for (const auto& [device_and_id, key] : processes[run])
-        lineups[{device_and_id.first, key.first}][run].emplace_back();
-    }
-    std::erase_if(lineups, [](const auto& entry) {
-      return std::all_of(entry.second.begin(), entry.second.end(), [&](const auto& own) {
-        return own.second.size() == entry.second.begin()->second.size();
-      });
-    });
-    for (std::size_t run = 0; run < runs_.size() && !lineups.empty(); ++run) {
-      for (const Row& row : runs_[run]->rows) {
-        const auto& [rank, place] = processes[run].at({device_of(row), rank_of(row) + '/' + row.process});
-        if (const auto found = lineups.find({device_of(row), rank});
-            found != lineups.end() && !row.is_transfer())
-          found->second.at(run).at(place).insert(likeness_of(row));
-      }
-    }
-    for (const auto& [where, by_run] : lineups) {
-      const Lineup& all = std::max_element(by_run.begin(), by_run.end(), [](const auto& a, const auto& b) {
-                            return a.second.size() < b.second.size();
-                          })->second;
-      bool is_aligned = true;
-      for (const auto& [run, own] : by_run) {
-        if (own.size() == all.size() || runs_[run]->is_cut_short) continue;
-        const std::optional<std::vector<std::size_t>> places = only_places_of(own, all);
-        is_aligned = is_aligned && places;
-        for (auto& [device_and_id, key] : processes[run]) {
-          if (places && DeviceAndRank{device_and_id.first, key.first} == where)
-            key.second = places->at(key.second);
-        }
-      }
-      if (is_aligned) aligned_.insert(where);
-    }
-  }
-
-  void find_kinds(const Table& run, const ProcessKeys& processes) {
+  void find_kinds(std::size_t run) {
     std::vector<Kind*>& kinds = kinds_of_rows_.emplace_back();
-    for (const Row& row : run.rows) {
-      const ProcessKey& process = processes.at({device_of(row), rank_of(row) + '/' + row.process});
-      Kind& kind = kinds_[likeness_of(row)][process];
+    for (const Row& row : runs_[run]->rows) {
+      const ProcessKey& process = processes_.key_of(run, row);
+      Kind& kind = kinds_[fields_.likeness_of(row)][process];
       kind.process = process;
       kinds.push_back(&kind);
     }
-    processes_overlap_ = processes_overlap_ || run.processes_overlap;
-    std::map<std::pair<std::string, std::string>, std::size_t> counts;
-    for (const auto& [device_and_id, process] : processes) ++counts[{device_and_id.first, process.first}];
-    for (const auto& [device_and_rank, count] : counts) {
-      if (by_process_ && !run.is_cut_short && !aligned_.contains(device_and_rank))
-        process_counts_[device_and_rank].insert(count);
-    }
+    processes_overlap_ = processes_overlap_ || runs_[run]->processes_overlap;
   }
 
   // Runs with different filters give one ID to different kernels.
@@ -288,7 +186,7 @@ class Matcher {
         has_common_id = has_common_id || !is_new;
       }
     }
-    return has_common_id || has_own_numbers_ || (by_process_ && by_process_id_);
+    return has_common_id || has_own_numbers_ || (fields_.has_process && processes_.is_by_id());
   }
 
   void pair_launches(std::size_t run) {
@@ -307,7 +205,7 @@ class Matcher {
       Kind& kind = *kinds_of_rows_[run][place];
       kind.counts.resize(run + 1);
       kind.counts.back() += has_trace_ ? 1 + row.unsampled : 1;
-      const std::string stream = by_stream_ ? row.stream : "";
+      const std::string stream = fields_.has_stream ? row.stream : "";
       // The counters see no copies, so those are no part of a kernel's setting.
       const Setting setting{
           stream, row.is_transfer() ? nullptr : std::exchange(last_launches[kind.process][stream], &kind)};
@@ -365,54 +263,14 @@ class Matcher {
            (kind.order_differs && kind.launches.size() > 1);
   }
 
-  std::string device_of(const Row& row) const { return by_device_ ? row.device : ""; }
-
-  std::string rank_of(const Row& row) const { return by_rank_ ? row.rank.get() : ""; }
-
-  Likeness likeness_of(const Row& row) const {
-    const auto address = [](bool counts, const SharedText& text) { return counts ? &text.get() : nullptr; };
-    return {device_of(row),
-            &row.kernel.get(),
-            by_shape_ ? row.grid : "",
-            by_shape_ ? row.block : "",
-            address(by_range_, row.nvtx_range),
-            address(by_registers_, row.registers),
-            address(by_shared_memory_, row.shared_memory)};
-  }
-
-  // Ids rise as processes start, and ranks on two machines may share one.
-  ProcessKeys process_keys(const Table& run) const {
-    std::set<std::tuple<std::string, std::string, std::size_t, std::string>> processes;
-    for (const Row& row : run.rows)
-      processes.emplace(device_of(row), rank_of(row), row.process.size(), row.process);
-    std::map<std::pair<std::string, std::string>, std::size_t> seen;  // by device and rank
-    ProcessKeys keys;
-    for (const auto& [device, rank, digits, id] : processes) {
-      ProcessKey& key = keys[{device, rank + '/' + id}];
-      key.first = rank;
-      if (by_process_)
-        key = by_process_id_ ? ProcessKey{rank + '/' + id, 0} : ProcessKey{rank, seen[{device, rank}]++};
-    }
-    return keys;
-  }
-
   const std::vector<const Table*>& runs_;
   Origin origin_;
   bool has_trace_;
   bool has_own_numbers_;
-  bool by_device_;
-  bool by_shape_;
-  bool by_process_;
-  bool by_process_id_;
-  bool by_rank_;
-  bool by_range_;
-  bool by_registers_;
-  bool by_shared_memory_;
-  bool by_stream_;
+  CommonFields fields_;
+  ProcessMatching processes_;
   bool by_id_ = false;
   bool processes_overlap_ = false;
-  std::map<std::pair<std::string, std::string>, std::set<std::size_t>> process_counts_;  // by device and rank
-  std::set<std::pair<std::string, std::string>> aligned_;  // devices and ranks whose counts differ harmlessly
   std::map<Likeness, std::map<ProcessKey, Kind>> kinds_;
   std::vector<std::vector<Kind*>> kinds_of_rows_;  // by run
   std::vector<Launch> launches_;

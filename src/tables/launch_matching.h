@@ -33,6 +33,7 @@ struct Matching {
   // For each run and each of its rows, the launch. Launches are numbered as they first appear.
   std::vector<std::vector<std::size_t>> launch_of;
   std::vector<bool> is_refuted;  // by launch
+  bool is_by_id = false;
 };
 
 Matching match_launches(const std::vector<const Table*>& runs, Origin origin);

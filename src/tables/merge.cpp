@@ -55,21 +55,6 @@ std::vector<std::vector<std::size_t>> part_refuted_launches(std::vector<RunTable
   return places;
 }
 
-// The rows that a run could have had. The counters see no copies, and each rank of a job may have a file of
-// its own.
-struct RunScope {
-  bool has_transfers = false;
-  std::set<std::string> ranks;  // empty where it stands for the whole job
-
-  bool covers(const Row& row) const {
-    const Strings own = row.ranks();
-    return (has_transfers || !row.is_transfer()) &&
-           (ranks.empty() || own.empty() || std::any_of(own.begin(), own.end(), [&](const std::string& rank) {
-              return ranks.contains(rank);
-            }));
-  }
-};
-
 std::map<std::string, RunScope> scopes_of(const std::vector<RunTable>& runs, Origin origin) {
   std::map<std::string, RunScope> scopes;
   for (const RunTable& run : runs) {
@@ -139,6 +124,13 @@ class Merger {
   void place_rows(const RunTable& run, const std::vector<std::size_t>& places) {
     std::vector<Row>& all = merged_.table.rows;
     std::vector<bool> is_in_run(all.size());
+    // A process has another id in each run, and keeps its first in the table.
+    std::map<std::pair<std::string, std::string>, std::string> first_ids;  // by rank and id
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const Row& row = run.table.rows[i];
+      if (places[i] < all.size() && !all[places[i]].process.empty())
+        first_ids.try_emplace({row.rank, row.process}, all[places[i]].process);
+    }
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Row& row = run.table.rows[i];
       if (places[i] < is_in_run.size()) {
@@ -149,6 +141,8 @@ class Merger {
       INVARIANT(places[i] == all.size());
       all.push_back(row);
       all.back().values.clear();
+      if (const auto id = first_ids.find({row.rank, row.process}); id != first_ids.end())
+        all.back().process = id->second;
       merged_.missing_from.push_back(merged_.runs);
     }
     for (std::size_t row = 0; row < is_in_run.size(); ++row) {
@@ -197,6 +191,13 @@ class Merger {
 };
 
 }  // namespace
+
+bool RunScope::covers(const Row& row) const {
+  const Strings own = row.ranks();
+  return (has_transfers || !row.is_transfer()) &&
+         (ranks.empty() || own.empty() ||
+          std::any_of(own.begin(), own.end(), [&](const std::string& rank) { return ranks.contains(rank); }));
+}
 
 void Merged::for_each_row(const RowVisitor& visit) const {
   if (stream) return stream(visit);
@@ -262,7 +263,8 @@ Merged merge(std::vector<RunTable> runs, Origin origin) {
   std::vector<const Table*> tables;
   for (const RunTable& run : runs) tables.push_back(&run.table);
   std::map<std::size_t, Strings> refuted_in;
-  const auto places = part_refuted_launches(runs, match_launches(tables, origin), origin, refuted_in);
+  const Matching matching = match_launches(tables, origin);
+  const auto places = part_refuted_launches(runs, matching, origin, refuted_in);
   const std::map<std::string, RunScope> scopes = scopes_of(runs, origin);
   const bool processes_overlap =
       std::any_of(tables.begin(), tables.end(), [](const Table* run) { return run->processes_overlap; });
@@ -272,6 +274,8 @@ Merged merge(std::vector<RunTable> runs, Origin origin) {
   Merged merged = merger.finish();
   merged.table.processes_overlap = processes_overlap;
   merged.refuted_in = std::move(refuted_in);
+  merged.scopes = scopes;
+  merged.is_joined_by_id = matching.is_by_id;
   flag_overlapping_ranks(merged.table.rows);
   for (std::size_t row = 0; row < merged.table.rows.size(); ++row)
     std::erase_if(merged.missing_from[row],

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "tables/launch_matching.h"
@@ -21,6 +22,15 @@ struct Clash {
   std::size_t other_column;
 };
 
+// The rows that a run could have had. The counters see no copies, and each rank of a job may have a file of
+// its own.
+struct RunScope {
+  bool has_transfers = false;
+  std::set<std::string> ranks;  // empty where it stands for the whole job
+
+  bool covers(const Row& row) const;
+};
+
 // `occurrence` and `missing_from` are as in Merged.
 using RowVisitor = std::function<void(const Row& row, std::size_t occurrence, const Strings& missing_from)>;
 
@@ -32,6 +42,8 @@ struct Merged {
   std::vector<Strings> missing_from;     // the runs that have no such launch
   // By row: those of these runs that made a launch in its place, which was left out as it may be another.
   std::map<std::size_t, Strings> refuted_in;
+  std::map<std::string, RunScope> scopes;  // by run. One that has none covers every row.
+  bool is_joined_by_id = false;            // so rows that were not joined are of different launches
   std::vector<Clash> clashes;
   Strings problems;
 

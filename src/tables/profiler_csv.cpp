@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <map>
 
+#include "tables/bound_by.h"
+
 namespace metric_bisect {
 namespace {
 
@@ -64,8 +66,10 @@ bool processes_overlap(const Table& table) {
 void convert_values(Table& table, char decimal_mark) {
   std::vector<UnitConverter> converters;
   for (Column& column : table.columns) {
-    converters.emplace_back(column.unit, decimal_mark);
-    column.unit = converters.back().base_unit();
+    // That column is named for its unit.
+    const bool keeps_unit = column.name == kBandwidthColumn;
+    converters.emplace_back(keeps_unit ? "" : column.unit, decimal_mark);
+    if (!keeps_unit) column.unit = converters.back().base_unit();
   }
   std::map<std::string, UnitConverter, std::less<>> others;
   Cells converted;

@@ -1,6 +1,7 @@
 #include "tables/trace_join.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -14,6 +15,7 @@
 #include "model/kernel_name.h"
 #include "tables/kernel_summary.h"
 #include "tables/launch_matching.h"
+#include "tables/quantity.h"
 
 namespace metric_bisect {
 namespace {
@@ -88,6 +90,19 @@ Merged frame_for(const Merged& measured, std::vector<Column> timed_columns, bool
   for (Column& column : timed_columns) column.run = joined.runs.back();
   joined.table.columns.insert(joined.table.columns.end(), timed_columns.begin(), timed_columns.end());
   return joined;
+}
+
+// For a row whose measured launches are not all that the trace has.
+void estimate_totals(const Table& measured, Row& row) {
+  row.flags.add(RowFlag::estimated);
+  for (std::size_t column = 0; column < measured.columns.size(); ++column) {
+    const std::string& name = measured.columns[column].name;
+    if (name.starts_with("total:")) row.values.set(column, "");
+    if (const auto estimate = measured.column_named(kEstimatePrefix + name)) {
+      const std::optional<double> total = total_of(row, column);
+      row.values.set(*estimate, total ? format_number(std::round(*total)) : "");
+    }
+  }
 }
 
 struct Partner {
@@ -220,10 +235,7 @@ Merged join_kernels(const Merged& measured, const Merged& timed, bool has_own_ru
       whole = with_cells_of(std::move(whole), 0, values.values);
       whole.flags.add(values.flags);
       whole.sm_share = values.sm_share;
-      // The counters' totals are then over other launches than the row's.
-      for (std::size_t column = 0; values.launches != row.launches && column < columns; ++column) {
-        if (contains(measured.table.columns[column].name, "total:")) whole.values.set(column, "");
-      }
+      if (values.launches != row.launches) estimate_totals(measured.table, whole);
       missing_from = measured.missing_from[place];
       is_joined[place] = true;
     }
