@@ -11,6 +11,7 @@
 #include "process/interrupt.h"
 #include "process/parallel.h"
 #include "profilers/backend.h"
+#include "profilers/edit.h"
 #include "tables/launch_matching.h"
 
 namespace metric_bisect {
@@ -397,6 +398,9 @@ bool Collector::resume(GroupRuns& group, const std::string& key) const {
        run = setup_.journal->take_result(fmt::format("{}/{}", key, group.runs.size() + 1)))
     group.runs.push_back(std::move(*run));
   group.is_whole = !group.runs.empty();
+  if (group.is_whole)
+    job_.notify(say("The values of {} come from the journal, and were not measured again.",
+                    listed_names(group.metrics)));
   return group.is_whole;
 }
 

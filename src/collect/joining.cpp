@@ -97,6 +97,7 @@ class Joiner {
     if (run.launch_counts && missed_in(run.launch_counts->left_out) > missed_in(left_out_))
       left_out_ = run.launch_counts->left_out;
     if (run.launch_counts && left_out_.empty()) left_out_ = run.launch_counts->left_out;
+    if (run.launch_counts && run.launch_counts->counted_graphs > 0) collection_.counts_unlike_a_trace = true;
     collection_.files.insert(collection_.files.end(), run.files.begin(), run.files.end());
     if (!run.table.rows.empty()) tables_.push_back({name, std::move(run.table)});
   }
@@ -146,6 +147,10 @@ void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection
   append(collection.merged.problems, traced_run_of(traced, rules).problems);
   for (const Message& note : traced.notes) add_once(collection.notes, note);
   if (!traced.trace || traced.trace->totals().rows == 0) return;
+  if (collection.counts_unlike_a_trace && !collection.merged.table.rows.empty())
+    return collection.notes.push_back(say(
+        "The table has no times from a trace. A graph that is measured whole counts as one launch, and a "
+        "trace counts its kernels, so --launch-skip and --launch-count would choose other launches there."));
   collection.trace = std::move(traced.trace);
   collection.trace_has_own_run = true;
 }
@@ -156,6 +161,7 @@ void add_trace_in_place_of(const Strings& metrics, ProbeResult traced, const Rul
   const bool has_times = traced.trace && traced.trace->totals().rows > 0;
   if (!has_times || (has_rows && !traced.outcome.succeeded())) return;
   add_trace(std::move(traced), rules, collection);
+  if (!collection.trace) return;
   constexpr std::size_t kNamesShown = 8;
   collection.merged.problems.push_back(
       has_rows

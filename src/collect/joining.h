@@ -25,6 +25,7 @@ struct Collection {
   std::shared_ptr<const Trace> trace;  // null unless it has rows
   bool trace_has_own_run = true;       // or else it was made beside the counters
   bool is_uncounted_sample = false;    // the profiler passed launches over, and did not count them
+  bool counts_unlike_a_trace = false;  // so another run's trace would choose other launches
   bool has_unasked_time = false;       // the time's column is there only for the summary
 
   bool is_complete() const { return merged.problems.empty() && merged.unmatched() == 0; }

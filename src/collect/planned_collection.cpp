@@ -199,6 +199,7 @@ void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, con
   try {
     ProbeResult traced = runs.run(*open_tracer(runs.target, runs.profiler.get(), runs.tools),
                                   trace_probe({.timeout = runs.timeout()}));
+    narrow_trace(runs.target, runs.profiler.get(), std::nullopt, traced);
     result.interrupted = traced.outcome.status == Status::cannot_tell;
     result.timeline = traced_run_of(traced, runs.tools.rules);
     if (!is_for_table) return append(collection.merged.problems, result.timeline->problems);

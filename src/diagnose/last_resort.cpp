@@ -14,13 +14,6 @@
 namespace metric_bisect {
 namespace {
 
-bool has_filters(const Profiler* profiler) {
-  const ExternalProfiler* program = profiler == nullptr ? nullptr : profiler->as_program();
-  return program != nullptr &&
-         program->typed().without(program->grammar().named(Role::filters)).options.size() <
-             program->typed().options.size();
-}
-
 bool blames_the_program(const Finding& finding) {
   return finding.category == Category::application || finding.signature.rule == kFailsWhenRerun;
 }
@@ -93,7 +86,10 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   const bool is_about_timelines = makes_timelines(backend_of(request.target));
   const bool profiler_gave_nothing = !resolution.collection && !findings.empty() &&
                                      std::none_of(findings.begin(), findings.end(), blames_the_program);
-  const bool lacks_values = profiler_gave_nothing && trace_may_serve(outcome_of(findings[0]));
+  // The faults before it may have been mended.
+  const auto obstacle = std::find_if(findings.begin(), findings.end(),
+                                     [](const Finding& each) { return trace_may_serve(outcome_of(each)); });
+  const bool lacks_values = profiler_gave_nothing && obstacle != findings.end();
   const bool lacks_kernels = !resolution.losses.kernels.empty();
   const bool is_remedy =
       is_about_timelines && job.task == Task::diagnose && (profiler_gave_nothing || lacks_kernels);
@@ -109,12 +105,13 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   }
   const Strings& environment =
       resolution.environment.empty() ? request.tools.environment : resolution.environment;
-  // The baseline has every launch, and a table in place of the counters' has those that the command chooses.
-  const bool can_reuse =
-      resolution.traced && (is_about_timelines || !is_for_table || !has_filters(request.profiler));
+  const bool is_narrowed = is_for_table && !is_about_timelines;
+  // The baseline has every launch, unless it was stopped at its limit.
+  const bool can_reuse = resolution.traced && (!is_narrowed || resolution.traced->problems.empty());
   ProbeResult traced = can_reuse ? *resolution.traced
                                  : request.executor.control(*tracer, say("program traced, for its times"),
                                                             trace_probe({}, environment));
+  if (is_narrowed) narrow_trace(request.target, request.profiler, resolution.command, traced);
   if (is_remedy) offer_timeline(request, *tracer, environment, traced, resolution);
 
   const RuleBase& rules = request.tools.rules;
@@ -130,7 +127,7 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   }
   if (lacks_values)
     collection.merged.problems = {
-        fmt::format("no metric was collected: {} ({})", findings[0].message, name_of(findings[0].category))};
+        fmt::format("no metric was collected: {} ({})", obstacle->message, name_of(obstacle->category))};
   add_trace_in_place_of(metrics_asked_for(request), std::move(traced), rules, collection);
 }
 

@@ -180,6 +180,8 @@ Resolution resolution_of(const Case& known, const std::set<std::string>& taken_u
     // A split that led to nothing is shown, since the plan alone would suggest that it works.
     const bool was_taken_up =
         taken_up.contains(key_of(attempt.recipe)) && (best != nullptr || attempt.recipe.groups.empty());
+    if (best == nullptr && was_taken_up && !makes_timelines(backend_of(known.inquiry().target)))
+      resolution.command = attempt.recipe.command;
     if (attempt.failed() && !was_taken_up && !changes_of(attempt).empty())
       resolution.failed_remedies.push_back(remedy_of(known, attempt));
     if (const Baseline* baseline = known.baseline_so_far(attempt.recipe))

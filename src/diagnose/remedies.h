@@ -20,7 +20,7 @@ struct Resolution {
   std::optional<ProbeResult> traced;       // the trace of the baseline, in that environment
   std::optional<TracedRun> timeline;
   Strings environment;                  // and its change to the environment
-  std::optional<TypedCommand> command;  // and its command
+  std::optional<TypedCommand> command;  // and its command, or else the one for counters that got furthest
 };
 
 // `taken_up` has the keys of the recipes that the loop went on from. They failed only at a later fault, so

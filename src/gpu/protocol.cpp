@@ -34,8 +34,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchRecord, kernel, device, grid, block, nu
                                    nvtx_range, registers, shared_memory, sm_share, flags, launches, range,
                                    values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchCounts, launches, chosen, profiled, shapes, graph_launches,
-                                   whole_graphs, ordered_graphs, profiler_starts, left_out, nvtx_ranges,
-                                   launches_beside_ranges, missed_beside_ranges, unsampled)
+                                   whole_graphs, counted_graphs, ordered_graphs, profiler_starts, left_out,
+                                   nvtx_ranges, launches_beside_ranges, missed_beside_ranges, unsampled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, cupti_version, cupti_path, nvperf_path,
                                    driver_cuda_version, is_older_than_gpu, passes, names, catalog, suffixes,
                                    devices, image, units, descriptions, launches)

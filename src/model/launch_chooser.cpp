@@ -25,8 +25,7 @@ LaunchChooser::Kernel& LaunchChooser::kernel_named(const std::string& name) {
     kernel.name.wanted = wanted_.is_found_in(name) && !kernel.name.skipped;
     // A user who names such a kernel in --kernel wants it all the same.
     const bool asked_for = kernel.name.wanted && NamePattern("nccl|nvshmem").is_found_in(selection_.kernel);
-    kernel.name.must_overlap =
-        overlap_ == Overlap::must_be_kept && overlapping_.is_found_in(name) && !asked_for;
+    kernel.name.must_overlap = overlapping_.is_found_in(name) && !asked_for;
   }
   return kernel;
 }
@@ -84,7 +83,7 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
   note_ranges(launch.ranges);
   const NameVerdict name = judge_names(launch);
   const bool passes_filters = !is_finished() && name.wanted && is_in_scope(launch.ranges, started_);
-  if (name.must_overlap) {
+  if (name.must_overlap && overlap_ == Overlap::must_be_kept) {
     if (passes_filters)
       leave_out(name.hides_wanted_kernels ? LeftOut::graph_must_overlap : LeftOut::must_overlap);
     return Choice::must_overlap;
@@ -94,8 +93,12 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
   Choice unwanted = kernel.chosen.empty() ? Choice::leave_alone : Choice::indifferent;
   if (name.skipped) unwanted = Choice::skipped;
   if (!passes_filters) return unwanted;
+  if (launch.members != nullptr && (selection_.launch_skip > 0 || selection_.launch_count))
+    ++launch_counts_.counted_graphs;
+  // A trace does not count what the counters leave out, so that both choose the same launches.
+  const bool is_counted = !name.must_overlap;
   if (skipped_ < selection_.launch_skip) {
-    ++skipped_;
+    if (is_counted) ++skipped_;
     return unwanted;
   }
   Sample& sample = kernel.chosen[{launch.device, launch.shape}];
@@ -108,20 +111,13 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
     sample.first = launch_counts_.launches;
     ++launch_counts_.shapes;
   }
-  ++launch_counts_.chosen;
+  if (is_counted) ++launch_counts_.chosen;
   return Choice::profile;
 }
 
 void LaunchChooser::set_started(bool started) {
   if (started) ++launch_counts_.profiler_starts;
   started_ = started;
-}
-
-Selection LaunchChooser::what_is_left() const {
-  Selection left = selection_;
-  left.launch_skip -= skipped_;
-  if (left.launch_count) *left.launch_count -= static_cast<std::int64_t>(launch_counts_.chosen);
-  return left;
 }
 
 bool LaunchChooser::is_finished() const {

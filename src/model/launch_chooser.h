@@ -61,8 +61,6 @@ class LaunchChooser {
   bool is_within_counts() const { return skipped_ == selection_.launch_skip && !is_finished(); }
   // True once no later launch can be chosen.
   bool is_finished() const;
-  // The selection, less the launches that were skipped and chosen so far.
-  Selection what_is_left() const;
 
   void leave_out(LeftOut reason) { ++launch_counts_.left_out[reason]; }
   LaunchCounts& launch_counts() { return launch_counts_; }

@@ -124,6 +124,7 @@ struct LaunchCounts {
   std::uint64_t shapes = 0;  // different kernels and shapes among the chosen
   std::uint64_t graph_launches = 0;
   std::uint64_t whole_graphs = 0;
+  std::uint64_t counted_graphs = 0;  // that --launch-skip or --launch-count took for one launch each
   std::uint64_t ordered_graphs = 0;  // launches of graphs whose branches were run one after another
   std::uint64_t profiler_starts = 0;
   std::uint64_t processes = 0;  // that launched a kernel
@@ -144,6 +145,7 @@ struct LaunchCounts {
     shapes += other.shapes;
     graph_launches += other.graph_launches;
     whole_graphs += other.whole_graphs;
+    counted_graphs += other.counted_graphs;
     ordered_graphs += other.ordered_graphs;
     profiler_starts += other.profiler_starts;
     for (const auto& [reason, count] : other.left_out) left_out[reason] += count;

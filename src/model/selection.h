@@ -22,8 +22,6 @@ struct Selection {
   std::optional<std::int64_t> per_kernel;  // launches of each kernel and shape
   std::optional<std::int64_t> launch_count;
   bool kill = false;  // end the program once launch_count is reached
-  // As one ncu does, a trace then counts on from one process to the next.
-  bool shares_counts = false;
 
   bool operator==(const Selection&) const = default;
 };

@@ -312,6 +312,7 @@ Json to_json(const LaunchCounts& launch_counts) {
             {"shapes", launch_counts.shapes}};
   put(json, "graph_launches", launch_counts.graph_launches);
   put(json, "whole_graphs", launch_counts.whole_graphs);
+  put(json, "counted_graphs", launch_counts.counted_graphs);
   put(json, "profiler_starts", launch_counts.profiler_starts);
   put(json, "processes", launch_counts.processes);
   put(json, "first_host", launch_counts.first_host);
@@ -330,6 +331,7 @@ LaunchCounts launch_counts_from(const Json& json) {
   take(json, "shapes", launch_counts.shapes);
   take(json, "graph_launches", launch_counts.graph_launches);
   take(json, "whole_graphs", launch_counts.whole_graphs);
+  take(json, "counted_graphs", launch_counts.counted_graphs);
   take(json, "profiler_starts", launch_counts.profiler_starts);
   take(json, "processes", launch_counts.processes);
   take(json, "first_host", launch_counts.first_host);

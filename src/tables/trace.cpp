@@ -70,9 +70,11 @@ class StreamClocks {
   std::unordered_map<std::uint32_t, std::uint64_t> ends_;
 };
 
-// Returns what is left of the counts.
-Selection read_and_choose(const TracedProcess& process, const Selection& selection,
-                          const std::function<void(const TraceRecord&, const Pick&)>& take) {
+void read_and_choose(const TracedProcess& process, const Selection& selection,
+                     const std::function<void(const TraceRecord&, const Pick&)>& take) {
+  const auto is_listed = [&](std::uint64_t number) {
+    return std::binary_search(process.chosen->begin(), process.chosen->end(), number);
+  };
   // The scopes are few, so they are judged once, and the chooser applies the other filters.
   std::vector<bool> in_scope;
   const LaunchChooser judge(selection);
@@ -93,13 +95,14 @@ Selection read_and_choose(const TracedProcess& process, const Selection& selecti
     if (record.graph_node != 0) pick.flags.add(RowFlag::graph_node);
     if (work.kind != WorkKind::kernel) {
       pick.has_row = pick.is_in_totals =
-          is_in_scope && selection.kernel.empty() && chooser.is_within_counts();
+          process.chosen ? is_listed(kernels) && is_listed(kernels + 1)
+                         : is_in_scope && selection.kernel.empty() && chooser.is_within_counts();
       return take(record, pick);
     }
     pick.number = ++kernels;
     if (clocks.trim(record)) pick.flags.add(RowFlag::started_early);
     if (work.launches_kernels) pick.flags.add(RowFlag::launches_kernels);
-    pick.has_row = pick.is_in_totals = is_in_scope;
+    pick.has_row = pick.is_in_totals = process.chosen ? is_listed(kernels) : is_in_scope;
     if (is_in_scope && has_other_filters) {
       const LaunchChooser::Decision decision =
           chooser.choose({work.name, work.device, work.shape, no_ranges});
@@ -108,10 +111,6 @@ Selection read_and_choose(const TracedProcess& process, const Selection& selecti
     }
     take(record, pick);
   });
-  Selection left = selection;
-  left.launch_skip = chooser.what_is_left().launch_skip;
-  left.launch_count = chooser.what_is_left().launch_count;
-  return left;
 }
 
 // A row with the fields that all the launches of that work share.
@@ -194,12 +193,7 @@ Trace::Trace(std::vector<TracedProcess> processes, Selection selection, std::sha
     : processes_(std::move(processes)), selection_(std::move(selection)), folder_(std::move(folder)) {
   totals_.kernels = {.table = {.columns = columns()}, .runs = {kTraceRun}};
   std::map<std::string, KernelSummary> all_kernels;
-  Selection next = selection_;
-  for (const TracedProcess& process : processes_) {
-    selections_[process.path] = next;
-    const Selection left = add_totals(process, all_kernels);
-    if (selection_.shares_counts) next = left;
-  }
+  for (const TracedProcess& process : processes_) add_totals(process, all_kernels);
   for (auto& [name, kernel] : all_kernels) {
     kernel.name = name;
     if (kernel.calls > 0) totals_.all_kernels.push_back(std::move(kernel));
@@ -208,13 +202,29 @@ Trace::Trace(std::vector<TracedProcess> processes, Selection selection, std::sha
   totals_.kernels.missing_from.resize(totals_.kernels.table.rows.size());
 }
 
+Trace Trace::with_launches(const LaunchSet& set) const {
+  std::vector<TracedProcess> processes = processes_;
+  std::uint32_t place = 0;
+  for (TracedProcess& process : processes) {
+    std::vector<std::uint64_t> chosen;
+    std::uint64_t number = 0;
+    read_in_order(process, [&](const TraceRecord& record) {
+      if (process.works[record.work].kind != WorkKind::kernel) return;
+      ++number;
+      if (std::binary_search(set.begin(), set.end(), place++)) chosen.push_back(number);
+    });
+    process.chosen = std::move(chosen);
+  }
+  return {std::move(processes), {}, folder_};
+}
+
 std::vector<Column> Trace::columns() {
   return {{kKindColumn, "", kTraceRun},         {kStartColumn, "ns", kTraceRun},
           {kDurationColumn, "ns", kTraceRun},   {"theoretical_occupancy", "%", kTraceRun},
           {"occupancy_limiter", "", kTraceRun}, {kBytesColumn, "byte", kTraceRun}};
 }
 
-Selection Trace::add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels) {
+void Trace::add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels) {
   std::vector<std::pair<KernelSummary*, std::string>> summaries;  // by work, with its grid
   for (const TracedWork& work : process.works) {
     summaries.emplace_back(&all_kernels[work.name], grid_of(work.shape));
@@ -222,28 +232,26 @@ Selection Trace::add_totals(const TracedProcess& process, std::map<std::string, 
   }
   std::map<std::pair<std::uint32_t, bool>, WorkTotal> totals;  // by work, and by whether it has a time
   std::vector<RangeTotal> scopes(process.scopes.size());
-  Selection left = read_and_choose(
-      process, selections_.at(process.path), [&](const TraceRecord& record, const Pick& pick) {
-        const std::uint64_t nanoseconds = record.has_ended() ? record.end - record.start : 0;
-        if (record.has_ended()) first_start_ = std::min(first_start_, record.start);
-        if (pick.has_row) ++totals_.rows;
-        if (pick.has_row && !record.has_ended()) ++totals_.untimed_rows;
-        if (process.works[record.work].kind == WorkKind::kernel) {
-          const auto& [summary, grid] = summaries[record.work];
-          ++summary->calls;
-          summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
-          summary->add_launches(grid, 1);
-          if (pick.is_in_totals && !pick.has_row)
-            ++unsampled_[sample_key(process, process.works[record.work])];
-          if (!pick.is_in_totals) return;
-          totals[{record.work, record.has_ended()}].add(record, pick.flags);
-          ++scopes[record.scope].launches;
-          scopes[record.scope].nanoseconds += nanoseconds;
-        } else if (pick.is_in_totals) {
-          ++totals_.transfers;
-          totals_.transfer_nanoseconds += nanoseconds;
-        }
-      });
+  read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
+    const std::uint64_t nanoseconds = record.has_ended() ? record.end - record.start : 0;
+    if (record.has_ended()) first_start_ = std::min(first_start_, record.start);
+    if (pick.has_row) ++totals_.rows;
+    if (pick.has_row && !record.has_ended()) ++totals_.untimed_rows;
+    if (process.works[record.work].kind == WorkKind::kernel) {
+      const auto& [summary, grid] = summaries[record.work];
+      ++summary->calls;
+      summary->seconds += static_cast<double>(nanoseconds) * 1e-9;
+      summary->add_launches(grid, 1);
+      if (pick.is_in_totals && !pick.has_row) ++unsampled_[sample_key(process, process.works[record.work])];
+      if (!pick.is_in_totals) return;
+      totals[{record.work, record.has_ended()}].add(record, pick.flags);
+      ++scopes[record.scope].launches;
+      scopes[record.scope].nanoseconds += nanoseconds;
+    } else if (pick.is_in_totals) {
+      ++totals_.transfers;
+      totals_.transfer_nanoseconds += nanoseconds;
+    }
+  });
   for (std::size_t scope = 0; scope < scopes.size(); ++scope)
     add_to_ranges(process.scopes[scope].ranges, scopes[scope], totals_.ranges);
   for (const auto& [key, total] : totals) {
@@ -253,12 +261,11 @@ Selection Trace::add_totals(const TracedProcess& process, std::map<std::string, 
     if (row.flags.has(RowFlag::launches_kernels))
       totals_.launching_kernels.insert(function_name(row.kernel.get()));
   }
-  return left;
 }
 
 void Trace::for_each_record(const TracedProcess& process,
                             const std::function<void(const TraceRecord&, bool)>& visit) const {
-  read_and_choose(process, selections_.at(process.path), [&](TraceRecord record, const Pick& pick) {
+  read_and_choose(process, selection_, [&](TraceRecord record, const Pick& pick) {
     record.start = pick.untrimmed_start;
     visit(record, pick.has_row);
   });
@@ -282,7 +289,7 @@ void Trace::for_each_row(const RowVisitor& visit) const {
     }
     std::vector<SharedText> ranges;
     for (const TracedScope& scope : process.scopes) ranges.emplace_back(describe(scope.ranges));
-    read_and_choose(process, selections_.at(process.path), [&](const TraceRecord& record, const Pick& pick) {
+    read_and_choose(process, selection_, [&](const TraceRecord& record, const Pick& pick) {
       if (!pick.has_row) return;
       auto& [row, occurrence] = rows[record.work];
       row.values.set(kStartCell, record.has_ended() ? std::to_string(record.start - first_start_) : "");

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
@@ -35,6 +36,9 @@ struct TracedProcess {
   // Only a trace for a timeline has these.
   std::string host_path;  // of its HostRecords
   std::vector<NvtxRange> host_names;
+  // In place of a selection: the numbers of the kernels that have rows, in order. So have the copies between
+  // two of them.
+  std::optional<std::vector<std::uint64_t>> chosen;
 };
 
 // Visits the records in the order that they were written.
@@ -70,6 +74,8 @@ class Trace {
   static std::vector<Column> columns();
   // The same records, with other launches chosen.
   Trace with_selection(Selection selection) const { return {processes_, std::move(selection), folder_}; }
+  // The same for some of launches(), as another profiler chooses them.
+  Trace with_launches(const LaunchSet& set) const;
   const Totals& totals() const { return totals_; }
   const std::vector<TracedProcess>& processes() const { return processes_; }
 
@@ -82,12 +88,10 @@ class Trace {
   LaunchList launches() const;
 
  private:
-  // Returns what the process leaves of the counts.
-  Selection add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels);
+  void add_totals(const TracedProcess& process, std::map<std::string, KernelSummary>& all_kernels);
 
   std::vector<TracedProcess> processes_;
   Selection selection_;
-  std::map<std::string, Selection> selections_;  // each process's, by its path
   std::shared_ptr<void> folder_;
   Totals totals_;
   std::map<std::tuple<std::string, int, std::string, Shape>, std::uint64_t> unsampled_;

@@ -7,6 +7,7 @@
 #include "profilers/cupti/injection.h"
 #include "profilers/external.h"
 #include "profilers/wrapper.h"
+#include "tables/trace.h"
 
 namespace metric_bisect {
 namespace {
@@ -53,13 +54,34 @@ std::unique_ptr<Profiler> open_tracer(const Target& target, const Profiler* used
              .input_path = target.input_path,
              .input_name = target.input_name,
              .profiler_path = backend_of(target).is_library ? target.profiler_path : target.helper_cupti};
+  // A profiler's own filters are applied afterwards, so these serve only to end the program as it would.
   if (const ExternalProfiler* program = used == nullptr ? nullptr : used->as_program();
       program != nullptr && !target.typed_command.empty()) {
-    own.selection = program->selection_of(program->typed()).value_or(program->counts_of(program->typed()));
-    own.selection.shares_counts =
-        (own.selection.launch_skip > 0 || own.selection.launch_count) && has_one_profiler(program->typed());
+    const Selection counts = program->counts_of(program->typed());
+    own.selection = counts.kill ? program->selection_of(program->typed()).value_or(counts) : Selection{};
   }
   return std::make_unique<Tracer>(std::move(own), tools);
+}
+
+void narrow_trace(const Target& target, const Profiler* used, const std::optional<TypedCommand>& mended,
+                  ProbeResult& traced) {
+  const ExternalProfiler* program = used == nullptr ? nullptr : used->as_program();
+  // Of our own filters, only the counts mean something else to it. A sample's totals need every launch.
+  const Selection& own = target.selection;
+  const bool has_own_counts = (own.launch_skip > 0 || own.launch_count) && !own.per_kernel;
+  if (program == nullptr || !traced.trace || (target.typed_command.empty() && !has_own_counts)) return;
+  const TypedCommand command = program->command_of({.stage = Stage::program, .command = mended});
+  if (command.without(program->grammar().named(Role::filters)).options.size() == command.options.size())
+    return;
+  LaunchList list = traced.trace->launches();
+  // What a trace lacks is among its problems already.
+  list.is_whole = true;
+  const std::optional<LaunchSet> chosen =
+      program->launches_chosen(command.without({"replay-mode", "graph-profiling"}), list);
+  if (!chosen)
+    return traced.notes.push_back(
+        say("The trace cannot follow your command's filters, so the table has times for every launch."));
+  traced.trace = std::make_shared<const Trace>(traced.trace->with_launches(*chosen));
 }
 
 }  // namespace metric_bisect
