@@ -45,6 +45,8 @@ void add_lost_options(const ExternalProfiler& profiler, const Recipe& recipe, Lo
     return std::any_of(spelt.begin(), spelt.end(),
                        [&](const TypedOption& each) { return each.name == option.name; });
   };
+  const Selection counts = profiler.counts_of(profiler.typed());
+  const bool has_counts = counts.launch_skip > 0 || counts.launch_count;
   for (const TypedOption& typed : profiler.typed().options) {
     const auto found = std::find_if(options.begin(), options.end(),
                                     [&](const TypedOption& option) { return option.origin == typed.origin; });
@@ -63,6 +65,9 @@ void add_lost_options(const ExternalProfiler& profiler, const Recipe& recipe, Lo
       continue;
     } else if (is(Role::records_more) && !contains(Strings{"none", "false"}, typed.value)) {
       losses.others.push_back(say("It does not record what `{}` asks for.", text));
+    } else if (now == nullptr && has_counts && !typed.value.empty() && !grammar.lists(typed.name)) {
+      losses.others.push_back(
+          say("It runs without `{}`. If that was meant to choose launches, it has other ones.", text));
     } else if (is(Role::names_a_file)) {
       losses.others.push_back(say("It does not write the file of `{}`.", text));
     } else {

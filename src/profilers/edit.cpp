@@ -24,9 +24,20 @@ bool is_a_negation(const std::string& name) {
 // Empty if there is none that a guess may put in.
 std::string guessed_name(const Grammar& grammar, const TypedOption& option) {
   Strings candidates = grammar.listed_names();
-  std::erase_if(candidates,
-                [&](const std::string& name) { return grammar.is_flag(name) != option.value.empty(); });
-  const std::string meant = likely_meant(option.name, candidates);
+  std::erase_if(candidates, [&](const std::string& name) {
+    const OptionSpec& row = grammar.option(name);
+    // One letter is near to too many names.
+    const bool is_another_letter =
+        option.name.size() == 1 && lower(std::string{row.letter}) != lower(option.name);
+    return grammar.is_flag(name) != option.value.empty() || is_another_letter ||
+           (row.has_no_other_choice && !meant_values(option.value, row.choices));
+  });
+  std::string meant = option.name.size() == 1 && candidates.size() == 1
+                          ? candidates.front()
+                          : likely_meant(option.name, candidates);
+  // As --skip for --launch-skip.
+  std::erase_if(candidates, [&](const std::string& name) { return !name.ends_with('-' + option.name); });
+  if (meant.empty() && candidates.size() == 1) meant = candidates.front();
   return grammar.is_harmless(meant) && is_a_negation(meant) == is_a_negation(option.name) ? meant : "";
 }
 

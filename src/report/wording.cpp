@@ -32,6 +32,18 @@ std::string these(const Report& report) {
   return report.metrics.size() == 1 ? "this " + noun : "these " + count_of(report.metrics.size(), noun);
 }
 
+// A misspelt name and its correction are then both in the report's list, and are one metric of the user's.
+bool lists_corrections(const Report& report) {
+  const std::string typed = join(report.target.typed_command, " ");
+  for (const Finding& finding : report.findings) {
+    for (const auto& [name, meant] : finding.nearest) {
+      if (contains(typed, name) && !contains(typed, meant.text) && contains(report.metrics, meant.text))
+        return true;
+    }
+  }
+  return false;
+}
+
 std::size_t passed_probes(const Report& report) {
   return static_cast<std::size_t>(std::count_if(report.probes.begin(), report.probes.end(),
                                                 [](const auto& probe) { return probe.outcome.succeeded(); }));
@@ -221,7 +233,9 @@ std::string answer_in_a_sentence(const Report& report) {
     return fmt::format("your program had not ended, with no profiler either ({})", name_of(report.verdict));
   if (first.signature.rule == kReadsInput)
     return fmt::format("your program needs its input ({})", name_of(report.verdict));
-  if (first.category == Category::metric_conflict) return these(report) + " cannot be collected in one run";
+  if (first.category == Category::metric_conflict)
+    return (lists_corrections(report) ? "your command's metrics" : these(report)) +
+           " cannot be collected in one run";
   if (const auto* untold = first.as<CannotTell>())
     return fmt::format("it cannot tell about {} of {}", with_commas(untold->metrics.size()), these(report));
   if (first.as<FailsAlone>() == nullptr || report.metrics.size() == 1)

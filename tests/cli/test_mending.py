@@ -56,6 +56,32 @@ class Options(Mending):
         self.assertEqual(self.kernels, ["before"])
         self.assertIn("`-k before` in place of `-k bfore`", self.remedy["losses"][0])
 
+    def test_a_misspelt_metric_and_its_correction_are_not_counted_as_two(self):
+        self.plant(fail_together=[METRICS[:2]])
+        text = self.run_tool("diagnose", *self.cupti, "--", *NCU[:-1], f"{METRICS[0]},sm__cycls_active.sum", GPU_PROGRAM, "a")
+        self.assertIn("your command's metrics cannot be collected in one run", text)
+
+    def test_a_guess_at_an_option_keeps_its_meaning(self):
+        for slip in ("-S", "--skip"):
+            with self.subTest(slip):
+                self.mend(*NCU, slip, "2", "-c", "1", GPU_PROGRAM, "a", "b", "c")
+                self.assertEqual(self.kernels, ["c"])
+
+    def test_an_unknown_option_beside_a_count_may_have_been_a_filter(self):
+        self.mend(*NCU, "--nvtx", "--within", "step/", "-c", "1", GPU_PROGRAM, "a", "push:step", "b", "pop", status=1)
+        self.assertIn("If that was meant to choose launches", self.remedy["losses"][0])
+
+    def test_a_mended_filter_chooses_the_launches_that_get_only_times(self):
+        self.json_of("diagnose", *self.cupti, "--collect", "data.csv", "--", *NCU, "--nvtx", "--nvtx-include", "step",
+                     GPU_PROGRAM, "add", "push:step", "exchange", "pop", status=1)
+        self.assertEqual(kernel_names(rows_of(self.read("data.csv"))), ["exchange"])
+
+    def test_a_skipped_kernel_that_must_overlap_is_not_taken_for_the_one_that_breaks(self):
+        self.plant(breaks="mul")
+        self.mend(*NCU, "-s", "1", GPU_PROGRAM, "exchange", "add", "mul")
+        self.assertEqual(self.kernels, ["add", "mul"])
+        self.assertNotIn("wait for each other", self.finding["cause"])
+
     def test_a_kernels_name_given_as_its_base(self):
         self.mend(*NCU, "--kernel-name-base", "after", GPU_PROGRAM, "before", "after")
         self.blames("setup", "--kernel-name-base after")
@@ -276,7 +302,8 @@ class Kernels(Mending):
     def test_faults_of_three_kinds_at_once(self):
         self.mend(*NCU[:-1], NCU[-1] + ",nvlrx__bytes.sum,sm__nonsense.sum", "--profile-from-start", "off",
                   GPU_PROGRAM, "once", "exchangex2", "after", status=1)
-        self.assertEqual(self.kernels, ["once", "after"])
+        self.assertEqual([(row["kernel"], bool(row[INSTRUCTIONS])) for row in self.rows],
+                         [("once", True), ("exchange", False), ("exchange", False), ("after", True)])
         self.assertEqual(self.remedy["missing"],
                          {"metrics": ["nvlrx__bytes.sum", "sm__nonsense.sum"], "kernels": ["exchange"], "launches": 2})
 

@@ -207,8 +207,22 @@ class KernelSearch {
     // With this variable, CUDA itself runs one kernel at a time, and no profiler is involved.
     Recipe serial{.stage = Stage::alone, .environment = recipe_.environment};
     serial.environment.emplace_back("CUDA_LAUNCH_BLOCKING=1");
-    return probe(say("program alone, one kernel at a time"), serial).outcome.failed() ? Breakage::must_overlap
-                                                                                      : Breakage::other;
+    const bool needs_overlap = probe(say("program alone, one kernel at a time"), serial).outcome.failed();
+    return needs_overlap && !works_with_application_replay(kernels) ? Breakage::must_overlap
+                                                                    : Breakage::other;
+  }
+
+  // Other kernels may be the ones that must overlap. A kernel that lacks its peer makes the program fail or
+  // hang, so this run is spent only where the profiler has an error of its own.
+  bool works_with_application_replay(const Strings& kernels) {
+    const Category category = broken_.outcome.category;
+    if (category == Category::application || category == Category::timeout ||
+        !inquiry_.profiler.abilities().replays_application)
+      return false;
+    Recipe recipe = only(kernels);
+    recipe.replay = Replay::application;
+    return probe(say("program, only {} with application replay", listed_names(kernels)), recipe)
+        .outcome.succeeded();
   }
 
   // Whether the program gave up part of the way, and the launches at which it did so work by themselves.
