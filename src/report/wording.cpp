@@ -35,13 +35,13 @@ std::string these(const Report& report) {
 // A misspelt name and its correction are then both in the report's list, and are one metric of the user's.
 bool lists_corrections(const Report& report) {
   const std::string typed = join(report.target.typed_command, " ");
+  Strings added = report.metrics;
+  std::erase_if(added, [&](const std::string& name) { return contains(typed, name); });
+  if (added.empty()) return false;
   for (const Finding& finding : report.findings) {
-    for (const auto& [name, meant] : finding.nearest) {
-      if (contains(typed, name) && !contains(typed, meant.text) && contains(report.metrics, meant.text))
-        return true;
-    }
+    for (const auto& [name, meant] : finding.nearest) std::erase(added, meant.text);
   }
-  return false;
+  return added.empty();
 }
 
 std::size_t passed_probes(const Report& report) {
