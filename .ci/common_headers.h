@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <boost/flyweight.hpp>
 #include <chrono>
 #include <condition_variable>
 #include <filesystem>
