@@ -65,7 +65,8 @@ class Check(Case):
         self.refused("report", "r.json", "--format", "papi", saying="group --format papi")
 
     def test_port_does_not_guess_at_a_name_that_the_old_chip_has_too(self):
-        text = self.run_tool("port", "--metrics", "sm__dcc_requests.sum,launch__grid_size", "--from", "GB100", "--to", "A100", status=1)
+        text = self.run_tool("port", "--metrics", "sm__dcc_requests.sum,launch__grid_size", "--from", "GB100", "--to", "A100",
+                             status=1)
         self.assertIn("keeps 0, has another name for 0, and lacks 1. The list keeps 1 of ncu's own", text)
 
     def test_a_failure_stands_when_the_budget_ends_its_narrowing(self):

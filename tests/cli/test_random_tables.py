@@ -43,8 +43,10 @@ class Windows(Collector):
         for seed in SEEDS:
             choose = random.Random(seed)
             processes = [launches_from(choose, ["add", "madd", "mul", "nccl"], 6) for _ in range(2)]
-            self.write("app", "#!/bin/sh\n" + "".join(f"{APP} {' '.join(steps_of(each))}\n" for each in processes), executable=True)
-            pattern, skip, count = choose.choice(["^add", "add$", "^(mul|nccl)$", "m.*"]), choose.randint(0, 1), choose.randint(2, 5)
+            lines = [" ".join([str(APP), *steps_of(each)]) for each in processes]
+            self.write("app", "\n".join(["#!/bin/sh", *lines, ""]), executable=True)
+            pattern = choose.choice(["^add", "add$", "^(mul|nccl)$", "m.*"])
+            skip, count = choose.randint(0, 1), choose.randint(2, 5)
             wanted = [work for each in processes for name, work in each if re.search(pattern, name)][skip:skip + count]
             with self.subTest(seed=seed, processes=processes, filters=(pattern, skip, count)):
                 self.run_tool("diagnose", *self.cupti, "--collect", f"{seed}.csv", "--", "ncu", "-k", f"regex:{pattern}",
@@ -81,7 +83,8 @@ class Pieces(Collector):
                         self.assertAlmostEqual(float(row[PCIE]), sum(work) / len(work))
 
     def test_a_saved_overview_gives_the_same_table_of_kernels(self):
-        self.run_tool("collect", *self.cupti, "--metrics", "overview", "--table", "launches", "--out", "o.csv", "--", APP, "a=10x5")
+        self.run_tool("collect", *self.cupti, "--metrics", "overview", "--table", "launches", "--out", "o.csv",
+                      "--", APP, "a=10x5")
         row, = rows_of(self.run_tool("merge", "o.csv", "--table", "kernels"))
         self.assertEqual([row[name] for name in ("GB/s", "unit:GB/s", "estimated_total:dram__bytes.sum", "flags")],
                          ["1", "Gbyte/s", "50", "totals-estimated"])
