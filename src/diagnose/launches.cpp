@@ -20,8 +20,6 @@ bool shares_counts(const Case& known, const Recipe& recipe) {
   return program != nullptr && has_one_profiler(recipe.command.value_or(program->typed()));
 }
 
-bool has_counts(const Selection& counts) { return counts.launch_skip != 0 || counts.launch_count; }
-
 // With fewer kernels a launch can only come earlier in the count, so this chooses it whatever the program is.
 LaunchCounting counting_from_the_first(const Selection& counts) {
   return {.count =
@@ -58,7 +56,7 @@ bool is_explained(const LaunchList& list, const Attempt& attempt, const LaunchSe
 std::optional<LaunchSet> chosen_outside_graphs(const Case& known, const Recipe& recipe) {
   const LaunchList& list = *traced_launches(known, recipe);
   const ExternalProfiler* program = speller_of(known, recipe);
-  if (program == nullptr || !has_counts(counts_of(known, recipe))) return std::nullopt;
+  if (program == nullptr || !counts_of(known, recipe).has_counts()) return std::nullopt;
   LaunchList outside{.works = list.works, .scopes = list.scopes, .is_whole = list.is_whole};
   LaunchSet places;
   for (std::uint32_t place = 0; place < list.launches.size(); ++place) {
@@ -128,11 +126,11 @@ Recipe with_kernels(const Case& known, Recipe recipe, Strings only, Strings skip
   recipe.recount.reset();
   if (only.empty() && skipped.empty()) return recipe;
   const Selection counts = counts_of(known, recipe);
-  std::optional<LaunchSet> wanted = has_counts(counts) ? launches_chosen(known, recipe) : std::nullopt;
+  std::optional<LaunchSet> wanted = counts.has_counts() ? launches_chosen(known, recipe) : std::nullopt;
   recipe.only_kernels = std::move(only);
   recipe.skipped_kernels = std::move(skipped);
   if (!wanted) {
-    if (has_counts(counts)) recipe.recount = counting_from_the_first(counts);
+    if (counts.has_counts()) recipe.recount = counting_from_the_first(counts);
     return recipe;
   }
   const LaunchList& list = *traced_launches(known, recipe);
@@ -148,7 +146,7 @@ Recipe with_kernels(const Case& known, Recipe recipe, Strings only, Strings skip
 
 Recipe covering(const Case& known, Recipe recipe, const LaunchSet& wanted) {
   const Selection counts = counts_of(known, recipe);
-  if (!has_counts(counts) || launches_chosen(known, recipe) == wanted) return recipe;
+  if (!counts.has_counts() || launches_chosen(known, recipe) == wanted) return recipe;
   recipe.recount = LaunchCounting{};
   if (const std::optional<LaunchSet> counted = launches_chosen(known, recipe)) {
     LaunchCounting exact =

@@ -45,8 +45,7 @@ void add_lost_options(const ExternalProfiler& profiler, const Recipe& recipe, Lo
     return std::any_of(spelt.begin(), spelt.end(),
                        [&](const TypedOption& each) { return each.name == option.name; });
   };
-  const Selection counts = profiler.counts_of(profiler.typed());
-  const bool has_counts = counts.launch_skip > 0 || counts.launch_count;
+  const bool has_counts = profiler.counts_of(profiler.typed()).has_counts();
   for (const TypedOption& typed : profiler.typed().options) {
     const auto found = std::find_if(options.begin(), options.end(),
                                     [&](const TypedOption& option) { return option.origin == typed.origin; });

@@ -93,8 +93,7 @@ Choice LaunchChooser::judge(const LaunchFacts& launch) {
   Choice unwanted = kernel.chosen.empty() ? Choice::leave_alone : Choice::indifferent;
   if (name.skipped) unwanted = Choice::skipped;
   if (!passes_filters) return unwanted;
-  if (launch.members != nullptr && (selection_.launch_skip > 0 || selection_.launch_count))
-    ++launch_counts_.counted_graphs;
+  if (launch.members != nullptr && selection_.has_counts()) ++launch_counts_.counted_graphs;
   // A trace does not count what the counters leave out, so that both choose the same launches.
   const bool is_counted = !name.must_overlap;
   if (skipped_ < selection_.launch_skip) {

@@ -23,6 +23,7 @@ struct Selection {
   std::optional<std::int64_t> launch_count;
   bool kill = false;  // end the program once launch_count is reached
 
+  bool has_counts() const { return launch_skip != 0 || launch_count; }
   bool operator==(const Selection&) const = default;
 };
 

@@ -67,8 +67,7 @@ void narrow_trace(const Target& target, const Profiler* used, const std::optiona
                   ProbeResult& traced) {
   const ExternalProfiler* program = used == nullptr ? nullptr : used->as_program();
   // Of our own filters, only the counts mean something else to it. A sample's totals need every launch.
-  const Selection& own = target.selection;
-  const bool has_own_counts = (own.launch_skip > 0 || own.launch_count) && !own.per_kernel;
+  const bool has_own_counts = target.selection.has_counts() && !target.selection.per_kernel;
   if (program == nullptr || !traced.trace || (target.typed_command.empty() && !has_own_counts)) return;
   const TypedCommand command = program->command_of({.stage = Stage::program, .command = mended});
   if (command.without(program->grammar().named(Role::filters)).options.size() == command.options.size())

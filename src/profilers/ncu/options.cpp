@@ -70,9 +70,8 @@ bool NcuOptions::follows_children(const TypedCommand& command) const {
 }
 
 bool NcuOptions::counts_each_kernel(const TypedCommand& command, const Selection& selection) const {
-  const bool counts_already = selection.launch_skip != 0 || selection.launch_count ||
-                              command.has("launch-skip") || command.has("launch-count") ||
-                              command.has("filter-mode");
+  const bool counts_already = selection.has_counts() || command.has("launch-skip") ||
+                              command.has("launch-count") || command.has("filter-mode");
   const bool refuses_it =
       command.value_of("communicator") == "shmem" || command.value_of("replay-mode").ends_with("range");
   return !counts_already && !refuses_it && accepts("filter-mode");
