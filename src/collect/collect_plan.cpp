@@ -101,8 +101,7 @@ bool add_typed_metrics(Profiler& profiler, const Target& target, const std::opti
   const ExternalProfiler* program = profiler.as_program();
   if (target.typed_command.empty() || groups.empty()) return false;
   const TypedCommand& command = program->typed();
-  if (command.without(program->grammar().named(Role::measures)).options.size() == command.options.size())
-    return false;
+  if (!command.has_any(program->grammar().named(Role::measures))) return false;
   Strings known = report ? report->metrics : Strings{};
   for (const Strings& group : groups) append(known, group);
   Strings names = resolve_names(profiler.metrics_of(command).names, profiler.catalog());

@@ -163,6 +163,11 @@ Strings TypedCommand::words() const {
   return all;
 }
 
+bool TypedCommand::has_any(const Strings& names) const {
+  return std::any_of(options.begin(), options.end(),
+                     [&](const TypedOption& option) { return Grammar::is_among(option.name, names); });
+}
+
 TypedCommand TypedCommand::without(const Strings& names) const {
   TypedCommand changed = *this;
   std::erase_if(changed.options,

@@ -31,6 +31,8 @@ struct TypedCommand {
   std::string unclear_option;
 
   bool has(const std::string& name) const { return !values_of(name).empty(); }
+  // `names` are those of rows of a Grammar.
+  bool has_any(const Strings& names) const;
   bool has_as_typed(const TypedOption& option) const;
   Strings values_of(const std::string& name) const;
   // The last one given, or empty.

@@ -216,9 +216,8 @@ std::optional<TypedCommand> ExternalProfiler::with_metrics_replaced(TypedCommand
 
 std::optional<LaunchSet> ExternalProfiler::launches_chosen(const TypedCommand& command,
                                                            const LaunchList& list) const {
-  const bool has_filter =
-      command.without(grammar_.named(Role::filters)).options.size() < command.options.size();
-  return has_filter ? std::nullopt : select_launches(list, LaunchFilter{});
+  return command.has_any(grammar_.named(Role::filters)) ? std::nullopt
+                                                        : select_launches(list, LaunchFilter{});
 }
 
 bool ExternalProfiler::keeps_meaning(const TypedOption& typed, const TypedOption* now) const {
@@ -274,7 +273,7 @@ Messages ExternalProfiler::additions_to(const Recipe& recipe) const {
 bool ExternalProfiler::writes_files(const Recipe& recipe) const {
   const TypedCommand command = recipe.command.value_or(typed_);
   return !command_line_of(backend_of(target_)).has_table ||
-         command.without(grammar_.named(Role::names_a_file)).options.size() < command.options.size();
+         command.has_any(grammar_.named(Role::names_a_file));
 }
 
 Edits ExternalProfiler::edits_for_option(const TypedCommand& command, const TypedOption& option,
@@ -333,8 +332,7 @@ ProbeResult ExternalProfiler::run(const Probe& probe) {
   if (stage == Stage::command_line) return check_options(probe, command);
   // The options about the form of the output give way to ours, so the profiler is first shown them by
   // themselves.
-  if (stage == Stage::typed && probe.settings.is_whole &&
-      command.without(grammar_.named(Role::formats)).options.size() < command.options.size()) {
+  if (stage == Stage::typed && probe.settings.is_whole && command.has_any(grammar_.named(Role::formats))) {
     if (ProbeResult checked = check_options(probe, command); checked.outcome.failed()) return checked;
   }
   const auto folder = std::make_shared<ScratchFolder>(tools_.runner.scratch());

@@ -39,9 +39,7 @@ std::optional<ProfilerCommand> profiler_command_in(const Strings& words) {
     return command;
   }
   const TypedCommand& parts = command.parts;
-  const bool only_asks =
-      parts.without({"help", "version", "list-", "query-", "import", "import-profile"}).options.size() <
-      parts.options.size();
+  const bool only_asks = parts.has_any({"help", "version", "list-", "query-", "import", "import-profile"});
   const bool has_subcommand = grammar.subcommand.empty() || parts.profiler.size() > 1;
   if (only_asks || !has_subcommand || (parts.program.empty() && parts.options.empty())) return std::nullopt;
   return command;

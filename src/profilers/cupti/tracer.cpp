@@ -70,8 +70,7 @@ void narrow_trace(const Target& target, const Profiler* used, const std::optiona
   const bool has_own_counts = target.selection.has_counts() && !target.selection.per_kernel;
   if (program == nullptr || !traced.trace || (target.typed_command.empty() && !has_own_counts)) return;
   const TypedCommand command = program->command_of({.stage = Stage::program, .command = mended});
-  if (command.without(program->grammar().named(Role::filters)).options.size() == command.options.size())
-    return;
+  if (!command.has_any(program->grammar().named(Role::filters))) return;
   LaunchList list = traced.trace->launches();
   // What a trace lacks is among its problems already.
   list.is_whole = true;
