@@ -105,9 +105,13 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   }
   const Strings& environment =
       resolution.environment.empty() ? request.tools.environment : resolution.environment;
+  const ExternalProfiler* program = request.profiler == nullptr ? nullptr : request.profiler->as_program();
   const bool is_narrowed = is_for_table && !is_about_timelines;
-  // The baseline has every launch, unless it was stopped at its limit.
-  const bool can_reuse = resolution.traced && (!is_narrowed || resolution.traced->problems.empty());
+  const bool has_filters =
+      program != nullptr && program->typed().has_any(program->grammar().named(Role::filters));
+  // A baseline that lacks launches, as at its limit, may lack just those that a filter chooses.
+  const bool can_reuse =
+      resolution.traced && (!is_narrowed || !has_filters || resolution.traced->problems.empty());
   ProbeResult traced = can_reuse ? *resolution.traced
                                  : request.executor.control(*tracer, say("program traced, for its times"),
                                                             trace_probe({}, environment));
@@ -120,7 +124,6 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   if (!resolution.collection) resolution.collection = std::make_shared<Collection>();
   Collection& collection = *resolution.collection;
   if (is_about_timelines) {
-    const ExternalProfiler* program = request.profiler == nullptr ? nullptr : request.profiler->as_program();
     resolution.losses = program == nullptr ? Losses{} : follow_capture_range(*program, traced, resolution);
     if (traced.kernels.empty()) traced.problems.emplace_back(" saw no kernel");
     return add_trace(std::move(traced), rules, collection);

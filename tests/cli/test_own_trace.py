@@ -55,6 +55,11 @@ class BesideAnotherProfiler(WithSteps):
         self.diagnose("--collect", "d.csv", "--", *"ncu -s 1 -c 3 ./app".split(), status=1)
         self.assertEqual([row["kernel"] for row in rows_of(self.read("d.csv"))], ["b", "c", "d"])
 
+    def test_a_trace_that_lacks_launches_is_not_made_again_for_a_command_with_no_filter(self):
+        self.plant(always="ERR_NVGPUCTRPERM - The user does not have permission")
+        report = self.diagnose("--collect", "d.csv", "--", "ncu", APP, "a", "sync", "b", "_exit", status=1)
+        self.assertEqual([probe["stage"] for probe in report["probes"]["log"]].count("trace"), 1)
+
     def test_a_timeline_and_a_json_table_hold_no_secret(self):
         self.plant()
         self.environment["HF_TOKEN"] = "madeUp1x"
