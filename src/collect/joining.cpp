@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "base/invariant.h"
 #include "model/metric_name.h"
 #include "probing/machine.h"
 #include "rules/advice.h"
@@ -54,6 +55,7 @@ class Joiner {
     collection_.is_uncounted_sample = target_.selection.per_kernel && !backend_of(target_).is_library;
     Merged& merged = collection_.merged;
     merged = merge(std::move(tables_), Origin::collection);
+    collection_.counts_unlike_a_trace = has_counted_graphs_ && !merged.table.rows.empty();
     if (merged.table.processes_overlap &&
         std::any_of(merged.table.rows.begin(), merged.table.rows.end(), [](const Row& row) {
           return row.flags.has(RowFlag::runs_differ) && row.rank.get().empty();
@@ -97,7 +99,7 @@ class Joiner {
     if (run.launch_counts && missed_in(run.launch_counts->left_out) > missed_in(left_out_))
       left_out_ = run.launch_counts->left_out;
     if (run.launch_counts && left_out_.empty()) left_out_ = run.launch_counts->left_out;
-    if (run.launch_counts && run.launch_counts->counted_graphs > 0) collection_.counts_unlike_a_trace = true;
+    if (run.launch_counts && run.launch_counts->counted_graphs > 0) has_counted_graphs_ = true;
     collection_.files.insert(collection_.files.end(), run.files.begin(), run.files.end());
     if (!run.table.rows.empty()) tables_.push_back({name, std::move(run.table)});
   }
@@ -110,6 +112,7 @@ class Joiner {
   std::vector<RunTable> tables_;
   std::vector<Column> asked_;
   bool has_section_ = false;  // which may have the instruction count among its own metrics
+  bool has_counted_graphs_ = false;
   Table replayed_;
   std::map<LeftOut, std::uint64_t> left_out_;
 };
@@ -143,14 +146,19 @@ TracedRun traced_run_of(const ProbeResult& traced, const RuleBase& rules) {
   return run;
 }
 
+bool admits_trace(Collection& collection) {
+  if (!collection.counts_unlike_a_trace) return true;
+  collection.notes.push_back(say(
+      "The table has no times from a trace. A graph that is measured whole counts as one launch, and a "
+      "trace counts its kernels, so --launch-skip and --launch-count would choose other launches there."));
+  return false;
+}
+
 void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection) {
+  INVARIANT(!collection.counts_unlike_a_trace);
   append(collection.merged.problems, traced_run_of(traced, rules).problems);
   for (const Message& note : traced.notes) add_once(collection.notes, note);
   if (!traced.trace || traced.trace->totals().rows == 0) return;
-  if (collection.counts_unlike_a_trace && !collection.merged.table.rows.empty())
-    return collection.notes.push_back(say(
-        "The table has no times from a trace. A graph that is measured whole counts as one launch, and a "
-        "trace counts its kernels, so --launch-skip and --launch-count would choose other launches there."));
   collection.trace = std::move(traced.trace);
   collection.trace_has_own_run = true;
 }
@@ -161,7 +169,6 @@ void add_trace_in_place_of(const Strings& metrics, ProbeResult traced, const Rul
   const bool has_times = traced.trace && traced.trace->totals().rows > 0;
   if (!has_times || (has_rows && !traced.outcome.succeeded())) return;
   add_trace(std::move(traced), rules, collection);
-  if (!collection.trace) return;
   constexpr std::size_t kNamesShown = 8;
   collection.merged.problems.push_back(
       has_rows

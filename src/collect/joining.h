@@ -42,7 +42,10 @@ bool trace_may_serve(const Outcome& failure);
 
 TracedRun traced_run_of(const ProbeResult& traced, const RuleBase& rules);
 
-// The collection takes the trace's rows, notes and problems.
+// Whether another run's trace can be joined to the table. If not, the collection gets a note that says why.
+bool admits_trace(Collection& collection);
+
+// The collection, which must admit a trace, takes the trace's rows, notes and problems.
 void add_trace(ProbeResult traced, const RuleBase& rules, Collection& collection);
 
 // For a trace that stands in for the counters. A trace that fails too adds nothing to rows that they gave.

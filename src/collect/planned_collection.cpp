@@ -190,11 +190,12 @@ void trace_if_needed(CollectRuns& runs, const std::optional<Report>& report, con
   Collection& collection = result.collection;
   const bool stands_in = trace_may_serve(collection.failure) &&
                          (collection.merged.table.rows.empty() || collection.program_broke);
-  const bool is_for_table =
+  const bool lacks_times =
       !collection.trace && (stands_in || (options.traces && !collection.failure.failed()));
-  if (runs.target.program.empty() || result.interrupted || (!is_for_table && !runs.job.wants_timeline))
-    return;
-  if (stands_in)
+  if (runs.target.program.empty() || result.interrupted) return;
+  const bool is_for_table = lacks_times && admits_trace(collection);
+  if (!is_for_table && !runs.job.wants_timeline) return;
+  if (stands_in && is_for_table)
     runs.job.notify(say("The counters failed, so the program is traced for its kernels' times."));
   try {
     ProbeResult traced = runs.run(*open_tracer(runs.target, runs.profiler.get(), runs.tools),

@@ -93,7 +93,8 @@ void add_own_trace(const TraceRequest& request, Resolution& resolution) {
   const bool lacks_kernels = !resolution.losses.kernels.empty();
   const bool is_remedy =
       is_about_timelines && job.task == Task::diagnose && (profiler_gave_nothing || lacks_kernels);
-  const bool is_for_table = job.collects && (is_about_timelines || lacks_values || lacks_kernels);
+  const bool lacks_times = job.collects && (is_about_timelines || lacks_values || lacks_kernels);
+  const bool is_for_table = lacks_times && (!resolution.collection || admits_trace(*resolution.collection));
   if (request.target.program.empty() || (!is_remedy && !is_for_table && !job.wants_timeline)) return;
 
   std::unique_ptr<Profiler> tracer;

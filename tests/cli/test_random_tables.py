@@ -34,7 +34,9 @@ class Windows(Collector):
                 pairs = [(row["values"].get("duration"), row["values"].get("dram__bytes.sum")) for row in rows
                          if row["kernel"] in ("a", "b")]
                 self.assertEqual([pair for pair in pairs if None not in pair and pair[0] != pair[1]], [])
-                if not graph:
+                if graph:
+                    self.assertEqual(self.runs(), 1, "a trace that cannot be joined is not worth a run")
+                else:
                     self.assertEqual((pairs, self.status), ([(work, work) for work in wanted], 0), self.errors)
 
     def test_times_in_place_of_values_are_of_the_launches_that_ncu_chooses(self):
