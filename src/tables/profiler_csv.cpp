@@ -301,6 +301,8 @@ void ProfilerCsvReader::take_own_fields(const Record& record, Row& row) {
   const std::string gap =
       fmt::format("{} says that it is incomplete, so totals may be too small", options_.run);
   if (!text(Field::incomplete).empty() && !contains(reading_.problems, gap)) complain(gap);
+  if (layout.has(Field::incomplete)) return;
+  // Without that column, a row that a run lacks is the only sign that the run may have failed.
   const std::string lack = fmt::format("{} has rows that some of its runs lacked", options_.run);
   if (!text(Field::missing_from).empty() && !contains(reading_.problems, lack)) complain(lack);
 }

@@ -168,6 +168,16 @@ class SavedTables(Collector):
         self.run_tool("merge", "again.csv", "--table", "kernels", status=1)
         self.assertIn("again.csv says that it is incomplete", self.errors)
 
+    def test_a_merged_table_gives_what_its_pieces_give(self):
+        self.save("all.csv", "a=10x3 b=20", "--metrics", INSTRUCTIONS)
+        self.save("some.csv", "a=10x3 b=20", "--metrics", "dram__bytes.sum", "--launch-count", 2)
+        expected = self.kernels("all.csv", "some.csv", total="dram__bytes.sum")
+        self.assertEqual(expected[0], ("a", "3", "", "30"))
+        for name in ("both.csv", "both.json"):
+            with self.subTest(name):
+                self.run_tool("merge", "all.csv", "some.csv", "--out", name)
+                self.assertEqual(self.kernels(name, total="dram__bytes.sum"), expected)
+
     def test_the_files_of_ranks_add_up(self):
         for rank in (0, 1):
             self.save(f"t{rank}.csv", f"RANK={rank} APP a={10 + rank}x3")
