@@ -5,27 +5,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "model/metric_name.h"
 
 namespace metric_bisect {
 namespace {
-
-// The group's metrics, in the smallest sets that --keep-together allows.
-std::vector<Strings> inseparable_sets(const Strings& metrics, const std::vector<Strings>& keep_together) {
-  std::vector<Strings> sets;
-  for (const auto& metric : metrics) sets.push_back({metric});
-  for (const Strings& together : keep_together) {
-    const auto is_apart = [&](const Strings& set) {
-      return std::find_first_of(set.begin(), set.end(), together.begin(), together.end()) == set.end();
-    };
-    const auto touched = std::stable_partition(sets.begin(), sets.end(), is_apart);
-    Strings joined;
-    for (auto set = touched; set != sets.end(); ++set) append(joined, *set);
-    sets.erase(touched, sets.end());
-    if (!joined.empty()) sets.insert(sets.begin(), joined);
-  }
-  return sets;
-}
 
 // Fills one part after another with the sets, in their order.
 void add_parts(const std::vector<Strings>& sets, const Consumer& consumer, ChipLibrary& library,
@@ -54,18 +36,12 @@ void split_groups_for(const Consumer& consumer, ChipLibrary& library, Report& re
   if (!report.plan) return;
   std::vector<PlanGroup> groups;
   for (const PlanGroup& group : report.plan->groups) {
-    std::vector<Strings> sure;
-    std::vector<Strings> doubtful;
-    for (Strings& set : inseparable_sets(group.metrics, report.keep_together)) {
-      const bool may_be_hidden =
-          report.target.availability.empty() && std::any_of(set.begin(), set.end(), is_often_hidden);
-      (may_be_hidden ? doubtful : sure).push_back(std::move(set));
-    }
-    if (group.metrics.size() <= consumer.most_metrics && (sure.empty() || doubtful.empty())) {
+    const InseparableSets sets = inseparable_sets(group, report);
+    if (group.metrics.size() <= consumer.most_metrics && !sets.are_mixed()) {
       groups.push_back(group);
     } else {
-      add_parts(sure, consumer, library, report.target, groups);
-      add_parts(doubtful, consumer, library, report.target, groups);
+      add_parts(sets.sure, consumer, library, report.target, groups);
+      add_parts(sets.doubtful, consumer, library, report.target, groups);
     }
   }
   report.plan->groups = std::move(groups);

@@ -48,6 +48,28 @@ const Consumer* consumer_of(std::string_view format) {
   return found == kConsumers.end() ? nullptr : found;
 }
 
+InseparableSets inseparable_sets(const PlanGroup& group, const Report& report) {
+  std::vector<Strings> sets;
+  for (const auto& metric : group.metrics) sets.push_back({metric});
+  for (const Strings& together : report.keep_together) {
+    const auto is_apart = [&](const Strings& set) {
+      return std::find_first_of(set.begin(), set.end(), together.begin(), together.end()) == set.end();
+    };
+    const auto touched = std::stable_partition(sets.begin(), sets.end(), is_apart);
+    Strings joined;
+    for (auto set = touched; set != sets.end(); ++set) append(joined, *set);
+    sets.erase(touched, sets.end());
+    if (!joined.empty()) sets.insert(sets.begin(), joined);
+  }
+  InseparableSets sorted;
+  for (Strings& set : sets) {
+    const bool may_be_hidden =
+        report.target.availability.empty() && std::any_of(set.begin(), set.end(), is_often_hidden);
+    (may_be_hidden ? sorted.doubtful : sorted.sure).push_back(std::move(set));
+  }
+  return sorted;
+}
+
 const Plan& plan_for(const Consumer& consumer, const Report& report) {
   // A report may come from someone else, and its words go into files and their names.
   static const RE2 metric_form(R"([\w.]+__\w+(\.\w+)+)");
@@ -55,19 +77,8 @@ const Plan& plan_for(const Consumer& consumer, const Report& report) {
   const auto is_taken = [&](const std::string& metric) {
     return RE2::FullMatch(metric, metric_form) && consumer.objection_to(metric).empty();
   };
-  const auto is_kept_together = [&](const std::string& metric) {
-    return std::any_of(report.keep_together.begin(), report.keep_together.end(),
-                       [&](const Strings& together) { return contains(together, metric); });
-  };
-  const auto may_fail_with_hidden_unit = [&](const Strings& metrics) {
-    return report.target.availability.empty() &&
-           std::any_of(metrics.begin(), metrics.end(), is_often_hidden) &&
-           std::any_of(metrics.begin(), metrics.end(), [&](const auto& metric) {
-             return !is_often_hidden(metric) && !is_kept_together(metric);
-           });
-  };
   const auto fits = [&](const PlanGroup& group) {
-    return group.replay_passes == 1 && !may_fail_with_hidden_unit(group.metrics) &&
+    return group.replay_passes == 1 && !inseparable_sets(group, report).are_mixed() &&
            group.metrics.size() <= consumer.most_metrics &&
            std::all_of(group.metrics.begin(), group.metrics.end(), is_taken);
   };

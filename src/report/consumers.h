@@ -17,6 +17,17 @@ struct Consumer {
 // Null for any other format.
 const Consumer* consumer_of(std::string_view format);
 
+// A group's metrics, in the smallest sets that --keep-together allows.
+struct InseparableSets {
+  std::vector<Strings> sure;
+  std::vector<Strings> doubtful;  // each has a unit that devices often hide, and no device was asked
+
+  // A hidden unit fails the tool's whole group, and would cost the sure sets too.
+  bool are_mixed() const { return !sure.empty() && !doubtful.empty(); }
+};
+
+InseparableSets inseparable_sets(const PlanGroup& group, const Report& report);
+
 // Throws a UserError unless the tool can take each of the report's groups whole.
 const Plan& plan_for(const Consumer& consumer, const Report& report);
 

@@ -60,9 +60,11 @@ class Check(Case):
         self.assertIn("2 of 3 metrics are left out", self.errors)
 
     def test_a_saved_group_with_a_hidden_unit_is_not_given_to_papi(self):
-        self.run_tool("group", "--chip", "H100", "--metrics", "gpu__time_duration.sum,nvlrx__bytes.sum", "--max-passes", 1,
-                      "--out", "r.json")
-        self.refused("report", "r.json", "--format", "papi", saying="group --format papi")
+        sure = "gpu__time_duration.sum,gpu__time_duration.max"
+        for index, options in enumerate(([], ["--keep-together", sure])):
+            self.run_tool("group", "--chip", "H100", "--metrics", sure + ",nvlrx__bytes.sum", "--max-passes", 1, *options,
+                          "--out", f"{index}.json")
+            self.refused("report", f"{index}.json", "--format", "papi", saying="group --format papi")
 
     def test_port_does_not_guess_at_a_name_that_the_old_chip_has_too(self):
         text = self.run_tool("port", "--metrics", "sm__dcc_requests.sum,launch__grid_size", "--from", "GB100", "--to", "A100",
