@@ -1,6 +1,7 @@
 // What diagnose, group and check found. docs/formats.md describes its JSON.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <memory>
 #include <optional>
@@ -180,6 +181,10 @@ struct Report {
 // The metrics of each group, with ncu's own names in the first.
 std::vector<Strings> groups_for_ncu(const Plan& plan);
 Strings metrics_of(const ProbeRecord& probe, const Report& report);
+
+// A stored report has no finer times. The text uses these too, so that it is the same after the report is
+// read back.
+inline double to_milliseconds_precision(double seconds) { return std::round(seconds * 1000) / 1000; }
 
 // Inconclusive if any is, and otherwise the first that is not ok.
 Verdict verdict_of_all(const std::vector<Report>& reports);

@@ -372,10 +372,11 @@ std::vector<Passage> passages(const Report& report, const std::string& path) {
 std::string footer(const Report& report) {
   std::size_t runs = 0;
   for (const ProbeRecord& probe : report.probes) runs += static_cast<std::size_t>(probe.program_runs);
+  const double seconds = to_milliseconds_precision(report.seconds);
   std::string text = fmt::format(
       "{}, {:.{}f} s.",
       runs > 0 ? count_of(runs, "run") + " of your program" : count_of(report.probes.size(), "probe"),
-      report.seconds, report.seconds < 10 ? 1 : 0);
+      seconds, seconds < 10 ? 1 : 0);
   if (report.resumed_probes > 0)
     text += fmt::format(" {} came from the journal.", runs > 0 ? count_of(report.resumed_probes, "probe")
                                                                : with_commas(report.resumed_probes));
@@ -403,14 +404,13 @@ std::vector<Strings> control_rows(const Report& report) {
   for (const ProbeRecord& probe : report.probes) {
     // A search of the environment takes one row.
     environments = probe.control && probe.control->sentence == kEnvironmentProbe ? environments + 1 : 0;
-    seconds = probe.seconds + (environments > 1 ? seconds : 0);
+    seconds = to_milliseconds_precision(probe.seconds) + (environments > 1 ? seconds : 0);
     if (environments > 1) rows.pop_back();
     if (environments > 0)
       rows.push_back({kEnvironmentProbe, count_of(environments, "probe"), fmt::format("{:.1f} s", seconds)});
     if (environments > 0) continue;
     if (!probe.control || (probe.is_repeat && probe.outcome.succeeded())) continue;
-    rows.push_back(
-        {to_text(*probe.control), describe(probe.outcome), fmt::format("{:.1f} s", probe.seconds)});
+    rows.push_back({to_text(*probe.control), describe(probe.outcome), fmt::format("{:.1f} s", seconds)});
     telling = telling || !probe.outcome.succeeded();
   }
   return telling ? rows : std::vector<Strings>{};

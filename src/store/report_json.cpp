@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 
 #include "base/error.h"
@@ -16,8 +15,6 @@
 
 namespace metric_bisect {
 namespace {
-
-double to_milliseconds_precision(double seconds) { return std::round(seconds * 1000) / 1000; }
 
 [[noreturn]] void refuse_value(const char* key, const std::string& value) {
   throw std::invalid_argument(fmt::format("its {} cannot be '{}'", key, clip(value, 60)));

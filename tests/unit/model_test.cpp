@@ -9,6 +9,7 @@
 #include "model/metric_set.h"
 #include "model/name_suggestion.h"
 #include "profilers/backend.h"
+#include "report/wording.h"
 
 namespace metric_bisect {
 namespace {
@@ -88,6 +89,18 @@ TEST_CASE("profilers support the documented GPUs") {
   CHECK(backend_of(ProfilerKind::ncu).supports(parse_version("2025.2.1"), 70));
   CHECK(!backend_of(ProfilerKind::ncu).supports(parse_version("2025.3.1"), 70));
   CHECK(!backend_of(ProfilerKind::ncu).supports(parse_version("2019.5"), 60));
+}
+
+TEST_CASE("a time reads the same after a report has stored it") {
+  for (const double seconds : {0.1496, 0.1504, 0.2496, 0.2504, 9.9996}) {
+    const auto text_of = [](double time) {
+      const Report report{.target = {.program = {"app"}},
+                          .probes = {{.control = say("a control"), .seconds = time}},
+                          .seconds = time};
+      return footer(report) + control_rows(report).at(0).back();
+    };
+    CHECK(text_of(seconds) == text_of(to_milliseconds_precision(seconds)));
+  }
 }
 
 TEST_CASE("sets survive being written as ranges") {
