@@ -45,13 +45,16 @@ void tell_problems(const Merged& merged) {
 namespace {
 
 void tell_flags(const WrittenTable& table) {
-  constexpr std::array<std::pair<RowFlag, const char*>, 10> kMeanings = {{
+  constexpr std::array<std::pair<RowFlag, const char*>, 11> kMeanings = {{
       {RowFlag::runs_differ,
        "nothing shows that the runs made the same launch, so each has the values of one run only"},
       {RowFlag::started_early,
        "the kernel began while the one before it still ran, so it is timed from the end of that one"},
       {RowFlag::launches_kernels,
        "the kernel can launch others. Its counters include them, and its duration does not"},
+      {RowFlag::host_memory,
+       "the kernel was given host memory. If it waits for the host, its counts and its time vary with the "
+       "wait"},
       {RowFlag::estimated,
        "only some launches were measured, so `estimated_total:` takes the place of `total:`"},
       {RowFlag::whole_graph,

@@ -22,8 +22,11 @@ namespace {
 constexpr double kPatienceWithKernelReplay = 3;
 constexpr double kLeastKernelReplaySeconds = 20;
 
+// How far a launch must differ between runs.
+enum class Difference { cannot_be_joined, in_work };
+
 // The function names of the kernels whose launches are not the same in all the runs.
-Strings kernels_that_differ(const std::vector<ProbeResult>& runs) {
+Strings kernels_that_differ(const std::vector<ProbeResult>& runs, Difference difference) {
   std::vector<const Table*> tables;
   for (const ProbeResult& run : runs) tables.push_back(&run.table);
   const Matching matching = match_launches(tables, Origin::collection);
@@ -35,7 +38,8 @@ Strings kernels_that_differ(const std::vector<ProbeResult>& runs) {
   for (std::size_t run = 0; run < runs.size(); ++run) {
     for (std::size_t row = 0; row < tables[run]->rows.size(); ++row) {
       const std::size_t launch = matching.launch_of[run][row];
-      if (matching.is_refuted[launch] || runs_with[launch] < runs.size())
+      if (matching.is_refuted[launch] || runs_with[launch] < runs.size() ||
+          (difference == Difference::in_work && matching.is_uneven[launch]))
         kernels.insert(&tables[run]->rows[row].kernel.get());
     }
   }
@@ -99,7 +103,7 @@ void Collector::run(std::vector<GroupRuns>& groups) {
   if (makes_own_passes_ && chose_application_replay && groups.size() == 1 && groups[0].is_whole)
     replay_kernels_that_differ(groups[0]);
   if (recipe_.replay == Replay::application && groups.size() == 1 &&
-      !kernels_that_differ(groups[0].runs).empty())
+      !kernels_that_differ(groups[0].runs, Difference::cannot_be_joined).empty())
     job_.notify(say("Some launches differ from run to run. --replay kernel needs only one run."));
 }
 
@@ -158,7 +162,7 @@ void Collector::run_rotation(std::vector<GroupRuns>& groups) {
 }
 
 void Collector::replay_kernels_that_differ(GroupRuns& group) {
-  const Strings kernels = kernels_that_differ(group.runs);
+  const Strings kernels = kernels_that_differ(group.runs, Difference::in_work);
   if (kernels.empty()) return;
   job_.notify(say("The launches of {} differ from run to run, so kernel replay is used for them.",
                   private_text(abbreviate(kernels, 3))));
@@ -336,7 +340,7 @@ void Collector::run_passes(GroupRuns& group, std::size_t index, const Probe& pro
     // decides.
     Table& table = group.runs.back().table;
     table.counts_by_sass = true;
-    if (kernels_that_differ(group.runs).empty()) continue;
+    if (kernels_that_differ(group.runs, Difference::in_work).empty()) continue;
     table.counts_by_sass = false;
     parts.push_back({kWorkMetric});
     progress_.add_runs(1);

@@ -36,6 +36,7 @@ enum class RowFlag {
   too_few_launches,
   started_early,
   launches_kernels,
+  host_memory,
 };
 
 constexpr auto kRowFlagNames = enum_names<RowFlag>({{RowFlag::graph_node, "graph-node"},
@@ -48,7 +49,8 @@ constexpr auto kRowFlagNames = enum_names<RowFlag>({{RowFlag::graph_node, "graph
                                                     {RowFlag::uneven_work, "launches-differ-in-work"},
                                                     {RowFlag::too_few_launches, "too-few-launches"},
                                                     {RowFlag::started_early, "started-early"},
-                                                    {RowFlag::launches_kernels, "launches-kernels"}});
+                                                    {RowFlag::launches_kernels, "launches-kernels"},
+                                                    {RowFlag::host_memory, "host-memory"}});
 
 struct RowFlags {
   std::uint32_t bits = 0;

@@ -70,11 +70,14 @@ class Matcher {
 
   Matching run() {
     for (std::size_t run = 0; run < runs_.size(); ++run) pair_launches(run);
-    for (Launch& launch : launches_) launch.is_refuted = launch.is_refuted || !counts_agree(launch);
+    for (Launch& launch : launches_)
+      launch.is_refuted = launch.is_refuted || (!launch.may_wait && !counts_agree(launch));
     if (origin_ != Origin::one_run) refute_what_may_be_mixed_up();
     // One slow launch says nothing about the others, so times are weighed last.
-    for (const Launch& launch : launches_)
+    for (const Launch& launch : launches_) {
       matching_.is_refuted.push_back(launch.is_refuted || !launch.times_agree());
+      matching_.is_uneven.push_back(!matching_.is_refuted.back() && !counts_agree(launch));
+    }
     matching_.is_by_id = by_id_;
     return std::move(matching_);
   }
@@ -104,6 +107,7 @@ class Matcher {
     std::size_t counted_runs = 0;
     std::optional<double> traced_time;
     std::optional<double> measured_time;
+    bool may_wait = false;
     bool is_refuted = false;
 
     bool times_agree() const {
@@ -218,6 +222,8 @@ class Matcher {
       if (time) (is_traced ? launch.traced_time : launch.measured_time) = to_number(row.values[*time]);
       const std::optional<double> count = work ? to_number(row.values[*work]) : std::nullopt;
       weigh_evidence(launch, row, count);
+      // Files may come from runs with other inputs, which only the counts would show.
+      if (origin_ == Origin::collection && row.flags.has(RowFlag::host_memory)) launch.may_wait = true;
       if (count > 0) counts[{&kind, launch.kernel}].push_back(*count);
       numbers.push_back(entry->second);
     }
@@ -245,7 +251,8 @@ class Matcher {
   void refute_unless_vouched_for(const Kind& kind) {
     for (const auto& [key, number] : kind.launches) {
       Launch& launch = launches_[number];
-      if (launch.runs > 1 && launch.counted_runs < launch.runs) launch.is_refuted = true;
+      if (launch.runs > 1 && (launch.counted_runs < launch.runs || !counts_agree(launch)))
+        launch.is_refuted = true;
     }
   }
 

@@ -5,7 +5,8 @@
 // ID is, and otherwise by their order. A pairing is *refuted* if the runs' instruction counts for it differ
 // by more than those of that kernel do within one run, or if a trace and the counters give it very different
 // times. One by order is refuted too if the runs launched differently, unless the count of every run vouches
-// for it.
+// for it. A kernel that is given host memory may wait for the host, and count otherwise in each run. Its
+// counts then refute nothing and vouch for nothing.
 #pragma once
 
 #include <string_view>
@@ -33,6 +34,7 @@ struct Matching {
   // For each run and each of its rows, the launch. Launches are numbered as they first appear.
   std::vector<std::vector<std::size_t>> launch_of;
   std::vector<bool> is_refuted;  // by launch
+  std::vector<bool> is_uneven;   // by launch: it is not refuted, though its counts differ
   bool is_by_id = false;
 };
 

@@ -46,6 +46,7 @@ std::vector<std::vector<std::size_t>> part_refuted_launches(std::vector<RunTable
         own[row].flags.add(RowFlag::runs_differ);
         place.reset();
       }
+      if (matching.is_uneven[launch]) own[row].flags.add(RowFlag::uneven_work);
       if (!place) place = rows++;
       if (places[run].size() < row) own[places[run].size()] = std::move(own[row]);
       places[run].push_back(*place);

@@ -44,7 +44,13 @@ class Zoo(Collecting):
         self.assertEqual((by_application["shared_memory"], by_application["registers"] > 0), (0, True))
 
     def test_host(self):
-        self.assertEqual(kernel_names(self.zoo("host")), ["before", "ask_host", "after"])
+        rows = self.zoo("host")
+        self.assert_whole(rows)
+        self.assertEqual(kernel_names(rows), ["before", "ask_host", "after"])
+        self.assertEqual(["host-memory" in row.get("flags", []) for row in rows], [False, True, False])
+
+    def test_host_with_a_conflict(self):
+        self.assert_whole(self.collect("--", built("zoo"), "host", metrics="dram__bytes_read.sum,pcie__read_bytes.sum"))
 
     def test_graph(self):
         rows = self.zoo("graph")
@@ -113,7 +119,7 @@ class Known(Collecting):
         print(rows)
         self.assert_whole(rows.values())
         self.assertIn("launches-differ-in-work", rows["(1, 1, 1)"]["flags"])
-        self.assertEqual(rows["(2, 1, 1)"]["flags"], ["from-different-launches"])
+        self.assertEqual(rows["(2, 1, 1)"]["flags"], ["totals-estimated", "from-different-launches"])
 
     @needs_pm_sampling
     def test_pm_sampling_counts_the_kernel_alone(self):

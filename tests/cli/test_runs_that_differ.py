@@ -102,6 +102,43 @@ class Losses(Collector):
         self.assertEqual((len(self.table["runs"]), self.runs()), (1, 1))
 
 
+class KernelsThatWaitForTheHost(Collector):
+    """`once=run` cannot be replayed, and has another count of instructions in each run."""
+
+    def flags(self, steps, *options, **more):
+        return [(row["kernel"], row.get("flags", [])) for row in self.collect(steps, *options, **more)]
+
+    def test_they_have_every_value_and_are_flagged(self):
+        for options, metrics in (([], PAIR), ([], TEN), (["--replay", "application"], TWO_PASSES)):
+            with self.subTest(options=options, metrics=metrics):
+                self.assertEqual(self.flags("a=5 pin once=run b=6 unpin c=7", *options, metrics=metrics),
+                                 [("a", []), ("once", ["launches-differ-in-work", "host-memory"]), ("b", ["host-memory"]),
+                                  ("c", [])])
+                self.assertEqual([row for row in self.table["launches"] if None in row["values"].values()], [])
+
+    def test_in_a_graph_too(self):
+        self.assertEqual(self.flags("pin chain:once=run graph", metrics=PAIR),
+                         [("once", ["graph-node", "launches-differ-in-work", "host-memory"])])
+
+    def test_a_diagnosis_ends_with_their_data(self):
+        text = self.run_tool("diagnose", *self.cupti, "--metrics", f"{PAIR},{TWO_PASSES}", "--collect", "d.csv",
+                             "--", APP, "a", "pin", "once=run")
+        self.assertNotIn("missing", text)
+
+    def test_nothing_vouches_for_them_where_the_launches_differ_too(self):
+        rows = self.collect("pin once=runxrun", "--replay", "application", metrics=f"{INSTRUCTIONS},{TEN}", status=1)
+        self.assertEqual([row for row in rows if len(numbers_in(row)) > 1], [])
+
+    def test_one_that_can_be_replayed_has_the_values_of_one_run(self):
+        rows = self.collect("ax3000 pin b=run", metrics=TWO_PASSES)
+        self.assertEqual([(len(numbers_in(row)), row["flags"]) for row in rows if row["kernel"] == "b"], [(1, ["host-memory"])])
+
+    def test_files_are_not_joined_against_their_counts(self):
+        for name, work in (("a.csv", 5), ("b.csv", 9)):
+            self.run_tool("collect", *self.cupti, "--metrics", INSTRUCTIONS, "--out", name, "--", APP, "pin", f"once={work}")
+        self.assertIn("runs-differ", self.run_tool("merge", "a.csv", "b.csv", status=1))
+
+
 class Workers(Collector):
     def test_unranked_workers_are_joined_only_if_they_do_the_same_work(self):
         line = "APP a=10 a=30 & APP a={} a=30; wait"

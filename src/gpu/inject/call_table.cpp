@@ -15,11 +15,13 @@ AtExit on_success(Work work) {
 // Kernels.
 
 template <class Sizes>
-KernelLaunch kernel_launch_of(const DriverCall& call, CUfunction function, const Sizes& sizes) {
+KernelLaunch kernel_launch_of(const DriverCall& call, CUfunction function, const Sizes& sizes,
+                              void** arguments) {
   return {function,
           {sizes.gridDimX, sizes.gridDimY, sizes.gridDimZ, sizes.blockDimX, sizes.blockDimY, sizes.blockDimZ},
           sizes.sharedMemBytes,
-          call.stream(sizes.hStream)};
+          call.stream(sizes.hStream),
+          arguments};
 }
 
 AtExit launch_kernel(const DriverCall& call, const KernelLaunch& kernel) {
@@ -29,7 +31,7 @@ AtExit launch_kernel(const DriverCall& call, const KernelLaunch& kernel) {
 template <class Parameters>
 AtExit launch_plainly(const DriverCall& call) {
   const auto& given = call.parameters<Parameters>();
-  return launch_kernel(call, kernel_launch_of(call, given.f, given));
+  return launch_kernel(call, kernel_launch_of(call, given.f, given, given.kernelParams));
 }
 
 AtExit launch_with_attributes(const DriverCall& call) {
@@ -37,14 +39,15 @@ AtExit launch_with_attributes(const DriverCall& call) {
   if (given.config == nullptr) return {};
   if (call.collector.is_capturing() && given.config->attrs != nullptr)
     call.collector.graphs().note_attributes(given.f, {given.config->attrs, given.config->numAttrs});
-  return launch_kernel(call, kernel_launch_of(call, given.f, *given.config));
+  return launch_kernel(call, kernel_launch_of(call, given.f, *given.config, given.kernelParams));
 }
 
 AtExit launch_on_several_devices(const DriverCall& call) {
   const auto* first = call.parameters<cuLaunchCooperativeKernelMultiDevice_params>().launchParamsList;
   if (first == nullptr) return {};
-  return call.collector.launch_on_several_devices(kernel_launch_of(call, first->function, *first),
-                                                  call.data.symbolName, call.data.context);
+  return call.collector.launch_on_several_devices(
+      kernel_launch_of(call, first->function, *first, first->kernelParams), call.data.symbolName,
+      call.data.context);
 }
 
 // The oldest calls keep the block's shape in the function, where it cannot be read back.

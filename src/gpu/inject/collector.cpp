@@ -55,6 +55,7 @@ Launch ProcessCollector::decide(const Place& place, const std::string& name, con
                    .sm_share = place.sm_share};
   if (const auto fixed = attribute_of(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, place.device))
     launch.record.shared_memory = static_cast<std::uint64_t>(*fixed) + kernel.dynamic_shared_memory;
+  if (is_given_host_memory(kernel.function, kernel.arguments)) launch.record.flags.add(RowFlag::host_memory);
   return launch;
 }
 

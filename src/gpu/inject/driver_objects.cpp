@@ -1,12 +1,37 @@
 #include "gpu/inject/driver_objects.h"
 
+#include <array>
 #include <boost/core/demangle.hpp>
+#include <cstring>
 #include <string_view>
 
 #include "gpu/cupti/devices.h"
 #include "gpu/cupti/libraries.h"
 
 namespace metric_bisect::gpu {
+namespace {
+
+// Nothing past the last parameter.
+std::optional<std::size_t> size_of_parameter(CUfunction function, std::size_t index) {
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  const bool exists = CUDA_TRY(cuFuncGetParamInfo, function, index, &offset, &size) == CUDA_SUCCESS ||
+                      CUDA_TRY(cuKernelGetParamInfo, reinterpret_cast<CUkernel>(function), index, &offset,
+                               &size) == CUDA_SUCCESS;
+  return exists ? std::optional(size) : std::nullopt;
+}
+
+bool is_host_memory(CUdeviceptr address) {
+  unsigned type = 0;
+  unsigned is_managed = 0;
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  std::array<void*, 2> values{&type, &is_managed};
+  return CUDA_TRY(cuPointerGetAttributes, static_cast<unsigned>(attributes.size()), attributes.data(),
+                  values.data(), address) == CUDA_SUCCESS &&
+         type == CU_MEMORYTYPE_HOST && is_managed == 0;
+}
+
+}  // namespace
 
 std::optional<Place> place_of(CUstream stream, CUcontext current) {
   CUcontext context = nullptr;
@@ -64,6 +89,17 @@ std::optional<int> attribute_of(CUfunction function, CUfunction_attribute which,
                               CUDA_TRY(cuKernelGetAttribute, &value, which,
                                        reinterpret_cast<CUkernel>(function), device) == CUDA_SUCCESS);
   return known ? std::optional(value) : std::nullopt;
+}
+
+bool is_given_host_memory(CUfunction function, void** arguments) {
+  if (function == nullptr || arguments == nullptr) return false;
+  for (std::size_t index = 0; const auto size = size_of_parameter(function, index); ++index) {
+    CUdeviceptr address = 0;
+    if (*size != sizeof address || arguments[index] == nullptr) continue;
+    std::memcpy(&address, arguments[index], sizeof address);
+    if (is_host_memory(address)) return true;
+  }
+  return false;
 }
 
 std::string demangle(const char* symbol) {

@@ -19,6 +19,9 @@ CUcontext primary_context_of(CUdevice device);
 bool is_being_captured(CUstream stream);
 std::optional<std::uint64_t> id_of(CUstream stream);
 std::optional<int> attribute_of(CUfunction function, CUfunction_attribute which, CUdevice device);
+// Whether an argument points into page-locked host memory, through which a running kernel can talk to the
+// host.
+bool is_given_host_memory(CUfunction function, void** arguments);
 std::string demangle(const char* symbol);
 
 // While it lives, this thread's calls cannot spoil a capture by being of a kind that captures forbid.

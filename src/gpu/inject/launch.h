@@ -13,6 +13,7 @@ struct KernelLaunch {
   Shape shape{};                  // with a block of zeros where the call does not say
   unsigned dynamic_shared_memory = 0;
   CUstream stream = nullptr;
+  void** arguments = nullptr;  // a pointer to each, while the call lasts. Null where they come as one buffer
 };
 
 // Where a stream's work runs.

@@ -14,6 +14,16 @@
 namespace metric_bisect::gpu {
 namespace {
 
+// The program may have changed the node's arguments since it was described.
+KernelLaunch with_arguments(const NodeDescription& node) {
+  KernelLaunch launch = node.kernel;
+  CUDA_KERNEL_NODE_PARAMS now{};
+  if (CUDA_TRY(cuGraphKernelNodeGetParams, node.node, &now) == CUDA_SUCCESS &&
+      function_of(now) == launch.function)
+    launch.arguments = now.kernelParams;
+  return launch;
+}
+
 // One launch of a graph, from the entry of the call to its exit. It keeps the graph locked meanwhile.
 class GraphLaunch {
  public:
@@ -88,7 +98,7 @@ class GraphLaunch {
     for (const NodeDescription& node : plan.steps) {
       Launch& launch = steps_.emplace_back(Step{&node}).launch;
       if (node.type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
-      launch = collector_.decide(place_, node.name, node.kernel);
+      launch = collector_.decide(place_, node.name, with_arguments(node));
       launch.record.flags.add(RowFlag::graph_node);
       has_chosen_node = has_chosen_node || launch.choice == Choice::profile;
       whole.choice = std::max(whole.choice, launch.choice);
