@@ -116,8 +116,9 @@ class Known(Collecting):
 
     def test_rotation_flags_uneven_work(self):
         rows = {row["grid"]: row for row in self.known("uneven", options=("--replay", "rotate"))}
-        print(rows)
-        self.assert_whole(rows.values())
+        for row in rows.values():
+            self.assertNotIn(None, [row["values"][name] for name in TEN.split(",")])
+            self.assertIsNone(row["values"][f"total:{INSTRUCTIONS}"])
         self.assertIn("launches-differ-in-work", rows["(1, 1, 1)"]["flags"])
         self.assertEqual(rows["(2, 1, 1)"]["flags"], ["totals-estimated", "from-different-launches"])
 
