@@ -229,8 +229,10 @@ bool has_input(const std::string& path) {
 
 bool same_file(const std::string& a, const std::string& b) {
   std::error_code ignored;
-  return !a.empty() && !b.empty() && !is_stream(a) && !is_stream(b) &&
-         (real_place(a) == real_place(b) || fs::equivalent(a, b, ignored));
+  const auto is_stored = [&](const std::string& path) {
+    return !path.empty() && (!is_stream(path) || fs::is_directory(path, ignored));
+  };
+  return is_stored(a) && is_stored(b) && (real_place(a) == real_place(b) || fs::equivalent(a, b, ignored));
 }
 
 }  // namespace metric_bisect

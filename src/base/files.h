@@ -62,6 +62,7 @@ std::string fresh_path(const std::string& stem, std::string_view extension);
 std::string write_fresh_file(const std::string& stem, std::string_view extension, std::string_view bytes);
 // Whether it is a file with something in it.
 bool has_input(const std::string& path);
+// Or the same folder. Streams are never the same, since several writers can share one.
 bool same_file(const std::string& a, const std::string& b);
 std::string errno_text();
 

@@ -50,6 +50,7 @@ class RandomScripts(Case):
         self.assertEqual(report["target"]["profiler"], "ncu")
         self.assertNotRegex(saved.read_text(), "key MASKED|-MASKED|no-password\\W+MASKED")
         self.assertNotIn("MASKED", self.ran.stdout)
+        self.assertNotRegex("\n".join(report.get("notes", [])), r"metric-bisect-\w+\.tmp")
 
         faults = [mark for file, mark in job.marks_of_faults.items() if file in files]
         self.assertEqual(report["verdict"] == "ok", not (faults or job.hides_calls or fails_alone))
@@ -63,6 +64,8 @@ class RandomScripts(Case):
     def test_a_script_does_what_it_does_alone_and_each_failing_call_is_named(self):
         self.cupti = self.use_faulty_gpu(chips="GH100")
         self.use_stand_ins()
+        # The home folder is searched for the shim's paths, and may hold the shim's own files.
+        self.environment["HOME"] = str(self.temporary)
         for seed in range(FIRST, LAST + 1):
             job = JobMaker(seed, str(FIXTURES / "stand-ins")).make()
             with self.subTest(seed=seed, script=next(iter(job.files.values()))):
