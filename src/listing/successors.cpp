@@ -41,7 +41,7 @@ std::optional<Successor> successor_on(const Target& target, const std::string& n
   const std::string spelt = library.usual_spelling(name);
   const std::optional<Suggestion> suggestion = suggest_name(catalog, rules, spelt);
   if (!suggestion || suggestion->text.empty()) return {};
-  const Successor guess{suggestion->text, false, "That is a guess from the names."};
+  Successor guess{suggestion->text, false, "That is a guess from the names."};
 
   if (const std::optional<std::string> documented = rules.successor_of(spelt)) {
     // NVIDIA's table is older than some chips, which have renamed the successor in turn.

@@ -184,8 +184,7 @@ class SlipFinder {
       TypedCommand alone = command_;
       alone.options = {option};
       if (!grammar_.option(option.name).has_no_other_choice && !is_refused_(alone)) continue;
-      const Edit slip =
-          edit_for_slip(option.text(), edit->changes.front(), edit->proves.front().cause.front());
+      Edit slip = edit_for_slip(option.text(), edit->changes.front(), edit->proves.front().cause.front());
       command_ = edit->recipe.command.value();
       return slip;
     }

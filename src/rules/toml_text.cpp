@@ -21,8 +21,9 @@ void refuse_deep_keys(std::string_view text, const std::string& path) {
       RE2::Latin1);
   re2::StringPiece found;
   if (!deep_key.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, &found, 1)) return;
+  const std::string_view before = text.substr(0, static_cast<std::size_t>(found.data() - text.data()));
   throw UserError(fmt::format("{}:{}: this key nests deeper than the limit of {}. Is this the right file?",
-                              path, std::count(text.data(), found.data(), '\n') + 1, limits::kNesting));
+                              path, std::count(before.begin(), before.end(), '\n') + 1, limits::kNesting));
 }
 
 }  // namespace
