@@ -1,5 +1,7 @@
 """Runs the real program as a user would, each test in a folder of its own."""
 import csv
+import functools
+import importlib.util
 import io
 import json
 import os
@@ -46,17 +48,20 @@ def closed(schema):
     return schema
 
 
+@functools.cache
+def validator_of(kind):
+    import jsonschema
+    schema = closed(json.loads((ROOT / f"schemas/{kind}.schema.json").read_text()))
+    validator = jsonschema.validators.validator_for(schema)
+    validator.check_schema(schema)
+    return validator(schema)
+
+
 def validated(text):
     document = json.loads(text)
-    try:
-        import jsonschema
-    except ImportError:
-        # The GPU tests may run on a machine that has only the built program.
-        if not HAS_GPU:
-            raise
-        return document
-    schema = ROOT / "schemas" / (document["format"].split("/")[1] + ".schema.json")
-    jsonschema.validate(document, closed(json.loads(schema.read_text())))
+    # The GPU tests may run on a machine that has only the built program.
+    if not HAS_GPU or importlib.util.find_spec("jsonschema"):
+        validator_of(document["format"].split("/")[1]).validate(document)
     return document
 
 
@@ -143,10 +148,10 @@ class Case(unittest.TestCase):
             time.sleep(0.02)
 
     def use_stand_ins(self, **scenario):
-        # The python3 on PATH may be a version manager's script, which is slow to start.
+        # The python3 on PATH may be a version manager's, which is slow to start.
         (self.folder / "python").mkdir(exist_ok=True)
         if not (self.folder / "python/python3").exists():
-            (self.folder / "python/python3").symlink_to(sys.executable)
+            (self.folder / "python/python3").symlink_to(shutil.which("python3", path=os.defpath) or sys.executable)
         self.environment["PATH"] = f"{FIXTURES / 'stand-ins'}:{self.folder / 'python'}:{os.environ['PATH']}"
         self.environment["STAND_IN"] = json.dumps(scenario)
         self.environment["STAND_IN_CALLS"] = str(self.folder / "stand-in-calls")
