@@ -20,9 +20,9 @@ struct Mark {
   const char* encoding;
 };
 
-constexpr std::array kMarks = {Mark{"\xEF\xBB\xBF"sv, nullptr}, Mark{"\xFF\xFE\0\0"sv, "UTF-32LE"},
-                               Mark{"\0\0\xFE\xFF"sv, "UTF-32BE"}, Mark{"\xFF\xFE"sv, "UTF-16LE"},
-                               Mark{"\xFE\xFF"sv, "UTF-16BE"}};
+constexpr std::array kByteOrderMarks = {Mark{"\xEF\xBB\xBF"sv, nullptr}, Mark{"\xFF\xFE\0\0"sv, "UTF-32LE"},
+                                        Mark{"\0\0\xFE\xFF"sv, "UTF-32BE"}, Mark{"\xFF\xFE"sv, "UTF-16LE"},
+                                        Mark{"\xFE\xFF"sv, "UTF-16BE"}};
 
 const char* unmarked_encoding(std::string_view start) {
   if (start.size() < 4) return nullptr;
@@ -55,7 +55,7 @@ std::string_view TextDecoder::decode(std::string_view bytes, bool last) {
 void TextDecoder::detect() {
   detected_ = true;
   const char* encoding = unmarked_encoding(pending_);
-  for (const auto& mark : kMarks) {
+  for (const auto& mark : kByteOrderMarks) {
     if (!pending_.starts_with(mark.bytes)) continue;
     encoding = mark.encoding;
     pending_.erase(0, mark.bytes.size());

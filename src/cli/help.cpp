@@ -59,18 +59,18 @@ holds your own rules. XDG_CONFIG_HOME replaces ~/.config.
 The manual is in share/doc/metric-bisect, and the JSON Schemas are in share/metric-bisect/schemas.
 )";
 
-std::string spelling_of(const OptionHelp& option) {
+std::string synopsis_of(const OptionHelp& option) {
   return std::string(trim(fmt::format("--{} {}", option.name, option.value_name)));
 }
 
 std::string as_text(const CommandHelp& command) {
   const std::size_t width = screen_of(STDOUT_FILENO).width;
   std::size_t longest = 0;
-  for (const OptionHelp& option : command.options) longest = std::max(longest, spelling_of(option).size());
+  for (const OptionHelp& option : command.options) longest = std::max(longest, synopsis_of(option).size());
   std::string text = fmt::format("Usage: metric-bisect {}\n\n{}\n\nOptions:\n", command.usage,
                                  wrapped(replace_all(command.purpose, "\n", " "), 0, width));
   for (const OptionHelp& option : command.options)
-    text += fmt::format("  {:{}}  {}\n", spelling_of(option), longest,
+    text += fmt::format("  {:{}}  {}\n", synopsis_of(option), longest,
                         wrapped(option.purpose, longest + 4, width));
   return text +
          fmt::format("\nExamples:\n  metric-bisect {}\n", join(command.examples, "\n  metric-bisect "));
@@ -85,7 +85,7 @@ std::string as_manual(const CommandHelp& command) {
   std::string page = fmt::format(".SS {}\n.B metric-bisect\n{}.PP\n{}", split(command.usage, " ").front(),
                                  roff_line(command.usage), roff_line(command.purpose));
   for (const OptionHelp& option : command.options)
-    page += ".TP\n.B " + roff_line(spelling_of(option)) + roff_line(option.purpose);
+    page += ".TP\n.B " + roff_line(synopsis_of(option)) + roff_line(option.purpose);
   page += ".PP\n.nf\n";
   for (const auto& example : command.examples) page += roff_line("metric-bisect " + example);
   return page + ".fi\n";

@@ -11,7 +11,7 @@ namespace {
 
 using Words = std::multiset<std::string>;
 
-constexpr std::size_t kMostSlips = 2;
+constexpr std::size_t kMostTypos = 2;
 
 // NVIDIA adds and drops these from chip to chip with no change of meaning.
 bool is_filler(const std::string& word) { return word == "op" || word == "type" || word == "subpipe"; }
@@ -86,11 +86,11 @@ std::string likely_base(const Strings& bases, std::string_view typed) {
     const std::string lower_base = lower(base);
     if (const auto extra = holds_every_word(lower_base, ours) ? extra_words(ours, base) : std::nullopt) {
       ranked.emplace(*extra, base);
-    } else if (std::max(base.size(), typed.size()) - std::min(base.size(), typed.size()) <= kMostSlips) {
+    } else if (std::max(base.size(), typed.size()) - std::min(base.size(), typed.size()) <= kMostTypos) {
       const std::size_t slips = edit_distance(lower_typed, lower_base);
-      if (slips > kMostSlips) continue;
+      if (slips > kMostTypos) continue;
       if (vocabulary.empty()) vocabulary = vocabulary_of(bases);
-      if (could_be_a_slip(typed, base, vocabulary)) ranked.emplace(kMostSlips + slips, base);
+      if (could_be_a_slip(typed, base, vocabulary)) ranked.emplace(kMostTypos + slips, base);
     }
   }
   // Where two are as close, neither is likely.

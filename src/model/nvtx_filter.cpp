@@ -6,7 +6,7 @@
 namespace metric_bisect {
 namespace {
 
-constexpr std::string_view kPatternPrefix = "regex:";
+constexpr std::string_view kRangePatternPrefix = "regex:";
 constexpr std::string_view kSpecialCharacters = "@,[]/*+\\";
 
 std::size_t find_unescaped(std::string_view text, std::string_view wanted) {
@@ -66,8 +66,8 @@ std::string nvtx_expression(const NvtxRange& range, bool is_pushed) {
 
 NvtxFilter::NvtxFilter(const std::string& expression) {
   std::string_view rest = expression;
-  const bool is_pattern = rest.starts_with(kPatternPrefix);
-  if (is_pattern) rest.remove_prefix(kPatternPrefix.size());
+  const bool is_pattern = rest.starts_with(kRangePatternPrefix);
+  if (is_pattern) rest.remove_prefix(kRangePatternPrefix.size());
 
   const std::size_t at_sign = find_unescaped(rest, "@");
   const bool has_domain = at_sign != std::string_view::npos;

@@ -107,12 +107,12 @@ Html proof_of(const Passage& passage, const Report& report, const std::string& f
 }
 
 // What to paste: the best remedy, or else the plan's command, or else the one that resumes the run.
-struct Lead {
+struct Opening {
   Html html;
   Strings commands;
 };
 
-Lead lead_of(const Report& report, const std::vector<Passage>& all) {
+Opening opening_of(const Report& report, const std::vector<Passage>& all) {
   if (!report.remedies.empty() && can_be_pasted(report, report.remedies[0]))
     return {in_full(report.remedies[0]), command_lines(report.remedies[0])};
   for (const Passage& passage : all) {
@@ -203,15 +203,17 @@ std::string to_html(const Report& report, const std::string& path, const std::st
   std::filesystem::path name = name_for_reader(path);
   const std::string file = lower(name.string()).ends_with(".html") ? name.replace_extension(".json") : name;
   const std::vector<Passage> all = passages(report, file);
-  const Lead lead = lead_of(report, all);
-  const Html body = answer(all, report, file, lead.commands);
-  const bool lead_needs_file = contains(join(lead.commands, "\n"), file) && report.resume_command.empty();
+  const Opening opening = opening_of(report, all);
+  const Html body = answer(all, report, file, opening.commands);
+  const bool opening_needs_file =
+      contains(join(opening.commands, "\n"), file) && report.resume_command.empty();
   const bool body_needs_file = contains(body.markup(), Html(" " + shell_quote(file)).markup());
   const Html save = fill("save", {{"file", file},
-                                  {"why", lead_needs_file || body_needs_file
+                                  {"why", opening_needs_file || body_needs_file
                                               ? "The commands on this page that name this file need it."
                                               : ""}});
-  Html first = section("The command to paste", lead_needs_file ? Html(lead.html) += save : lead.html);
+  Html first =
+      section("The command to paste", opening_needs_file ? Html(opening.html) += save : opening.html);
   Html sections = section("The other fixes in full", other_long_commands(report));
   (report.task == Task::group ? first : sections) += section("Groups", groups(report));
   sections += section("Controls", table(control_rows(report)));
@@ -226,7 +228,7 @@ std::string to_html(const Report& report, const std::string& path, const std::st
                        {"headline", prose(headline(report))},
                        {"first", first},
                        {"passages", body},
-                       {"save", lead_needs_file ? Html{} : save},
+                       {"save", opening_needs_file ? Html{} : save},
                        {"sections", sections},
                        {"footer", footer(report)},
                        {"style", Html::as_it_is(kPageStyle)},

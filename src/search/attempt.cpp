@@ -52,9 +52,10 @@ Groups divide(Ledger& ledger, const Hints& hints, const MetricList& order, bool 
   return groups ? groups : pack_round_conflicts(ledger, hints, order, faults);
 }
 
-class Attempt {
+class SearchAttempt {
  public:
-  Attempt(Oracle& oracle, Ledger& ledger, const Hints& hints, const Problem& problem, Solution& solution)
+  SearchAttempt(Oracle& oracle, Ledger& ledger, const Hints& hints, const Problem& problem,
+                Solution& solution)
       : oracle_(oracle),
         ledger_(ledger),
         hints_(hints),
@@ -267,7 +268,7 @@ class Attempt {
 }  // namespace
 
 void attempt(Oracle& oracle, Ledger& ledger, const Hints& hints, const Problem& problem, Solution& solution) {
-  Attempt(oracle, ledger, hints, problem, solution).run();
+  SearchAttempt(oracle, ledger, hints, problem, solution).run();
 }
 
 }  // namespace metric_bisect

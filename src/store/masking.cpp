@@ -38,7 +38,7 @@ bool has_our_message(const Json& failure) {
   return failure.contains("rule") && rules.contains(failure.at("rule"));
 }
 
-bool is_text(const Json& json) {
+bool is_string_or_strings(const Json& json) {
   return json.is_string() || (json.is_array() && std::all_of(json.begin(), json.end(), [](const Json& item) {
                                 return item.is_string();
                               }));
@@ -52,7 +52,7 @@ Strings texts_of(const Json& json) {
 // them. For prose, it also gets our own part of each text.
 using TextVisitor = std::function<void(Strings& texts, const Strings& own_parts)>;
 void visit_texts(Json& json, const TextVisitor& visit, const Strings& own_parts = {}) {
-  if (is_text(json)) {
+  if (is_string_or_strings(json)) {
     Strings texts = texts_of(json);
     visit(texts, own_parts);
     json = json.is_array() ? Json(texts) : Json(texts[0]);
@@ -61,7 +61,7 @@ void visit_texts(Json& json, const TextVisitor& visit, const Strings& own_parts 
       if (is_never_secret(key) || (key == "command" && value.is_string())) continue;
       const bool is_ours = is_prose(key) || (key == "message" && has_our_message(json));
       const Json& own = is_ours && json.contains("public_" + key) ? json.at("public_" + key) : value;
-      visit_texts(value, visit, is_ours && is_text(own) ? texts_of(own) : Strings{});
+      visit_texts(value, visit, is_ours && is_string_or_strings(own) ? texts_of(own) : Strings{});
     }
   }
 }

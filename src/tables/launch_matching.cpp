@@ -165,7 +165,7 @@ class Matcher {
     std::vector<Kind*>& kinds = kinds_of_rows_.emplace_back();
     for (const Row& row : runs_[run]->rows) {
       const ProcessKey& process = processes_.key_of(run, row);
-      Kind& kind = kinds_[fields_.likeness_of(row)][process];
+      Kind& kind = kinds_[fields_.traits_of(row)][process];
       kind.process = process;
       kinds.push_back(&kind);
     }
@@ -278,7 +278,7 @@ class Matcher {
   ProcessMatching processes_;
   bool by_id_ = false;
   bool processes_overlap_ = false;
-  std::map<Likeness, std::map<ProcessKey, Kind>> kinds_;
+  std::map<LaunchTraits, std::map<ProcessKey, Kind>> kinds_;
   std::vector<std::vector<Kind*>> kinds_of_rows_;  // by run
   std::vector<Launch> launches_;
   std::map<const std::string*, double> jitters_;  // by kernel

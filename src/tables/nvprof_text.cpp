@@ -112,10 +112,11 @@ class NvprofText : public LayoutTranslator {
 
   // Each column has a unit of its own, in the line under the heading.
   void take_csv_activity(const std::string& line) {
-    constexpr std::size_t kColumns = 7;  // time in percent, total, calls, average, least, most and name
+    constexpr std::size_t kSummaryColumns =
+        7;  // time in percent, total, calls, average, least, most and name
     Strings cells = split_record(line, separator_);
-    if (cells.size() < kColumns) return;
-    cells.erase(cells.begin(), cells.end() - kColumns);
+    if (cells.size() < kSummaryColumns) return;
+    cells.erase(cells.begin(), cells.end() - kSummaryColumns);
     if (cells[0] == "%") units_ = cells;
     if (cells[0] == "%" || units_.empty() || !is_a_kernel(cells[6])) return;
     const auto figure = [&](std::size_t column) { return cells[column] + units_[column]; };

@@ -28,8 +28,8 @@ bool share_process_ids(const std::vector<const Table*>& runs) {
 }
 
 // The places of the fewer processes among all, if there is only one way to keep their order and their kinds.
-std::optional<std::vector<std::size_t>> only_places_of(const std::vector<std::set<Likeness>>& fewer,
-                                                       const std::vector<std::set<Likeness>>& all) {
+std::optional<std::vector<std::size_t>> only_places_of(const std::vector<std::set<LaunchTraits>>& fewer,
+                                                       const std::vector<std::set<LaunchTraits>>& all) {
   const auto fits = [&](std::size_t own, std::size_t place) {
     return std::includes(all[place].begin(), all[place].end(), fewer[own].begin(), fewer[own].end());
   };
@@ -56,7 +56,7 @@ CommonFields::CommonFields(const std::vector<const Table*>& runs)
       has_shared_memory(all_runs_give(runs, &Row::shared_memory)),
       has_stream(all_runs_give(runs, &Row::stream)) {}
 
-Likeness CommonFields::likeness_of(const Row& row) const {
+LaunchTraits CommonFields::traits_of(const Row& row) const {
   const auto address = [](bool counts, const SharedText& text) { return counts ? &text.get() : nullptr; };
   return {device_of(row),
           &row.kernel.get(),
@@ -121,7 +121,7 @@ std::map<DeviceAndRank, ProcessMatching::LineupsByRun> ProcessMatching::uneven_l
       const auto& [rank, place] = key_of(run, row);
       if (const auto found = lineups.find({fields_.device_of(row), rank});
           found != lineups.end() && !row.is_transfer())
-        found->second.at(run).at(place).insert(fields_.likeness_of(row));
+        found->second.at(run).at(place).insert(fields_.traits_of(row));
     }
   }
   return lineups;

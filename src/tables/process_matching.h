@@ -14,7 +14,7 @@ namespace metric_bisect {
 
 // What launches share if they are alike, beginning with the device. Shared texts are equal exactly when they
 // are at one address.
-using Likeness =
+using LaunchTraits =
     std::tuple<std::string, const void*, std::string, std::string, const void*, const void*, const void*>;
 
 // The fields that every run gives. Older profilers do not print them all, and what one run lacks cannot tell
@@ -24,7 +24,7 @@ struct CommonFields {
 
   std::string device_of(const Row& row) const { return has_device ? row.device : ""; }
   std::string rank_of(const Row& row) const { return has_rank ? row.rank.get() : ""; }
-  Likeness likeness_of(const Row& row) const;
+  LaunchTraits traits_of(const Row& row) const;
 
   bool has_device;
   bool has_shape;
@@ -55,7 +55,7 @@ class ProcessMatching {
   // By device, and by rank with process id.
   using Keys = std::map<std::pair<std::string, std::string>, ProcessKey>;
   // The kinds of launch that each process of one rank and device has, in the order that the processes began.
-  using Lineup = std::vector<std::set<Likeness>>;
+  using Lineup = std::vector<std::set<LaunchTraits>>;
   using LineupsByRun = std::map<std::size_t, Lineup>;
 
   Keys keys_of(const Table& run) const;

@@ -122,7 +122,7 @@ class EventWriter {
 
 // The category, the name, and the arguments that all its events have.
 std::pair<std::string, std::string> describe_work(const TracedWork& work) {
-  constexpr std::array kCategories{"kernel", "gpu_memcpy", "gpu_memset"};
+  constexpr std::array kEventCategories{"kernel", "gpu_memcpy", "gpu_memset"};
   static const std::map<std::string, std::string> kinetos_names{{"[copy host to device]", "Memcpy HtoD"},
                                                                 {"[copy device to host]", "Memcpy DtoH"},
                                                                 {"[copy within device]", "Memcpy DtoD"},
@@ -137,7 +137,7 @@ std::pair<std::string, std::string> describe_work(const TracedWork& work) {
         R"(,"grid":[{},{},{}],"block":[{},{},{}],"registers per thread":{},"shared memory":{})", shape[0],
         shape[1], shape[2], shape[3], shape[4], shape[5], work.registers, work.shared_memory);
   }
-  return {fmt::format(R"("cat":"{}","name":{})", kCategories.at(static_cast<std::size_t>(work.kind)),
+  return {fmt::format(R"("cat":"{}","name":{})", kEventCategories.at(static_cast<std::size_t>(work.kind)),
                       as_json(renamed == kinetos_names.end() ? work.name : renamed->second)),
           arguments};
 }

@@ -20,15 +20,15 @@ constexpr std::uint64_t kMostLaunchesWithoutFilter = 1000;
 constexpr std::int64_t kLaunchesInPlaceOfFilter = 100;
 
 // An option, and after it those that mean nothing without it.
-using Bundle = std::vector<TypedOption>;
+using OptionBundle = std::vector<TypedOption>;
 
-std::string text_of(const Bundle& bundle) {
+std::string text_of(const OptionBundle& bundle) {
   Strings texts;
   for (const TypedOption& option : bundle) texts.push_back(option.text());
   return join(texts, " ");
 }
 
-TypedCommand without_bundle(TypedCommand command, const Bundle& bundle) {
+TypedCommand without_bundle(TypedCommand command, const OptionBundle& bundle) {
   for (const TypedOption& option : bundle) command = command.with_replaced(option, {});
   return command;
 }
@@ -58,7 +58,7 @@ class OptionSearch {
     make_bundles();
     if (bundles_.empty() || fails(keeping({}, command_))) return false;
     Items items;
-    for (const Bundle& bundle : bundles_) items.push_back({ItemKind::option, text_of(bundle)});
+    for (const OptionBundle& bundle : bundles_) items.push_back({ItemKind::option, text_of(bundle)});
     culprits_ = minimal_failing_subset(
         items, [this](const MetricSet& kept) { return fails(keeping(kept, command_)); }, is_refusal_);
     const bool may_be_noise = !is_refusal_ &&
@@ -82,14 +82,14 @@ class OptionSearch {
 
   // The user's filters are the last to go.
   Edits edits() {
-    std::vector<Bundle> culprits;
+    std::vector<OptionBundle> culprits;
     for (const Metric index : culprits_) culprits.push_back(bundles_[index]);
-    std::stable_partition(culprits.begin(), culprits.end(), [&](const Bundle& bundle) {
+    std::stable_partition(culprits.begin(), culprits.end(), [&](const OptionBundle& bundle) {
       return !profiler_.grammar().has_role(bundle.front().name, Role::filters);
     });
     const Baseline* baseline = known_.baseline_so_far(failed_.recipe);
     Edits proposed;
-    for (const Bundle& bundle : culprits) {
+    for (const OptionBundle& bundle : culprits) {
       if (is_refused_with_equals_sign(bundle.front()))
         proposed.push_back(with_option_changed(
             command_, bundle.front(), bundle.front().value,
@@ -98,7 +98,7 @@ class OptionSearch {
                                                    baseline == nullptr ? ProgramFacts{} : baseline->facts))
         proposed.push_back(std::move(edit));
     }
-    for (const Bundle& bundle : culprits)
+    for (const OptionBundle& bundle : culprits)
       proposed.push_back(
           edit_to(without_bundle(command_, bundle), say("Leave out `{}`.", private_text(text_of(bundle)))));
 
@@ -141,7 +141,7 @@ class OptionSearch {
                          (keeps_filters_ && grammar.has_role(option.name, Role::filters));
       if (owner_of(option).empty() && (!stays || is_misspelt)) bundles_.push_back({option});
     }
-    for (Bundle& bundle : bundles_) {
+    for (OptionBundle& bundle : bundles_) {
       const std::string owner = bundle.front().name;
       std::copy_if(command_.options.begin(), command_.options.end(), std::back_inserter(bundle),
                    [&](const TypedOption& option) { return owner_of(option) == owner; });
@@ -156,7 +156,7 @@ class OptionSearch {
 
   bool fails(const TypedCommand& command) {
     Strings present;
-    for (const Bundle& bundle : bundles_) {
+    for (const OptionBundle& bundle : bundles_) {
       if (command.has_as_typed(bundle.front())) present.push_back(text_of(bundle));
     }
     Recipe recipe = failed_.recipe;
@@ -184,7 +184,7 @@ class OptionSearch {
   bool is_refusal_ = false;
   bool shows_at_once_ = false;
   bool keeps_filters_ = false;
-  std::vector<Bundle> bundles_;
+  std::vector<OptionBundle> bundles_;
   MetricSet culprits_;
 };
 

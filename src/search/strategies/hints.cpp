@@ -8,7 +8,7 @@
 namespace metric_bisect {
 namespace {
 
-constexpr std::string_view kSeparators = "_.:-/";
+constexpr std::string_view kNameSeparators = "_.:-/";
 constexpr std::string_view kDigits = "0123456789";
 // With smaller clusters, the representatives are most of the list.
 constexpr std::size_t kLeastMeanClusterSize = 3;
@@ -20,7 +20,7 @@ std::string_view without_serial(std::string_view word) {
 
 std::string_view cluster_name(std::string_view name) {
   if (const auto unit = unit_of(name); !unit.empty()) return unit;
-  const auto end = name.find_first_of(kSeparators);
+  const auto end = name.find_first_of(kNameSeparators);
   return end == std::string_view::npos ? without_serial(name) : name.substr(0, end);
 }
 
@@ -29,7 +29,7 @@ Strings feature_names(std::string_view name) {
   Strings features = {"cluster " + cluster, "base " + std::string(base_of(name))};
   if (const auto family = family_of(name); !family.empty())
     features.push_back("family " + std::string(family));
-  for (const auto& piece : split(name, kSeparators)) {
+  for (const auto& piece : split(name, kNameSeparators)) {
     const std::string word(without_serial(piece));
     if (word.empty() || word == cluster) continue;
     features.push_back(word);
