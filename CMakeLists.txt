@@ -17,8 +17,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Each folder is compiled as one unit, which reads the libraries' headers once and takes a quarter of the time.
-# So the private names of a folder's files must differ.
+# So private names must differ between files.
 option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
+option(METRIC_BISECT_ONE_UNIT "Compile the program's folders as one unit: less work in all, but on one processor" OFF)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # The program finds its helpers and rules beside itself.

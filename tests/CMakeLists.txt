@@ -14,7 +14,7 @@ endif()
 
 add_library(planted STATIC support/planted.cpp)
 target_include_directories(planted PUBLIC .)
-target_link_libraries(planted PUBLIC triage lint)
+target_link_libraries(planted PUBLIC product)
 
 add_library(test-main OBJECT unit/test_main.cpp)
 target_link_libraries(test-main PUBLIC doctest::doctest warnings sanitizers)
@@ -22,7 +22,7 @@ target_link_libraries(test-main PUBLIC doctest::doctest warnings sanitizers)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "test_main\\.cpp$")
 add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE planted report test-main)
+target_link_libraries(unit-tests PRIVATE planted test-main)
 add_dependencies(unit-tests metric-bisect-guard)
 # The simulations run thousands of searches, so a sanitizer's build can leave them out.
 add_test(NAME unit COMMAND unit-tests --source-file-exclude=*search_test.cpp)
@@ -30,7 +30,7 @@ add_test(NAME simulations COMMAND unit-tests --source-file=*search_test.cpp)
 
 # Every compiler checks the fuzz target. Only a build that is instrumented for it runs it.
 add_library(fuzz-target OBJECT fuzz/parsers.cpp)
-target_link_libraries(fuzz-target PUBLIC planted report)
+target_link_libraries(fuzz-target PUBLIC planted)
 if(METRIC_BISECT_SANITIZE MATCHES fuzzer)
   add_executable(fuzz-parsers)
   target_link_libraries(fuzz-parsers PRIVATE fuzz-target)
