@@ -12,6 +12,10 @@ if(METRIC_BISECT_SANITIZE)
   target_compile_definitions(sanitizers INTERFACE _GLIBCXX_ASSERTIONS)
   target_link_options(sanitizers INTERFACE -fsanitize=${METRIC_BISECT_SANITIZE})
 endif()
+if(METRIC_BISECT_SANITIZE MATCHES fuzzer)
+  target_compile_options(sanitizers INTERFACE
+                         "-fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/coverage-ignorelist.txt")
+endif()
 
 # A header that Clang has precompiled with these flags, for CI's builds.
 if(METRIC_BISECT_PCH)
