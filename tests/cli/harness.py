@@ -26,7 +26,7 @@ HAS_GPU = bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi"], ca
 needs_core = unittest.skipUnless(HAS_CORE, "built without CUPTI")
 needs_slurm = unittest.skipUnless(
     os.geteuid() == 0 and all(shutil.which(name) for name in ("slurmctld", "slurmd", "munged", "ip"))
-    and os.system("unshare --net --uts true 2>/dev/null") == 0, "no Slurm, or not root")
+    and os.system("unshare --net --uts --pid --mount-proc --kill-child true 2>/dev/null") == 0, "no Slurm, or not root")
 
 # Fails when it is given both b and e, and logs each call.
 PAIR = "echo {metrics} >>calls; case ,{metrics}, in *,b,*e,*) exit 1;; esac"
